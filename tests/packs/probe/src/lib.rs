@@ -1,0 +1,104 @@
+//! Makes whatever calls a test asks for, and reports what it saw.
+
+use std::time::Duration;
+
+use packhost_sdk::v1::McpV1;
+use packhost_sdk::{CallError, Context, Raw, Result, ToolCall, Value, data, json, node, pack};
+
+pack! { name: "private.test.probe", nodes: [steps] }
+
+#[data]
+struct Call {
+    server: String,
+    tool: String,
+    args: Option<Raw>,
+    key: Option<String>,
+}
+
+#[data]
+#[serde(rename_all = "snake_case")]
+enum Step {
+    Call(Call),
+    Batch(Vec<Call>),
+    InvokeV1(Call),
+    StatusV1(String),
+    List(String, Option<String>),
+    ToolNames(String),
+    Read(String, String),
+    Health(String),
+    Sleep(u64),
+    Log(String),
+    Now,
+    Random,
+    RunId,
+    Settings,
+    /// Calls a tool with everything seen so far, so that a server witnesses it.
+    Report(Call),
+}
+
+/// Takes the steps in order. Results are reported as strings, so tests see their bytes.
+#[node]
+fn steps(ctx: &Context<Raw>, steps: Vec<Step>) -> Result<Vec<Value>> {
+    let mut seen = Vec::new();
+    for step in steps {
+        let value = take(ctx, step, &seen)?;
+        seen.push(value);
+    }
+    Ok(seen)
+}
+
+fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
+    let mcp = &ctx.mcp;
+    Ok(match step {
+        Step::Call(call) => report(mcp.call_tool(call))?,
+        Step::Batch(calls) => mcp.call_tools(calls).into_iter().map(report).collect::<Result<_>>()?,
+        Step::InvokeV1(call) => report(mcp.invoke_tool(call))?,
+        Step::StatusV1(server) => report(mcp.server_status(&server))?,
+        Step::List(server, cursor) => report(mcp.list_tools(&server, cursor.as_deref()))?,
+        Step::ToolNames(server) => {
+            mcp.tools(&server).map(|tool| Ok(tool?.name())).collect::<Result<_>>()?
+        }
+        Step::Read(server, uri) => report(mcp.read_resource(&server, &uri))?,
+        Step::Health(server) => report(mcp.server_health(&server))?,
+        Step::Sleep(ms) => ctx.sleep(Duration::from_millis(ms)).into(),
+        Step::Log(line) => ctx.info(line).into(),
+        Step::Now => ctx.now_ms().into(),
+        Step::Random => ctx.random_bytes(8).into(),
+        Step::RunId => ctx.run_id().into(),
+        Step::Settings => ctx.settings.as_str().into(),
+        Step::Report(call) => {
+            report(mcp.call_tool(ToolCall::from(call).arguments(json!({ "seen": seen }))))?
+        }
+    })
+}
+
+fn report(answer: Result<impl packhost_sdk::serde::Serialize, CallError>) -> Result<Value> {
+    let (kind, failure) = match answer {
+        Ok(result) => return Ok(json!({ "ok": Raw::encode(&result)?.as_str() })),
+        Err(CallError::NotFound(server)) => return Ok(json!({ "not_found": server })),
+        Err(CallError::Mcp(error)) => return Ok(json!({ "mcp": error.as_str() })),
+        Err(CallError::Transport(failure)) => ("transport", failure),
+        Err(CallError::Refused(failure)) => ("refused", failure),
+    };
+    Ok(json!({
+        "kind": kind,
+        "code": failure.code,
+        "message": failure.message,
+        "effect": failure.effect,
+        "retry": failure.retry,
+        "details": failure.details,
+    }))
+}
+
+impl From<Call> for ToolCall {
+    fn from(call: Call) -> Self {
+        let mut built = Self::new(call.server, call.tool);
+        if let Some(arguments) = call.args {
+            built = built.arguments(arguments);
+        }
+        match call.key {
+            Some(key) => built.idempotency_key(key),
+            None => built,
+        }
+    }
+}
