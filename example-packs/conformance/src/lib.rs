@@ -51,7 +51,9 @@ fn mcp_client(ctx: &Context, input: Input) -> Result<Output> {
             ctx.mcp.call_tool(call)?.into_raw()
         }
         Method::ListTools => ctx.mcp.list_tools(server, input.cursor.as_deref())?.into_raw(),
-        Method::ReadResource => ctx.mcp.read_resource(server, &required(input.uri, "uri")?)?.into_raw(),
+        Method::ReadResource => {
+            ctx.mcp.read_resource(server, &required(input.uri, "uri")?)?.into_raw()
+        }
         Method::ServerHealth => Raw::encode(&ctx.mcp.server_health(server)?)?,
     };
     Ok(Output { result })

@@ -137,7 +137,10 @@ impl CallError {
             Self::Mcp(error) => vec![("error", Ok(error.clone()))],
             Self::Transport(failure) | Self::Refused(failure) => {
                 details = failure.details.as_ref().and_then(|d| d.parse().ok()).unwrap_or_default();
-                vec![("effect", Raw::encode(&failure.effect)), ("retry", Raw::encode(&failure.retry))]
+                vec![
+                    ("effect", Raw::encode(&failure.effect)),
+                    ("retry", Raw::encode(&failure.retry)),
+                ]
             }
         };
         let added = added.into_iter().chain([("service", Raw::encode(&"mcp"))]);
@@ -200,13 +203,17 @@ mod tests {
     #[test]
     fn an_ordinary_error_keeps_its_message() {
         let error = Error::from("x".parse::<u8>().unwrap_err());
-        assert_eq!((error.code(), &*error.message), ("node_failed", "invalid digit found in string"));
+        assert_eq!(
+            (error.code(), &*error.message),
+            ("node_failed", "invalid digit found in string")
+        );
     }
 
     #[test]
     fn a_boxed_call_error_keeps_its_code_and_the_servers_bytes() {
         let sent = r#"{"message": "no", "code":-1,"data":1.0}"#;
-        let boxed: Box<dyn std::error::Error> = Box::new(CallError::Mcp(Raw::from_host(sent.into())));
+        let boxed: Box<dyn std::error::Error> =
+            Box::new(CallError::Mcp(Raw::from_host(sent.into())));
         let error = NodeError::from(Error::from(boxed));
         assert_eq!(error.code, "mcp_error");
         assert_eq!(error.details.unwrap(), format!(r#"{{"error":{sent},"service":"mcp"}}"#));

@@ -52,7 +52,8 @@ impl ToolResult {
 
     /// Decodes `structuredContent`.
     pub fn structured<T: DeserializeOwned>(&self) -> Result<T> {
-        let raw: Raw = self.0.field("structuredContent").ok_or("the result has no structuredContent")?;
+        let raw: Raw =
+            self.0.field("structuredContent").ok_or("the result has no structuredContent")?;
         raw.parse().map_err(|why| format!("unexpected structuredContent: {why}").into())
     }
 
@@ -63,7 +64,9 @@ impl ToolResult {
             result: Raw,
         }
         if self.is_error() {
-            return Err(Error::new("tool_error", self.text()).with_details(Details { result: self.0 }));
+            return Err(
+                Error::new("tool_error", self.text()).with_details(Details { result: self.0 })
+            );
         }
         Ok(self)
     }

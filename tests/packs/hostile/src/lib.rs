@@ -51,7 +51,9 @@ fn misbehave(ctx: &Context, way: Way) -> Result<String> {
         },
         Way::HugeBatch => drop(ctx.mcp.call_tools((0..20_000).map(|_| ("nowhere", "t", ())))),
         Way::HugeOutput => return Ok(mebibyte.repeat(2)),
-        Way::HugeArguments => drop(ctx.mcp.call_tool(("allowed", "t", json!({ "x": mebibyte })))?),
+        Way::HugeArguments => {
+            drop(ctx.mcp.call_tool(("allowed", "t", json!({ "x": mebibyte })))?)
+        }
         Way::Escapes => {
             ctx.info("log \x1b[2J\u{9b}31m\r\x07");
             return Err(Error::new("code\x1b[1m", "message \x1b]0;title\x07"));

@@ -51,7 +51,9 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
     let mcp = &ctx.mcp;
     Ok(match step {
         Step::Call(call) => report(mcp.call_tool(call))?,
-        Step::Batch(calls) => mcp.call_tools(calls).into_iter().map(report).collect::<Result<_>>()?,
+        Step::Batch(calls) => {
+            mcp.call_tools(calls).into_iter().map(report).collect::<Result<_>>()?
+        }
         Step::InvokeV1(call) => report(mcp.invoke_tool(call))?,
         Step::StatusV1(server) => report(mcp.server_status(&server))?,
         Step::List(server, cursor) => report(mcp.list_tools(&server, cursor.as_deref()))?,

@@ -1,0 +1,95 @@
+//! A time limit whose clock stops while a person is being asked.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::lock;
+
+/// A point in time that moves back by however long it is paused. Clones share it.
+#[derive(Clone, Debug)]
+pub(crate) struct Deadline(Arc<Mutex<State>>);
+
+#[derive(Debug)]
+struct State {
+    /// What was left at `since`.
+    left: Duration,
+    since: Instant,
+    pauses: usize,
+}
+
+impl State {
+    fn left(&self) -> Duration {
+        if self.pauses > 0 { self.left } else { self.left.saturating_sub(self.since.elapsed()) }
+    }
+
+    fn set_pauses(&mut self, pauses: usize) {
+        *self = Self { left: self.left(), since: Instant::now(), pauses };
+    }
+}
+
+impl Deadline {
+    pub(crate) fn after(left: Duration) -> Self {
+        Self(Arc::new(Mutex::new(State { left, since: Instant::now(), pauses: 0 })))
+    }
+
+    pub(crate) fn left(&self) -> Duration {
+        lock(&self.0).left()
+    }
+
+    /// Stops the clock until the guard is dropped.
+    pub(crate) fn pause(&self) -> Paused {
+        let mut state = lock(&self.0);
+        let pauses = state.pauses + 1;
+        state.set_pauses(pauses);
+        Paused(self.clone())
+    }
+
+    pub(crate) async fn passed(&self) {
+        while let left = self.left()
+            && !left.is_zero()
+        {
+            tokio::time::sleep(left).await;
+        }
+    }
+
+    /// The future's output, or `None` if time ran out. Past the deadline it is not polled.
+    pub(crate) async fn bound<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        if self.left().is_zero() {
+            return None;
+        }
+        tokio::select! {
+            biased;
+            output = work => Some(output),
+            () = self.passed() => None,
+        }
+    }
+}
+
+pub(crate) struct Paused(Deadline);
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.0);
+        let pauses = state.pauses - 1;
+        state.set_pauses(pauses);
+    }
+}
+
+/// Waits that double from `first` to `longest`.
+pub(crate) struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn new(first: Duration, longest: Duration) -> Self {
+        Self { next: first, longest }
+    }
+
+    pub(crate) async fn wait(&mut self) {
+        tokio::time::sleep(self.next).await;
+        self.next = (self.next * 2).min(self.longest);
+    }
+}

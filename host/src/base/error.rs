@@ -1,0 +1,99 @@
+//! The error of everything that is not a call's rejection or a run's failure.
+
+/// The result of an operation on the host.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the host could not do what was asked. The message names the cause and the fix,
+/// and holds no secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// What kind of [`Error`] it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A config, `mcp.json` or lock file cannot be used.
+    Config,
+    /// A pack cannot be loaded.
+    Pack,
+    /// An argument is malformed, or fails its schema.
+    Invalid,
+    /// The tenant, node, run or effect does not exist.
+    NotFound,
+    /// The tenant has no grant for it.
+    Forbidden,
+    /// It contradicts what is stored.
+    Conflict,
+    /// Another process holds the run, or the write may still be in flight. Try later.
+    Busy,
+    /// The store cannot be reached just now.
+    StoreUnavailable,
+    /// The store is full, read-only, damaged, or needs a newer release.
+    Store,
+    /// An MCP server could not be used.
+    Server,
+    /// The host is shutting down. A run that was stopped can be resumed.
+    Stopped,
+    /// The host itself failed.
+    Internal,
+}
+
+impl Error {
+    /// An error with a message that names the cause and the fix.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// What kind of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The `error` code of an OpenWOP error body.
+    pub fn code(&self) -> &'static str {
+        match self.kind {
+            ErrorKind::Config | ErrorKind::Invalid => "validation_error",
+            ErrorKind::Pack => "pack_validation_failed",
+            ErrorKind::NotFound => "not_found",
+            ErrorKind::Forbidden => "forbidden",
+            ErrorKind::Conflict | ErrorKind::Busy => "run_state_conflict",
+            ErrorKind::StoreUnavailable | ErrorKind::Store | ErrorKind::Stopped => {
+                "service_unavailable"
+            }
+            ErrorKind::Server => "upstream_unavailable",
+            ErrorKind::Internal => "internal_error",
+        }
+    }
+
+    /// Says what the error is about, in front of its message.
+    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
+        Self::new(self.kind, format!("{subject}: {}", self.message))
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::new(ErrorKind::Internal, error.to_string())
+    }
+}
+
+/// `error!(Config, "…{x}…")` makes an [`Error`] of that kind.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// An error and its causes, on one line.
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut causes: Vec<String> = std::iter::successors(Some(error), |cause| cause.source())
+        .map(ToString::to_string)
+        .collect();
+    causes.dedup_by(|inner, outer| outer.ends_with(inner.as_str()));
+    causes.join(": ")
+}

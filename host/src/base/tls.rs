@@ -1,0 +1,58 @@
+//! Client-side TLS, for MCP servers and PostgreSQL alike. The peer is always verified.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+
+/// Whom to trust, and who we are.
+#[derive(Default)]
+pub(crate) struct Tls<'a> {
+    /// Reading the system's roots takes milliseconds, which a plain connection skips.
+    pub system_roots: bool,
+    pub ca_file: Option<&'a Path>,
+    /// A certificate chain and its key.
+    pub identity: Option<(&'a Path, &'a Path)>,
+}
+
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+impl Tls<'_> {
+    pub(crate) fn client_config(&self) -> Result<ClientConfig, String> {
+        let mut roots =
+            if self.system_roots { SYSTEM_ROOTS.clone() } else { RootCertStore::empty() };
+        if let Some(path) = self.ca_file {
+            for certificate in certificates(path)? {
+                roots.add(certificate).map_err(|why| format!("{}: {why}", path.display()))?;
+            }
+        }
+        let builder = ClientConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .map_err(|why| why.to_string())?
+        .with_root_certificates(roots);
+        let Some((chain, key)) = self.identity else { return Ok(builder.with_no_client_auth()) };
+        // The parser's own error may quote a line of the key.
+        let private_key = PrivateKeyDer::from_pem_file(key)
+            .map_err(|_| format!("cannot read a PEM private key from {}", key.display()))?;
+        builder
+            .with_client_auth_cert(certificates(chain)?, private_key)
+            .map_err(|why| format!("{} does not go with {}: {why}", key.display(), chain.display()))
+    }
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let pem =
+        std::fs::read(path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
+    match CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(found),
+        _ => Err(format!("{} holds no PEM certificate", path.display())),
+    }
+}

@@ -1,0 +1,94 @@
+//! A run's journal: what it saw before it was resumed, and what is yet to be made durable.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use crate::base::error::Result;
+use crate::base::lock;
+use crate::effects::Journaled;
+use crate::store::{Entry, Lease, Store};
+
+/// Names how steps are counted and how keys, clocks and random bytes are derived. A release
+/// that changes any of that must still resume runs of the earlier versions.
+pub(crate) const JOURNAL_VERSION: u64 = 1;
+
+/// Reads are buffered up to this, so that a crash repeats little and memory stays small.
+const MAX_BUFFERED_ENTRIES: usize = 256;
+const MAX_BUFFERED_BYTES: usize = 4 << 20;
+
+pub(crate) struct Journal {
+    store: Arc<Store>,
+    lease: Lease,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// What has not been replayed yet, in order.
+    past: VecDeque<Entry>,
+    buffered: Vec<Entry>,
+    buffered_bytes: usize,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Arc<Store>, lease: Lease, past: Vec<Entry>) -> Self {
+        Self {
+            store,
+            lease,
+            state: Mutex::new(State { past: past.into(), buffered: Vec::new(), buffered_bytes: 0 }),
+        }
+    }
+
+    /// The stored entries of a step, and whether any later step is stored.
+    pub(super) fn replay(&self, step: u64) -> (Vec<Entry>, bool) {
+        let mut state = lock(&self.state);
+        let count = state.past.iter().take_while(|entry| entry.step == step).count();
+        (state.past.drain(..count).collect(), !state.past.is_empty())
+    }
+
+    /// Whether the run is still short of where it had come before.
+    pub(crate) fn is_replaying(&self) -> bool {
+        !lock(&self.state).past.is_empty()
+    }
+
+    pub(super) fn record(&self, entries: Vec<Entry>, bytes: usize) {
+        let mut state = lock(&self.state);
+        state.buffered.extend(entries);
+        state.buffered_bytes += bytes;
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        let state = lock(&self.state);
+        state.buffered.len() >= MAX_BUFFERED_ENTRIES || state.buffered_bytes >= MAX_BUFFERED_BYTES
+    }
+
+    /// The buffered entries, for the caller to commit.
+    pub(crate) fn buffered(&self) -> Arc<[Entry]> {
+        lock(&self.state).buffered.as_slice().into()
+    }
+
+    /// What a claim must commit: everything so far, and its own intent.
+    pub(super) fn with_intent(&self, intent: Entry) -> Journaled {
+        let entries = lock(&self.state).buffered.iter().cloned().chain([intent]).collect();
+        Journaled { lease: self.lease.clone(), entries }
+    }
+
+    /// Entries are recorded only between steps, so a commit during a step has covered them all.
+    pub(super) fn mark_durable(&self) {
+        let mut state = lock(&self.state);
+        state.buffered.clear();
+        state.buffered_bytes = 0;
+    }
+
+    pub(crate) async fn flush(&self) -> Result<()> {
+        let (lease, entries) = (self.lease.clone(), self.buffered());
+        if !entries.is_empty() {
+            let append = move |tx: crate::store::Tx| async move {
+                tx.fence(&lease).await?;
+                tx.append_journal(&lease.run_id, &entries).await
+            };
+            self.store.write(append).await?;
+            self.mark_durable();
+        }
+        Ok(())
+    }
+}

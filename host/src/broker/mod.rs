@@ -1,0 +1,42 @@
+//! The one path of every call: journal, grant, check, send, record.
+
+mod admission;
+mod journal;
+mod observer;
+mod plan;
+mod read;
+mod rejection;
+mod session;
+mod write;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use journal::{JOURNAL_VERSION, Journal};
+pub use observer::{AnswerSource, Elicitor, Event, Observer};
+pub(crate) use session::{Scope, Session};
+
+use crate::effects::Ledger;
+use crate::tools::Upstreams;
+
+/// What the sessions of one host share.
+pub(crate) struct Broker {
+    pub upstreams: Upstreams,
+    pub ledger: Ledger,
+    pub observer: Option<Arc<dyn Observer>>,
+    pub elicitor: Option<Arc<dyn Elicitor>>,
+    /// Holds the writes in flight, which outlive a run that ends.
+    pub tasks: TaskTracker,
+    /// Cancelled when the host shuts down.
+    pub stop: CancellationToken,
+}
+
+impl Broker {
+    pub(crate) fn notify(&self, run_id: &str, event: Event<'_>) {
+        if let Some(observer) = &self.observer {
+            observer.observe(run_id, event);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What a pack sees when a request fails, and what the ledger records of a failed write.
+
+use crate::base::call::{CallError, Failure};
+use crate::base::json::Json;
+use crate::config::Server;
+use crate::effects::Outcome;
+use crate::mcp::{Delivery, Fault, McpError};
+use crate::tools::BindingProblem;
+
+/// The rejection of a request that changed nothing.
+pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
+    let id = &server.id;
+    match error {
+        McpError::Rpc(error) => CallError::Mcp(error.json),
+        McpError::Fault(fault) => CallError::Transport(failure(server, fault)),
+        McpError::Unsupported { message, .. } => {
+            let message = format!("server `{id}`: {message}");
+            CallError::Transport(Failure::new(
+                "interop_version_unsupported",
+                "no-common-revision",
+                message,
+            ))
+        }
+        McpError::InvalidTool(message) => {
+            CallError::refused("validation_error", "invalid-header-annotation", message)
+        }
+    }
+}
+
+/// The part of a fault that a pack may see. The rest goes to the operator's log.
+fn failure(server: &Server, fault: Fault) -> Failure {
+    if fault.detail.is_some() {
+        tracing::warn!(server = server.id, "{}", McpError::from(fault.clone()));
+    }
+    let mut failure =
+        Failure::unavailable(fault.reason, format!("server `{}`: {}", server.id, fault.message));
+    if let Some(status) = fault.http_status {
+        failure = failure.with_detail("httpStatus", status);
+    }
+    match fault.retry_after_ms {
+        Some(ms) => failure.with_detail("retryAfterMs", ms),
+        None => failure,
+    }
+}
+
+/// What a write's failure proves. After an input round the server has seen the write, and
+/// the strict profile takes no refusal on trust.
+pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> Outcome {
+    let delivery = match &error {
+        McpError::Rpc(error) if !error.refusal => {
+            return Outcome::Answered(Err(CallError::Mcp(error.json.clone())));
+        }
+        McpError::Rpc(_) => Delivery::TurnedAway,
+        McpError::Fault(fault) => fault.delivery,
+        McpError::Unsupported { .. } | McpError::InvalidTool(_) => Delivery::NotSent,
+    };
+    if !after_round
+        && (delivery == Delivery::NotSent
+            || delivery == Delivery::TurnedAway && !server.is_strict())
+    {
+        return Outcome::NotSent(harmless(server, error));
+    }
+    let (fault, evidence) = match error {
+        McpError::Fault(fault) => (fault, None),
+        McpError::Rpc(error) => (
+            Fault::new("refused-after-send", "it refused the write after it had received it"),
+            Some(error.json),
+        ),
+        other => (
+            Fault::new("round-not-sent", "the next input round could not be sent").because(other),
+            None,
+        ),
+    };
+    let failure = failure(server, fault);
+    let message = format!("{}, so the write may or may not have happened", failure.message);
+    Outcome::Unknown {
+        failure: Failure { code: "ambiguous_external_outcome".into(), message, ..failure },
+        evidence,
+    }
+}
+
+pub(super) fn rounds_exceeded(server: &Server) -> Failure {
+    let message = format!(
+        "server `{}`: it asked for input more than {} times (`max_rounds`)",
+        server.id, server.max_rounds
+    );
+    Failure::new("mcp_mrtr_rounds_exceeded", "rounds-exceeded", message)
+        .with_detail("maxRounds", server.max_rounds)
+}
+
+pub(super) fn result_invalid(server: &Server, (reason, problem): (&str, String)) -> Failure {
+    Failure::new("result_invalid", reason, format!("server `{}`: its result {problem}", server.id))
+}
+
+pub(super) fn unusable_result(server: &Server, breach: (&str, String), result: Json) -> Outcome {
+    Outcome::Unknown { failure: result_invalid(server, breach), evidence: Some(result) }
+}
+
+pub(super) fn unbound(server: &Server, problem: BindingProblem) -> CallError {
+    let id = &server.id;
+    match problem {
+        BindingProblem::NotPinned => CallError::refused(
+            "forbidden",
+            "not-pinned",
+            format!("server `{id}` is strict and has no pin"),
+        ),
+        BindingProblem::Drifted(how) => CallError::refused(
+            "binding_drift",
+            "drifted",
+            format!("server `{id}` no longer matches its pin: {how}"),
+        ),
+        // An error that answered the host's own listing is no answer to this call.
+        BindingProblem::Down(error @ McpError::Rpc(_)) => harmless(
+            server,
+            Fault::new("not-verified", "it has not been verified against its pin")
+                .because(error)
+                .into(),
+        ),
+        BindingProblem::Down(error) | BindingProblem::Rejected(error) => harmless(server, error),
+    }
+}

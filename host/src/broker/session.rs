@@ -1,0 +1,270 @@
+//! One run's calls, step by step: from its journal where that has them, and otherwise live.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::stream::{self, StreamExt};
+use tokio_util::task::TaskTracker;
+
+use super::admission::admit_tool;
+use super::observer::CallListener;
+use super::plan::Slot;
+use super::{AnswerSource, Broker, Event, Journal};
+use crate::base::call::{Answer, CallError, Halt, Request, RunError, ToolCall};
+use crate::base::deadline::Deadline;
+use crate::base::error::{Result, error};
+use crate::base::json::Json;
+use crate::base::{lock, now_ms};
+use crate::config::Limits;
+use crate::effects::DerivedKeys;
+use crate::mcp::Operation;
+use crate::store::{Entry, Recorded};
+use crate::tenants::Tenant;
+
+/// How many calls of one batch are in flight at once.
+const BATCH_WIDTH: usize = 64;
+/// Before a sleep this long, the journal is made durable.
+const LONG_SLEEP: Duration = Duration::from_millis(100);
+
+/// Whose calls these are, and what they may reach.
+pub(crate) struct Scope {
+    pub run_id: String,
+    pub tenant: Arc<Tenant>,
+    pub limits: Limits,
+    /// The only servers that the pack asks for.
+    pub servers: Option<Vec<String>>,
+    /// Servers that the run was given on the command line.
+    pub ad_hoc_servers: Vec<String>,
+    pub started_at: u64,
+    pub resumed: bool,
+}
+
+pub(crate) struct Session {
+    pub(super) broker: Arc<Broker>,
+    pub scope: Scope,
+    /// `None` for a direct call, which is no run.
+    pub journal: Option<Arc<Journal>>,
+    pub wall_time: Deadline,
+    /// This session's writes in flight.
+    pub writes: TaskTracker,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub step: u64,
+    clock: u64,
+    pub calls: usize,
+    bytes: usize,
+    pub keys: DerivedKeys,
+    /// No step has been live since the run was resumed.
+    catching_up: bool,
+}
+
+impl Session {
+    pub(crate) fn new(broker: Arc<Broker>, scope: Scope, journal: Option<Arc<Journal>>) -> Self {
+        let keys = DerivedKeys::new(&scope.tenant.name, &scope.run_id);
+        let state = State {
+            step: 0,
+            clock: scope.started_at,
+            calls: 0,
+            bytes: 0,
+            keys,
+            catching_up: scope.resumed,
+        };
+        let wall_time = Deadline::after(scope.limits.wall_time);
+        Self {
+            broker,
+            scope,
+            journal,
+            wall_time,
+            writes: TaskTracker::new(),
+            state: Mutex::new(state),
+        }
+    }
+
+    /// The run's clock, which moves only from step to step.
+    pub(crate) fn now_ms(&self) -> u64 {
+        lock(&self.state).clock
+    }
+
+    pub(crate) fn notify(&self, event: Event<'_>) {
+        self.broker.notify(&self.scope.run_id, event);
+    }
+
+    /// Answers one call, or the calls of one batch, in order.
+    pub(crate) async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let slots = self.plan(requests)?;
+        if let Some(journal) = &self.journal {
+            // Each claim of a batch would otherwise carry the whole buffer.
+            let writes = slots.iter().filter(|slot| slot.intent.is_some()).count();
+            let long_sleep = matches!(slots[0].request, Request::Sleep { ms } if Duration::from_millis(ms) >= LONG_SLEEP);
+            if writes > 1 || long_sleep || journal.is_full() {
+                journal.flush().await?;
+            }
+        }
+        let mut answers = vec![None; slots.len()];
+        let mut bytes = 0;
+        let slots_by_index = &slots;
+        let mut pending = stream::iter(0..slots.len())
+            .map(|index| async move { (index, self.answer(&slots_by_index[index]).await) })
+            .buffer_unordered(BATCH_WIDTH);
+        while let Some((index, answered)) = pending.next().await {
+            let (answer, took) = answered?;
+            bytes += size_of_answer(&answer);
+            if bytes > self.scope.limits.memory {
+                return Err(RunError::over_limit(
+                    "sandbox_memory_exceeded",
+                    "memory",
+                    "asked for more replies at once than it can hold",
+                )
+                .into());
+            }
+            answers[index] = Some((answer, took));
+        }
+        drop(pending);
+        self.conclude(slots, answers.into_iter().flatten().collect(), bytes)
+    }
+
+    async fn answer(&self, slot: &Slot) -> Result<(Answer, Duration)> {
+        let (request, start) = (&slot.request, Instant::now());
+        let (answer, source, took) = match &slot.entry.recorded {
+            Some(recorded) => (recorded.answer.clone(), AnswerSource::Journal, recorded.took),
+            None => {
+                self.notify(Event::CallStarted(request));
+                let (answer, source) = self.answer_anew(slot).await?;
+                (answer, source, start.elapsed())
+            }
+        };
+        self.notify(Event::CallFinished { request, answer: &answer, source, took });
+        Ok((answer, took))
+    }
+
+    async fn answer_anew(&self, slot: &Slot) -> Result<(Answer, AnswerSource)> {
+        // The ledger comes before today's grants: the run may have sent this already.
+        if let Some(intent) = slot.intent.as_ref().filter(|_| slot.is_stored)
+            && let Some(answer) = self.broker.ledger.recall(intent).await?
+        {
+            return Ok((answer, AnswerSource::Ledger));
+        }
+        self.require_ad_hoc_server(&slot.request)?;
+        let answer = match &slot.request {
+            Request::CallTool(call) => return self.call_tool(call, slot).await,
+            Request::ListTools { server_id, cursor } => {
+                self.list_tools(server_id, cursor.as_deref()).await
+            }
+            Request::ReadResource { server_id, uri } => self.read_resource(server_id, uri).await,
+            Request::ServerHealth { server_id } => self.server_health(server_id).await,
+            Request::Sleep { ms } => self.sleep(*ms).await,
+        };
+        Ok((answer, AnswerSource::Live))
+    }
+
+    async fn call_tool(&self, call: &ToolCall, slot: &Slot) -> Result<(Answer, AnswerSource)> {
+        let admitted = async {
+            let grant = self.grant(&call.server_id)?;
+            let arguments = slot.arguments.clone().unwrap_or_else(|| Ok(Json::empty_object()))?;
+            let upstream = self.upstream(grant);
+            let pinned = admit_tool(grant, &upstream, &call.name, &arguments).await?;
+            Ok((upstream, arguments, pinned))
+        };
+        match (admitted.await, &slot.intent) {
+            (Err(rejected), _) => Ok((Err(rejected), AnswerSource::Live)),
+            (Ok((upstream, _, pinned)), Some(intent)) => {
+                self.write(upstream, intent, pinned, slot.entry.clone()).await
+            }
+            (Ok((upstream, arguments, pinned)), None) => {
+                let operation = Operation::CallTool { name: call.name.clone(), arguments };
+                Ok((self.read(&upstream, operation, pinned.as_ref()).await, AnswerSource::Live))
+            }
+        }
+    }
+
+    /// A forgotten flag should not fail a resumed run for good with `not_found`.
+    fn require_ad_hoc_server(&self, request: &Request) -> Result<()> {
+        let was_given = |id: &&str| self.scope.ad_hoc_servers.iter().any(|given| given == id);
+        match request
+            .server_id()
+            .filter(was_given)
+            .filter(|id| !self.scope.tenant.grants.contains_key(*id))
+        {
+            Some(id) => Err(error!(
+                Config,
+                "the run was given server `{id}` on the command line; pass the same --server or --mcp-config again"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The sleep that a crash interrupted lasts only for what was left of it.
+    async fn sleep(&self, ms: u64) -> Answer {
+        let (clock, catching_up) = (self.now_ms(), lock(&self.state).catching_up);
+        let left = if catching_up {
+            clock.saturating_add(ms).saturating_sub(now_ms()).min(ms)
+        } else {
+            ms
+        };
+        tokio::time::sleep(Duration::from_millis(left)).await;
+        Ok(serde_json::Value::Null.into())
+    }
+
+    /// Gives the step its one clock value, and buffers what is new for the journal.
+    fn conclude(
+        &self,
+        slots: Vec<Slot>,
+        answers: Vec<(Answer, Duration)>,
+        answer_bytes: usize,
+    ) -> Result<Vec<Answer>, Halt> {
+        let mut state = lock(&self.state);
+        let recorded_clock =
+            slots.iter().find_map(|slot| Some(slot.entry.recorded.as_ref()?.clock));
+        let slept = if let Request::Sleep { ms } = slots[0].request { ms } else { 0 };
+        state.clock =
+            recorded_clock.unwrap_or_else(|| now_ms().max(state.clock.saturating_add(slept)));
+        state.catching_up &= recorded_clock.is_some();
+        state.step += 1;
+        let bytes = answer_bytes
+            + slots.iter().map(|slot| slot.entry.request.as_str().len()).sum::<usize>();
+        state.bytes += bytes;
+        if state.bytes > self.scope.limits.journal_size {
+            return Err(RunError::over_limit(
+                "sandbox_invocation_error",
+                "journal_size",
+                "sent and received too many bytes",
+            )
+            .into());
+        }
+        let answered = slots
+            .iter()
+            .zip(&answers)
+            .filter(|(_, (answer, _))| matches!(answer, Ok(_) | Err(CallError::Mcp(_))));
+        state.keys.end_step(answered.filter_map(|(slot, _)| slot.entry.effect_id.clone()));
+
+        let clock = state.clock;
+        let new = slots.into_iter().zip(&answers).filter(|(slot, _)| slot.entry.recorded.is_none());
+        let new = new.map(|(slot, (answer, took))| Entry {
+            recorded: Some(Recorded { answer: answer.clone(), clock, took: *took }),
+            ..slot.entry
+        });
+        if let Some(journal) = &self.journal {
+            journal.record(new.collect(), bytes);
+        }
+        Ok(answers.into_iter().map(|(answer, _)| answer).collect())
+    }
+
+    pub(super) fn listener(&self, server_id: &str) -> Arc<CallListener> {
+        let (broker, run_id, wall_time) =
+            (self.broker.clone(), self.scope.run_id.clone(), self.wall_time.clone());
+        Arc::new(CallListener { broker, run_id, server_id: server_id.to_owned(), wall_time })
+    }
+}
+
+fn size_of_answer(answer: &Answer) -> usize {
+    match answer {
+        Ok(json) | Err(CallError::Mcp(json)) => json.as_str().len(),
+        Err(CallError::NotFound(text)) => text.len(),
+        Err(CallError::Transport(failure) | CallError::Refused(failure)) => failure.message.len(),
+    }
+}

@@ -1,0 +1,168 @@
+//! A write: claim its key, send it once, and record what came of it.
+
+use std::sync::Arc;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::admission::require_binding;
+use super::{AnswerSource, Broker, Session, rejection};
+use crate::base::call::Answer;
+use crate::base::error::{Result, error};
+use crate::base::json::Json;
+use crate::effects::{Claim, Intent, Journaled, Outcome, Ticket};
+use crate::mcp::{Attempt, Continuation, Listener, Operation, Reply};
+use crate::store::Entry;
+use crate::tools::{PinnedTool, Upstream};
+
+impl Session {
+    /// `entry` is the write's intent in the journal.
+    pub(super) async fn write(
+        &self,
+        upstream: Arc<Upstream>,
+        intent: &Arc<Intent>,
+        pinned: Option<PinnedTool>,
+        entry: Entry,
+    ) -> Result<(Answer, AnswerSource)> {
+        let ledger = &self.broker.ledger;
+        loop {
+            // Room first: a write that is claimed and then queues would be unknown after a crash.
+            let ready = async {
+                require_binding(&upstream).await?;
+                upstream
+                    .client
+                    .admit()
+                    .await
+                    .map_err(|fault| rejection::harmless(&upstream.client.server, fault.into()))
+            };
+            let in_flight = match ready.await {
+                Ok(permit) => permit,
+                Err(rejected) => {
+                    let stored = ledger.recall(intent).await?;
+                    return Ok(stored.map_or((Err(rejected), AnswerSource::Live), |answer| {
+                        (answer, AnswerSource::Ledger)
+                    }));
+                }
+            };
+            let write = Write {
+                broker: self.broker.clone(),
+                upstream: upstream.clone(),
+                pinned: pinned.clone(),
+                listener: self.listener(&intent.server_id),
+                _in_flight: in_flight,
+            };
+            let journaled = self.journal.as_ref().map(|journal| journal.with_intent(entry.clone()));
+            // A task of its own, so that the answer is recorded even if the run ends meanwhile.
+            let task = self.writes.track_future(write.claim_and_send(intent.clone(), journaled));
+            let answered = self.broker.tasks.spawn(task).await??;
+            self.journal.iter().for_each(|journal| journal.mark_durable());
+            match answered {
+                Some(answered) => return Ok(answered),
+                None => ledger.wait_while_busy(&intent.effect_id).await?,
+            }
+        }
+    }
+}
+
+struct Write {
+    broker: Arc<Broker>,
+    upstream: Arc<Upstream>,
+    pinned: Option<PinnedTool>,
+    listener: Arc<dyn Listener>,
+    _in_flight: OwnedSemaphorePermit,
+}
+
+impl Write {
+    /// `None` if another attempt has the key just now.
+    async fn claim_and_send(
+        self,
+        intent: Arc<Intent>,
+        journaled: Option<Journaled>,
+    ) -> Result<Option<(Answer, AnswerSource)>> {
+        let output_schema = self.pinned.as_ref().map(|pinned| pinned.output_schema.clone());
+        let claim = self
+            .broker
+            .ledger
+            .claim(intent, self.upstream.client.server.timeout, output_schema, journaled)
+            .await;
+        Ok(match claim.map_err(|why| why.about("the write was not sent"))? {
+            Claim::Granted(ticket) => Some((self.send(ticket).await?, AnswerSource::Live)),
+            Claim::Settled(answer) => Some((answer, AnswerSource::Ledger)),
+            Claim::Busy => None,
+        })
+    }
+
+    async fn send(&self, mut ticket: Ticket) -> Result<Answer> {
+        let (client, server) = (&self.upstream.client, &self.upstream.client.server);
+        let operation = Operation::CallTool {
+            name: ticket.intent.tool.clone(),
+            arguments: ticket.intent.arguments.clone(),
+        };
+        let outcome = loop {
+            let round = match ticket.interim.take() {
+                None => Continuation::default(),
+                Some(interim) => match self.answer_questions(&mut ticket, interim).await? {
+                    Ok(round) => round,
+                    Err(answer) => return Ok(answer),
+                },
+            };
+            match client.send(&operation, &round, false, &self.attempt(&ticket)).await {
+                Ok(Reply::Complete(result)) => break self.judge(result).await,
+                Ok(Reply::InputRequired(interim)) if ticket.rounds >= server.max_rounds as u64 => {
+                    break Outcome::Unknown {
+                        failure: rejection::rounds_exceeded(server),
+                        evidence: Some(interim),
+                    };
+                }
+                Ok(Reply::InputRequired(interim)) => {
+                    (ticket.rounds, ticket.interim) = (ticket.rounds + 1, Some(interim))
+                }
+                Err(error) => break rejection::of_write(server, error, ticket.rounds > 0),
+            }
+        };
+        self.broker.ledger.settle(&ticket, outcome).await
+    }
+
+    /// Takes the write through `awaiting_input` and back to `sending`. `Err` ends it with that answer.
+    async fn answer_questions(
+        &self,
+        ticket: &mut Ticket,
+        interim: Json,
+    ) -> Result<Result<Continuation, Answer>> {
+        let (ledger, client, server) =
+            (&self.broker.ledger, &self.upstream.client, &self.upstream.client.server);
+        if let Err(answer) =
+            ledger.await_input(ticket, interim.clone(), server.longest_round()).await?
+        {
+            return Ok(Err(answer));
+        }
+        let round = match client.continue_from(&interim, &self.attempt(ticket)).await {
+            Ok(round) => round,
+            Err(fault) => {
+                return ledger
+                    .settle(ticket, rejection::of_write(server, fault.into(), true))
+                    .await
+                    .map(Err);
+            }
+        };
+        if self.broker.stop.is_cancelled() {
+            return Err(error!(Stopped, "the host stopped between a write's input rounds"));
+        }
+        Ok(ledger.next_round(ticket, server.timeout).await?.map(|deadline| {
+            ticket.deadline = deadline;
+            round
+        }))
+    }
+
+    fn attempt(&self, ticket: &Ticket) -> Attempt {
+        Attempt { deadline: ticket.deadline.clone(), listener: Some(self.listener.clone()) }
+    }
+
+    async fn judge(&self, result: Json) -> Outcome {
+        match &self.pinned {
+            Some(pinned) if let Err(breach) = pinned.check_result(&result).await => {
+                rejection::unusable_result(&self.upstream.client.server, breach, result)
+            }
+            _ => Outcome::Answered(Ok(result)),
+        }
+    }
+}

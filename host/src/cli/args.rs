@@ -1,0 +1,168 @@
+//! The command line's grammar. The doc comments are its help.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::EffectState;
+
+const AFTER_HELP: &str = "\
+JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.
+Exit status: 0 done, 1 the run or check failed, 2 bad usage, config or pack file.";
+
+/// Runs untrusted WebAssembly packs that call MCP servers.
+#[derive(Parser)]
+#[command(name = "packhost", version, after_help = AFTER_HELP)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(super) struct Options {
+    /// The config file [default: ./packhost.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Adds an HTTP server, or points a configured one elsewhere; may be repeated
+    #[arg(long, global = true, value_name = "ID=URL")]
+    pub server: Vec<String>,
+    /// Adds the servers of an mcp.json from Claude, Cursor or VS Code; may be repeated
+    #[arg(long, global = true, value_name = "FILE")]
+    pub mcp_config: Vec<PathBuf>,
+    /// The tenant to act as, where the config has several
+    #[arg(long, global = true, value_name = "NAME")]
+    pub tenant: Option<String>,
+    /// Prints the result as JSON, for programs
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Shows no calls and no log of the pack's
+    #[arg(long, short, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Also shows negotiations and the pack's debug log
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Runs a node of a pack, and prints its output
+    Run {
+        /// A .wasm file, or the name of a pack in the config
+        pack: PathBuf,
+        /// The node, unless the pack has only one
+        node: Option<String>,
+        /// The node's input
+        #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
+        input: String,
+    },
+    /// Calls one tool, on the same path as a pack's call
+    Call {
+        /// The server's id
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: String,
+        /// The tool's name
+        tool: String,
+        /// The arguments, an object
+        #[arg(long, value_name = "JSON", default_value = "{}")]
+        args: String,
+        /// An idempotency key: a write is sent at most once for each
+        #[arg(long, value_name = "KEY")]
+        key: Option<String>,
+    },
+    /// Lists the nodes and MCP tools that the tenant may call
+    Tools {
+        /// Gives --json the compact view, whose schemas suit any model
+        #[arg(long, requires = "json")]
+        compact: bool,
+    },
+    /// Tries the config, store, servers, pins and packs, and says what to fix
+    Check,
+    /// Shows a pack's nodes, schemas, imports and digest
+    Inspect {
+        /// A .wasm file, or the name of a pack in the config
+        pack: PathBuf,
+    },
+    /// Writes a server's name, version and schemas to packhost.lock, and shows what changed
+    Pin {
+        /// The server's id
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: String,
+        /// The only tools to pin [default: all that can be]
+        tools: Vec<String>,
+    },
+    /// Lists the latest runs, or shows one with its calls
+    Runs {
+        /// The run's id
+        run: Option<String>,
+        /// How many to list
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Finishes the runs whose process is gone
+    Resume {
+        /// Only this run
+        run: Option<String>,
+    },
+    /// Ends an unfinished run for good
+    Cancel {
+        /// The run's id
+        run: String,
+    },
+    /// Lists the latest writes, or shows one with its audit events
+    Effects {
+        /// The effect's id
+        effect: Option<String>,
+        /// Only those in this state
+        #[arg(long, value_parser = effect_state(), conflicts_with = "effect")]
+        state: Option<EffectState>,
+        /// How many to list
+        #[arg(long, default_value_t = 1000)]
+        limit: usize,
+    },
+    /// Settles an unknown write on your evidence, without contacting its server
+    Reconcile(ReconcileArgs),
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("verdict").required(true))]
+pub(super) struct ReconcileArgs {
+    /// The effect's id, from `packhost effects --state unknown`
+    pub effect: String,
+    /// It succeeded, with this whole CallToolResult
+    #[arg(long, group = "verdict", value_name = "JSON")]
+    pub result: Option<String>,
+    /// It succeeded, with a result of this one text block
+    #[arg(long, group = "verdict")]
+    pub text: Option<String>,
+    /// It failed, having taken effect or not
+    #[arg(long, group = "verdict", value_name = "EFFECT")]
+    pub failed: Option<Failed>,
+    /// With --failed: what callers of its key are told
+    #[arg(long, conflicts_with_all = ["result", "text"])]
+    pub message: Option<String>,
+    /// How you know, for the audit
+    #[arg(long)]
+    pub evidence: Option<String>,
+    /// The attempt that you looked into [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub attempt: Option<String>,
+    /// Names this request [default: derived from it]
+    #[arg(long, value_name = "UUID")]
+    pub event_id: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Failed {
+    Applied,
+    #[value(alias = "not_applied")]
+    NotApplied,
+}
+
+fn effect_state() -> impl TypedValueParser<Value = EffectState> {
+    let names = PossibleValuesParser::new(EffectState::ALL.iter().map(|state| state.as_str()));
+    names.try_map(|name| serde_json::from_value(name.into()))
+}

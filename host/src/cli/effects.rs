@@ -1,0 +1,134 @@
+//! `effects` and `reconcile`.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::args::{Failed, ReconcileArgs};
+use super::{Context, Status, json_argument};
+use crate::base::text::{shorten, timestamp};
+use crate::{EffectRecord, EffectState, Reconciliation, Result, Verdict};
+
+const HOW_TO_SETTLE: &str = "Look an unknown write up at its provider, then settle it:
+packhost reconcile EFFECT --text TEXT | --result JSON | --failed applied|not-applied";
+
+impl Context {
+    pub(super) async fn list_effects(
+        &self,
+        state: Option<EffectState>,
+        limit: usize,
+    ) -> Result<Status> {
+        let mut effects = Vec::new();
+        for tenant in self.tenants().await? {
+            effects.extend(tenant.effects(state, limit.saturating_add(1)).await?);
+        }
+        effects.sort_by_key(|effect| std::cmp::Reverse(effect.created_at));
+        if effects.len() > limit {
+            effects.truncate(limit);
+            self.terminal.note(&format!("These are the latest {limit}; raise --limit for more."));
+        }
+        if self.options.json {
+            return self
+                .terminal
+                .print_json(&BTreeMap::from([("effects", effects)]))
+                .map(|()| Status::Done);
+        } else if effects.is_empty() {
+            self.terminal.note("There are no such writes.");
+        }
+        self.print_effects(&effects, 300)
+    }
+
+    pub(super) async fn show_effect(&self, effect: &str) -> Result<Status> {
+        let (tenant, id) = self.owner_of(effect).await?;
+        let effect = tenant.effect(&id).await?;
+        if self.options.json {
+            self.terminal.print_json(&effect).map(|()| Status::Done)
+        } else {
+            self.print_effects(&[effect], usize::MAX)
+        }
+    }
+
+    fn print_effects(&self, effects: &[EffectRecord], longest_value: usize) -> Result<Status> {
+        for (index, effect) in effects.iter().enumerate() {
+            if index > 0 {
+                self.terminal.print("")?;
+            }
+            let facts = facts(effect)
+                .map(|(name, value)| [name.into(), shorten(&value, longest_value).into()]);
+            self.terminal.print_table(facts)?;
+        }
+        if effects.iter().any(|effect| effect.state == EffectState::Unknown) {
+            self.terminal.note(HOW_TO_SETTLE);
+        }
+        Ok(Status::Done)
+    }
+
+    pub(super) async fn reconcile(&self, args: ReconcileArgs) -> Result<Status> {
+        let message = |default: &str| {
+            args.message
+                .clone()
+                .unwrap_or_else(|| format!("an operator confirmed that this write {default}"))
+        };
+        let verdict = match (&args.result, args.failed) {
+            (Some(result), _) => Verdict::Result(json_argument("--result", result)?),
+            (_, Some(Failed::Applied)) => Verdict::Applied(message("failed after it took effect")),
+            (_, Some(Failed::NotApplied)) => Verdict::NotApplied(message("took no effect")),
+            (None, None) => Verdict::Result(
+                json!({ "content": [{ "type": "text", "text": args.text }] }).into(),
+            ),
+        };
+        let (tenant, id) = self.owner_of(&args.effect).await?;
+        let attempt = match args.attempt {
+            Some(attempt) => attempt,
+            None => tenant.effect(&id).await?.attempt_id,
+        };
+        let user = std::env::var("USER")
+            .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+        let mut request =
+            Reconciliation::new(&id, attempt, verdict, format!("{user} (command line)"));
+        if let Some(evidence) = args.evidence {
+            request = request.evidence(evidence);
+        }
+        if let Some(event_id) = args.event_id {
+            request = request.event_id(event_id);
+        }
+        let receipt = tenant.reconcile(request).await?;
+        if self.options.json {
+            self.terminal.print_json(&receipt)?;
+        } else {
+            self.terminal.print(&format!(
+                "{id} {} at {}, receipt {}",
+                receipt.kind.as_str(),
+                timestamp(receipt.at),
+                receipt.event_id
+            ))?;
+        }
+        Ok(Status::Done)
+    }
+}
+
+fn facts(effect: &EffectRecord) -> impl Iterator<Item = (&'static str, String)> {
+    let facts = [
+        ("effect", Some(effect.effect_id.clone())),
+        ("state", Some(effect.state.as_str().into())),
+        ("reason", effect.reason.clone()),
+        ("tenant", Some(effect.tenant.clone())),
+        ("server", Some(effect.server_id.clone())),
+        ("tool", Some(effect.tool.clone())),
+        ("key", effect.idempotency_key.clone()),
+        ("arguments", effect.arguments.as_ref().map(ToString::to_string)),
+        ("time", Some(timestamp(effect.created_at))),
+        ("attempt", Some(effect.attempt_id.clone())),
+        ("run", effect.run_id.clone()),
+        ("evidence", effect.evidence.as_ref().map(ToString::to_string)),
+    ];
+    let audit = effect.audit.iter().map(|event| {
+        let evidence =
+            event.evidence.as_ref().map(|evidence| format!(": {evidence}")).unwrap_or_default();
+        (
+            "audit",
+            format!("{} {} by {}{evidence}", timestamp(event.at), event.kind.as_str(), event.actor),
+        )
+    });
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(audit)
+}

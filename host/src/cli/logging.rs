@@ -1,0 +1,55 @@
+//! Shows the host's log on stderr.
+
+use std::fmt::{Debug, Write};
+use std::sync::Arc;
+
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::terminal::{Color, Terminal};
+
+/// Only our own events are shown: those of the HTTP stack may hold credentials.
+pub(super) fn start(terminal: Arc<Terminal>, verbose: bool) {
+    let filter =
+        Targets::new().with_target("packhost", if verbose { Level::INFO } else { Level::WARN });
+    let _ = tracing_subscriber::registry().with(Shown(terminal)).with(filter).try_init();
+}
+
+struct Shown(Arc<Terminal>);
+
+impl<S: Subscriber> Layer<S> for Shown {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line = Line::default();
+        event.record(&mut line);
+        let text = format!("{}{}{}", line.server, line.message, line.fields);
+        match *event.metadata().level() {
+            Level::ERROR => self.0.error(&text),
+            Level::WARN => self.0.warning(&text),
+            _ => self.0.labelled(Color::Dim, "info:", &text),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Line {
+    server: String,
+    message: String,
+    fields: String,
+}
+
+impl Visit for Line {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.record_debug(field, &format_args!("{value}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        let _ = match field.name() {
+            "server" => write!(self.server, "server `{value:?}`: "),
+            "message" => write!(self.message, "{value:?}"),
+            name => write!(self.fields, " ({name} {value:?})"),
+        };
+    }
+}

@@ -1,0 +1,244 @@
+//! Turns arguments into calls on [`Host`], and shows the answer.
+
+mod args;
+mod effects;
+mod inspect;
+mod logging;
+mod prompt;
+mod run;
+mod runs;
+mod terminal;
+mod tools;
+mod trace;
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::base::error::error;
+use crate::base::text;
+use crate::{Config, Error, ErrorKind, Host, Json, Pack, Result, TenantHost};
+use args::{Cli, Command, Options};
+use terminal::Terminal;
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    BadUsage = 2,
+}
+
+impl Status {
+    fn done_if(succeeded: bool) -> Self {
+        if succeeded { Self::Done } else { Self::Failed }
+    }
+}
+
+/// What every command works with.
+struct Context {
+    host: Host,
+    options: Options,
+    terminal: Arc<Terminal>,
+}
+
+/// Runs the `packhost` command.
+pub fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    let (terminal, as_json) = (Arc::new(Terminal::new()), options.json);
+    logging::start(terminal.clone(), options.verbose);
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|why| error!(Internal, "cannot start: {why}"));
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, options, terminal.clone()));
+        // A prompt or a compile may still be blocking a thread.
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|why| report(&terminal, &why, as_json)) as u8)
+}
+
+fn report(terminal: &Terminal, error: &Error, as_json: bool) -> Status {
+    terminal.error(&error.to_string());
+    if as_json {
+        let _ = terminal.print_json(
+            &json!({ "error": { "code": error.code(), "message": error.to_string() } }),
+        );
+    }
+    match error.kind() {
+        ErrorKind::Config | ErrorKind::Pack | ErrorKind::Invalid | ErrorKind::NotFound => {
+            Status::BadUsage
+        }
+        _ => Status::Failed,
+    }
+}
+
+async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Result<Status> {
+    let config = read_config(&options)?;
+    for skipped in config.skipped_servers().iter().filter(|_| !matches!(command, Command::Check)) {
+        terminal.warning(&format!("server `{}` is left out: {}", skipped.name, skipped.reason));
+    }
+    let mut builder = Host::builder(config).for_command();
+    if !options.quiet {
+        builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
+    }
+    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+        builder = builder.elicitor(Arc::new(prompt::Prompt::new(terminal.clone())));
+    }
+    let context = Context { host: builder.build().await?, options, terminal };
+    let mut signals = Signals::listen()?;
+
+    // In a task, so that reading stdin does not keep a signal from being seen.
+    let (host, terminal) = (context.host.clone(), context.terminal.clone());
+    let mut work = tokio::spawn(async move { context.dispatch(command).await });
+    let outcome = tokio::select! {
+        outcome = &mut work => Some(outcome),
+        () = signals.next() => None,
+    };
+    terminal.set_status(None);
+    if outcome.is_none() {
+        terminal.note("Stopping, once the writes in flight are recorded. Interrupt again to leave them unknown.");
+    }
+    tokio::select! {
+        () = host.shutdown() => {}
+        () = signals.next() => return Err(error!(Stopped, "interrupted; see `packhost effects` for any write in flight")),
+    }
+    let last_words = std::time::Duration::from_millis(200);
+    match outcome {
+        Some(outcome) => outcome?,
+        None => tokio::time::timeout(last_words, work)
+            .await
+            .map_err(|_| error!(Stopped, "interrupted"))??,
+    }
+}
+
+fn read_config(options: &Options) -> Result<Config> {
+    let default = Path::new("packhost.toml");
+    let mut config = match &options.config {
+        Some(path) => Config::load(path)?,
+        None if default.exists() => Config::load(default)?,
+        None => Config::from_toml("", ".")?,
+    };
+    for path in &options.mcp_config {
+        config.add_mcp_config(path)?;
+    }
+    for server in &options.server {
+        let pair = server.split_once('=').filter(|(id, _)| !id.contains('/'));
+        let (id, url) = pair.ok_or_else(|| {
+            error!(
+                Invalid,
+                "write --server ID=URL, as in --server tracker=http://127.0.0.1:8080/mcp"
+            )
+        })?;
+        config.add_server(id, url)?;
+    }
+    Ok(config)
+}
+
+struct Signals([tokio::signal::unix::Signal; 3]);
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        let listen =
+            |kind| signal(kind).map_err(|why| error!(Internal, "cannot listen for signals: {why}"));
+        Ok(Self([
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::hangup())?,
+        ]))
+    }
+
+    async fn next(&mut self) {
+        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv())))
+            .await;
+    }
+}
+
+impl Context {
+    async fn dispatch(&self, command: Command) -> Result<Status> {
+        match command {
+            Command::Run { pack, node, input } => self.run(&pack, node.as_deref(), &input).await,
+            Command::Call { server, tool, args, key } => self.call(server, tool, &args, key).await,
+            Command::Tools { compact } => self.tools(compact).await,
+            Command::Check => self.check().await,
+            Command::Inspect { pack } => self.inspect(&pack).await,
+            Command::Pin { server, tools } => self.pin(&server, &tools).await,
+            Command::Runs { run: Some(run), .. } => self.show_run(&run).await,
+            Command::Runs { run: None, limit } => self.list_runs(limit).await,
+            Command::Resume { run: Some(run) } => self.resume_one(&run).await,
+            Command::Resume { run: None } => self.resume_all().await,
+            Command::Cancel { run } => self.cancel(&run).await,
+            Command::Effects { effect: Some(effect), .. } => self.show_effect(&effect).await,
+            Command::Effects { effect: None, state, limit } => {
+                self.list_effects(state, limit).await
+            }
+            Command::Reconcile(args) => self.reconcile(args).await,
+        }
+    }
+
+    /// The tenant of `--tenant`, or else all of them.
+    async fn tenants(&self) -> Result<Vec<TenantHost>> {
+        let all = self.host.tenants().await?;
+        let Some(name) = &self.options.tenant else { return Ok(all) };
+        let found = self.host.tenant(name).await;
+        found
+            .map(|tenant| vec![tenant])
+            .map_err(|why| error!(NotFound, "{why}; the config has: {}", names(&all)))
+    }
+
+    /// The tenant of `--tenant`, or else the only one.
+    async fn tenant(&self) -> Result<TenantHost> {
+        match <[_; 1]>::try_from(self.tenants().await?) {
+            Ok([only]) => Ok(only),
+            Err(all) => Err(error!(Invalid, "choose a tenant with --tenant: {}", names(&all))),
+        }
+    }
+
+    /// The tenant that a run's or an effect's id names, and the id in full.
+    async fn owner_of(&self, id: &str) -> Result<(TenantHost, String)> {
+        let tenant = match id.split_once('/') {
+            Some((name, _)) if self.options.tenant.is_none() => self.host.tenant(name).await?,
+            _ => self.tenant().await?,
+        };
+        let id = if id.contains('/') { id.to_owned() } else { format!("{}/{id}", tenant.name()) };
+        Ok((tenant, id))
+    }
+
+    async fn pack(&self, path: &Path) -> Result<Pack> {
+        let _spinner = self.terminal.spinner(&format!("Compiling {}", path.display()));
+        let may_be_name =
+            !path.exists() && path.extension().is_none_or(|extension| extension != "wasm");
+        if may_be_name
+            && let Some(pack) =
+                self.host.packs().await?.iter().find(|pack| Path::new(pack.name()) == path)
+        {
+            return Ok(pack.clone());
+        }
+        self.host.load_pack_file(path).await
+    }
+}
+
+fn names(tenants: &[TenantHost]) -> String {
+    tenants.iter().map(TenantHost::name).collect::<Vec<_>>().join(", ")
+}
+
+/// The value of a flag that takes JSON: as text, `@FILE`, or `-` for stdin.
+fn json_argument(flag: &str, value: &str) -> Result<Json> {
+    let text = match value.strip_prefix('@') {
+        Some(path) => text::read_file(Path::new(path)),
+        None if value == "-" => tokio::task::block_in_place(|| text::read(std::io::stdin())),
+        None => Ok(value.trim_start_matches('\u{feff}').to_owned()),
+    };
+    let text = text.map_err(|why| error!(Invalid, "{flag}: {why}"))?;
+    let hint = if Path::new(value).is_file() {
+        format!("to read that file, write {flag} @{value}")
+    } else {
+        "give JSON text, @FILE or -".into()
+    };
+    Json::new(text).map_err(|why| error!(Invalid, "{flag} is {why}; {hint}"))
+}

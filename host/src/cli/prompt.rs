@@ -1,0 +1,155 @@
+//! Puts a server's question to the person at the terminal.
+
+use std::io::{self, BufRead, Write};
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Map, Value};
+use tokio::sync::{Mutex, mpsc};
+
+use super::terminal::{Color, Terminal};
+use crate::base::schema::Schema;
+use crate::base::text::{one_line, shorten};
+use crate::{Elicitor, Json, Question, QuestionAnswer};
+
+pub(super) struct Prompt {
+    terminal: Arc<Terminal>,
+    /// Locked for a whole question, so that those of a batch are asked in turn.
+    lines: OnceLock<Mutex<mpsc::Receiver<String>>>,
+}
+
+impl Prompt {
+    pub(super) fn new(terminal: Arc<Terminal>) -> Self {
+        Self { terminal, lines: OnceLock::new() }
+    }
+}
+
+/// One thread reads stdin for good, since a read cannot be cancelled when a question times out.
+fn read_lines() -> Mutex<mpsc::Receiver<String>> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        io::stdin()
+            .lock()
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.blocking_send(line))
+    });
+    Mutex::new(lines)
+}
+
+#[async_trait::async_trait]
+impl Elicitor for Prompt {
+    async fn ask(&self, _: &str, question: &Question) -> QuestionAnswer {
+        let mut lines = self.lines.get_or_init(read_lines).lock().await;
+        let _quiet = self.terminal.without_spinner();
+        let label = format!("Server `{}` asks:", question.server_id);
+        self.terminal.labelled(Color::Yellow, &label, &shorten(&question.message, 4000));
+        let mut form = Form { terminal: &self.terminal, lines: &mut lines };
+        form.fill(&question.schema.to_value()).await.unwrap_or(QuestionAnswer::Cancel)
+    }
+}
+
+/// Each method gives `None` at the end of input.
+struct Form<'a> {
+    terminal: &'a Terminal,
+    lines: &'a mut mpsc::Receiver<String>,
+}
+
+impl Form<'_> {
+    async fn fill(&mut self, schema: &Value) -> Option<QuestionAnswer> {
+        let fields = schema["properties"].as_object().cloned().unwrap_or_default();
+        let is_required = |name: &str| {
+            schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name))
+        };
+        if !fields.is_empty() && !self.agrees("Answer it?").await? {
+            return Some(QuestionAnswer::Decline);
+        }
+        let mut content = Map::new();
+        for (name, field) in &fields {
+            content.extend(
+                self.field(name, field, is_required(name))
+                    .await?
+                    .map(|value| (name.clone(), value)),
+            );
+        }
+        let content = Json::of(&content);
+        let review = if fields.is_empty() { "Accept?".into() } else { format!("Send {content}?") };
+        Some(if self.agrees(&review).await? {
+            QuestionAnswer::Accept(content)
+        } else {
+            QuestionAnswer::Decline
+        })
+    }
+
+    async fn field(
+        &mut self,
+        name: &str,
+        field: &Value,
+        is_required: bool,
+    ) -> Option<Option<Value>> {
+        let schema = Schema::compile(&Json::of(field)).ok()?;
+        loop {
+            let typed = self.line(&label(name, field)).await?;
+            let value = match field.get("default") {
+                _ if !typed.is_empty() => parse(&typed, field),
+                Some(default) => default.clone(),
+                None if is_required => continue,
+                None => return Some(None),
+            };
+            match schema.check(&Json::of(&value)).await {
+                Ok(()) => return Some(Some(value)),
+                Err(why) => self.terminal.warning(&why.problem),
+            }
+        }
+    }
+
+    async fn agrees(&mut self, question: &str) -> Option<bool> {
+        Some(matches!(
+            self.line(&format!("{question} [y/N]")).await?.to_lowercase().as_str(),
+            "y" | "yes"
+        ))
+    }
+
+    async fn line(&mut self, prompt: &str) -> Option<String> {
+        write!(io::stderr(), "  {} ", one_line(prompt)).ok()?;
+        Some(self.lines.recv().await?.trim().to_owned())
+    }
+}
+
+fn label(name: &str, field: &Value) -> String {
+    let options = if field["type"] == "array" { &field["items"] } else { field };
+    let titled = options["oneOf"]
+        .as_array()
+        .or(options["anyOf"].as_array())
+        .into_iter()
+        .flatten()
+        .map(|option| &option["const"]);
+    let choices: Vec<_> = options["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(titled)
+        .filter_map(Value::as_str)
+        .collect();
+    let kind = match field["type"].as_str().unwrap_or("string") {
+        "boolean" => "yes or no".into(),
+        "array" => format!("any of {}, with commas", choices.join(", ")),
+        _ if !choices.is_empty() => choices.join(" or "),
+        other => other.into(),
+    };
+    let about = field["description"].as_str().map(|text| format!("{text}; ")).unwrap_or_default();
+    let default = field.get("default").map(|default| format!(" [{default}]")).unwrap_or_default();
+    shorten(&format!("{} ({about}{kind}){default}:", field["title"].as_str().unwrap_or(name)), 1000)
+        .into()
+}
+
+fn parse(typed: &str, field: &Value) -> Value {
+    match (field["type"].as_str(), typed.to_lowercase().as_str()) {
+        (Some("boolean"), "y" | "yes" | "true") => true.into(),
+        (Some("boolean"), "n" | "no" | "false") => false.into(),
+        (Some("number" | "integer"), _) => {
+            typed.parse::<serde_json::Number>().map_or_else(|_| typed.into(), Value::Number)
+        }
+        (Some("array"), _) => typed.split(',').map(str::trim).collect(),
+        _ => typed.into(),
+    }
+}

@@ -1,0 +1,152 @@
+//! `run`, `call`, `resume` and `cancel`.
+
+use std::path::Path;
+
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+
+use super::{Context, Status, json_argument};
+use crate::{Error, ErrorKind, Json, Result, Run, RunError, RunStatus, ToolCall};
+
+/// How many runs `resume` waits for and works on at once.
+const RESUMES_AT_ONCE: usize = 8;
+
+impl Context {
+    pub(super) async fn run(&self, pack: &Path, node: Option<&str>, input: &str) -> Result<Status> {
+        let (tenant, input) = (self.tenant().await?, json_argument("--input", input)?);
+        let pack = self.pack(pack).await?;
+        self.show_outcome(
+            &tenant.run(&pack, pack.node(node)?.name(), input).await.map_err(with_resume_hint)?,
+        )
+    }
+
+    /// A result whose `isError` is true is still a result, so the exit status is 0.
+    pub(super) async fn call(
+        &self,
+        server: String,
+        tool: String,
+        args: &str,
+        key: Option<String>,
+    ) -> Result<Status> {
+        let mut call = ToolCall::new(server, tool).arguments(json_argument("--args", args)?);
+        if let Some(key) = key {
+            call = call.idempotency_key(key);
+        }
+        match self.tenant().await?.call(call).await? {
+            Ok(result) => self.terminal.print_raw(&result).map(|()| Status::Done),
+            Err(rejection) => {
+                #[derive(serde::Serialize)]
+                struct Rejected {
+                    error: RunError,
+                }
+                let error = RunError::from(rejection);
+                self.show_error(&error);
+                if self.options.json {
+                    self.terminal.print_json(&Rejected { error })?;
+                }
+                Ok(Status::Failed)
+            }
+        }
+    }
+
+    pub(super) async fn resume_one(&self, run: &str) -> Result<Status> {
+        let (tenant, id) = self.owner_of(run).await?;
+        self.show_outcome(&tenant.resume(&id).await?)
+    }
+
+    pub(super) async fn resume_all(&self) -> Result<Status> {
+        let mut unfinished = Vec::new();
+        for tenant in self.tenants().await? {
+            unfinished.extend(
+                tenant.unfinished_runs().await?.into_iter().map(|run| (tenant.clone(), run.run_id)),
+            );
+        }
+        let resumes: Vec<_> = unfinished
+            .into_iter()
+            .map(|(tenant, id)| async move { tenant.resume(&id).await })
+            .collect();
+        let mut outcomes = stream::iter(resumes).buffered(RESUMES_AT_ONCE);
+        let (mut runs, mut all_well) = (Vec::new(), true);
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(run) => runs.push(run),
+                Err(why) if why.kind() == ErrorKind::Busy => self.terminal.note(&why.to_string()),
+                Err(why) => {
+                    self.terminal.error(&why.to_string());
+                    all_well = false;
+                }
+            }
+        }
+        if self.options.json {
+            self.terminal.print_json(&std::collections::BTreeMap::from([("runs", &runs)]))?;
+        } else if !runs.is_empty() {
+            let outcome = |run: &Run| {
+                run.output
+                    .as_ref()
+                    .map(Json::to_string)
+                    .or(run.error.as_ref().map(RunError::to_string))
+            };
+            let row = |run: &Run| {
+                [run.run_id.clone(), run.status.as_str().into(), outcome(run).unwrap_or_default()]
+            };
+            self.terminal.print_table(runs.iter().map(row))?;
+        } else if all_well {
+            self.terminal.note("There is no run to resume.");
+        }
+        Ok(Status::done_if(all_well && runs.iter().all(|run| run.status != RunStatus::Failed)))
+    }
+
+    pub(super) async fn cancel(&self, run: &str) -> Result<Status> {
+        let (tenant, id) = self.owner_of(run).await?;
+        let run = tenant.cancel(&id).await?;
+        if self.options.json {
+            self.terminal.print_json(&run)?
+        } else {
+            self.terminal.print(&format!("{id} is cancelled"))?
+        }
+        Ok(Status::Done)
+    }
+
+    fn show_outcome(&self, run: &Run) -> Result<Status> {
+        match (&run.output, &run.error) {
+            (_, Some(error)) => self.show_error(error),
+            (Some(output), _) if !self.options.json => self.terminal.print_raw(output)?,
+            (Some(_), _) => {}
+            (None, None) => {
+                self.terminal.error(&format!("run {} is {}", run.run_id, run.status.as_str()))
+            }
+        }
+        if self.options.json {
+            self.terminal.print_json(run)?;
+        }
+        Ok(Status::done_if(run.status == RunStatus::Completed))
+    }
+
+    fn show_error(&self, error: &RunError) {
+        self.terminal.error(&error.to_string());
+        let details = error.details.clone().unwrap_or_else(|| json!({}).into());
+        let is_unknown =
+            details.field::<String>("effect").is_some_and(|effect| effect == "unknown");
+        if let Some(effect) = details.field::<String>("effectId").filter(|_| is_unknown) {
+            self.terminal.note(&format!(
+                "It will not be sent again. To settle it, see `packhost effects {effect}`."
+            ));
+        } else if error.code == "not_found" && details.member("serverId").is_some() {
+            self.terminal.note(
+                "Name the server in packhost.toml, or pass --server ID=URL or --mcp-config FILE.",
+            );
+        } else if let Some(answer) = details.member("error").filter(|_| error.code == "mcp_error") {
+            self.terminal.note(&crate::base::text::shorten(answer.as_str(), 2000));
+        }
+    }
+}
+
+fn with_resume_hint(error: Error) -> Error {
+    if error.to_string().starts_with("run ") && error.kind() != ErrorKind::Busy {
+        return Error::new(
+            error.kind(),
+            format!("{error}\n`packhost resume` finishes it, and `packhost cancel RUN` drops it"),
+        );
+    }
+    error
+}

@@ -1,0 +1,98 @@
+//! `runs`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::trace::{describe_result, elapsed};
+use super::{Context, Status};
+use crate::base::text::{shorten, timestamp};
+use crate::{CallRecord, Result, RunSummary};
+
+impl Context {
+    pub(super) async fn list_runs(&self, limit: usize) -> Result<Status> {
+        let mut runs = Vec::new();
+        for tenant in self.tenants().await? {
+            runs.extend(tenant.runs(limit).await?);
+        }
+        runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
+        runs.truncate(limit);
+        if self.options.json {
+            self.terminal.print_json(&BTreeMap::from([("runs", runs)]))?;
+        } else if runs.is_empty() {
+            self.terminal.note("There are no runs.");
+        } else {
+            let header = ["RUN", "STATUS", "NODE", "STARTED", "TOOK"].map(String::from);
+            self.terminal
+                .print_table([header].into_iter().chain(runs.into_iter().map(summary_row)))?;
+        }
+        Ok(Status::Done)
+    }
+
+    pub(super) async fn show_run(&self, run: &str) -> Result<Status> {
+        let (tenant, id) = self.owner_of(run).await?;
+        let details = tenant.run_details(&id).await?;
+        if self.options.json {
+            return self.terminal.print_json(&details).map(|()| Status::Done);
+        }
+        let facts = [
+            ("run", Some(id)),
+            ("status", Some(details.run.status.as_str().into())),
+            ("node", Some(details.type_id)),
+            ("digest", Some(details.digest)),
+            ("started", Some(timestamp(details.created_at))),
+            ("input", Some(details.input.to_string())),
+            ("output", details.run.output.map(|output| output.to_string())),
+            ("error", details.run.error.map(|error| error.to_string())),
+        ];
+        let facts = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some([name.into(), shorten(&value?, 2000).into()]));
+        self.terminal.print_table(facts)?;
+        if !details.calls.is_empty() {
+            self.terminal.print("")?;
+            let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);
+            self.terminal
+                .print_table([header].into_iter().chain(details.calls.iter().map(call_row)))?;
+        }
+        if !details.log.is_empty() {
+            self.terminal.print("")?;
+            self.terminal.print_table(
+                details
+                    .log
+                    .into_iter()
+                    .map(|line| [format!("{:?}", line.level).to_lowercase(), line.message]),
+            )?;
+        }
+        Ok(Status::Done)
+    }
+}
+
+fn summary_row(run: RunSummary) -> [String; 5] {
+    let status = if run.orphaned { "orphaned" } else { run.status.as_str() };
+    let took = run
+        .finished_at
+        .map(|end| elapsed(Duration::from_millis(end.saturating_sub(run.created_at))));
+    [run.run_id, status.into(), run.type_id, timestamp(run.created_at), took.unwrap_or_default()]
+}
+
+fn call_row(call: &CallRecord) -> [String; 5] {
+    let outcome = match (&call.result, &call.error) {
+        (Some(result), _) => describe_result(&call.request, result),
+        (_, Some(error)) => &error.code,
+        _ => "not seen by the run",
+    };
+    let took =
+        call.duration_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok()).map(elapsed);
+    let effect = call
+        .effect_id
+        .as_ref()
+        .zip(call.effect_state)
+        .map(|(id, state)| format!("{id} {}", state.as_str()));
+    [
+        call.step.to_string(),
+        call.request.to_string(),
+        took.unwrap_or_default(),
+        outcome.into(),
+        effect.unwrap_or_default(),
+    ]
+}

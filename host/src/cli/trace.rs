@@ -1,0 +1,109 @@
+//! Shows each call and each line of a pack's log as it happens.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use super::terminal::{Color, Terminal};
+use crate::base::text::{one_line, shorten};
+use crate::{Answer, AnswerSource, Event, Level, Observer, Progress, Request};
+
+pub(super) struct Trace {
+    terminal: Arc<Terminal>,
+    verbose: bool,
+    in_flight: AtomicUsize,
+}
+
+impl Trace {
+    pub(super) fn new(terminal: Arc<Terminal>, verbose: bool) -> Self {
+        Self { terminal, verbose, in_flight: AtomicUsize::new(0) }
+    }
+
+    fn show_call(&self, request: &Request, answer: &Answer, source: AnswerSource, took: Duration) {
+        if source != AnswerSource::Journal && self.in_flight.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.terminal.set_status(None);
+        }
+        let (color, label, outcome) = match answer {
+            Ok(result) => match describe_result(request, result) {
+                outcome @ ("ok" | "reachable") => (Color::Green, "✓", outcome),
+                outcome => (Color::Yellow, "!", outcome),
+            },
+            Err(rejection) => (Color::Red, "✗", rejection.code()),
+        };
+        let source = match source {
+            AnswerSource::Ledger => {
+                " (stored answer: this key was used before, so nothing was sent)"
+            }
+            AnswerSource::Journal => " (from the journal)",
+            AnswerSource::Live => "",
+        };
+        let request = request.to_string();
+        self.terminal.labelled(
+            color,
+            label,
+            &format!("{:48} {:>8}  {outcome}{source}", one_line(&request), elapsed(took)),
+        );
+    }
+
+    fn show_progress(&self, server_id: &str, progress: &Progress) {
+        let total = progress.total.map(|total| format!("/{total}")).unwrap_or_default();
+        let message = shorten(progress.message.as_deref().unwrap_or_default(), 200);
+        self.terminal
+            .set_status(Some(&format!("{server_id} {}{total} {message}", progress.progress)));
+    }
+}
+
+impl Observer for Trace {
+    fn observe(&self, run_id: &str, event: Event<'_>) {
+        match event {
+            Event::RunStarted { resumed } => {
+                self.terminal.labelled(Color::Dim, if resumed { "resuming" } else { "run" }, run_id)
+            }
+            Event::CallStarted(request) => {
+                self.in_flight.fetch_add(1, Ordering::Relaxed);
+                self.terminal.set_status(Some(&request.to_string()));
+            }
+            Event::CallFinished { request, answer, source, took } => {
+                self.show_call(request, answer, source, took)
+            }
+            Event::Progress { server_id, progress } => self.show_progress(server_id, progress),
+            Event::Log { level: Level::Debug, .. } if !self.verbose => {}
+            Event::Log { level: Level::Debug | Level::Info, message } => {
+                self.terminal.labelled(Color::Dim, "|", message)
+            }
+            Event::Log { level: Level::Warn, message } => {
+                self.terminal.labelled(Color::Yellow, "| warn:", message)
+            }
+            Event::Log { level: Level::Error, message } => {
+                self.terminal.labelled(Color::Red, "| error:", message)
+            }
+        }
+    }
+
+    fn wants_progress(&self) -> bool {
+        self.terminal.is_live
+    }
+}
+
+/// One word for a result.
+pub(super) fn describe_result(request: &Request, result: &crate::Json) -> &'static str {
+    match request {
+        Request::CallTool(_) if result.field("isError") == Some(true) => "isError",
+        Request::ServerHealth { .. } => {
+            let state = result.field::<String>("state").unwrap_or_default();
+            ["reachable", "incompatible"]
+                .into_iter()
+                .find(|known| *known == state)
+                .unwrap_or("unreachable")
+        }
+        _ => "ok",
+    }
+}
+
+pub(super) fn elapsed(took: Duration) -> String {
+    match took.as_secs_f64() {
+        short if short < 0.01 => format!("{:.1} ms", short * 1000.0),
+        short if short < 10.0 => format!("{:.0} ms", short * 1000.0),
+        long => format!("{long:.0} s"),
+    }
+}

@@ -1,0 +1,247 @@
+//! `packhost.toml`: its top-level keys, and errors that name a line.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::limits::LimitsEntry;
+use super::server::ServerEntry;
+use super::tenant::TenantEntry;
+use super::units::{Count, Span};
+use super::{
+    Config, Limits, Origin, Secret, Source, StoreLocation, TenantConfig, check_id, mcp_json,
+};
+use crate::base::error::{Error, Result, error};
+use crate::base::json::Json;
+use crate::base::text::{self, nearest};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    store: Option<Spanned<Source>>,
+    store_ca_file: Option<PathBuf>,
+    store_timeout: Option<Span>,
+    cache: Option<PathBuf>,
+    lease: Option<Span>,
+    retention: Option<Span>,
+    drain_timeout: Option<Span>,
+    max_runs: Option<Count<100_000>>,
+    max_processes: Option<Count<100_000>>,
+    packs: Vec<PathBuf>,
+    mcp_config: Option<PathBuf>,
+    limits: LimitsEntry,
+    servers: BTreeMap<Spanned<String>, ServerEntry>,
+    settings: BTreeMap<String, toml::Table>,
+    tenants: Option<BTreeMap<Spanned<String>, TenantEntry>>,
+    workflows: BTreeMap<String, String>,
+}
+
+/// The text being read, for saying where a problem is.
+struct Document<'a> {
+    text: &'a str,
+    name: &'a str,
+}
+
+impl Document<'_> {
+    /// The line is not quoted, since it may hold a secret.
+    fn error(&self, span: Option<Range<usize>>, problem: impl std::fmt::Display) -> Error {
+        match span.and_then(|span| self.text.as_bytes().get(..span.start)) {
+            Some(before) => {
+                let line = memchr::memchr_iter(b'\n', before).count() + 1;
+                error!(Config, "{}, line {line}: {problem}", self.name)
+            }
+            None => error!(Config, "{}: {problem}", self.name),
+        }
+    }
+}
+
+pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
+    let document = Document { text: text.trim_start_matches('\u{feff}'), name };
+    let file: File = toml::from_str(document.text)
+        .map_err(|why| document.error(why.span(), explain(why.message())))?;
+    let store = match file.store {
+        None => StoreLocation::Sqlite(folder.join(".packhost/store.db")),
+        Some(store) => locate_store(store.get_ref(), file.store_ca_file, &folder)
+            .map_err(|why| document.error(Some(store.span()), format!("`store`: {why}")))?,
+    };
+    let seconds =
+        |set: Option<Span>, default| set.map_or(Duration::from_secs(default), |set| set.0);
+    let mut config = Config {
+        store,
+        cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
+        lease: seconds(file.lease, 30),
+        retention: seconds(file.retention, 14 * 86_400),
+        store_timeout: seconds(file.store_timeout, 30),
+        drain_timeout: seconds(file.drain_timeout, 30),
+        max_runs: file.max_runs.map_or(1000, |set| set.0 as u32),
+        max_processes: file.max_processes.map_or(128, |set| set.0),
+        packs: file.packs.iter().map(|path| folder.join(path)).collect(),
+        workflows: file.workflows,
+        limits: file.limits.over(Limits::default()),
+        settings: settings(file.settings),
+        servers: BTreeMap::new(),
+        tenants: BTreeMap::new(),
+        added_servers: Vec::new(),
+        skipped_servers: Vec::new(),
+        folder,
+    };
+    add_servers(&mut config, &document, file.servers, file.mcp_config)?;
+    if file.tenants.as_ref().is_some_and(BTreeMap::is_empty) {
+        return Err(document.error(None, "`[tenants]` is empty; add a tenant, or remove the table"));
+    }
+    for (name, entry) in file.tenants.unwrap_or_default() {
+        let tenant = tenant(&config, &document, &name, entry)?;
+        config.tenants.insert(name.into_inner(), tenant);
+    }
+    Ok(config)
+}
+
+/// A table with no `url` or `command` of its own adds rules to an imported server.
+fn add_servers(
+    config: &mut Config,
+    document: &Document<'_>,
+    tables: BTreeMap<Spanned<String>, ServerEntry>,
+    mcp_config: Option<PathBuf>,
+) -> Result<()> {
+    let mut imported = match mcp_config {
+        Some(path) => mcp_json::read(&config.folder.join(path))?,
+        None => mcp_json::Imported::default(),
+    };
+    let mut unvalidated = Vec::new();
+    for (id, mut entry) in tables {
+        let borrows_endpoint = entry.url.is_none() && entry.command.is_none();
+        match imported.entries.remove(id.get_ref()) {
+            Some(base) if borrows_endpoint => mcp_json::fill_endpoint(&mut entry, base),
+            None if borrows_endpoint
+                && imported.skipped.iter().any(|s| s.name == *id.get_ref()) =>
+            {
+                continue;
+            }
+            _ => {}
+        }
+        unvalidated.push((id, entry));
+    }
+    for (id, entry) in unvalidated {
+        let server = entry.validate(id.get_ref(), &config.folder);
+        let server = server
+            .map_err(|why| document.error(Some(id.span()), format!("server `{id}`: {why}")))?;
+        config.servers.insert(id.into_inner(), Arc::new(server));
+    }
+    config.skipped_servers = imported.skipped;
+    for (name, entry) in imported.entries {
+        match entry.validate(&name, &config.folder) {
+            Ok(server) => drop(config.servers.insert(name, Arc::new(server))),
+            Err(reason) => config.skipped_servers.push(mcp_json::SkippedServer { name, reason }),
+        }
+    }
+    Ok(())
+}
+
+fn tenant(
+    config: &Config,
+    document: &Document<'_>,
+    name: &Spanned<String>,
+    entry: TenantEntry,
+) -> Result<TenantConfig> {
+    check_id(name.get_ref())
+        .map_err(|why| document.error(Some(name.span()), format!("tenant `{name}`: {why}")))?;
+    let mut grants = BTreeMap::new();
+    for (id, grant) in entry.servers {
+        let about =
+            |why| document.error(Some(id.span()), format!("tenant `{name}`, server `{id}`: {why}"));
+        match config.servers.get(id.get_ref()) {
+            Some(server) => {
+                drop(grants.insert(id.get_ref().clone(), grant.validate(server).map_err(about)?))
+            }
+            None if config.skipped_servers.iter().any(|skipped| skipped.name == *id.get_ref()) => {}
+            None => return Err(about(format!("there is no [servers.{id}] to grant"))),
+        }
+    }
+    let mut all_settings = config.settings.clone();
+    all_settings.extend(settings(entry.settings));
+    Ok(TenantConfig { limits: entry.limits.over(config.limits), settings: all_settings, grants })
+}
+
+fn settings(tables: BTreeMap<String, toml::Table>) -> BTreeMap<String, Json> {
+    fn convert(value: toml::Value) -> serde_json::Value {
+        match value {
+            toml::Value::String(text) => text.into(),
+            toml::Value::Integer(number) => number.into(),
+            toml::Value::Float(number) => number.into(),
+            toml::Value::Boolean(flag) => flag.into(),
+            toml::Value::Datetime(time) => time.to_string().into(),
+            toml::Value::Array(list) => list.into_iter().map(convert).collect(),
+            toml::Value::Table(table) => {
+                table.into_iter().map(|(key, value)| (key, convert(value))).collect()
+            }
+        }
+    }
+    tables.into_iter().map(|(pack, table)| (pack, convert(table.into()).into())).collect()
+}
+
+fn locate_store(
+    source: &Source,
+    ca_file: Option<PathBuf>,
+    folder: &Path,
+) -> Result<StoreLocation, String> {
+    let place = match &source.origin {
+        Origin::Literal(text) => text.expose().to_owned(),
+        Origin::Env(name) => {
+            std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?
+        }
+        Origin::File(path) => text::read_file(&folder.join(path))?,
+        _ => {
+            return Err(
+                "write a path, a postgres:// URL, { env = \"NAME\" } or { file = \"PATH\" }".into(),
+            );
+        }
+    };
+    match place.trim().split_once("://") {
+        Some(("postgres" | "postgresql", _)) => Ok(StoreLocation::Postgres {
+            url: Secret::new(place.trim()),
+            ca_file: ca_file.map(|path| folder.join(path)),
+        }),
+        None if !place.trim().is_empty() => Ok(StoreLocation::Sqlite(folder.join(place.trim()))),
+        _ => Err("write the path of a SQLite file, or a postgres:// URL".into()),
+    }
+}
+
+/// Compiled packs run as native code, so they are kept apart from any project folder,
+/// which may have come from a stranger.
+fn user_cache() -> Option<PathBuf> {
+    let named =
+        |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("packhost"))
+}
+
+/// Rewords serde's messages: suggests the nearest key, and leaves out a misplaced value.
+fn explain(message: &str) -> String {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    if let (true, [key, known @ ..]) = (message.starts_with("unknown field"), quoted.as_slice())
+        && let Some(nearest) = nearest(key, known.iter().copied())
+    {
+        let hint = if strsim::jaro_winkler(key, nearest) < 0.7
+            && known.contains(&"command")
+            && known.contains(&"url")
+        {
+            ", and an id with dots needs quotes: [servers.\"a.b\"]"
+        } else {
+            ""
+        };
+        return format!("unknown key `{key}`; the nearest known key is `{nearest}`{hint}");
+    }
+    match message
+        .strip_prefix("invalid type: string")
+        .and_then(|rest| rest.rsplit_once("\", expected"))
+    {
+        Some((_, expected)) => format!("found a string, expected{expected}"),
+        None => {
+            message.replace("unknown variant", "unknown value").replace("invalid type:", "found")
+        }
+    }
+}

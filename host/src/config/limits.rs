@@ -1,0 +1,83 @@
+//! The limits of one run.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::units::{Count, Size, Span};
+
+/// What one run may use. Fixed when the run is admitted, and stored with it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Limits {
+    /// Bytes of linear memory and tables, summed over the instance.
+    pub memory: usize,
+    pub cpu_time: Duration,
+    pub wall_time: Duration,
+    /// MCP calls and sleeps.
+    pub calls: usize,
+    /// Bytes of one call's arguments.
+    pub arguments_size: usize,
+    /// Bytes of the node's input, and of its output or error.
+    pub output_size: usize,
+    pub log_size: usize,
+    /// Bytes of all the run's requests and answers together.
+    pub journal_size: usize,
+    pub table_elements: usize,
+    pub handles: usize,
+}
+
+impl Limits {
+    /// The most that `table_elements` can be, since pooled tables are reserved in advance.
+    pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 128 << 20,
+            cpu_time: Duration::from_secs(10),
+            wall_time: Duration::from_secs(300),
+            calls: 10_000,
+            arguments_size: 16 << 20,
+            output_size: 32 << 20,
+            log_size: 1 << 20,
+            journal_size: 512 << 20,
+            table_elements: 100_000,
+            handles: 10_000,
+        }
+    }
+}
+
+/// A `[limits]` table.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of limits")]
+pub(super) struct LimitsEntry {
+    memory: Option<Size>,
+    cpu_time: Option<Span>,
+    wall_time: Option<Span>,
+    calls: Option<Count<100_000_000>>,
+    arguments_size: Option<Size>,
+    output_size: Option<Size>,
+    log_size: Option<Size>,
+    journal_size: Option<Size>,
+    table_elements: Option<Count<{ Limits::MAX_TABLE_ELEMENTS }>>,
+    handles: Option<Count<1_000_000>>,
+}
+
+impl LimitsEntry {
+    pub(super) fn over(&self, base: Limits) -> Limits {
+        Limits {
+            memory: self.memory.map_or(base.memory, |set| set.0),
+            cpu_time: self.cpu_time.map_or(base.cpu_time, |set| set.0),
+            wall_time: self.wall_time.map_or(base.wall_time, |set| set.0),
+            calls: self.calls.map_or(base.calls, |set| set.0),
+            arguments_size: self.arguments_size.map_or(base.arguments_size, |set| set.0),
+            output_size: self.output_size.map_or(base.output_size, |set| set.0),
+            log_size: self.log_size.map_or(base.log_size, |set| set.0),
+            journal_size: self.journal_size.map_or(base.journal_size, |set| set.0),
+            table_elements: self.table_elements.map_or(base.table_elements, |set| set.0),
+            handles: self.handles.map_or(base.handles, |set| set.0),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Secrets, and where the config says to find them.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::units::Span;
+
+/// Text that `Debug` does not show.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Wraps a secret.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub(crate) fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+/// A value that is looked up whenever it is needed, or kept for `ttl`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Source {
+    pub origin: Origin,
+    pub ttl: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Origin {
+    /// Written in the file. It may still be a secret.
+    Literal(Secret),
+    Env(String),
+    File(PathBuf),
+    Command {
+        program: String,
+        args: Vec<Secret>,
+    },
+    /// A name for the embedder's vault.
+    Vault(String),
+}
+
+impl Source {
+    pub(super) fn literal(text: impl Into<String>) -> Self {
+        Self { origin: Origin::Literal(Secret::new(text)), ttl: None }
+    }
+
+    pub(crate) fn is_literal(&self) -> bool {
+        matches!(self.origin, Origin::Literal(_))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    env: Option<String>,
+    file: Option<PathBuf>,
+    command: Option<Vec<String>>,
+    vault: Option<String>,
+    ttl: Option<Span>,
+}
+
+impl<'de> Deserialize<'de> for Source {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SourceVisitor)
+    }
+}
+
+struct SourceVisitor;
+
+impl<'de> Visitor<'de> for SourceVisitor {
+    type Value = Source;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "a string, { env = \"NAME\" }, { file = \"PATH\" } or { command = [\"PROGRAM\"] }",
+        )
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Source, E> {
+        Ok(Source::literal(text))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Source, A::Error> {
+        let table = Table::deserialize(MapAccessDeserializer::new(map))?;
+        let origin = match (table.env, table.file, table.command.as_deref(), table.vault) {
+            (Some(name), None, None, None) => Origin::Env(name),
+            (None, Some(path), None, None) => Origin::File(path),
+            (None, None, Some([program, args @ ..]), None) => Origin::Command {
+                program: program.clone(),
+                args: args.iter().map(Secret::new).collect(),
+            },
+            (None, None, None, Some(name)) => Origin::Vault(name),
+            _ => {
+                return Err(A::Error::custom(
+                    "give one of `env`, `file`, `command` and `vault`, not empty",
+                ));
+            }
+        };
+        Ok(Source { origin, ttl: table.ttl.map(|ttl| ttl.0) })
+    }
+}

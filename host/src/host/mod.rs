@@ -1,0 +1,212 @@
+//! [`Host`]: wires the parts together, and is the embedder's front door.
+
+mod check;
+mod tenant;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+pub use check::{Finding, Severity};
+pub use tenant::TenantHost;
+
+use crate::base::error::{Result, error};
+use crate::broker::{Broker, Elicitor, Observer};
+use crate::config::Config;
+use crate::effects::Ledger;
+use crate::mcp::{self, Vault};
+use crate::packs::{Loader, Pack};
+use crate::runs::Runner;
+use crate::store::Store;
+use crate::tenants::{ConfiguredTenants, Tenants};
+use crate::tools::{Lock, Upstreams};
+
+const PURGE_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Runs packs and calls tools, for any number of tenants at once. Cloning is cheap.
+///
+/// It needs a Tokio runtime. Call [`Host::shutdown`] before the process ends.
+#[derive(Clone)]
+pub struct Host(Arc<Parts>);
+
+struct Parts {
+    runner: Arc<Runner>,
+    tenants: Box<dyn Tenants>,
+    configured_packs: OnceCell<Vec<Pack>>,
+    give_up: CancellationToken,
+    _purging: DropGuard,
+}
+
+/// A [`Host`] with more than a config.
+#[must_use]
+pub struct HostBuilder {
+    config: Config,
+    observer: Option<Arc<dyn Observer>>,
+    elicitor: Option<Arc<dyn Elicitor>>,
+    vault: Option<Arc<dyn Vault>>,
+    is_command: bool,
+}
+
+impl HostBuilder {
+    /// Watches every run and call.
+    pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Answers the questions of servers with `elicitation = "ask"`.
+    pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
+        self.elicitor = Some(elicitor);
+        self
+    }
+
+    /// Holds the secrets that the config names as `{ vault = "NAME" }`.
+    pub fn vault(mut self, vault: Arc<dyn Vault>) -> Self {
+        self.vault = Some(vault);
+        self
+    }
+
+    /// A host for one command, which verifies a strict server only if it uses it.
+    pub(crate) fn for_command(mut self) -> Self {
+        // Setting up a pool costs time for each place in it.
+        const RUNS_OF_A_COMMAND: u32 = 8;
+        self.config.max_runs = self.config.max_runs.min(RUNS_OF_A_COMMAND);
+        self.is_command = true;
+        self
+    }
+
+    /// Reads the lock file, and starts to verify the strict servers in the background.
+    pub async fn build(self) -> Result<Host> {
+        let Self { config, observer, elicitor, vault, is_command } = self;
+        let config = Arc::new(config);
+        let has_strict = config.servers.values().any(|server| server.is_strict());
+        let pins = if has_strict { Lock::read(&config.lock_file())? } else { Lock::default() };
+        let (store, give_up) = (Arc::new(Store::new(&config)), CancellationToken::new());
+        let broker = Arc::new(Broker {
+            upstreams: Upstreams::new(
+                Arc::new(mcp::Shared::new(config.max_processes, vault)),
+                pins,
+            ),
+            ledger: Ledger::new(store.clone(), config.lease, give_up.clone()),
+            observer,
+            elicitor,
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        });
+        let tenants = Box::new(ConfiguredTenants::new(&config));
+        for tenant in tenants.all().await?.iter().filter(|_| !is_command) {
+            for grant in tenant.grants.values().filter(|grant| grant.server.is_strict()) {
+                broker
+                    .upstreams
+                    .get(&tenant.name, &grant.server)
+                    .binding
+                    .iter()
+                    .for_each(|binding| drop(binding.start()));
+            }
+        }
+        let purging = broker.stop.child_token();
+        tokio::spawn(purging.clone().run_until_cancelled_owned(purge_forever(store.clone())));
+        let origin = if is_command { "command line" } else { "library" };
+        let runner =
+            Arc::new(Runner { loader: Loader::new(config.clone()), config, store, broker, origin });
+        Ok(Host(Arc::new(Parts {
+            runner,
+            tenants,
+            configured_packs: OnceCell::new(),
+            give_up,
+            _purging: purging.drop_guard(),
+        })))
+    }
+}
+
+async fn purge_forever(store: Arc<Store>) {
+    loop {
+        tokio::time::sleep(PURGE_INTERVAL).await;
+        if let Err(why) = store.purge().await {
+            tracing::warn!("old records were not purged: {why}");
+        }
+    }
+}
+
+impl Host {
+    /// A host with this config. The store is opened when it is first needed.
+    pub async fn new(config: Config) -> Result<Self> {
+        Self::builder(config).build().await
+    }
+
+    /// For a host with an observer, an elicitor or a vault.
+    pub fn builder(config: Config) -> HostBuilder {
+        HostBuilder { config, observer: None, elicitor: None, vault: None, is_command: false }
+    }
+
+    /// The host as one tenant may use it. A config with no `[tenants]` has one, `local`.
+    pub async fn tenant(&self, name: &str) -> Result<TenantHost> {
+        Ok(TenantHost::new(self.clone(), self.0.tenants.tenant(name).await?))
+    }
+
+    /// Every tenant.
+    pub async fn tenants(&self) -> Result<Vec<TenantHost>> {
+        Ok(self
+            .0
+            .tenants
+            .all()
+            .await?
+            .into_iter()
+            .map(|tenant| TenantHost::new(self.clone(), tenant))
+            .collect())
+    }
+
+    /// Compiles a component, or finds it in the cache, and reads what it says about itself.
+    pub async fn load_pack(&self, component: impl Into<Arc<[u8]>>) -> Result<Pack> {
+        self.0.runner.loader.load(component.into(), self.config().limits).await
+    }
+
+    /// Like [`Host::load_pack`], from a file.
+    pub async fn load_pack_file(&self, path: impl AsRef<Path>) -> Result<Pack> {
+        self.0.runner.loader.load_file(path.as_ref(), self.config().limits).await
+    }
+
+    /// The packs that the config lists, loaded on first use.
+    pub async fn packs(&self) -> Result<&[Pack]> {
+        let load = async {
+            let mut packs: Vec<Pack> = Vec::new();
+            for path in &self.config().packs {
+                let pack = self.load_pack_file(path).await?;
+                if packs.iter().any(|earlier| earlier.name() == pack.name()) {
+                    return Err(error!(
+                        Config,
+                        "{}: `packs` already has a pack named `{}`",
+                        path.display(),
+                        pack.name()
+                    ));
+                }
+                packs.push(pack);
+            }
+            Ok(packs)
+        };
+        self.0.configured_packs.get_or_try_init(|| load).await.map(Vec::as_slice)
+    }
+
+    /// Stops every run where it is, so that it can be resumed, waits for the writes in
+    /// flight to be recorded, and then ends sessions and child processes.
+    ///
+    /// A write gets its server's `timeout`; a store that is down gets `drain_timeout`.
+    pub async fn shutdown(&self) {
+        let Runner { broker, store, config, .. } = &*self.0.runner;
+        broker.stop.cancel();
+        broker.tasks.close();
+        if tokio::time::timeout(config.drain_timeout, broker.tasks.wait()).await.is_err() {
+            self.0.give_up.cancel();
+            broker.tasks.wait().await;
+        }
+        tokio::join!(broker.upstreams.shutdown(), store.close());
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.0.runner.config
+    }
+}

@@ -1,0 +1,5 @@
+//! The `packhost` command.
+
+fn main() -> std::process::ExitCode {
+    packhost::cli::main()
+}

@@ -1,0 +1,227 @@
+//! One tenant's client for one server: keeps a connection, and sends requests on it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::connection::{Connection, Transport};
+use super::fault::{HEADER_MISMATCH, RpcError, VERSION_UNSUPPORTED};
+use super::negotiate::Negotiation;
+use super::wire::Requests;
+use super::{Attempt, Continuation, Delivery, Fault, McpError, Operation, Shared, elicitation};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::config::{Revision, Server};
+
+pub(crate) struct Client {
+    pub server: Arc<Server>,
+    pub(super) requests: Requests,
+    transport: Transport,
+    in_flight: Arc<Semaphore>,
+    connection: Mutex<Option<Arc<Connection>>>,
+    /// Held while negotiating, so that concurrent calls share one handshake.
+    negotiating: tokio::sync::Mutex<()>,
+    was_legacy: AtomicBool,
+}
+
+/// A result of one round.
+pub(crate) enum Reply {
+    Complete(Json),
+    InputRequired(Json),
+}
+
+/// What a failure says about the connection that it happened on.
+#[derive(PartialEq)]
+enum Symptom {
+    None,
+    /// The connection is spent, and the request provably did not run.
+    Expired,
+    /// The server may have been replaced, or have lost its session, without proving it.
+    Suspect,
+    /// The request did not run, for its headers were not what the tool now wants.
+    StaleHeaders,
+}
+
+impl Client {
+    pub(crate) fn new(server: Arc<Server>, tenant: &str, shared: Arc<Shared>) -> Self {
+        Self {
+            requests: Requests::new(&server),
+            transport: Transport::new(server.clone(), tenant, shared),
+            in_flight: Arc::new(Semaphore::new(server.max_in_flight)),
+            connection: Mutex::default(),
+            negotiating: tokio::sync::Mutex::default(),
+            was_legacy: AtomicBool::new(false),
+            server,
+        }
+    }
+
+    /// Waits for room among the calls in flight.
+    pub(crate) async fn admit(&self) -> Result<OwnedSemaphorePermit, Fault> {
+        let permit =
+            tokio::time::timeout(self.server.timeout, self.in_flight.clone().acquire_owned()).await;
+        let busy = || {
+            Fault::not_sent(
+                "too-many-in-flight",
+                "it has had `max_in_flight` calls for all of its `timeout`",
+            )
+        };
+        permit.ok().and_then(Result::ok).ok_or_else(busy)
+    }
+
+    /// One round of an operation. `repeatable` says that executing it twice would do no harm.
+    pub(crate) async fn send(
+        &self,
+        operation: &Operation,
+        round: &Continuation,
+        repeatable: bool,
+        attempt: &Attempt,
+    ) -> Result<Reply, McpError> {
+        // One more try for each kind of refusal that can be put right.
+        let mut tried = Vec::new();
+        loop {
+            let connection = self.connect(attempt).await?;
+            let error = match self.send_on(&connection, operation, round, attempt).await {
+                Ok(result) => return self.classify(operation, result),
+                Err(error) if self.server.is_strict() => return Err(error),
+                Err(error) => error,
+            };
+            let symptom = diagnose(&connection, &error);
+            match symptom {
+                Symptom::None => return Err(error),
+                Symptom::Expired | Symptom::Suspect => self.forget(&connection),
+                Symptom::StaleHeaders => connection.header_plans.forget().await,
+            }
+            if tried.contains(&symptom) || symptom == Symptom::Suspect && !repeatable {
+                return Err(error);
+            }
+            tried.push(symptom);
+        }
+    }
+
+    /// Answers what an `input_required` result asks for.
+    pub(crate) async fn continue_from(
+        &self,
+        interim: &Json,
+        attempt: &Attempt,
+    ) -> Result<Continuation, Fault> {
+        elicitation::continue_from(&self.server, interim, attempt).await
+    }
+
+    async fn send_on(
+        &self,
+        connection: &Connection,
+        operation: &Operation,
+        round: &Continuation,
+        attempt: &Attempt,
+    ) -> Result<Json, McpError> {
+        let strict = self.server.is_strict();
+        let wants_progress =
+            !strict && attempt.listener.as_ref().is_some_and(|listener| listener.wants_progress());
+        let mut request =
+            self.requests.operation(connection.revision, operation, round, wants_progress);
+        // A pinned tool has no header annotations, and a strict server is never listed again.
+        if let Operation::CallTool { name, arguments } = operation
+            && connection.mirrors_arguments()
+            && !strict
+        {
+            request.param_headers =
+                self.param_headers(connection, name, arguments, attempt).await?;
+        }
+        connection.link.exchange(&request, attempt).await
+    }
+
+    fn classify(&self, operation: &Operation, result: Json) -> Result<Reply, McpError> {
+        let kind = result.member("resultType").filter(|kind| kind.as_str() != "null");
+        let fault = match kind.map(|kind| kind.parse::<String>().unwrap_or_default()).as_deref() {
+            None | Some("complete") => return Ok(Reply::Complete(result)),
+            // The pin's own check rejects it, and keeps it as evidence.
+            Some(_) if self.server.is_strict() => return Ok(Reply::Complete(result)),
+            Some("input_required") if !matches!(operation, Operation::ListTools { .. }) => {
+                return Ok(Reply::InputRequired(result));
+            }
+            Some(_) => Fault::malformed("has a `resultType` that the host did not offer to take"),
+        };
+        Err(fault.into())
+    }
+
+    /// The connection, negotiated first if there is none.
+    pub(crate) async fn connect(&self, attempt: &Attempt) -> Result<Arc<Connection>, McpError> {
+        let connect = async {
+            if let Some(connection) = self.current().await? {
+                return Ok(connection);
+            }
+            let _turn = self.negotiating.lock().await;
+            if let Some(connection) = self.connection() {
+                return Ok(connection);
+            }
+            let negotiation = Negotiation {
+                server: &self.server,
+                transport: &self.transport,
+                requests: &self.requests,
+                attempt,
+            };
+            let connection = Arc::new(
+                Box::pin(negotiation.run(self.was_legacy.swap(false, Ordering::Relaxed))).await?,
+            );
+            self.was_legacy.store(connection.revision < Revision::MODERN, Ordering::Relaxed);
+            *lock(&self.connection) = Some(connection.clone());
+            Ok(connection)
+        };
+        attempt
+            .deadline
+            .bound(connect)
+            .await
+            .unwrap_or_else(|| Err(McpError::from(Fault::timeout()).before_call()))
+    }
+
+    /// Negotiates afresh, so that what the connection says of the server is true now.
+    pub(crate) async fn reconnect(&self, attempt: &Attempt) -> Result<Arc<Connection>, McpError> {
+        lock(&self.connection).take();
+        self.connect(attempt).await
+    }
+
+    /// Whether calls carry `Mcp-Param-*` headers, as far as is known.
+    pub(crate) fn mirrors_arguments(&self) -> bool {
+        self.connection().is_some_and(|connection| connection.mirrors_arguments())
+    }
+
+    pub(super) fn connection(&self) -> Option<Arc<Connection>> {
+        lock(&self.connection).clone()
+    }
+
+    async fn current(&self) -> Result<Option<Arc<Connection>>, Fault> {
+        let Some(connection) = self.connection() else { return Ok(None) };
+        if self.transport.is_current(&connection.link).await? {
+            return Ok(Some(connection));
+        }
+        self.forget(&connection);
+        Ok(None)
+    }
+
+    /// New calls will negotiate again. Those in flight finish on the old connection.
+    pub(super) fn forget(&self, connection: &Arc<Connection>) {
+        lock(&self.connection).take_if(|current| Arc::ptr_eq(current, connection));
+    }
+}
+
+fn diagnose(connection: &Connection, error: &McpError) -> Symptom {
+    match (error, error.http_status()) {
+        (_, Some(404)) if connection.link.has_session() => Symptom::Expired,
+        (McpError::Rpc(RpcError { refusal: true, code: Some(VERSION_UNSUPPORTED), .. }), _) => {
+            Symptom::Expired
+        }
+        (McpError::Rpc(RpcError { refusal: true, code: Some(HEADER_MISMATCH), .. }), _) => {
+            Symptom::StaleHeaders
+        }
+        (McpError::Fault(Fault { delivery: Delivery::NotSent, .. }), _)
+            if connection.link.is_closed() =>
+        {
+            Symptom::Expired
+        }
+        (McpError::Rpc(RpcError { addressed: false, .. }) | McpError::Fault(_), Some(400)) => {
+            Symptom::Suspect
+        }
+        _ => Symptom::None,
+    }
+}

@@ -1,0 +1,134 @@
+//! Answers a server's questions, as its `elicitation` setting says.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Attempt, Continuation, Fault};
+use crate::base::json::Json;
+use crate::base::schema::Schema;
+use crate::config::{Elicitation, Server};
+
+/// The most questions in one input round.
+const MAX_QUESTIONS: usize = 32;
+
+/// A form that a server wants a person to fill in. Its text is the server's: do not trust it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    /// The server that is asking.
+    pub server_id: String,
+    /// What it says.
+    pub message: String,
+    /// The JSON Schema of the answer: an object with simple properties.
+    pub schema: Json,
+}
+
+/// What a person made of a [`Question`].
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "action", content = "content", rename_all = "lowercase")]
+pub enum QuestionAnswer {
+    /// The filled-in form.
+    Accept(Json),
+    /// No.
+    Decline,
+    /// The question was dismissed without a choice.
+    Cancel,
+}
+
+/// Answers everything that an `input_required` result asks for.
+pub(super) async fn continue_from(
+    server: &Server,
+    interim: &Json,
+    attempt: &Attempt,
+) -> Result<Continuation, Fault> {
+    let [requests, request_state] = interim
+        .pick(["inputRequests", "requestState"])
+        .map(|found| found.filter(|json| json.as_str() != "null"));
+    let Some(requests) = requests else {
+        let state =
+            request_state.ok_or_else(|| Fault::malformed("requires input but names none"))?;
+        return Ok(Continuation { input_responses: None, request_state: Some(state) });
+    };
+    let requests: BTreeMap<String, Json> = requests
+        .parse()
+        .map_err(|_| Fault::malformed("has `inputRequests` that is not an object"))?;
+    if requests.len() > MAX_QUESTIONS {
+        return Err(Fault::malformed(&format!("asks more than {MAX_QUESTIONS} questions at once")));
+    }
+    if requests
+        .values()
+        .any(|request| request.field::<String>("method").as_deref() != Some("elicitation/create"))
+    {
+        return Err(Fault::new(
+            "input-unsupported",
+            "it asked for input of a kind that the host did not offer",
+        ));
+    }
+    let mut responses = BTreeMap::new();
+    for (key, request) in requests {
+        responses.insert(key, answer(server, request.member("params"), Some(attempt)).await);
+    }
+    Ok(Continuation { input_responses: Some(responses), request_state })
+}
+
+/// The result of one `elicitation/create`. `attempt` is the call that it interrupts.
+pub(super) async fn answer(
+    server: &Server,
+    params: Option<Json>,
+    attempt: Option<&Attempt>,
+) -> Json {
+    let answer = match (server.elicitation, params.and_then(|params| form(server, &params))) {
+        (Elicitation::Defaults, Some(question)) => defaults(&question.schema),
+        (Elicitation::Ask, Some(question)) => {
+            ask(server, &question, attempt).await.unwrap_or_else(|why| {
+                tracing::warn!(server = server.id, "its question was dismissed: {why}");
+                QuestionAnswer::Cancel
+            })
+        }
+        _ => QuestionAnswer::Decline,
+    };
+    Json::of(&answer)
+}
+
+/// `None` for any other mode, such as a URL to visit, which the host does not offer.
+fn form(server: &Server, params: &Json) -> Option<Question> {
+    params.field::<String>("mode").is_none_or(|mode| mode == "form").then(|| Question {
+        server_id: server.id.clone(),
+        message: params.field("message").unwrap_or_default(),
+        schema: params.member("requestedSchema").unwrap_or_else(Json::empty_object),
+    })
+}
+
+/// Accepts with the schema's defaults, unless a required field has none.
+fn defaults(schema: &Json) -> QuestionAnswer {
+    let fields: BTreeMap<String, Json> = schema.field("properties").unwrap_or_default();
+    let content: BTreeMap<String, Json> = fields
+        .into_iter()
+        .filter_map(|(name, field)| Some((name, field.member("default")?)))
+        .collect();
+    let required: Vec<String> = schema.field("required").unwrap_or_default();
+    if required.iter().all(|name| content.contains_key(name)) {
+        QuestionAnswer::Accept(Json::of(&content))
+    } else {
+        QuestionAnswer::Decline
+    }
+}
+
+async fn ask(
+    server: &Server,
+    question: &Question,
+    attempt: Option<&Attempt>,
+) -> Result<QuestionAnswer, String> {
+    const NOBODY: &str = "`elicitation` is \"ask\", but there is nobody to ask";
+    let (attempt, listener) =
+        attempt.and_then(|attempt| Some((attempt, attempt.listener.as_ref()?))).ok_or(NOBODY)?;
+    let schema = Schema::compile(&question.schema)?;
+    let _thinking = attempt.deadline.pause();
+    let answer = tokio::time::timeout(server.input_timeout, listener.ask(question)).await;
+    let answer = answer.map_err(|_| "nobody answered within `input_timeout`")?.ok_or(NOBODY)?;
+    if let QuestionAnswer::Accept(content) = &answer {
+        schema.check(content).await.map_err(|why| format!("the answer fails its schema {why}"))?;
+    }
+    Ok(answer)
+}

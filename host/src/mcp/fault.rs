@@ -1,0 +1,145 @@
+//! Why a request has no result, and whether the server can have acted on it.
+
+use std::fmt;
+
+use crate::base::json::Json;
+use crate::base::text::shorten;
+
+pub(super) const HEADER_MISMATCH: i64 = -32020;
+pub(super) const CAPABILITY_MISSING: i64 = -32021;
+pub(super) const VERSION_UNSUPPORTED: i64 = -32022;
+
+#[derive(Clone, Debug)]
+pub(crate) enum McpError {
+    /// The server answered with a JSON-RPC error.
+    Rpc(RpcError),
+    /// No usable answer came.
+    Fault(Fault),
+    /// The server speaks no revision that we would.
+    Unsupported { message: String, discover: Option<Json> },
+    /// The tool's `x-mcp-header` annotations are invalid, so it must not be called.
+    InvalidTool(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RpcError {
+    /// The error object, unaltered.
+    pub json: Json,
+    pub(super) code: Option<i64>,
+    pub(super) http_status: Option<u16>,
+    /// False if it has no id, which means that the transport answered and not the method.
+    pub(super) addressed: bool,
+    /// It proves that the request was not executed.
+    pub refusal: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    /// For programs, in lower-kebab case.
+    pub reason: &'static str,
+    /// Fit for a pack: it names no URL, path or output of the server.
+    pub message: String,
+    /// For the operator alone.
+    pub detail: Option<String>,
+    pub delivery: Delivery,
+    pub http_status: Option<u16>,
+    pub retry_after_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    /// The request's body never left the host.
+    NotSent,
+    /// It left, and the answer shows that it was not executed.
+    TurnedAway,
+    Unknown,
+}
+
+impl Fault {
+    /// Delivery is unknown until something proves otherwise.
+    pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        let (message, delivery) = (message.into(), Delivery::Unknown);
+        Self { reason, message, detail: None, delivery, http_status: None, retry_after_ms: None }
+    }
+
+    pub(crate) fn not_sent(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { delivery: Delivery::NotSent, ..Self::new(reason, message) }
+    }
+
+    pub(crate) fn because(self, detail: impl fmt::Display) -> Self {
+        Self { detail: Some(detail.to_string()), ..self }
+    }
+
+    pub(super) fn timeout() -> Self {
+        Self::new("timeout", "it did not answer within its `timeout`")
+    }
+
+    pub(super) fn too_large() -> Self {
+        Self::new("reply-too-large", "its reply is larger than `max_reply_size`")
+    }
+
+    pub(super) fn malformed(what: &str) -> Self {
+        Self::new("malformed-reply", format!("its reply {what}"))
+    }
+
+    /// The strict profile met something that it does not take.
+    pub(super) fn not_strict(reason: &'static str, what: &str) -> Self {
+        Self::new(reason, format!("it {what}, which the strict profile rejects"))
+    }
+}
+
+impl McpError {
+    pub(super) fn http_status(&self) -> Option<u16> {
+        match self {
+            Self::Rpc(error) => error.http_status,
+            Self::Fault(fault) => fault.http_status,
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_reason(&self, reason: &str) -> bool {
+        matches!(self, Self::Fault(fault) if fault.reason == reason)
+    }
+
+    /// A failure of an exchange that precedes a call, as a failure of that call.
+    pub(super) fn before_call(self) -> Self {
+        match self {
+            Self::Rpc(ref error) => Self::Fault(Fault {
+                http_status: error.http_status,
+                ..Fault::not_sent("handshake-failed", "it refused the handshake").because(&self)
+            }),
+            Self::Fault(fault) => Self::Fault(Fault { delivery: Delivery::NotSent, ..fault }),
+            other => other,
+        }
+    }
+}
+
+impl From<Fault> for McpError {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// The whole story, for the operator.
+impl fmt::Display for McpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rpc(RpcError { json, http_status: Some(status @ 300..), .. }) => {
+                write!(
+                    f,
+                    "it answered HTTP {status} with the error {}",
+                    shorten(json.as_str(), 500)
+                )
+            }
+            Self::Rpc(error) => {
+                write!(f, "it answered with the error {}", shorten(error.json.as_str(), 500))
+            }
+            Self::Fault(Fault { message, detail: Some(detail), .. }) => {
+                write!(f, "{message}: {detail}")
+            }
+            Self::Fault(Fault { message, .. })
+            | Self::Unsupported { message, .. }
+            | Self::InvalidTool(message) => f.write_str(message),
+        }
+    }
+}

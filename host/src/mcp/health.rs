@@ -1,0 +1,83 @@
+//! `server-health`, as RFC 0204 §A.6 defines it.
+
+use std::sync::Arc;
+
+use super::connection::{Connection, Discovery};
+use super::negotiate::offers_modern;
+use super::{Attempt, Client, Delivery, McpError};
+use crate::base::call::{Health, HealthState};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::config::Revision;
+
+impl Client {
+    /// Judges by an exchange no older than the server's `ttlMs`. A failure is never kept.
+    pub(crate) async fn health(&self) -> Health {
+        let (state, discover) = match self.probe(&Attempt::within(self.server.timeout)).await {
+            Ok(discover) => (HealthState::Reachable, discover),
+            Err(McpError::Unsupported { discover: discover @ Some(_), .. }) => {
+                (HealthState::Incompatible, discover)
+            }
+            Err(why) => {
+                tracing::warn!(server = self.server.id, "{why}");
+                (HealthState::Unreachable, None)
+            }
+        };
+        Health { state, discover }
+    }
+
+    async fn probe(&self, attempt: &Attempt) -> Result<Option<Json>, McpError> {
+        if let Some(connection) =
+            self.connection().filter(|connection| !connection.link.is_closed())
+        {
+            match self.probe_on(&connection, attempt).await {
+                // The server is there but has changed, and a new handshake will say how.
+                Err(error) if !self.server.is_strict() && answered(&error) => {
+                    self.forget(&connection)
+                }
+                outcome => return outcome,
+            }
+        }
+        let connection = self.connect(attempt).await?;
+        Ok(lock(&connection.discovery).as_ref().map(|discovery| discovery.result.clone()))
+    }
+
+    async fn probe_on(
+        &self,
+        connection: &Arc<Connection>,
+        attempt: &Attempt,
+    ) -> Result<Option<Json>, McpError> {
+        let known = lock(&connection.discovery).clone();
+        if let Some(discovery) = known.filter(Discovery::is_fresh) {
+            return Ok(Some(discovery.result));
+        }
+        match connection.link.exchange(&self.requests.probe(connection.revision), attempt).await {
+            Ok(result) if connection.revision == Revision::MODERN => {
+                let offered = result.field::<Vec<String>>("supportedVersions");
+                if !offered.as_deref().is_some_and(offers_modern) {
+                    let message = "it no longer speaks the revision that was agreed".into();
+                    return Err(McpError::Unsupported {
+                        message,
+                        discover: offered.map(|_| result),
+                    });
+                }
+                *lock(&connection.discovery) = Some(Discovery::new(result.clone()));
+                Ok(Some(result))
+            }
+            Ok(_) => Ok(None),
+            // An old server that has no `ping` has still answered.
+            Err(McpError::Rpc(error))
+                if connection.revision < Revision::MODERN
+                    && error.addressed
+                    && error.http_status.is_none_or(|status| status < 300) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn answered(error: &McpError) -> bool {
+    !matches!(error, McpError::Fault(fault) if fault.delivery != Delivery::TurnedAway)
+}

@@ -1,0 +1,211 @@
+//! The requests that await a reply on one connection, and what the server sends meanwhile.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::sync::{Semaphore, oneshot};
+
+use super::wire::{self, Message, Request};
+use super::{Attempt, Fault, McpError, elicitation};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::config::Server;
+
+/// The most requests of the server's own that are answered at once. More are dropped.
+const MAX_SERVER_REQUESTS: usize = 64;
+
+type Outcome = Result<Json, McpError>;
+
+pub(super) struct Inbox {
+    server: Arc<Server>,
+    state: Mutex<State>,
+    answering: Arc<Semaphore>,
+}
+
+struct State {
+    waiting: BTreeMap<u64, Waiting>,
+    /// Why the connection takes no more requests.
+    closed: Option<Fault>,
+    last_used: Instant,
+}
+
+struct Waiting {
+    attempt: Attempt,
+    is_handshake: bool,
+    reply: oneshot::Sender<Outcome>,
+}
+
+/// A place in the inbox, given up when it is dropped.
+pub(super) struct Ticket<'a> {
+    inbox: &'a Inbox,
+    id: u64,
+    reply: oneshot::Receiver<Outcome>,
+}
+
+impl Ticket<'_> {
+    pub(super) async fn reply(&mut self) -> Outcome {
+        (&mut self.reply)
+            .await
+            .unwrap_or_else(|_| Err(Fault::new("connection-lost", "its connection closed").into()))
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.inbox.state);
+        state.waiting.remove(&self.id);
+        state.last_used = Instant::now();
+    }
+}
+
+impl Inbox {
+    pub(super) fn new(server: Arc<Server>) -> Arc<Self> {
+        let state =
+            Mutex::new(State { waiting: BTreeMap::new(), closed: None, last_used: Instant::now() });
+        Arc::new(Self { server, state, answering: Arc::new(Semaphore::new(MAX_SERVER_REQUESTS)) })
+    }
+
+    pub(super) fn expect(&self, request: &Request, attempt: &Attempt) -> Result<Ticket<'_>, Fault> {
+        let mut state = lock(&self.state);
+        if let Some(fault) = &state.closed {
+            return Err(Fault { delivery: super::Delivery::NotSent, ..fault.clone() });
+        }
+        let (sender, reply) = oneshot::channel();
+        let waiting = Waiting {
+            attempt: attempt.clone(),
+            is_handshake: request.is_handshake(),
+            reply: sender,
+        };
+        state.waiting.insert(request.id, waiting);
+        Ok(Ticket { inbox: self, id: request.id, reply })
+    }
+
+    /// Ends the wait of one request. A late or unasked-for reply is ignored.
+    pub(super) fn deliver(&self, id: u64, outcome: Outcome) {
+        if let Some(waiting) = lock(&self.state).waiting.remove(&id) {
+            let _ = waiting.reply.send(outcome);
+        }
+    }
+
+    /// Handles a message. `stream_of` is the request on whose stream it came, if any, and
+    /// `respond` sends our answer if it is a request.
+    pub(super) fn receive<F>(
+        &self,
+        message: Message,
+        stream_of: Option<u64>,
+        respond: impl FnOnce(Bytes) -> F + Send + 'static,
+    ) where
+        F: Future<Output = ()> + Send,
+    {
+        match message {
+            Message::Response { id, outcome } => {
+                if let Some(id) = id.or_else(|| self.newest(|waiting| waiting.is_handshake)) {
+                    self.deliver(id, outcome);
+                }
+            }
+            Message::Notification { method, params: Some(params) }
+                if method == "notifications/progress" =>
+            {
+                let listener = self
+                    .attempt(params.field("progressToken"))
+                    .and_then(|attempt| attempt.listener);
+                if let (Some(listener), Ok(progress)) = (listener, params.parse()) {
+                    listener.progress(&progress);
+                }
+            }
+            Message::Notification { .. } => {}
+            Message::Request { id, method, params } => {
+                let Ok(permit) = self.answering.clone().try_acquire_owned() else { return };
+                // Off a request's own stream, nothing says which call a question belongs to.
+                let attempt = self.attempt(
+                    stream_of.or_else(|| self.newest(|waiting| waiting.attempt.listener.is_some())),
+                );
+                let server = self.server.clone();
+                tokio::spawn(async move {
+                    let result = match method.as_str() {
+                        "ping" => Some(Json::empty_object()),
+                        "elicitation/create" => {
+                            Some(elicitation::answer(&server, params, attempt.as_ref()).await)
+                        }
+                        _ => None,
+                    };
+                    respond(wire::response(&id, result)).await;
+                    drop(permit);
+                });
+            }
+        }
+    }
+
+    fn attempt(&self, id: Option<u64>) -> Option<Attempt> {
+        lock(&self.state).waiting.get(&id?).map(|waiting| waiting.attempt.clone())
+    }
+
+    fn newest(&self, such_that: fn(&Waiting) -> bool) -> Option<u64> {
+        lock(&self.state)
+            .waiting
+            .iter()
+            .rev()
+            .find(|(_, waiting)| such_that(waiting))
+            .map(|(id, _)| *id)
+    }
+
+    /// The one request that is waiting, if there is exactly one.
+    pub(super) fn only_waiting(&self) -> Option<u64> {
+        let state = lock(&self.state);
+        state.waiting.keys().next().copied().filter(|_| state.waiting.len() == 1)
+    }
+
+    /// Fails every waiting request, and all later ones.
+    pub(super) fn close(&self, fault: Fault) {
+        let mut state = lock(&self.state);
+        for waiting in std::mem::take(&mut state.waiting).into_values() {
+            let _ = waiting.reply.send(Err(fault.clone().into()));
+        }
+        state.closed = Some(fault);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        lock(&self.state).closed.is_some()
+    }
+
+    /// How long no request has been waiting.
+    pub(super) fn idle_time(&self) -> Option<Duration> {
+        let state = lock(&self.state);
+        (state.waiting.is_empty() && state.closed.is_none()).then(|| state.last_used.elapsed())
+    }
+
+    /// Closes the inbox if it has been idle that long, in one step, so that no request slips in.
+    pub(super) fn close_if_idle(&self, at_least: Duration) -> bool {
+        let mut state = lock(&self.state);
+        let idle = state.waiting.is_empty() && state.last_used.elapsed() >= at_least;
+        if idle {
+            state
+                .closed
+                .get_or_insert_with(|| Fault::not_sent("stopped", "its idle process was stopped"));
+        }
+        idle
+    }
+}
+
+/// Runs a closure when dropped, unless it was disarmed: for cancelling an abandoned request.
+pub(super) struct OnAbandon<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> OnAbandon<F> {
+    pub(super) fn new(cancel: F) -> Self {
+        Self(Some(cancel))
+    }
+
+    pub(super) fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl<F: FnOnce()> Drop for OnAbandon<F> {
+    fn drop(&mut self) {
+        if let Some(cancel) = self.0.take() {
+            cancel();
+        }
+    }
+}

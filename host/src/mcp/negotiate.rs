@@ -1,0 +1,198 @@
+//! Finds a revision that both sides speak: by `server/discover`, and failing that by `initialize`.
+
+use std::time::Duration;
+
+use super::connection::{Connection, Link, Transport};
+use super::fault::{CAPABILITY_MISSING, HEADER_MISMATCH, RpcError, VERSION_UNSUPPORTED};
+use super::wire::Requests;
+use super::{Attempt, Delivery, Fault, McpError};
+use crate::base::json::Json;
+use crate::base::text::shorten;
+use crate::config::{Revision, Server};
+
+/// How long silence may last before it is taken for an old server ignoring the probe.
+const PROBE_TIME: Duration = Duration::from_secs(5);
+
+pub(super) struct Negotiation<'a> {
+    pub server: &'a Server,
+    pub transport: &'a Transport,
+    pub requests: &'a Requests,
+    pub attempt: &'a Attempt,
+}
+
+/// What an answer to the probe says about the server.
+enum Finding {
+    Modern(Json),
+    /// It understood, and offers these revisions instead.
+    Offers(Vec<String>, Option<Json>),
+    /// It answered without understanding.
+    Legacy,
+    /// It crashed, hung or failed, as an old server may and a troubled new one too.
+    Inconclusive(McpError),
+    /// The failure has nothing to do with revisions.
+    Failed(McpError),
+}
+
+impl Negotiation<'_> {
+    /// `was_legacy` skips the probe, which an earlier negotiation showed to be of no use.
+    pub(super) async fn run(&self, was_legacy: bool) -> Result<Connection, McpError> {
+        let outcome = self.negotiate(was_legacy).await.map_err(McpError::before_call);
+        let (server, floor) = (&self.server.id, self.server.minimum_revision.as_str());
+        match &outcome {
+            Ok(connection) => tracing::info!(
+                server,
+                floor,
+                revision = connection.revision.as_str(),
+                "negotiation accepted"
+            ),
+            Err(why @ McpError::Unsupported { .. }) => {
+                tracing::info!(server, floor, "negotiation refused: {why}")
+            }
+            Err(why) => tracing::info!(server, floor, "negotiation failed: {why}"),
+        }
+        outcome
+    }
+
+    async fn negotiate(&self, was_legacy: bool) -> Result<Connection, McpError> {
+        let link = self.transport.open().await?;
+        if was_legacy {
+            return self.initialize(link, Revision::NEWEST_LEGACY, None).await;
+        }
+        let may_fall_back = self.server.minimum_revision < Revision::MODERN;
+        let mut finding = self.probe(&link, may_fall_back).await;
+        if self.deserves_second_probe(&finding, &link) {
+            finding = self.probe(&link, may_fall_back).await;
+        }
+        match finding {
+            Finding::Modern(result) => Ok(modern(link, result)),
+            Finding::Offers(offered, discover) => match self.best_legacy(&offered) {
+                Some(revision) => self.initialize(link, revision, discover).await,
+                None => Err(self.unsupported(&offered.join(", "), discover)),
+            },
+            Finding::Legacy if !may_fall_back => {
+                Err(self.unsupported("an earlier revision, with `initialize`", None))
+            }
+            Finding::Inconclusive(error) if !may_fall_back => Err(error),
+            Finding::Legacy | Finding::Inconclusive(_) => {
+                // Some old servers exit when they see a method that they do not know.
+                let link = if link.is_closed() { self.transport.open().await? } else { link };
+                self.initialize(link, Revision::NEWEST_LEGACY, None).await
+            }
+            Finding::Failed(error) => Err(error),
+        }
+    }
+
+    /// One passing failure should not settle a modern server in the old era for good.
+    fn deserves_second_probe(&self, finding: &Finding, link: &Link) -> bool {
+        !self.server.is_strict()
+            && match finding {
+                Finding::Offers(offered, _) => offers_modern(offered),
+                Finding::Inconclusive(error) => !error.has_reason("timeout") && !link.is_closed(),
+                _ => false,
+            }
+    }
+
+    async fn probe(&self, link: &Link, leave_time_to_fall_back: bool) -> Finding {
+        let left = self.attempt.deadline.left();
+        let attempt =
+            Attempt::within(if leave_time_to_fall_back { PROBE_TIME.min(left / 2) } else { left });
+        let error = match link.exchange(&self.requests.probe(Revision::MODERN), &attempt).await {
+            Ok(result) => {
+                return match result.field::<Vec<String>>("supportedVersions") {
+                    Some(offered) if offers_modern(&offered) => Finding::Modern(result),
+                    Some(offered) => Finding::Offers(offered, Some(result)),
+                    None => Finding::Legacy,
+                };
+            }
+            Err(error) => error,
+        };
+        match (&error, error.http_status()) {
+            (_, Some(300..=399 | 401 | 403 | 429)) => Finding::Failed(error),
+            (McpError::Rpc(rpc), _) if let Some(offered) = offer_in(rpc) => {
+                Finding::Offers(offered, None)
+            }
+            (
+                McpError::Rpc(RpcError {
+                    code: Some(HEADER_MISMATCH | CAPABILITY_MISSING), ..
+                }),
+                Some(400),
+            ) => Finding::Failed(error),
+            (_, Some(500..)) => Finding::Inconclusive(error),
+            (McpError::Rpc(_), _) => Finding::Legacy,
+            (_, Some(400)) => Finding::Legacy,
+            (McpError::Fault(Fault { delivery: Delivery::NotSent, .. }), _)
+                if !link.is_closed() && !error.has_reason("timeout") =>
+            {
+                Finding::Failed(error)
+            }
+            _ => Finding::Inconclusive(error),
+        }
+    }
+
+    async fn initialize(
+        &self,
+        link: Link,
+        offer: Revision,
+        discover: Option<Json>,
+    ) -> Result<Connection, McpError> {
+        let result = match link.exchange(&self.requests.initialize(offer), self.attempt).await {
+            Ok(result) => result,
+            // A modern server that was too slow for the probe, or has replaced an old one.
+            Err(McpError::Rpc(error)) if let Some(offered) = offer_in(&error) => {
+                return match self.probe(&link, false).await {
+                    Finding::Modern(result) => Ok(modern(link, result)),
+                    Finding::Inconclusive(error) | Finding::Failed(error) => Err(error),
+                    _ => Err(self.unsupported(&offered.join(", "), discover)),
+                };
+            }
+            Err(error) => return Err(error),
+        };
+        let named = result
+            .field::<String>("protocolVersion")
+            .ok_or_else(|| Fault::malformed("to `initialize` names no revision"))?;
+        let agreed = self.best_legacy(std::slice::from_ref(&named));
+        // Begun even if it is refused, so that dropping the guard ends it properly.
+        let session = link.begin_session(agreed.unwrap_or(offer)).await?;
+        let revision = agreed.ok_or_else(|| self.unsupported(&named, discover.clone()))?;
+        Ok(Connection { _session: session, ..Connection::new(link, revision, &result, discover) })
+    }
+
+    fn best_legacy(&self, offered: &[String]) -> Option<Revision> {
+        let usable = self.server.minimum_revision..Revision::MODERN;
+        offered
+            .iter()
+            .filter_map(|name| Revision::named(name))
+            .filter(|revision| usable.contains(revision))
+            .max()
+    }
+
+    fn unsupported(&self, offered: &str, discover: Option<Json>) -> McpError {
+        let (floor, newest) = (self.server.minimum_revision.as_str(), Revision::MODERN.as_str());
+        let ours = if self.server.is_strict() {
+            format!("the strict profile takes {newest} only")
+        } else {
+            format!("the host speaks {floor} (its `minimum_revision`) to {newest}")
+        };
+        McpError::Unsupported {
+            message: format!("it speaks {}, and {ours}", shorten(offered, 200)),
+            discover,
+        }
+    }
+}
+
+fn modern(link: Link, discover: Json) -> Connection {
+    Connection::new(link, Revision::MODERN, &discover, Some(discover.clone()))
+}
+
+pub(super) fn offers_modern(offered: &[String]) -> bool {
+    offered.iter().any(|name| name == Revision::MODERN.as_str())
+}
+
+/// The revisions that a "version not supported" error names.
+fn offer_in(error: &RpcError) -> Option<Vec<String>> {
+    error
+        .json
+        .member("data")
+        .filter(|_| error.code == Some(VERSION_UNSUPPORTED))?
+        .field("supported")
+}

@@ -1,0 +1,129 @@
+//! Looks secrets up when they are needed, so that a rotated one applies at once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::io::AsyncReadExt;
+use tokio::sync::Mutex;
+
+use super::Fault;
+use crate::base::text;
+use crate::config::{Origin, Secret, Source};
+
+const MAX_SECRET_SIZE: u64 = 64 << 10;
+
+/// An embedder's store of secrets, which the config names as `{ vault = "NAME" }`.
+#[async_trait::async_trait]
+pub trait Vault: Send + Sync + 'static {
+    /// The tenant's secret with this name. Called for each attempt, unless the config gives
+    /// a `ttl`. The error goes to the operator's log, so it must hold no secret.
+    async fn secret(
+        &self,
+        tenant: &str,
+        name: &str,
+    ) -> Result<Secret, Box<dyn std::error::Error + Send + Sync>>;
+}
+
+/// The secrets of one tenant for one server.
+pub(super) struct Secrets {
+    tenant: String,
+    folder: PathBuf,
+    vault: Option<Arc<dyn Vault>>,
+    /// Locked during a lookup, so that concurrent calls make only one.
+    kept: Mutex<HashMap<Source, (Secret, Instant)>>,
+}
+
+impl Secrets {
+    pub(super) fn new(tenant: &str, folder: PathBuf, vault: Option<Arc<dyn Vault>>) -> Self {
+        Self { tenant: tenant.to_owned(), folder, vault, kept: Mutex::default() }
+    }
+
+    pub(super) async fn resolve(&self, source: &Source) -> Result<Secret, Fault> {
+        let Some(ttl) = source.ttl else {
+            return self.look_up(&source.origin).await.map_err(unavailable);
+        };
+        let mut kept = self.kept.lock().await;
+        if let Some((secret, since)) = kept.get(source)
+            && since.elapsed() < ttl
+        {
+            return Ok(secret.clone());
+        }
+        let secret = self.look_up(&source.origin).await.map_err(unavailable)?;
+        kept.insert(source.clone(), (secret.clone(), Instant::now()));
+        Ok(secret)
+    }
+
+    /// Drops what is being kept, after a server has rejected it.
+    pub(super) async fn forget(&self) {
+        self.kept.lock().await.clear();
+    }
+
+    async fn look_up(&self, origin: &Origin) -> Result<Secret, String> {
+        let (found, place) = match origin {
+            Origin::Literal(text) => return Ok(text.clone()),
+            Origin::Env(name) => {
+                let value =
+                    std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?;
+                (value, format!("the variable {name}"))
+            }
+            Origin::File(path) => {
+                let full = self.folder.join(path);
+                let read = tokio::task::spawn_blocking(move || text::read_file(&full)).await;
+                (read.map_err(|why| why.to_string())??, path.display().to_string())
+            }
+            Origin::Command { program, args } => {
+                let output =
+                    self.run(program, args).await.map_err(|why| format!("`{program}` {why}"))?;
+                (output, format!("the output of `{program}`"))
+            }
+            Origin::Vault(name) => {
+                let vault = self
+                    .vault
+                    .as_ref()
+                    .ok_or("this host has no vault; use `env`, `file` or `command`")?;
+                let secret = vault.secret(&self.tenant, name).await;
+                return secret.map_err(|why| format!("the vault has no `{name}`: {why}"));
+            }
+        };
+        match found.trim() {
+            "" => Err(format!("{place} is empty")),
+            long if long.len() as u64 > MAX_SECRET_SIZE => {
+                Err(format!("{place} is larger than 64 KiB"))
+            }
+            secret => Ok(Secret::new(secret)),
+        }
+    }
+
+    /// The call's deadline bounds this. Its stderr is dropped, as it may hold the secret.
+    async fn run(&self, program: &str, args: &[Secret]) -> Result<String, String> {
+        let mut child = tokio::process::Command::new(super::stdio::locate(program, &self.folder))
+            .args(args.iter().map(Secret::expose))
+            .current_dir(&self.folder)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(|why| format!("cannot be started: {why}"))?;
+        let mut output = String::new();
+        if let Some(stdout) = child.stdout.take() {
+            let mut stdout = stdout.take(MAX_SECRET_SIZE * 2);
+            stdout
+                .read_to_string(&mut output)
+                .await
+                .map_err(|_| "printed something that is not text")?;
+        }
+        match child.wait().await {
+            Ok(status) if status.success() => Ok(output),
+            Ok(status) => Err(format!("failed ({status}); run it by hand to see why")),
+            Err(why) => Err(format!("failed: {why}")),
+        }
+    }
+}
+
+pub(super) fn unavailable(why: impl std::fmt::Display) -> Fault {
+    Fault::not_sent("credential-unavailable", "its credential is not available").because(why)
+}

@@ -1,0 +1,134 @@
+//! Splits a server's stdout into lines, with memory bounded however long one is.
+
+use memchr::memmem;
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+
+/// How much of each end of an oversize line is searched for its id.
+const END_SIZE: usize = 128;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Line {
+    Whole(Vec<u8>),
+    /// A message has just passed the limit. The rest of it will be skipped.
+    TooLong {
+        id: Option<u64>,
+    },
+    /// The end of such a message, where some servers put the id.
+    EndOfTooLong {
+        id: Option<u64>,
+    },
+}
+
+pub(super) struct Lines<R> {
+    reader: BufReader<R>,
+    limit: usize,
+    line: Vec<u8>,
+    skipping: bool,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub(super) fn new(reader: R, limit: usize) -> Self {
+        Self {
+            reader: BufReader::with_capacity(64 << 10, reader),
+            limit,
+            line: Vec::new(),
+            skipping: false,
+        }
+    }
+
+    pub(super) async fn next(&mut self) -> Option<Line> {
+        loop {
+            let available = self.reader.fill_buf().await.ok()?;
+            if available.is_empty() {
+                return (!self.line.is_empty()).then(|| self.finish());
+            }
+            let line_end = memchr::memchr(b'\n', available);
+            let taken = line_end.unwrap_or(available.len());
+            self.line.extend_from_slice(&available[..taken]);
+            self.reader.consume(taken);
+            if self.skipping || self.line.len() > self.limit {
+                let tail = self.line.split_off(self.line.len().saturating_sub(END_SIZE));
+                let mut head = std::mem::replace(&mut self.line, tail);
+                if !std::mem::replace(&mut self.skipping, true) {
+                    head.extend_from_slice(&self.line);
+                    if head.trim_ascii_start().starts_with(b"{") {
+                        return Some(Line::TooLong {
+                            id: leading_id(&head[..head.len().min(END_SIZE)]),
+                        });
+                    }
+                }
+            }
+            if line_end.is_some() {
+                self.reader.consume(1);
+                return Some(self.finish());
+            }
+        }
+    }
+
+    fn finish(&mut self) -> Line {
+        let line = std::mem::take(&mut self.line);
+        if std::mem::take(&mut self.skipping) {
+            Line::EndOfTooLong { id: trailing_id(&line) }
+        } else {
+            Line::Whole(line)
+        }
+    }
+}
+
+/// The id of a response that starts `{…"id":7,…"result"`.
+fn leading_id(head: &[u8]) -> Option<u64> {
+    let payload = memmem::find(head, b"\"result\"")
+        .into_iter()
+        .chain(memmem::find(head, b"\"error\""))
+        .min()?;
+    number_after_id(&head[memmem::find(&head[..payload], b"\"id\"")?..])
+}
+
+/// The id of a response that ends `"id":7…}` with no deeper object closing in between.
+fn trailing_id(tail: &[u8]) -> Option<u64> {
+    let rest = &tail[memmem::rfind(tail, b"\"id\"")?..];
+    number_after_id(rest).filter(|_| memchr::memchr_iter(b'}', rest).count() == 1)
+}
+
+fn number_after_id(member: &[u8]) -> Option<u64> {
+    let value = member.get(4..)?.trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
+    let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    str::from_utf8(&value[..digits]).ok()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn lines_and_ids_are_found_however_the_stream_is_cut() {
+        let padding = "x".repeat(1000);
+        let stream = format!(
+            "noise\r\n{{\"id\": 7,\"result\":{{\"a\":\"{padding}\",\"id\":1}}}}\n\
+             {{\"result\":{{\"id\":1,\"a\":\"{padding}\"}},\"id\":8}}\n{padding}\n{{}}"
+        );
+        for seed in 0..200 {
+            let cut = rand::rngs::ChaCha8Rng::seed_from_u64(seed).random_range(1..1500);
+            let (mut writer, reader) = tokio::io::duplex(cut);
+            let bytes = stream.clone();
+            tokio::spawn(async move { writer.write_all(bytes.as_bytes()).await });
+            let (mut lines, mut found) = (Lines::new(reader, 500), Vec::new());
+            while let Some(line) = lines.next().await {
+                found.push(line);
+            }
+            let expected = [
+                Line::Whole(b"noise\r".into()),
+                Line::TooLong { id: Some(7) },
+                Line::EndOfTooLong { id: None },
+                Line::TooLong { id: None },
+                Line::EndOfTooLong { id: Some(8) },
+                Line::EndOfTooLong { id: None },
+                Line::Whole(b"{}".into()),
+            ];
+            assert_eq!(found, expected, "seed {seed}");
+        }
+    }
+}

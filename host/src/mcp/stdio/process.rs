@@ -1,0 +1,252 @@
+//! One running server process, and the task that watches over it.
+
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::group::Group;
+use super::lines::{Line, Lines};
+use super::stderr::Tail;
+use super::{Crashes, Environment, Launcher, locate};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::config::{Secret, Server};
+use crate::mcp::attempt::Parcel;
+use crate::mcp::inbox::{Inbox, OnAbandon};
+use crate::mcp::wire::{Message, Request};
+use crate::mcp::{Attempt, Delivery, Fault, McpError};
+
+/// All that a server inherits of the host's environment.
+const INHERITED: [&str; 9] =
+    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+/// How long a server has to exit after its stdin closes, and again after SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long the pipes of a dead server are read, in case a grandchild holds them open.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+const MAX_QUEUED_MESSAGES: usize = 1024;
+
+/// The process is stopped when this is dropped.
+pub(in crate::mcp) struct Process {
+    inbox: Arc<Inbox>,
+    outbox: mpsc::Sender<Parcel>,
+    pub(super) environment: Environment,
+    _stop: DropGuard,
+}
+
+impl Process {
+    pub(super) fn start(
+        launcher: &Launcher,
+        environment: Environment,
+        slot: OwnedSemaphorePermit,
+    ) -> Result<Self, Fault> {
+        let Launcher { server, config, shared, .. } = launcher;
+        let cannot_start = |why: &dyn std::fmt::Display| {
+            let place = if config.cwd.is_dir() {
+                String::new()
+            } else {
+                format!(" in {}", config.cwd.display())
+            };
+            Fault::not_sent("spawn-failed", "it cannot be started")
+                .because(format!("`{}`{place}: {why}", config.command))
+        };
+        let mut command = Command::new(locate(&config.command, &config.cwd));
+        command
+            .args(config.args.iter().map(Secret::expose))
+            .current_dir(&config.cwd)
+            .env_clear()
+            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(environment.iter().map(|(name, value)| (name, value.expose())))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let (group, mut child) = Group::spawn(&mut command).map_err(|why| cannot_start(&why))?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(cannot_start(&"it has no pipes"));
+        };
+
+        let inbox = Inbox::new(server.clone());
+        let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
+        let tail = Tail::new(environment.iter().map(|(_, value)| value.expose()));
+        let stop = shared.stop.child_token();
+        shared.processes.register(&inbox, stop.clone());
+        let supervisor = Supervisor {
+            server: server.clone(),
+            inbox: inbox.clone(),
+            crashes: launcher.crashes.clone(),
+            writer: spawn(write_lines(queue, stdin)),
+            reader: spawn(read_lines(stdout, server.clone(), inbox.clone(), outbox.clone())),
+            stderr: spawn(tail.clone().drain(stderr)),
+            tail,
+            child,
+            group,
+            _slot: slot,
+        };
+        shared.keepers.spawn(supervisor.run(stop.clone()));
+        Ok(Self { inbox, outbox, environment, _stop: stop.drop_guard() })
+    }
+
+    pub(in crate::mcp) fn is_running(&self) -> bool {
+        !self.inbox.is_closed()
+    }
+
+    pub(in crate::mcp) fn tell(&self, message: Bytes) {
+        let _ = self.outbox.try_send(Parcel::new(message));
+    }
+
+    pub(in crate::mcp) async fn exchange(
+        &self,
+        request: &Request,
+        attempt: &Attempt,
+    ) -> Result<Json, McpError> {
+        let mut ticket = self.inbox.expect(request, attempt)?;
+        let parcel = Parcel::new(request.body.clone());
+        let abandon = OnAbandon::new(|| {
+            if let Some(cancellation) = request.cancellation().filter(|_| !parcel.recall()) {
+                self.tell(cancellation);
+            }
+        });
+        let exchange = async {
+            // If the queue is gone the process is dying, and the ticket will say why.
+            let _ = self.outbox.send(parcel.clone()).await;
+            ticket.reply().await
+        };
+        match attempt.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()))
+        {
+            Err(McpError::Fault(fault)) if parcel.recall() => {
+                abandon.disarm();
+                Err(Fault { delivery: Delivery::NotSent, ..fault }.into())
+            }
+            Err(error) if error.has_reason("timeout") => Err(error),
+            answered => {
+                abandon.disarm();
+                answered
+            }
+        }
+    }
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(task))
+}
+
+async fn write_lines(mut queue: mpsc::Receiver<Parcel>, mut stdin: ChildStdin) {
+    while let Some(parcel) = queue.recv().await {
+        let Some(message) = parcel.take() else { continue };
+        // In JSON a raw line break can only be white space, as in pretty-printed arguments.
+        let flatten = |byte: &u8| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte };
+        let line: Vec<u8> = message.iter().map(flatten).chain([b'\n']).collect();
+        if stdin.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn read_lines(
+    stdout: ChildStdout,
+    server: Arc<Server>,
+    inbox: Arc<Inbox>,
+    outbox: mpsc::Sender<Parcel>,
+) {
+    let mut lines = Lines::new(stdout, server.max_reply_size);
+    while let Some(line) = lines.next().await {
+        let oversize = match line {
+            Line::TooLong { id } => id.or_else(|| inbox.only_waiting()),
+            Line::EndOfTooLong { id } => id,
+            Line::Whole(bytes) => {
+                // Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
+                let mut text = String::from_utf8(bytes).unwrap_or_default();
+                if text.starts_with('\u{feff}') {
+                    text.remove(0);
+                }
+                for message in Message::parse(text, server.max_json_depth) {
+                    let outbox = outbox.clone();
+                    inbox.receive(message, None, |response| async move {
+                        drop(outbox.send(Parcel::new(response)).await)
+                    });
+                }
+                None
+            }
+        };
+        if let Some(id) = oversize {
+            inbox.deliver(id, Err(Fault::too_large().into()));
+        }
+    }
+}
+
+struct Supervisor {
+    server: Arc<Server>,
+    inbox: Arc<Inbox>,
+    crashes: Arc<Mutex<Crashes>>,
+    writer: AbortOnDropHandle<()>,
+    reader: AbortOnDropHandle<()>,
+    stderr: AbortOnDropHandle<()>,
+    tail: Tail,
+    child: Child,
+    group: Group,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Supervisor {
+    async fn run(mut self, stop: CancellationToken) {
+        let started = Instant::now();
+        let died = tokio::select! {
+            () = stop.cancelled() => false,
+            () = idle(&self.inbox, self.server.idle_timeout) => false,
+            _ = &mut self.reader => true,
+            _ = self.child.wait() => {
+                let _ = timeout(LAST_WORDS, &mut self.reader).await;
+                true
+            }
+        };
+        if died {
+            let fault = self.cause_of_death().await;
+            tracing::info!(server = self.server.id, "{}", McpError::from(fault.clone()));
+            lock(&self.crashes).record(started.elapsed(), fault.clone());
+            self.inbox.close(fault);
+        } else {
+            self.inbox.close(Fault::new("stopped", "its process was stopped"));
+        }
+        self.writer.abort();
+        if timeout(GRACE, self.child.wait()).await.is_err() {
+            self.group.terminate();
+            let _ = timeout(GRACE, self.child.wait()).await;
+        }
+        drop(self.group);
+        let _ = timeout(GRACE, self.child.kill()).await;
+    }
+
+    async fn cause_of_death(&mut self) -> Fault {
+        let (status, _) = tokio::join!(
+            timeout(LAST_WORDS, self.child.wait()),
+            timeout(LAST_WORDS, &mut self.stderr)
+        );
+        let status = status
+            .ok()
+            .and_then(Result::ok)
+            .map_or("it closed its stdout".into(), |status| status.to_string());
+        let detail = match self.tail.text() {
+            tail if tail.is_empty() => status,
+            tail => format!("{status}; its stderr ends:\n{tail}"),
+        };
+        Fault::new("process-exited", "its process exited").because(detail)
+    }
+}
+
+async fn idle(inbox: &Inbox, limit: Duration) {
+    loop {
+        tokio::time::sleep(limit.saturating_sub(inbox.idle_time().unwrap_or_default())).await;
+        if inbox.close_if_idle(limit) {
+            return;
+        }
+    }
+}

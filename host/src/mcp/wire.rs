@@ -1,0 +1,286 @@
+//! JSON-RPC messages, built and taken apart without re-encoding what they carry.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use reqwest::header::HeaderMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::fault::{Fault, McpError, RpcError};
+use crate::base::json::Json;
+use crate::config::{Endpoint, Revision, Server};
+
+/// What a pack can ask of a server.
+#[derive(Clone, Debug)]
+pub(crate) enum Operation {
+    CallTool { name: String, arguments: Json },
+    ListTools { cursor: Option<String> },
+    ReadResource { uri: String },
+}
+
+/// What a request gains in its next input round.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Continuation {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) input_responses: Option<BTreeMap<String, Json>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) request_state: Option<Json>,
+}
+
+/// One request, ready for either transport.
+pub(super) struct Request {
+    pub id: u64,
+    pub method: &'static str,
+    /// `None` for `initialize`, which has yet to agree on one.
+    pub revision: Option<Revision>,
+    /// The tool or resource, for `Mcp-Name`.
+    pub name: Option<String>,
+    pub param_headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Params<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uri: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_responses: Option<&'a BTreeMap<String, Json>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_state: Option<&'a Json>,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    meta: Option<Meta<'a>>,
+}
+
+#[derive(Serialize)]
+struct Meta<'a> {
+    #[serde(flatten)]
+    modern: Option<&'a Value>,
+    #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
+    progress_token: Option<u64>,
+}
+
+/// Writes the requests for one server. Ids start at 1 and never repeat.
+pub(super) struct Requests {
+    last_id: std::sync::atomic::AtomicU64,
+    capabilities: Value,
+    modern_meta: Value,
+}
+
+impl Requests {
+    pub(super) fn new(server: &Server) -> Self {
+        let mut capabilities =
+            if server.is_strict() { json!({}) } else { json!({ "elicitation": { "form": {} } }) };
+        if matches!(&server.endpoint, Endpoint::Http(http) if http.oauth.is_some()) {
+            capabilities["extensions"] =
+                json!({ "io.modelcontextprotocol/oauth-client-credentials": {} });
+        }
+        let modern_meta = json!({
+            "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+            "io.modelcontextprotocol/clientInfo": client_info(),
+        });
+        Self { last_id: 0.into(), capabilities, modern_meta }
+    }
+
+    pub(super) fn operation(
+        &self,
+        revision: Revision,
+        operation: &Operation,
+        round: &Continuation,
+        wants_progress: bool,
+    ) -> Request {
+        let mut params = Params {
+            input_responses: round.input_responses.as_ref(),
+            request_state: round.request_state.as_ref(),
+            ..Params::default()
+        };
+        let method = match operation {
+            Operation::CallTool { name, arguments } => {
+                (params.name, params.arguments) = (Some(name.as_str()), Some(arguments));
+                "tools/call"
+            }
+            Operation::ListTools { cursor } => {
+                params.cursor = cursor.as_deref();
+                "tools/list"
+            }
+            Operation::ReadResource { uri } => {
+                params.uri = Some(uri);
+                "resources/read"
+            }
+        };
+        self.with_meta(method, revision, params, wants_progress && method != "tools/list")
+    }
+
+    /// The cheapest request that shows a server of this revision to be alive.
+    pub(super) fn probe(&self, revision: Revision) -> Request {
+        let method = if revision == Revision::MODERN { "server/discover" } else { "ping" };
+        self.with_meta(method, revision, Params::default(), false)
+    }
+
+    pub(super) fn initialize(&self, offer: Revision) -> Request {
+        let params = json!({
+            "protocolVersion": offer.as_str(),
+            "capabilities": self.capabilities,
+            "clientInfo": client_info(),
+        });
+        Request::new(self.next_id(), "initialize", &params)
+    }
+
+    fn with_meta<'a>(
+        &'a self,
+        method: &'static str,
+        revision: Revision,
+        mut params: Params<'a>,
+        progress: bool,
+    ) -> Request {
+        let id = self.next_id();
+        let modern = (revision == Revision::MODERN).then_some(&self.modern_meta);
+        params.meta = (modern.is_some() || progress)
+            .then_some(Meta { modern, progress_token: progress.then_some(id) });
+        let name = params.name.or(params.uri).map(str::to_owned);
+        Request { revision: Some(revision), name, ..Request::new(id, method, &params) }
+    }
+
+    fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1
+    }
+}
+
+fn client_info() -> Value {
+    json!({ "name": "packhost", "version": env!("CARGO_PKG_VERSION") })
+}
+
+impl Request {
+    fn new(id: u64, method: &'static str, params: &impl Serialize) -> Self {
+        let body = format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{}}}"#,
+            Json::of(params)
+        );
+        Self {
+            id,
+            method,
+            revision: None,
+            name: None,
+            param_headers: HeaderMap::new(),
+            body: body.into(),
+        }
+    }
+
+    pub(super) fn is_modern(&self) -> bool {
+        self.revision == Some(Revision::MODERN)
+    }
+
+    pub(super) fn is_handshake(&self) -> bool {
+        matches!(self.method, "server/discover" | "initialize")
+    }
+
+    /// The notification that cancels this request. A handshake is never cancelled.
+    pub(super) fn cancellation(&self) -> Option<Bytes> {
+        let params = json!({ "requestId": self.id, "reason": "the caller stopped waiting" });
+        let message =
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+        (!self.is_handshake()).then(|| message.to_string().into())
+    }
+}
+
+pub(super) const INITIALIZED: Bytes =
+    Bytes::from_static(br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
+
+/// Our answer to a server's own request. `None` means that we have no such method.
+pub(super) fn response(id: &Json, result: Option<Json>) -> Bytes {
+    match result {
+        Some(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
+        None => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":-32601,"message":"Method not found"}}}}"#),
+    }
+    .into()
+}
+
+/// One message from a server.
+pub(super) enum Message {
+    /// The id is `None` for an error that the server could not tie to a request.
+    Response {
+        id: Option<u64>,
+        outcome: Result<Json, McpError>,
+    },
+    Request {
+        id: Json,
+        method: String,
+        params: Option<Json>,
+    },
+    Notification {
+        method: String,
+        params: Option<Json>,
+    },
+}
+
+/// The most messages read from one JSON-RPC batch, which only 2025-03-26 allows.
+const MAX_BATCH: usize = 100;
+
+impl Message {
+    /// The messages in one line, event or body: none if it is not JSON-RPC.
+    pub(super) fn parse(text: String, max_depth: usize) -> Vec<Self> {
+        const NAMES: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
+        let mut messages = Vec::new();
+        if !text.trim_ascii_start().starts_with('[') {
+            messages.extend(
+                Json::pick_from(text, NAMES).and_then(|members| Self::of(members, max_depth)),
+            );
+        } else if let Ok(batch) = Json::new(text) {
+            batch.for_each(|_, element| {
+                if messages.len() < MAX_BATCH {
+                    messages.extend(Self::of(element.pick(NAMES), max_depth));
+                }
+            });
+        }
+        messages
+    }
+
+    fn of(members: [Option<Json>; 6], max_depth: usize) -> Option<Self> {
+        let [version, id, method, params, result, error] =
+            members.map(|found| found.filter(|json| json.as_str() != "null"));
+        version?;
+        if let Some(method) = method {
+            let (method, params) =
+                (method.parse().ok()?, params.filter(|params| !params.is_deeper_than(max_depth)));
+            return Some(match id {
+                Some(id) => Self::Request { id, method, params },
+                None => Self::Notification { method, params },
+            });
+        }
+        let id = match id {
+            Some(id) => Some(id.as_str().trim_matches('"').parse().ok()?),
+            None => None,
+        };
+        let outcome = match (result, error) {
+            (Some(json), None) | (None, Some(json)) if json.is_deeper_than(max_depth) => {
+                Err(Fault::new("reply-too-deep", "its reply nests deeper than `max_json_depth`")
+                    .into())
+            }
+            (Some(result), None) if result.is_object() && id.is_some() => Ok(result),
+            (None, Some(json)) if json.is_object() => {
+                let (code, addressed) = (json.field("code"), id.is_some());
+                Err(McpError::Rpc(RpcError {
+                    json,
+                    code,
+                    http_status: None,
+                    addressed,
+                    refusal: false,
+                }))
+            }
+            _ => {
+                Err(Fault::malformed("has not exactly one of a result object and an error object")
+                    .into())
+            }
+        };
+        Some(Self::Response { id, outcome })
+    }
+}

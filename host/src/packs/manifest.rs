@@ -1,0 +1,149 @@
+//! What a pack's `describe` returns, checked.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::json::Json;
+use crate::base::schema::{Schema, Violation};
+use crate::base::text::shorten;
+
+const MAX_SIZE: usize = 4 << 20;
+const MAX_NODES: usize = 1000;
+const MAX_NAME_SIZE: usize = 128;
+
+/// Members that this release does not know are ignored, so that a newer pack still loads.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with `name`, `version` and `nodes`")]
+pub(super) struct Manifest {
+    pub name: String,
+    pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub servers: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings_schema: Option<DeclaredSchema>,
+    pub nodes: Vec<Node>,
+}
+
+/// One thing that a pack can do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_schema: Option<DeclaredSchema>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_schema: Option<DeclaredSchema>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Json", into = "Json")]
+pub(super) struct DeclaredSchema {
+    pub text: Json,
+    compiled: Schema,
+}
+
+impl TryFrom<Json> for DeclaredSchema {
+    type Error = String;
+
+    fn try_from(text: Json) -> Result<Self, String> {
+        Ok(Self { compiled: Schema::compile(&text)?, text })
+    }
+}
+
+impl From<DeclaredSchema> for Json {
+    fn from(schema: DeclaredSchema) -> Self {
+        schema.text
+    }
+}
+
+impl std::fmt::Debug for DeclaredSchema {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+pub(super) async fn check(schema: Option<&DeclaredSchema>, value: &Json) -> Result<(), Violation> {
+    match schema {
+        Some(schema) => schema.compiled.check(value).await,
+        None => Ok(()),
+    }
+}
+
+impl Node {
+    /// Its name within the pack. Its type id is `<pack name>.<this>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What its author says that it does.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// The JSON Schema of its input.
+    pub fn input_schema(&self) -> Option<&Json> {
+        self.input_schema.as_ref().map(|schema| &schema.text)
+    }
+
+    /// The JSON Schema of its output.
+    pub fn output_schema(&self) -> Option<&Json> {
+        self.output_schema.as_ref().map(|schema| &schema.text)
+    }
+
+    pub(crate) async fn check_input(&self, input: &Json) -> Result<(), Violation> {
+        check(self.input_schema.as_ref(), input).await
+    }
+
+    pub(crate) async fn check_output(&self, output: &Json) -> Result<(), Violation> {
+        check(self.output_schema.as_ref(), output).await
+    }
+}
+
+impl Manifest {
+    pub(super) fn read(described: &Json) -> Result<Self, String> {
+        if described.as_str().len() > MAX_SIZE {
+            return Err("it is larger than 4 MiB".into());
+        }
+        // Counted first, since reading a node compiles its schemas.
+        let mut nodes = 0;
+        described.member("nodes").iter().for_each(|list| list.for_each(|_, _| nodes += 1));
+        if described.is_object() && !(1..=MAX_NODES).contains(&nodes) {
+            return Err(format!("`nodes` must list 1 to {MAX_NODES} nodes"));
+        }
+        let manifest: Self =
+            described.parse().map_err(|why| shorten(&why.to_string(), 1000).into_owned())?;
+        if manifest.name.len() > MAX_NAME_SIZE || !manifest.name.split('.').all(is_word) {
+            let name = shorten(&manifest.name, MAX_NAME_SIZE);
+            return Err(format!(
+                "the name `{name}` is not up to 128 letters, digits, `-` and `_`, with dots between them"
+            ));
+        }
+        if !(1..=MAX_NAME_SIZE).contains(&manifest.version.len())
+            || !manifest.version.bytes().all(|byte| byte.is_ascii_graphic())
+        {
+            return Err("the version is not like `1.0.0`".into());
+        }
+        let mut names = HashSet::new();
+        for Node { name, .. } in &manifest.nodes {
+            if !is_word(name) {
+                return Err(format!(
+                    "the node name `{}` is not up to 128 letters, digits, `-` and `_`, with no dots",
+                    shorten(name, MAX_NAME_SIZE)
+                ));
+            } else if !names.insert(name) {
+                return Err(format!("two nodes are named `{name}`"));
+            }
+        }
+        Ok(manifest)
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    (1..=MAX_NAME_SIZE).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}

@@ -1,0 +1,179 @@
+//! Executes a run whose lease this process holds.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::{LogLine, Run, Runner, Terms};
+use crate::base::call::{Answer, Halt, Level, Request, RunError};
+use crate::base::error::{Error, ErrorKind, Result, error};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::broker::{Event, Journal, Scope, Session};
+use crate::packs::Pack;
+use crate::sandbox::{Services, Setup};
+use crate::store::{Entry, Lease, Tx};
+use crate::tenants::Tenant;
+
+/// How long a stopping host tries to hand a run back in good order.
+const RELEASE_TIME: Duration = Duration::from_secs(2);
+
+pub(super) struct Execution {
+    pub lease: Lease,
+    pub tenant: Arc<Tenant>,
+    pub pack: Pack,
+    pub node: String,
+    pub input: Json,
+    pub terms: Terms,
+    pub started_at: u64,
+    /// The journal so far.
+    pub past: Vec<Entry>,
+}
+
+/// What the sandbox is given of a run.
+struct RunServices {
+    session: Session,
+    journal: Arc<Journal>,
+    log: Mutex<Vec<LogLine>>,
+}
+
+#[async_trait::async_trait]
+impl Services for RunServices {
+    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+        self.session.step(requests).await
+    }
+
+    fn now_ms(&self) -> u64 {
+        self.session.now_ms()
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        if !self.journal.is_replaying() {
+            self.session.notify(Event::Log { level, message });
+        }
+        lock(&self.log).push(LogLine { level, message: message.to_owned() });
+    }
+}
+
+impl Runner {
+    /// Renews the lease while the work goes on. If the work is interrupted, the lease is
+    /// given up, so that the run can be resumed at once.
+    pub(super) async fn holding(
+        &self,
+        lease: &Lease,
+        work: impl Future<Output = Result<Run>>,
+    ) -> Result<Run> {
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome,
+            lost = self.renew_until_lost(lease) => return Err(lost),
+        };
+        if outcome.as_ref().is_err_and(|why| why.kind() != ErrorKind::Busy) {
+            let lease = lease.clone();
+            let release = self.store.write(move |tx| async move { tx.renew(&lease, None).await });
+            let _ = tokio::time::timeout(RELEASE_TIME, release).await;
+        }
+        outcome.map_err(|why| {
+            if why.kind() == ErrorKind::Busy {
+                why
+            } else {
+                why.about(format!("run {} is unfinished", lease.run_id))
+            }
+        })
+    }
+
+    /// A store that is down loses no lease: the fence decides, not the clock.
+    async fn renew_until_lost(&self, lease: &Lease) -> Error {
+        let period = self.config.lease;
+        loop {
+            tokio::time::sleep(period / 3).await;
+            let lease = lease.clone();
+            match self
+                .store
+                .write(move |tx| async move { tx.renew(&lease, Some(period)).await })
+                .await
+            {
+                Err(why) if why.kind() == ErrorKind::Busy => return why,
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) async fn execute(&self, execution: Execution) -> Result<Run> {
+        let Execution { lease, tenant, pack, node, input, terms, started_at, past } = execution;
+        let (run_id, resumed, node) =
+            (lease.run_id.clone(), lease.epoch > 1, pack.node(Some(&node))?);
+        let Terms { settings, limits, seed, ad_hoc_servers } = terms;
+        let servers = pack.servers().map(<[_]>::to_vec);
+        let scope = Scope {
+            run_id: run_id.clone(),
+            tenant,
+            limits,
+            servers,
+            ad_hoc_servers,
+            started_at,
+            resumed,
+        };
+        let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past));
+        let session = Session::new(self.broker.clone(), scope, Some(journal.clone()));
+        let wall_time = session.wall_time.clone();
+        session.notify(Event::RunStarted { resumed });
+        let services =
+            Arc::new(RunServices { session, journal: journal.clone(), log: Mutex::default() });
+        let setup = Setup {
+            services: services.clone(),
+            run_id,
+            settings: settings.to_string(),
+            seed,
+            limits,
+            wall_time,
+        };
+
+        let ended = self
+            .broker
+            .stop
+            .run_until_cancelled(pack.program().invoke(setup, node.name(), &input))
+            .await;
+        let outcome = match ended
+            .unwrap_or_else(|| Err(error!(Stopped, "the host was told to stop").into()))
+        {
+            Ok(_) if journal.is_replaying() => Err(RunError::new(
+                "replay_diverged",
+                "the resumed run ended before it had made all the calls in its journal",
+            )),
+            Ok(output) => match node.check_output(&output).await {
+                Ok(()) => Ok(output),
+                Err(why) => Err(RunError::new(
+                    "validation_error",
+                    format!("the node's output fails its own schema {why}"),
+                )),
+            },
+            Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::Interrupted(why)) => {
+                // The lease is kept until these are recorded, or a resume would take them for lost.
+                services.session.writes.close();
+                services.session.writes.wait().await;
+                let _ = tokio::time::timeout(RELEASE_TIME, journal.flush()).await;
+                return Err(why);
+            }
+        };
+        let log = Some(std::mem::take(&mut *lock(&services.log))).filter(|lines| !lines.is_empty());
+        self.finish(lease, outcome, journal.buffered(), log.map(|lines| Json::of(&lines))).await
+    }
+
+    /// Commits the rest of the journal and the outcome together, before anyone sees it.
+    pub(super) async fn finish(
+        &self,
+        lease: Lease,
+        outcome: Result<Json, RunError>,
+        entries: Arc<[Entry]>,
+        log: Option<Json>,
+    ) -> Result<Run> {
+        let run = Run::ended(lease.run_id.clone(), outcome);
+        let (status, stored) = (run.status, run.stored_outcome());
+        let finish = move |tx: Tx| async move {
+            tx.finish_run(&lease, status, &stored, log.as_ref()).await?;
+            tx.append_journal(&lease.run_id, &entries).await
+        };
+        self.store.write(finish).await.map(|()| run)
+    }
+}

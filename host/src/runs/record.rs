@@ -1,0 +1,204 @@
+//! Runs, as their callers and operators see them.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Runner;
+use crate::base::call::{Level, Request, RunError};
+use crate::base::error::Result;
+use crate::base::json::Json;
+use crate::base::text::{serialize_timestamp, timestamp};
+use crate::store::{EffectState, RunRow, RunStatus, Tx};
+
+/// Where a run stands, and what came of it.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Run {
+    /// `<tenant>/<opaque>`.
+    pub run_id: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// The node's output, byte for byte, if it completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Json>,
+    /// Why it failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+}
+
+impl Run {
+    pub(super) fn ended(run_id: String, outcome: Result<Json, RunError>) -> Self {
+        let status = if outcome.is_ok() { RunStatus::Completed } else { RunStatus::Failed };
+        Self { run_id, status, error: outcome.as_ref().err().cloned(), output: outcome.ok() }
+    }
+
+    pub(super) fn stored_outcome(&self) -> Json {
+        self.output.clone().unwrap_or_else(|| Json::of(&self.error))
+    }
+}
+
+/// One line of a list of runs.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// `<tenant>/<opaque>`.
+    pub run_id: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// `<pack name>.<node name>`.
+    pub type_id: String,
+    /// It is unfinished and its lease has lapsed, so it waits to be resumed.
+    pub orphaned: bool,
+    /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    #[serde(serialize_with = "serialize_timestamp")]
+    pub created_at: u64,
+    /// When it finished, likewise.
+    #[serde(serialize_with = "serialize_optional_timestamp")]
+    pub finished_at: Option<u64>,
+    #[serde(skip)]
+    pub(crate) origin: String,
+}
+
+fn serialize_optional_timestamp<S: Serializer>(
+    ms: &Option<u64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    ms.map(timestamp).serialize(serializer)
+}
+
+impl From<&RunRow> for RunSummary {
+    fn from(row: &RunRow) -> Self {
+        Self {
+            run_id: row.id.clone(),
+            status: row.status,
+            type_id: format!("{}.{}", row.pack, row.node),
+            orphaned: row.status == RunStatus::Running && row.lease_until <= row.now,
+            created_at: row.created_at,
+            finished_at: row.finished_at,
+            origin: row.origin.clone(),
+        }
+    }
+}
+
+/// All that is stored of a run.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunDetails {
+    /// Where it stands.
+    #[serde(flatten)]
+    pub run: Run,
+    /// `<pack name>.<node name>`.
+    pub type_id: String,
+    /// Of the component.
+    pub digest: String,
+    /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    #[serde(serialize_with = "serialize_timestamp")]
+    pub created_at: u64,
+    /// What the node was given.
+    pub input: Json,
+    /// Its journal. The latest reads of an unfinished run may not be there yet.
+    pub calls: Vec<CallRecord>,
+    /// Its log, once it has finished.
+    pub log: Vec<LogLine>,
+}
+
+/// One request of a run.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CallRecord {
+    /// Counts from 0. The calls of a batch share one.
+    pub step: u64,
+    /// What was asked.
+    pub request: Request,
+    /// The server's JSON, if the pack got that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
+    /// The rejection, if the pack got one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+    /// How long it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<f64>,
+    /// For a write, its effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect_id: Option<String>,
+    /// Where that effect stands now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect_state: Option<EffectState>,
+}
+
+/// One line of a run's log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// How much it matters.
+    pub level: Level,
+    /// The pack's own text.
+    pub message: String,
+}
+
+impl Runner {
+    pub(crate) async fn list(
+        &self,
+        tenant: &str,
+        unfinished_only: bool,
+        limit: u64,
+    ) -> Result<Vec<RunSummary>> {
+        let tenant = tenant.to_owned();
+        let rows = self
+            .store
+            .read(move |tx| async move { tx.runs(&tenant, unfinished_only, limit).await })
+            .await?;
+        Ok(rows.iter().map(Into::into).collect())
+    }
+
+    pub(crate) async fn details(&self, tenant: &str, run_id: &str) -> Result<RunDetails> {
+        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
+        self.store.read(move |tx| async move { read_details(&tx, &tenant, &id).await }).await
+    }
+}
+
+async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
+    let row = tx.run(tenant, id, false).await?;
+    let payloads = tx.run_payloads(id).await?;
+    let outcome_if = |status| payloads.outcome.clone().filter(|_| row.status == status);
+    let error = outcome_if(RunStatus::Failed).map(|error| error.parse()).transpose()?;
+    let run = Run {
+        run_id: row.id.clone(),
+        status: row.status,
+        output: outcome_if(RunStatus::Completed),
+        error,
+    };
+    let effect_states = tx.effect_states_of_run(id).await?;
+    let mut calls = Vec::new();
+    for entry in tx.journal(id).await? {
+        let (request, answer) =
+            (entry.request()?, entry.recorded.as_ref().map(|recorded| &recorded.answer));
+        calls.push(CallRecord {
+            step: entry.step,
+            request,
+            result: answer.and_then(|answer| answer.as_ref().ok()).cloned(),
+            error: answer.and_then(|answer| answer.as_ref().err()).cloned().map(Into::into),
+            duration_ms: entry
+                .recorded
+                .as_ref()
+                .map(|recorded| recorded.took.as_micros() as f64 / 1000.0),
+            effect_state: entry.effect_id.as_ref().and_then(|id| effect_states.get(id)).copied(),
+            effect_id: entry.effect_id,
+        });
+    }
+    let log = payloads.log.map(|log| log.parse()).transpose()?.unwrap_or_default();
+    let type_id = RunSummary::from(&row).type_id;
+    Ok(RunDetails {
+        run,
+        type_id,
+        digest: row.digest,
+        created_at: row.created_at,
+        input: payloads.input,
+        calls,
+        log,
+    })
+}

@@ -1,0 +1,125 @@
+//! Says why a file is not a pack, in terms that its author can act on.
+
+use std::fmt::Write;
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+use wasmtime::component::types::ComponentItem;
+
+use crate::base::error::{Error, Result, error};
+use crate::base::text::shorten;
+
+const PACK_VERSION: &str = "0.1.0";
+const NODES: &str = "packhost:pack/nodes";
+const MCP_INTERFACES: [&str; 2] = ["packhost:pack/mcp", "packhost:pack/batch"];
+const WASI_PACKAGES: [&str; 6] =
+    ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
+const MAX_LISTED: usize = 50;
+
+pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
+    let problem = match bytes {
+        _ if wasmparser::Parser::is_component(bytes) => return Ok(()),
+        _ if wasmparser::Parser::is_core_wasm(bytes) => {
+            "it is a core WebAssembly module, not a component; build it for wasm32-wasip2, or convert it with \
+             `wasm-tools component new`"
+        }
+        [] => "it is empty; build the pack again",
+        [0x7f, b'E', b'L', b'F', ..] => {
+            "it is native code, not a WebAssembly component; build the pack for WebAssembly"
+        }
+        _ if str::from_utf8(bytes).is_ok() => {
+            "it is a text file, not a WebAssembly component; give the .wasm file that the pack builds"
+        }
+        _ => "it is not a WebAssembly component; give the .wasm file that the pack builds",
+    };
+    Err(error!(Pack, "{problem}"))
+}
+
+/// What a component imports and exports.
+pub(super) struct Surface {
+    /// Each with whether it has anything to call, rather than only types.
+    imports: Vec<(String, bool)>,
+    exports: Vec<String>,
+}
+
+impl Surface {
+    pub(super) fn of(component: &Component, engine: &Engine) -> Self {
+        let is_callable = |item: &ComponentItem| match item {
+            ComponentItem::ComponentInstance(instance) => instance
+                .exports(engine)
+                .any(|(_, export)| !matches!(export.ty, ComponentItem::Type(_))),
+            other => !matches!(other, ComponentItem::Type(_)),
+        };
+        let surface = component.component_type();
+        // An import may go by any name and say what it `implements`.
+        let imports = surface.imports(engine).map(|(name, import)| {
+            (import.implements.unwrap_or(name).to_owned(), is_callable(&import.ty))
+        });
+        Self {
+            imports: imports.collect(),
+            exports: surface.exports(engine).map(|(name, _)| name.to_owned()).collect(),
+        }
+    }
+
+    pub(super) fn reaches_mcp(&self) -> bool {
+        self.imports
+            .iter()
+            .any(|(name, is_callable)| *is_callable && MCP_INTERFACES.contains(&split(name).0))
+    }
+
+    pub(super) fn into_imports(self) -> Vec<String> {
+        self.imports.into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// wasmtime stops at the first mismatch; this lists them all.
+    pub(super) fn explain(&self, link_error: &wasmtime::Error) -> Error {
+        let mut problems = String::new();
+        let unmet =
+            self.imports.iter().filter(|(_, is_callable)| *is_callable).filter_map(|(name, _)| {
+                let (interface, version) = split(name);
+                match offered(interface) {
+                    Some(offer) if version.starts_with(&offer[..4]) && !version.contains('-') => {
+                        None
+                    }
+                    Some(offer) => Some((name, format!("the host offers {offer}"))),
+                    None => Some((name, "the host offers no version of it".into())),
+                }
+            });
+        for (name, offer) in unmet.take(MAX_LISTED) {
+            let _ = write!(problems, "\n  it imports {}: {offer}", shorten(name, 200));
+        }
+        if !self
+            .exports
+            .iter()
+            .map(|name| split(name))
+            .any(|(name, version)| name == NODES && version.starts_with(&PACK_VERSION[..4]))
+        {
+            let exports =
+                if self.exports.is_empty() { "nothing".into() } else { self.exports.join(", ") };
+            let _ = write!(
+                problems,
+                "\n  it exports {}, and not {NODES}@{PACK_VERSION}",
+                shorten(&exports, 500)
+            );
+        }
+        if problems.is_empty() {
+            problems = format!("\n  {link_error:#}");
+        }
+        error!(
+            Pack,
+            "it is not a component of the world packhost:pack/pack@{PACK_VERSION}; build it against this release's WIT or SDK{problems}"
+        )
+    }
+}
+
+fn split(name: &str) -> (&str, &str) {
+    name.split_once('@').unwrap_or((name, ""))
+}
+
+fn offered(interface: &str) -> Option<&'static str> {
+    if MCP_INTERFACES.contains(&interface) || interface == "packhost:pack/context" {
+        Some(PACK_VERSION)
+    } else {
+        WASI_PACKAGES.iter().any(|package| interface.starts_with(package)).then_some("0.2.x")
+    }
+}

@@ -1,0 +1,160 @@
+//! Runs one export in a fresh instance, and turns whatever ends it into an outcome.
+
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use humantime::format_duration;
+use rustix::time::{ClockId, clock_gettime};
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Store, Trap, UpdateDeadline};
+
+use super::{Program, Setup, State};
+use crate::base::call::{Halt, RunError};
+use crate::base::error::error;
+use crate::base::json::Json;
+use crate::base::text::shorten;
+
+const MAX_CODE_SIZE: usize = 128;
+const MAX_MESSAGE_SIZE: usize = 16 << 10;
+
+type Returned = Result<String, (String, String, Option<String>)>;
+
+impl Program {
+    /// The text that `describe` returns.
+    pub(crate) async fn describe(&self, setup: Setup) -> Result<Json, Halt> {
+        self.run(setup, None).await
+    }
+
+    /// A node's output. Its own error is a [`Halt::Failed`], like any fault.
+    pub(crate) async fn invoke(
+        &self,
+        setup: Setup,
+        node: &str,
+        input: &Json,
+    ) -> Result<Json, Halt> {
+        self.run(setup, Some((node, input.as_str()))).await
+    }
+
+    async fn run(&self, setup: Setup, invocation: Option<(&str, &str)>) -> Result<Json, Halt> {
+        let (limits, wall_time) = (setup.limits, setup.wall_time.clone());
+        let timeout = |key, spent| RunError::over_limit("sandbox_timeout", key, spent);
+        let too_long = || {
+            timeout("wall_time", format!("ran for more than {}", format_duration(limits.wall_time)))
+        };
+        let room =
+            wall_time.bound(self.room.acquire_many(self.places)).await.ok_or_else(too_long)?;
+        let _room = room.map_err(|why| error!(Internal, "{why}"))?;
+
+        let mut store = Store::new(self.pre.engine(), State::new(setup));
+        store.limiter(|state| &mut state.limiter);
+        // What one call copies out of the pack. Only aliased pointers could make that more than its memory.
+        store.set_hostcall_fuel(limits.memory);
+        store.set_max_component_handles(limits.handles);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+
+        let ended = wall_time
+            .bound(within_cpu_time(limits.cpu_time, self.call(&mut store, invocation)))
+            .await;
+        let last_words = store.data().log.finish();
+        drop(store);
+        let too_much = || {
+            timeout(
+                "cpu_time",
+                format!("used more than {} of CPU time", format_duration(limits.cpu_time)),
+            )
+        };
+        let returned = ended
+            .ok_or_else(too_long)?
+            .ok_or_else(too_much)?
+            .map_err(|trap| fault(trap, &last_words))?;
+        Ok(accept(returned, limits.output_size)?)
+    }
+
+    async fn call(
+        &self,
+        store: &mut Store<State>,
+        invocation: Option<(&str, &str)>,
+    ) -> wasmtime::Result<Returned> {
+        let pack = self.pre.instantiate_async(&mut *store).await?;
+        let nodes = pack.packhost_pack_nodes();
+        Ok(match invocation {
+            None => Ok(nodes.call_describe(store).await?),
+            Some((node, input)) => nodes
+                .call_invoke(store, node, input)
+                .await?
+                .map_err(|error| (error.code, error.message, error.details)),
+        })
+    }
+}
+
+/// Charges the work with the CPU time of its polls, so waiting and being descheduled are free.
+/// A pack yields at every tick, which is when this gets to look.
+async fn within_cpu_time<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let thread_time =
+        || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+    let (mut work, mut used) = (pin!(work), Duration::ZERO);
+    std::future::poll_fn(|context| {
+        let before = thread_time();
+        let polled = work.as_mut().poll(context);
+        used += thread_time().saturating_sub(before);
+        if polled.is_pending() && used > limit { Poll::Ready(None) } else { polled.map(Some) }
+    })
+    .await
+}
+
+fn fault(error: wasmtime::Error, last_words: &str) -> Halt {
+    if let Some(halt) = error.downcast_ref::<Halt>() {
+        return halt.clone();
+    }
+    if let Some(ResourceTableError::Full) = error.downcast_ref() {
+        return RunError::over_limit(
+            "sandbox_memory_exceeded",
+            "handles",
+            "holds too many handles",
+        )
+        .into();
+    }
+    let message = match (error.downcast_ref::<Trap>(), last_words) {
+        (Some(Trap::StackOverflow), _) => "the pack overflowed its stack".into(),
+        // A Rust pack's own stack lies at the start of its memory, and grows down and out of it.
+        (Some(Trap::MemoryOutOfBounds), "") => {
+            "the pack reached outside its memory; it may have overflowed its stack".into()
+        }
+        (_, "") => format!("the pack stopped: {}", error.root_cause()),
+        (Some(Trap::UnreachableCodeReached), words) => words.to_owned(),
+        (_, words) => format!("the pack stopped: {}; it last said: {words}", error.root_cause()),
+    };
+    RunError::new("sandbox_invocation_error", message).into()
+}
+
+/// Checks what the pack returned, which may be anything.
+fn accept(returned: Returned, max_size: usize) -> Result<Json, RunError> {
+    let json = |text: String, what: &str| {
+        if text.len() > max_size {
+            return Err(RunError::over_limit(
+                "sandbox_invocation_error",
+                "output_size",
+                format!("returned {} bytes", text.len()),
+            ));
+        }
+        Json::new(text).map_err(|why| {
+            RunError::new("sandbox_invocation_error", format!("the pack's {what} is {why}"))
+        })
+    };
+    match returned {
+        Ok(output) => json(output, "output"),
+        Err((code, message, details)) => Err(RunError {
+            code: if code.is_empty() {
+                "node_failed".into()
+            } else {
+                shorten(&code, MAX_CODE_SIZE).into()
+            },
+            message: shorten(&message, MAX_MESSAGE_SIZE).into(),
+            details: details.map(|details| json(details, "error's `details`")).transpose()?,
+        }),
+    }
+}

@@ -1,0 +1,95 @@
+//! What the host keeps for one instance.
+
+use std::collections::HashMap;
+
+use rand::rngs::ChaCha20Rng;
+use rand::{Rng, SeedableRng};
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::Setup;
+use super::limiter::Limiter;
+use super::log::{Log, Stream};
+use crate::base::call::{Answer, Halt, Request, RunError};
+
+const MAX_RANDOM_BYTES: u64 = 16 << 20;
+
+pub(super) struct State {
+    pub setup: Setup,
+    pub limiter: Limiter,
+    pub log: Log,
+    pub table: ResourceTable,
+    /// The clock when the run began, which is zero on WASI's monotonic clock.
+    pub started_at: u64,
+    /// For each WASI timer's handle, when it is due on the monotonic clock.
+    pub timers: HashMap<u32, u64>,
+    /// A named algorithm, since a resumed run must draw the same bytes under any later release.
+    random: ChaCha20Rng,
+    wasi: WasiCtx,
+}
+
+impl State {
+    pub(super) fn new(setup: Setup) -> Self {
+        let log = Log::new(setup.services.clone(), setup.limits.log_size);
+        // No folders, variables or arguments are given, and stdin is closed.
+        let wasi = WasiCtx::builder()
+            .stdout(log.pipe(Stream::Stdout))
+            .stderr(log.pipe(Stream::Stderr))
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(setup.limits.handles);
+        Self {
+            limiter: Limiter::new(setup.limits),
+            started_at: setup.services.now_ms(),
+            timers: HashMap::new(),
+            random: ChaCha20Rng::from_seed(setup.seed),
+            setup,
+            log,
+            table,
+            wasi,
+        }
+    }
+
+    pub(super) async fn step(&mut self, requests: Vec<Request>) -> wasmtime::Result<Vec<Answer>> {
+        self.log.forget_last_words();
+        Ok(self.setup.services.step(requests).await?)
+    }
+
+    pub(super) async fn ask(&mut self, request: Request) -> wasmtime::Result<Answer> {
+        self.step(vec![request])
+            .await?
+            .pop()
+            .ok_or_else(|| wasmtime::format_err!("a request went unanswered"))
+    }
+
+    pub(super) async fn sleep(&mut self, ms: u64) -> wasmtime::Result<()> {
+        if ms > 0 {
+            drop(self.ask(Request::Sleep { ms }).await?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn random(&mut self, count: u64) -> wasmtime::Result<Vec<u8>> {
+        if count > MAX_RANDOM_BYTES {
+            let message =
+                format!("the pack asked for {count} random bytes at once; the limit is 16 MiB");
+            return Err(Halt::from(RunError::new("sandbox_memory_exceeded", message)).into());
+        }
+        let mut bytes = vec![0; count as usize];
+        self.random.fill_bytes(&mut bytes);
+        Ok(bytes)
+    }
+
+    pub(super) fn random_u64(&mut self) -> u64 {
+        self.random.next_u64()
+    }
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}

@@ -1,0 +1,105 @@
+//! The `audit` table: who settled an unknown write, and on what evidence.
+
+use serde::{Deserialize, Serialize};
+
+use super::sql::{Row, Tx, params};
+use crate::base::error::Result;
+
+/// One decision about a write.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AuditEvent {
+    /// A UUID, unique for the tenant.
+    pub event_id: String,
+    /// The write.
+    pub effect_id: String,
+    /// The attempt that it is about.
+    pub attempt_id: String,
+    /// What was decided.
+    pub kind: AuditKind,
+    /// When, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    #[serde(serialize_with = "crate::base::text::serialize_timestamp")]
+    pub at: u64,
+    /// Who decided.
+    pub actor: String,
+    /// How they knew. For a late reply that lost to a reconciliation, the reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    /// Of the whole request, to tell a repeat from a conflict.
+    #[serde(skip)]
+    pub(crate) digest: Vec<u8>,
+}
+
+/// What an [`AuditEvent`] records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditKind {
+    /// Someone gave the write's result.
+    ReconciledResult,
+    /// Someone confirmed that it failed after it took effect.
+    ReconciledApplied,
+    /// Someone confirmed that it took no effect.
+    ReconciledNotApplied,
+    /// Its own reply came after it had been given up for lost.
+    LateReply,
+}
+
+impl AuditKind {
+    /// The name that JSON has for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ReconciledResult => "reconciled_result",
+            Self::ReconciledApplied => "reconciled_applied",
+            Self::ReconciledNotApplied => "reconciled_not_applied",
+            Self::LateReply => "late_reply",
+        }
+    }
+}
+
+const COLUMNS: &str = "event_id, effect_id, attempt_id, kind, at, actor, evidence, digest";
+
+fn read(mut row: Row) -> Result<AuditEvent> {
+    Ok(AuditEvent {
+        event_id: row.next()?,
+        effect_id: row.next()?,
+        attempt_id: row.next()?,
+        kind: row.variant()?,
+        at: row.next()?,
+        actor: row.next()?,
+        evidence: row.next()?,
+        digest: row.next()?,
+    })
+}
+
+impl Tx {
+    /// False if the event's id is taken.
+    pub(crate) async fn insert_audit(&self, tenant: &str, event: &AuditEvent) -> Result<bool> {
+        let insert = format!(
+            "INSERT INTO audit ({COLUMNS}, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING"
+        );
+        let AuditEvent { event_id, effect_id, attempt_id, kind, at, actor, evidence, digest } =
+            event;
+        let evidence = evidence.as_deref().map(str::as_bytes);
+        let params = params![
+            event_id,
+            effect_id,
+            attempt_id,
+            kind.as_str(),
+            *at,
+            actor.as_bytes(),
+            evidence,
+            &**digest,
+            tenant
+        ];
+        Ok(self.execute(&insert, params).await? == 1)
+    }
+
+    /// Oldest first.
+    pub(crate) async fn audit_of(&self, effect_id: &str) -> Result<Vec<AuditEvent>> {
+        let select =
+            format!("SELECT {COLUMNS} FROM audit WHERE effect_id = $1 ORDER BY at, event_id");
+        self.query(&select, params![effect_id]).await?.into_iter().map(read).collect()
+    }
+}

@@ -1,0 +1,89 @@
+-- Times are milliseconds since the Unix epoch. Whatever came from a pack or a server is
+-- bytes, since text columns refuse NUL and jsonb rewrites its input.
+
+CREATE TABLE components (
+    digest TEXT PRIMARY KEY,
+    bytes {bytes} NOT NULL
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    pack TEXT NOT NULL,
+    node TEXT NOT NULL,
+    digest TEXT NOT NULL REFERENCES components,
+    journal_version BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    epoch BIGINT NOT NULL,
+    holder TEXT NOT NULL,
+    lease_until BIGINT NOT NULL,
+    crashes BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    finished_at BIGINT,
+    terms {bytes} NOT NULL,
+    input {bytes} NOT NULL,
+    outcome {bytes},
+    log {bytes}
+);
+CREATE INDEX runs_by_tenant ON runs (tenant, id);
+CREATE INDEX runs_by_digest ON runs (digest);
+CREATE INDEX runs_by_finish ON runs (finished_at);
+
+CREATE TABLE journal (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    step BIGINT NOT NULL,
+    slot BIGINT NOT NULL,
+    effect_id TEXT,
+    -- These four are null while the row is only the intent to write.
+    clock BIGINT,
+    took_us BIGINT,
+    failed BIGINT,
+    answer {bytes},
+    request {bytes} NOT NULL,
+    PRIMARY KEY (run_id, step, slot)
+);
+CREATE INDEX journal_by_effect ON journal (effect_id) WHERE effect_id IS NOT NULL;
+
+CREATE TABLE effects (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    server_id TEXT NOT NULL,
+    state TEXT NOT NULL,
+    attempt_id TEXT NOT NULL,
+    run_id TEXT,
+    deadline BIGINT NOT NULL,
+    vanished BIGINT NOT NULL,
+    rounds BIGINT NOT NULL,
+    explicit_key BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    digest {bytes} NOT NULL,
+    tool {bytes} NOT NULL,
+    -- Retention sets the rest to null.
+    idempotency_key {bytes},
+    failed BIGINT,
+    output_schema {bytes},
+    arguments {bytes},
+    answer {bytes},
+    evidence {bytes}
+);
+CREATE INDEX effects_by_tenant ON effects (tenant, created_at);
+CREATE INDEX effects_unsettled ON effects (state, tenant, created_at)
+    WHERE state IN ('sending', 'awaiting_input', 'unknown');
+CREATE INDEX effects_unpurged ON effects (updated_at) WHERE arguments IS NOT NULL;
+
+CREATE TABLE audit (
+    tenant TEXT NOT NULL,
+    event_id TEXT NOT NULL,
+    effect_id TEXT NOT NULL,
+    attempt_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    digest {bytes} NOT NULL,
+    actor {bytes} NOT NULL,
+    evidence {bytes},
+    PRIMARY KEY (tenant, event_id)
+);
+CREATE INDEX audit_by_effect ON audit (effect_id);
+CREATE INDEX audit_by_time ON audit (at);

@@ -1,0 +1,186 @@
+//! Runs, journal, effects and audit, on SQLite and PostgreSQL.
+//!
+//! Every statement is written once, against [`Tx`]. The two backends only connect, commit
+//! and say which errors may pass.
+
+mod audit;
+mod effects;
+mod journal;
+mod postgres;
+mod retention;
+mod runs;
+mod schema;
+mod sql;
+mod sqlite;
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::OnceCell;
+
+pub use audit::{AuditEvent, AuditKind};
+pub use effects::EffectState;
+pub(crate) use effects::{EffectFilter, EffectRow};
+pub(crate) use journal::{Entry, Recorded};
+pub use runs::RunStatus;
+pub(crate) use runs::{Lease, NewRun, RunRow};
+pub(crate) use sql::Tx;
+
+use crate::base::deadline::Backoff;
+use crate::base::error::{ErrorKind, Result};
+use crate::config::{Config, StoreLocation};
+
+/// The work of one transaction. It may be run again after a commit whose reply was lost, so
+/// it must recognise its own earlier work. It awaits nothing but its [`Tx`].
+pub(crate) trait Work<T>:
+    FnOnce(Tx) -> Self::Future + Clone + Send + Sync + 'static
+{
+    type Future: Future<Output = Result<T>> + Send + 'static;
+}
+
+impl<T, F, Fut> Work<T> for F
+where
+    F: FnOnce(Tx) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<T>> + Send + 'static,
+{
+    type Future = Fut;
+}
+
+/// Opened on first use, so that a command with nothing to store creates no file.
+pub(crate) struct Store {
+    location: StoreLocation,
+    patience: Duration,
+    retention: Duration,
+    backend: OnceCell<Backend>,
+}
+
+enum Backend {
+    Sqlite(sqlite::Sqlite),
+    Postgres(postgres::Postgres),
+}
+
+impl Backend {
+    async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.write(work).await,
+            Self::Postgres(postgres) => postgres.run(work, true).await,
+        }
+    }
+
+    async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.read(work).await,
+            Self::Postgres(postgres) => postgres.run(work, false).await,
+        }
+    }
+}
+
+impl Store {
+    pub(crate) fn new(config: &Config) -> Self {
+        let (location, patience, retention) =
+            (config.store.clone(), config.store_timeout, config.retention);
+        Self { location, patience, retention, backend: OnceCell::new() }
+    }
+
+    /// Commits durably before it returns. An outage is waited out for `store_timeout`.
+    pub(crate) async fn write<T, F>(
+        &self,
+        work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let backend = self.backend().await?;
+        self.patiently(|| backend.write(work.clone())).await
+    }
+
+    /// Reads what is committed. Two statements may see different moments.
+    pub(crate) async fn read<T, F>(
+        &self,
+        work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let backend = self.backend().await?;
+        self.patiently(|| backend.read(work.clone())).await
+    }
+
+    /// Opens the store, and says what and where it is.
+    pub(crate) async fn describe(&self) -> Result<String> {
+        Ok(match self.backend().await? {
+            Backend::Sqlite(sqlite) => sqlite.to_string(),
+            Backend::Postgres(postgres) => postgres.to_string(),
+        })
+    }
+
+    /// False for a SQLite file that is yet to be made.
+    pub(crate) fn exists(&self) -> bool {
+        !matches!(&self.location, StoreLocation::Sqlite(path) if !path.exists())
+    }
+
+    /// Purges what is past `retention`, if the store is in use.
+    pub(crate) async fn purge(&self) -> Result<()> {
+        if let Some(backend) = self.backend.get() {
+            while retention::purge_some(backend, self.retention).await? {}
+        }
+        Ok(())
+    }
+
+    /// Lets go of the database, which for SQLite folds its log back into the file.
+    pub(crate) async fn close(&self) {
+        match self.backend.get() {
+            Some(Backend::Sqlite(sqlite)) => sqlite.close().await,
+            Some(Backend::Postgres(postgres)) => postgres.close(),
+            None => {}
+        }
+    }
+
+    async fn backend(&self) -> Result<&Backend> {
+        self.backend.get_or_try_init(|| Box::pin(self.open())).await
+    }
+
+    async fn open(&self) -> Result<Backend> {
+        let backend = match &self.location {
+            StoreLocation::Sqlite(path) => {
+                Backend::Sqlite(self.patiently(|| sqlite::Sqlite::open(path.clone())).await?)
+            }
+            // A wrong address is reported at once, not waited out.
+            StoreLocation::Postgres { url, ca_file } => {
+                Backend::Postgres(postgres::Postgres::open(url, ca_file.as_deref()).await?)
+            }
+        };
+        self.patiently(|| schema::migrate(&backend, schema::MIGRATIONS)).await?;
+        // A command lives too briefly for a timer, so opening the store does a little of this.
+        if let Err(why) = retention::purge_some(&backend, self.retention).await {
+            tracing::info!("old records were not purged: {why}");
+        }
+        Ok(backend)
+    }
+
+    async fn patiently<T, F: Future<Output = Result<T>>>(
+        &self,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
+        let (start, mut backoff) =
+            (Instant::now(), Backoff::new(Duration::from_millis(10), Duration::from_secs(1)));
+        let mut warned = false;
+        loop {
+            match attempt().await {
+                Err(why)
+                    if why.kind() == ErrorKind::StoreUnavailable
+                        && start.elapsed() < self.patience =>
+                {
+                    if start.elapsed() > Duration::from_millis(500)
+                        && !std::mem::replace(&mut warned, true)
+                    {
+                        tracing::warn!("{why}; trying again for up to `store_timeout`");
+                    }
+                    backoff.wait().await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}

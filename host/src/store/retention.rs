@@ -1,0 +1,55 @@
+//! Purges settled records. An explicit key's hash, an unsettled effect, and whatever an
+//! unfinished run needs are never purged.
+
+use std::time::Duration;
+
+use super::Backend;
+use super::sql::{Tx, params};
+use crate::base::error::Result;
+
+const ROWS_AT_ONCE: u64 = 500;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// If a purge is due, does one short transaction of it. Returns whether there is more to do.
+pub(super) async fn purge_some(backend: &Backend, retention: Duration) -> Result<bool> {
+    let interval = (retention / 10).min(LONGEST_INTERVAL);
+    let is_due = move |tx: Tx| async move {
+        let due = "SELECT purged_at FROM packhost_schema WHERE purged_at + $1 <= {now}";
+        Ok(tx.query_one(due, params![interval]).await?.is_some())
+    };
+    Ok(backend.read(is_due).await?
+        && backend.write(move |tx: Tx| async move { purge(&tx, retention).await }).await?)
+}
+
+async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
+    const SETTLED: &str =
+        "effects.state IN ('answered', 'failed', 'not_sent') AND effects.updated_at < $1";
+    let expired = format!(
+        "SELECT id FROM effects WHERE {SETTLED} AND arguments IS NOT NULL AND explicit_key = $3 AND NOT EXISTS (
+             SELECT 1 FROM journal JOIN runs ON runs.id = journal.run_id
+             WHERE journal.effect_id = effects.id AND runs.finished_at IS NULL) LIMIT $2"
+    );
+    // One host purges at a time.
+    tx.query("SELECT purged_at FROM packhost_schema {for_update}", &[]).await?;
+    let before = tx.now().await?.saturating_sub(retention.as_millis() as u64);
+    // The outer condition is checked again on a row that a claim changed meanwhile.
+    let derived = format!("DELETE FROM effects WHERE id IN ({expired}) AND {SETTLED}");
+    let explicit = format!(
+        "UPDATE effects SET idempotency_key = NULL, failed = NULL, output_schema = NULL, arguments = NULL,
+             answer = NULL, evidence = NULL WHERE id IN ({expired}) AND {SETTLED}"
+    );
+    let runs = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE finished_at < $1 LIMIT $2)";
+    let audit = "DELETE FROM audit WHERE (tenant, event_id) IN (SELECT tenant, event_id FROM audit WHERE at < $1 LIMIT $2)";
+    let purged = [
+        tx.execute(&derived, params![before, ROWS_AT_ONCE, false]).await?,
+        tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
+        tx.execute(runs, params![before, ROWS_AT_ONCE]).await?,
+        tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
+    ];
+    if purged.contains(&ROWS_AT_ONCE) {
+        return Ok(true);
+    }
+    tx.execute("DELETE FROM components WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.digest = components.digest)", &[]).await?;
+    tx.execute("UPDATE packhost_schema SET purged_at = {now}", &[]).await?;
+    Ok(false)
+}

@@ -1,0 +1,126 @@
+//! Verifies a strict server against its pin, once.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::pin::{PinnedTool, ServerPin};
+use crate::base::deadline::Backoff;
+use crate::mcp::{Attempt, Client, Listing, McpError, ServerInfo};
+
+/// Faults that the same server would commit again, so that waiting would not help.
+const LASTING: [&str; 4] =
+    ["sse-rejected", "session-rejected", "redirect-rejected", "listing-too-large"];
+
+/// Why a strict server cannot be called.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum BindingProblem {
+    #[error("it has no entry in packhost.lock")]
+    NotPinned,
+    /// It has not been verified yet, and will be tried again.
+    #[error("{0}")]
+    Down(McpError),
+    /// It does what the profile rejects.
+    #[error("{0}")]
+    Rejected(McpError),
+    #[error("{0}")]
+    Drifted(String),
+}
+
+type Verdict = Result<Arc<Listing>, BindingProblem>;
+
+pub(crate) struct Binding {
+    client: Arc<Client>,
+    pin: Option<Arc<ServerPin>>,
+    verifier: OnceLock<(watch::Receiver<Option<Verdict>>, AbortOnDropHandle<()>)>,
+}
+
+impl Binding {
+    pub(super) fn new(client: Arc<Client>, pin: Option<Arc<ServerPin>>) -> Self {
+        Self { client, pin, verifier: OnceLock::new() }
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&PinnedTool> {
+        self.pin.as_ref()?.tools.get(name)
+    }
+
+    /// Starts the verification, which goes on in the background while the server is down.
+    pub(crate) fn start(&self) -> Option<watch::Receiver<Option<Verdict>>> {
+        let pin = self.pin.clone()?;
+        let (verdicts, _) = self.verifier.get_or_init(|| {
+            let (publish, verdicts) = watch::channel(None);
+            (
+                verdicts,
+                AbortOnDropHandle::new(tokio::spawn(verify_until_decided(
+                    self.client.clone(),
+                    pin,
+                    publish,
+                ))),
+            )
+        });
+        Some(verdicts.clone())
+    }
+
+    /// The listing that matched the pin. Waits only for the first try.
+    pub(crate) async fn verified(&self) -> Verdict {
+        let mut verdicts = self.start().ok_or(BindingProblem::NotPinned)?;
+        let verdict =
+            verdicts.wait_for(Option::is_some).await.ok().and_then(|verdict| verdict.clone());
+        verdict.unwrap_or(Err(BindingProblem::NotPinned))
+    }
+}
+
+async fn verify_until_decided(
+    client: Arc<Client>,
+    pin: Arc<ServerPin>,
+    publish: watch::Sender<Option<Verdict>>,
+) {
+    let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
+    loop {
+        let verdict =
+            survey(&client).await.and_then(|(info, listing)| match pin.drift(&info, &listing) {
+                drift if drift.is_empty() => Ok(Arc::new(listing)),
+                drift => Err(BindingProblem::Drifted(drift.join("; "))),
+            });
+        let decided = !matches!(verdict, Err(BindingProblem::Down(_)));
+        if let Err(why) = &verdict {
+            tracing::info!(server = client.server.id, "it is not bound: {why}");
+        }
+        publish.send_replace(Some(verdict));
+        if decided {
+            return;
+        }
+        backoff.wait().await;
+    }
+}
+
+/// One discovery and one listing, held to the strict profile.
+pub(super) async fn survey(client: &Client) -> Result<(ServerInfo, Listing), BindingProblem> {
+    let failed = |error: McpError| match &error {
+        McpError::Fault(fault) if LASTING.contains(&fault.reason) => {
+            BindingProblem::Rejected(error)
+        }
+        McpError::Unsupported { .. } => BindingProblem::Rejected(error),
+        _ => BindingProblem::Down(error),
+    };
+    let drifted = |why: &str| BindingProblem::Drifted(why.to_owned());
+    let attempt = Attempt::within(client.server.timeout);
+    let connection = client.reconnect(&attempt).await.map_err(failed)?;
+    if !connection.offers_tools {
+        return Err(drifted("it does not offer the `tools` capability"));
+    }
+    let info = connection
+        .server_info
+        .clone()
+        .ok_or_else(|| drifted("it does not give its name and version"))?;
+    let listing = client.list_all(&attempt).await.map_err(failed)?;
+    match &listing.irregularity {
+        Some(irregularity) => Err(drifted(&format!("its list of tools {irregularity}"))),
+        None if listing.lacks_cache_hints => {
+            Err(drifted("its list of tools has a page with no `ttlMs` or `cacheScope`"))
+        }
+        None => Ok((info, listing)),
+    }
+}

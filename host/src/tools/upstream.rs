@@ -1,0 +1,54 @@
+//! One server as one tenant reaches it. Nothing in here is shared between tenants.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::Lock;
+use super::binding::Binding;
+use super::catalog::ListingCache;
+use crate::base::lock;
+use crate::config::Server;
+use crate::mcp::{Client, Shared};
+
+pub(crate) struct Upstream {
+    pub client: Arc<Client>,
+    /// Set for a strict server.
+    pub binding: Option<Binding>,
+    pub(super) listing: ListingCache,
+}
+
+pub(crate) struct Upstreams {
+    shared: Arc<Shared>,
+    pins: Lock,
+    /// By tenant and server id.
+    known: Mutex<HashMap<(String, String), Arc<Upstream>>>,
+}
+
+impl Upstreams {
+    pub(crate) fn new(shared: Arc<Shared>, pins: Lock) -> Self {
+        Self { shared, pins, known: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self, tenant: &str, server: &Arc<Server>) -> Arc<Upstream> {
+        let mut known = lock(&self.known);
+        let upstream = known.entry((tenant.to_owned(), server.id.clone())).or_insert_with(|| {
+            let client = Arc::new(self.new_client(tenant, server));
+            let binding = server
+                .is_strict()
+                .then(|| Binding::new(client.clone(), self.pins.server(&server.id)));
+            Arc::new(Upstream { client, binding, listing: ListingCache::default() })
+        });
+        upstream.clone()
+    }
+
+    /// A client that shares no connection with the tenant's calls.
+    pub(crate) fn new_client(&self, tenant: &str, server: &Arc<Server>) -> Client {
+        Client::new(server.clone(), tenant, self.shared.clone())
+    }
+
+    /// Ends every session, child process and background verification.
+    pub(crate) async fn shutdown(&self) {
+        lock(&self.known).clear();
+        self.shared.shutdown().await;
+    }
+}
