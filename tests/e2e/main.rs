@@ -1,1 +1,38 @@
+//! End-to-end tests: real components in the real binary or library, against real servers.
 
+/// Runs each `fn name(database: Database)` on SQLite and on PostgreSQL.
+macro_rules! on_both_stores {
+    ($($name:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[test] fn $name() { super::$name(packhost_tests::Database::sqlite()) })*
+        }
+        mod postgres {
+            $(#[test] fn $name() { super::$name(packhost_tests::Database::postgres()) })*
+        }
+    };
+}
+
+mod bad_input;
+mod catalog;
+mod conformance;
+mod crashes;
+mod credentials;
+mod examples;
+mod framing;
+mod http;
+mod input_rounds;
+mod ledger;
+mod mcp_json;
+mod negotiation;
+mod peers;
+mod reconcile;
+mod rejections;
+mod results;
+mod resume;
+mod sandbox;
+mod stdio;
+mod store;
+mod strict;
+mod tenants;
+mod tls;
+mod wasi;

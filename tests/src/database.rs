@@ -100,9 +100,20 @@ impl Postgres {
         let folder = tempfile::tempdir().unwrap();
         give_to_server(folder.path());
         let mut initdb = program("initdb");
-        initdb.args(["--no-sync", "--auth=trust", "--username=packhost", "--locale=C", "--encoding=UTF8"]).arg(folder.path());
+        initdb
+            .args([
+                "--no-sync",
+                "--auth=trust",
+                "--username=packhost",
+                "--locale=C",
+                "--encoding=UTF8",
+            ])
+            .arg(folder.path());
         Running::start(&mut initdb).wait().succeeded();
-        let tls_only = [("pg_hba.conf", "hostssl all all 127.0.0.1/32 trust"), ("postgresql.auto.conf", "ssl = on")];
+        let tls_only = [
+            ("pg_hba.conf", "hostssl all all 127.0.0.1/32 trust"),
+            ("postgresql.auto.conf", "ssl = on"),
+        ];
         for (name, content) in files.iter().chain(tls_only.iter().filter(|_| !files.is_empty())) {
             let path = folder.path().join(name);
             std::fs::write(&path, content).unwrap();
@@ -119,6 +130,11 @@ impl Postgres {
         format!("postgres://packhost:hunter2-password@{host}:{}/postgres", self.port)
     }
 
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// Stops it as a crash would, with no checkpoint.
     pub fn crash(&self) {
         if let Some(mut process) = self.process.lock().unwrap().take() {
@@ -130,9 +146,21 @@ impl Postgres {
     /// Starts it, and waits until it takes connections.
     pub fn resume(&self) {
         let mut command = program("postgres");
-        command.arg("-D").arg(self.folder.path()).args(["-h", "127.0.0.1", "-k", "", "-N", "300", "-p", &self.port.to_string()]);
-        *self.process.lock().unwrap() = Some(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        eventually("PostgreSQL is up", || self.psql().args(["-c", "SELECT 1"]).output().unwrap().status.success());
+        command.arg("-D").arg(self.folder.path()).args([
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-N",
+            "300",
+            "-p",
+            &self.port.to_string(),
+        ]);
+        *self.process.lock().unwrap() =
+            Some(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        eventually("PostgreSQL is up", || {
+            self.psql().args(["-c", "SELECT 1"]).output().unwrap().status.success()
+        });
     }
 
     /// Runs statements, and gives what they print.
@@ -156,14 +184,21 @@ impl Drop for Postgres {
 /// Below the range that the system hands out, so that nothing takes it while the server restarts.
 fn unused_port() -> u16 {
     static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(0);
-    let next = || 20_000 + (std::process::id() % 50) as u16 * 200 + NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
-    std::iter::repeat_with(next).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    let next = || {
+        20_000
+            + (std::process::id() % 50) as u16 * 200
+            + NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+    };
+    std::iter::repeat_with(next)
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 /// PostgreSQL refuses to run as root.
 fn program(name: &str) -> Command {
     let version = std::env::var("POSTGRES_VERSION").unwrap_or_else(|_| "17".into());
-    let installed: PathBuf = in_repository(&format!(".tools/postgres-{version}")).canonicalize().unwrap();
+    let installed: PathBuf =
+        in_repository(&format!(".tools/postgres-{version}")).canonicalize().unwrap();
     let mut command = Command::new(installed.join("bin").join(name));
     command.env_clear().env("LC_ALL", "C").current_dir("/").stdin(Stdio::null());
     if geteuid().is_root() {

@@ -32,7 +32,9 @@ pub fn binary(name: &str) -> PathBuf {
 
 /// A pack that `make packs` built.
 pub fn pack(name: &str) -> String {
-    in_repository(&format!("target/guest/wasm32-unknown-unknown/guest/{name}.wasm")).display().to_string()
+    in_repository(&format!("target/guest/wasm32-unknown-unknown/guest/{name}.wasm"))
+        .display()
+        .to_string()
 }
 
 fn existing(path: PathBuf) -> PathBuf {
@@ -52,7 +54,8 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Whether the process exists and is not a zombie.
 pub fn is_alive(pid: &str) -> bool {
-    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
+    let state =
+        std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
     state.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
 

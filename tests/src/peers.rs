@@ -14,7 +14,11 @@ pub fn node() -> PathBuf {
 /// `[servers.s]` for the scripted stdio server, with these quirks.
 pub fn faulty_stdio(quirks: &[&str]) -> String {
     let script = in_repository("tests/peers/faulty-stdio.mjs").display().to_string();
-    format!("[servers.s]\ncommand = {:?}\nargs = {:?}\n", node(), [&[script.as_str()], quirks].concat())
+    format!(
+        "[servers.s]\ncommand = {:?}\nargs = {:?}\n",
+        node(),
+        [&[script.as_str()], quirks].concat()
+    )
 }
 
 /// A real server. One that speaks HTTP runs until this is dropped.
@@ -28,17 +32,28 @@ impl Peer {
     /// `name` is a script in `tests/peers`, an npm server, or a role of `rmcp-peer`. The host
     /// starts it if `mode` is `stdio`, or `.` for the server that takes a folder.
     pub fn start(name: &str, mode: &str) -> Self {
-        let script = |path: String| in_repository(&format!("tests/peers/{path}")).display().to_string();
+        let script =
+            |path: String| in_repository(&format!("tests/peers/{path}")).display().to_string();
         let (program, first) = match name {
             "typescript-1" | "typescript-2" => (node(), script(format!("{name}.mjs"))),
-            "everything" | "filesystem" => (node(), script(format!("node_modules/.bin/mcp-server-{name}"))),
+            "everything" | "filesystem" => {
+                (node(), script(format!("node_modules/.bin/mcp-server-{name}")))
+            }
             "python" => (in_repository(".tools/python/bin/python"), script("python.py".into())),
             role => (binary("rmcp-peer"), role.to_owned()),
         };
         if matches!(mode, "stdio" | ".") {
-            return Self { keys: format!("command = {program:?}\nargs = {:?}\n", [&first, mode]), process: None };
+            return Self {
+                keys: format!("command = {program:?}\nargs = {:?}\n", [&first, mode]),
+                process: None,
+            };
         }
-        let mut process = Command::new(program).args([&first, mode]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = Command::new(program)
+            .args([&first, mode])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut url = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         assert!(url.starts_with("http://127.0.0.1:"), "{name} did not start");

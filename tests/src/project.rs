@@ -26,7 +26,10 @@ impl Project {
 
     /// With no config.
     pub fn empty() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("packhost test é ").tempdir().unwrap(), env: Vec::new() }
+        Self {
+            folder: tempfile::Builder::new().prefix("packhost test é ").tempdir().unwrap(),
+            env: Vec::new(),
+        }
     }
 
     /// Sets a variable for every command.
@@ -63,14 +66,21 @@ impl Project {
 
     /// A host in this process, on the project's config.
     pub fn host_builder(&self) -> packhost::HostBuilder {
-        let config = format!("cache = {:?}\n{}", shared_cache().join("packhost"), self.read("packhost.toml"));
+        let config = format!(
+            "cache = {:?}\n{}",
+            shared_cache().join("packhost"),
+            self.read("packhost.toml")
+        );
         packhost::Host::builder(packhost::Config::from_toml(&config, self.folder()).unwrap())
     }
 
     /// Any program, set up to run in the folder.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.folder()).stdin(Stdio::null()).env("XDG_CACHE_HOME", shared_cache());
+        command
+            .current_dir(self.folder())
+            .stdin(Stdio::null())
+            .env("XDG_CACHE_HOME", shared_cache());
         for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(name).env_remove(name.to_uppercase());
         }
@@ -102,7 +112,10 @@ impl Project {
     /// Starts a shell command on a pseudo-terminal, which can be typed into.
     pub fn on_terminal(&self, script: &str) -> Running {
         let mut command = self.command("script");
-        command.args(["-qec", script, "/dev/null"]).env("PACKHOST", binary("packhost")).env("TERM", "xterm");
+        command
+            .args(["-qec", script, "/dev/null"])
+            .env("PACKHOST", binary("packhost"))
+            .env("TERM", "xterm");
         Running::start(command.stdin(Stdio::piped()))
     }
 
@@ -110,7 +123,9 @@ impl Project {
     pub fn spawn_steps(&self, steps: impl ToString, args: &[&str]) -> Running {
         let (_, input) = NamedTempFile::new_in(self.folder()).unwrap().keep().unwrap();
         std::fs::write(&input, steps.to_string()).unwrap();
-        self.spawn(&[&["run", &pack("probe"), "--input", &format!("@{}", input.display())], args].concat())
+        self.spawn(
+            &[&["run", &pack("probe"), "--input", &format!("@{}", input.display())], args].concat(),
+        )
     }
 
     /// What the probe pack saw at each of these steps.
@@ -148,7 +163,11 @@ impl Running {
     pub fn start(command: &mut Command) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let to = |file: &NamedTempFile| File::options().append(true).open(file).unwrap();
-        Self { child: command.stdout(to(&stdout)).stderr(to(&stderr)).spawn().unwrap(), stdout, stderr }
+        Self {
+            child: command.stdout(to(&stdout)).stderr(to(&stderr)).spawn().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     /// Waits until it has printed this.
@@ -168,6 +187,18 @@ impl Running {
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// SIGSTOP, which takes a moment to reach every thread.
+    pub fn pause(&self) {
+        self.signal(Signal::STOP);
+        eventually("it has stopped", || {
+            let threads = Command::new("ps")
+                .args(["-Lo", "stat=", "-p", &self.child.id().to_string()])
+                .output()
+                .unwrap();
+            String::from_utf8_lossy(&threads.stdout).lines().all(|state| state.starts_with('T'))
+        });
     }
 
     /// SIGKILL. The output's `code` is `None` unless it had already ended.
@@ -202,7 +233,10 @@ impl Drop for Running {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("stderr of a process that this test started:\n{}", self.output(None).stderr);
+            eprintln!(
+                "stderr of a process that this test started:\n{:.3000}",
+                self.output(None).stderr
+            );
         }
     }
 }
@@ -222,7 +256,13 @@ impl Output {
     /// Asserts the exit status.
     #[track_caller]
     pub fn exited(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{:.4000}\nstderr:\n{:.4000}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{:.4000}\nstderr:\n{:.4000}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -43,29 +44,38 @@ impl Raw {
 
     /// Decodes one member of an object. `None` if it is absent, null, or not a `T`.
     pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let member = serde_json::Deserializer::from_str(&self.0).deserialize_map(Member(name));
-        serde_json::from_str::<Option<T>>(member.ok()??.get()).ok()?
-    }
-}
-
-/// Finds one member without decoding the others, which may hold what Rust's types cannot.
-struct Member<'a>(&'a str);
-
-impl<'de> Visitor<'de> for Member<'_> {
-    type Value = Option<&'de RawValue>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+        self.member(name)?.parse().ok()
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            if serde_json::from_str::<String>(key.get()).is_ok_and(|key| key == self.0) {
+    /// One member of an object, unaltered. `None` if it is absent or null.
+    pub fn member(&self, name: &str) -> Option<Self> {
+        let (mut tokens, mut found) = (self.children('{'), None);
+        while let (Some(key), Some(value)) = (tokens.next(), tokens.next()) {
+            if serde_json::from_str::<String>(key).is_ok_and(|key| key == name) {
                 found = Some(value);
             }
         }
-        Ok(found)
+        found.filter(|value| *value != "null").map(|value| Self(value.to_owned()))
+    }
+
+    /// The elements of an array, unaltered. None if this is not an array.
+    pub fn elements(&self) -> Vec<Self> {
+        self.children('[').map(|element| Self(element.to_owned())).collect()
+    }
+
+    /// The keys and values inside the brackets. None is decoded, since it may hold what
+    /// Rust's types cannot.
+    fn children(&self, bracket: char) -> impl Iterator<Item = &str> {
+        let mut rest = self.0.trim_start().strip_prefix(bracket).unwrap_or_default();
+        std::iter::from_fn(move || {
+            let text =
+                rest.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == ',' || c == ':');
+            let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+            values.next()?.ok()?;
+            let child;
+            (child, rest) = text.split_at(values.byte_offset());
+            Some(child)
+        })
     }
 }
 
@@ -83,8 +93,11 @@ impl fmt::Display for Raw {
 
 impl Serialize for Raw {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue = serde_json::from_str(&self.0).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
+        // What `RawValue` does. Making one would parse the text again, and refuse some JSON.
+        const VERBATIM: &str = "$serde_json::private::RawValue";
+        let mut verbatim = serializer.serialize_struct(VERBATIM, 1)?;
+        verbatim.serialize_field(VERBATIM, self.as_str())?;
+        verbatim.end()
     }
 }
 

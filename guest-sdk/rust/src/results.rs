@@ -29,6 +29,10 @@ macro_rules! view {
     };
 }
 
+fn list<T>(object: &Raw, name: &str, view: fn(Raw) -> T) -> Vec<T> {
+    object.member(name).iter().flat_map(Raw::elements).map(view).collect()
+}
+
 view! {
     /// A `CallToolResult`.
     ToolResult
@@ -42,7 +46,7 @@ impl ToolResult {
 
     /// The content blocks.
     pub fn content(&self) -> Vec<Content> {
-        self.0.field("content").unwrap_or_default()
+        list(&self.0, "content", Content)
     }
 
     /// The text blocks, joined by line breaks.
@@ -53,7 +57,7 @@ impl ToolResult {
     /// Decodes `structuredContent`.
     pub fn structured<T: DeserializeOwned>(&self) -> Result<T> {
         let raw: Raw =
-            self.0.field("structuredContent").ok_or("the result has no structuredContent")?;
+            self.0.member("structuredContent").ok_or("the result has no structuredContent")?;
         raw.parse().map_err(|why| format!("unexpected structuredContent: {why}").into())
     }
 
@@ -97,7 +101,7 @@ view! {
 impl ToolPage {
     /// The tools on this page.
     pub fn tools(&self) -> Vec<Tool> {
-        self.0.field("tools").unwrap_or_default()
+        list(&self.0, "tools", Tool)
     }
 
     /// The cursor of the next page. An empty one is a cursor too.
@@ -124,12 +128,12 @@ impl Tool {
 
     /// The JSON Schema of its arguments.
     pub fn input_schema(&self) -> Option<Raw> {
-        self.0.field("inputSchema")
+        self.0.member("inputSchema")
     }
 
     /// The JSON Schema of its `structuredContent`.
     pub fn output_schema(&self) -> Option<Raw> {
-        self.0.field("outputSchema")
+        self.0.member("outputSchema")
     }
 }
 
@@ -141,7 +145,7 @@ view! {
 impl Resource {
     /// The resource's parts.
     pub fn contents(&self) -> Vec<ResourceContents> {
-        self.0.field("contents").unwrap_or_default()
+        list(&self.0, "contents", ResourceContents)
     }
 
     /// The text parts, joined by line breaks.

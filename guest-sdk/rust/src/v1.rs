@@ -71,7 +71,7 @@ impl McpV1 for Mcp {
         let answer = self.call_tool(call)?;
         let is_error = answer.is_error();
         let raw = answer.into_raw();
-        let result = raw.field("structuredContent").or_else(|| raw.field("content"));
+        let result = raw.member("structuredContent").or_else(|| raw.member("content"));
         let result = result.unwrap_or_else(|| Raw::from_host("null".into()));
         Ok(Invoked { result, is_error, raw })
     }
@@ -80,7 +80,7 @@ impl McpV1 for Mcp {
         let health = self.server_health(server_id)?;
         let discover = health.discover.as_ref();
         let versions = discover.and_then(|found| found.field::<Vec<String>>("supportedVersions"));
-        let meta = discover.and_then(|found| found.field::<Raw>("_meta"));
+        let meta = discover.and_then(|found| found.member("_meta"));
         Ok(ServerStatus {
             server_id: server_id.to_owned(),
             status: match health.state {

@@ -120,7 +120,7 @@ pub(crate) enum Halt {
 pub type Answer = Result<Json, CallError>;
 
 /// Why a call has no result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum CallError {
     /// The server with this id is not configured, or not granted.
@@ -207,6 +207,16 @@ impl Failure {
 }
 
 impl CallError {
+    /// Reads what serializing wrote. A derive would refuse some JSON that a server may send.
+    pub(crate) fn read(stored: &Json) -> Option<Self> {
+        match stored.pick(["mcp", "not-found", "transport", "refused"]) {
+            [Some(error), ..] => Some(Self::Mcp(error)),
+            [_, Some(id), ..] => id.parse().ok().map(Self::NotFound),
+            [.., Some(failure), _] => failure.parse().ok().map(Self::Transport),
+            [.., failure] => failure?.parse().ok().map(Self::Refused),
+        }
+    }
+
     pub(crate) fn refused(code: &str, reason: &str, message: impl Into<String>) -> Self {
         Self::Refused(Failure::new(code, reason, message))
     }
@@ -222,11 +232,18 @@ impl CallError {
 }
 
 /// What a probe of a server found.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Health {
     pub state: HealthState,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discover: Option<Json>,
+}
+
+impl Health {
+    /// Reads what serializing wrote.
+    pub(crate) fn read(stored: &Json) -> Option<Self> {
+        Some(Self { state: stored.field("state")?, discover: stored.member("discover") })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -238,7 +255,7 @@ pub(crate) enum HealthState {
 }
 
 /// Why a run failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{code}: {message}")]
 #[non_exhaustive]
 pub struct RunError {
@@ -252,6 +269,15 @@ pub struct RunError {
 }
 
 impl RunError {
+    /// Reads what serializing wrote.
+    pub(crate) fn read(stored: &Json) -> Option<Self> {
+        Some(Self {
+            code: stored.field("code")?,
+            message: stored.field("message")?,
+            details: stored.member("details"),
+        })
+    }
+
     pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into(), details: None }
     }

@@ -119,14 +119,7 @@ impl Runner {
         session.notify(Event::RunStarted { resumed });
         let services =
             Arc::new(RunServices { session, journal: journal.clone(), log: Mutex::default() });
-        let setup = Setup {
-            services: services.clone(),
-            run_id,
-            settings: settings.to_string(),
-            seed,
-            limits,
-            wall_time,
-        };
+        let setup = Setup { services: services.clone(), run_id, settings, seed, limits, wall_time };
 
         let ended = self
             .broker

@@ -34,7 +34,8 @@ pub(crate) struct Runner {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Terms {
-    settings: Json,
+    /// JSON text.
+    settings: String,
     limits: Limits,
     seed: [u8; 32],
     /// Only their ids, since a URL or a command may hold a secret.
@@ -59,7 +60,7 @@ impl Runner {
         let settings = tenant.settings_for(pack.name());
         pack.check_settings(&settings).await?;
         let terms = Terms {
-            settings,
+            settings: settings.to_string(),
             limits: tenant.limits,
             seed: rand::random(),
             ad_hoc_servers: self.config.added_servers.clone(),

@@ -165,7 +165,7 @@ async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
     let row = tx.run(tenant, id, false).await?;
     let payloads = tx.run_payloads(id).await?;
     let outcome_if = |status| payloads.outcome.clone().filter(|_| row.status == status);
-    let error = outcome_if(RunStatus::Failed).map(|error| error.parse()).transpose()?;
+    let error = outcome_if(RunStatus::Failed).and_then(|error| RunError::read(&error));
     let run = Run {
         run_id: row.id.clone(),
         status: row.status,

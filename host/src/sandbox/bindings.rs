@@ -47,7 +47,9 @@ impl mcp::Host for State {
 
     async fn server_health(&mut self, server_id: String) -> Result<Reply<mcp::Health>> {
         Ok(match self.ask(Request::ServerHealth { server_id }).await? {
-            Ok(health) => Ok(health.parse::<call::Health>()?.into()),
+            Ok(health) => Ok(call::Health::read(&health)
+                .ok_or_else(|| wasmtime::format_err!("unreadable health"))?
+                .into()),
             Err(error) => Err(error.into()),
         })
     }

@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 
 use super::{postgres, sqlite};
-use crate::base::call::Answer;
+use crate::base::call::{Answer, CallError};
 use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
 
@@ -114,7 +114,7 @@ impl Row {
     /// The two columns `failed` and `answer`.
     pub(super) fn answer(&mut self) -> Result<Option<Answer>> {
         Ok(match (self.next::<Option<bool>>()?, self.next::<Option<Json>>()?) {
-            (Some(true), Some(error)) => Some(Err(error.parse().map_err(|_| damaged())?)),
+            (Some(true), Some(error)) => Some(Err(CallError::read(&error).ok_or_else(damaged)?)),
             (_, result) => result.map(Ok),
         })
     }

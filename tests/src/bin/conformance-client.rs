@@ -8,13 +8,17 @@ use serde_json::{Value, json};
 async fn main() -> anyhow::Result<()> {
     let url = std::env::args().next_back().unwrap_or_default();
     let scenario = std::env::var("MCP_CONFORMANCE_SCENARIO")?;
-    let context: Value = std::env::var("MCP_CONFORMANCE_CONTEXT").map_or(Ok(Value::Null), |text| text.parse())?;
+    let context: Value =
+        std::env::var("MCP_CONFORMANCE_CONTEXT").map_or(Ok(Value::Null), |text| text.parse())?;
 
     let folder = tempfile::tempdir()?;
     let mut config = format!("[servers.s]\nurl = {url:?}\nelicitation = 'defaults'\n");
     if let Some(secret) = context["client_secret"].as_str() {
         std::fs::write(folder.path().join("secret"), secret)?;
-        config += &format!("oauth = {{ client_id = {}, client_secret.file = 'secret' }}", context["client_id"]);
+        config += &format!(
+            "oauth = {{ client_id = {}, client_secret.file = 'secret' }}",
+            context["client_id"]
+        );
     }
     let host = Host::new(Config::from_toml(&config, &folder)?).await?;
     let outcome = play(&host.tenant("local").await?, &scenario, &context).await;
@@ -33,7 +37,11 @@ async fn play(tenant: &TenantHost, scenario: &str, context: &Value) -> anyhow::R
         "tools_call" => drop(call("add_numbers", json!({ "a": 2, "b": 3 }).into()).await?),
         "http-custom-headers" => {
             for wanted in context["toolCalls"].as_array().into_iter().flatten() {
-                call(wanted["name"].as_str().unwrap_or_default(), wanted["arguments"].clone().into()).await?;
+                call(
+                    wanted["name"].as_str().unwrap_or_default(),
+                    wanted["arguments"].clone().into(),
+                )
+                .await?;
             }
         }
         "http-invalid-tool-headers" => {
@@ -43,7 +51,9 @@ async fn play(tenant: &TenantHost, scenario: &str, context: &Value) -> anyhow::R
         }
         "json-schema-2020-12-preservation" => {
             let tool = tools.iter().find(|tool| tool.tool_id.ends_with("json_schema_2020_12_tool"));
-            let schema = tool.and_then(|tool| tool.input_schema.as_ref()).ok_or_else(|| anyhow::anyhow!("not listed"))?;
+            let schema = tool
+                .and_then(|tool| tool.input_schema.as_ref())
+                .ok_or_else(|| anyhow::anyhow!("not listed"))?;
             call("json_schema_echo", Json::new(format!(r#"{{"schema":{schema}}}"#))?).await?;
         }
         _ => {

@@ -65,7 +65,14 @@ impl Act {
 
     /// A JSON-RPC error with exactly this text, under an HTTP status.
     pub fn error(request: &Received, status: u16, error: impl ToString) -> Self {
-        Self::json(status, format!(r#"{{"jsonrpc":"2.0","id":{},"error":{}}}"#, request.json["id"], error.to_string()))
+        Self::json(
+            status,
+            format!(
+                r#"{{"jsonrpc":"2.0","id":{},"error":{}}}"#,
+                request.json["id"],
+                error.to_string()
+            ),
+        )
     }
 
     /// A JSON-RPC error with this code.
@@ -80,12 +87,19 @@ impl Act {
 
     /// A response that claims to be JSON.
     pub fn json(status: u16, body: impl ToString) -> Self {
-        Self::Http { status, headers: vec![("content-type", "application/json".into())], body: body.to_string() }
+        Self::Http {
+            status,
+            headers: vec![("content-type", "application/json".into())],
+            body: body.to_string(),
+        }
     }
 
     /// An event stream with this text.
     pub fn events(text: impl ToString) -> Self {
-        Self::Chunks { media_type: "text/event-stream", chunks: Box::new([text.to_string().into_bytes()].into_iter()) }
+        Self::Chunks {
+            media_type: "text/event-stream",
+            chunks: Box::new([text.to_string().into_bytes()].into_iter()),
+        }
     }
 
     /// Closes the socket with no reply.
@@ -97,7 +111,9 @@ impl Act {
     pub fn header(self, request: &Received, name: &'static str, value: impl ToString) -> Self {
         match self {
             Self::Default => Self::usual(request).header(request, name, value),
-            Self::Result(result) => Self::json(200, request.answer(&result)).header(request, name, value),
+            Self::Result(result) => {
+                Self::json(200, request.answer(&result)).header(request, name, value)
+            }
             Self::Http { status, mut headers, body } => {
                 headers.push((name, value.to_string()));
                 Self::Http { status, headers, body }
@@ -110,8 +126,10 @@ impl Act {
     pub fn legacy(request: &Received) -> Self {
         match request.method() {
             "server/discover" => Self::code(request, 400, -32000),
-            "initialize" => Self::result(json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} } }))
-                .header(request, "mcp-session-id", request.count),
+            "initialize" => Self::result(
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} } }),
+            )
+            .header(request, "mcp-session-id", request.count),
             "ping" => Self::result(json!({})),
             _ => Self::Default,
         }

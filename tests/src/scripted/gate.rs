@@ -24,7 +24,10 @@ impl Gate {
     /// In a test: blocks until this many requests have come to the gate.
     #[track_caller]
     pub fn await_arrivals(&self, count: usize) {
-        assert!(self.wait(|state| state.arrivals >= count), "fewer than {count} requests came to the gate");
+        assert!(
+            self.wait(|state| state.arrivals >= count),
+            "fewer than {count} requests came to the gate"
+        );
     }
 
     /// Lets every request through.
@@ -38,6 +41,12 @@ impl Gate {
     }
 
     fn wait(&self, until: impl Fn(&State) -> bool) -> bool {
-        !self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, |state| !until(state)).unwrap().1.timed_out()
+        !self
+            .0
+            .1
+            .wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, |state| !until(state))
+            .unwrap()
+            .1
+            .timed_out()
     }
 }

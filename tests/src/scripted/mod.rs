@@ -43,7 +43,11 @@ impl Scripted {
 
     /// `script` is asked only about `tools/call`.
     pub fn on_call(script: impl Fn(&Received) -> Act + Send + Sync + 'static) -> Self {
-        Self::start(move |request| if request.method() == "tools/call" { script(request) } else { Act::Default })
+        Self::start(
+            move |request| {
+                if request.method() == "tools/call" { script(request) } else { Act::Default }
+            },
+        )
     }
 
     /// Like [`Scripted::plain`], over TLS.
@@ -54,10 +58,12 @@ impl Scripted {
     fn listen(tls: Option<Arc<rustls::ServerConfig>>, script: Arc<Script>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (received, sent, hang_ups, stopped) = Default::default();
-        let state = Arc::new(State { script: Mutex::new(script), received, sent, hang_ups, stopped });
+        let state =
+            Arc::new(State { script: Mutex::new(script), received, sent, hang_ups, stopped });
         let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
         std::thread::spawn(move || {
-            let sockets = listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst));
+            let sockets =
+                listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst));
             for (connection, socket) in sockets.enumerate() {
                 let (state, tls) = (state.clone(), tls.clone());
                 socket.set_nodelay(true).unwrap();
@@ -65,7 +71,11 @@ impl Scripted {
                     None => state.converse(&socket, &socket, connection),
                     Some(config) => {
                         let session = rustls::ServerConnection::new(config).unwrap();
-                        state.converse(rustls::StreamOwned::new(session, &socket), &socket, connection)
+                        state.converse(
+                            rustls::StreamOwned::new(session, &socket),
+                            &socket,
+                            connection,
+                        )
                     }
                 });
             }
@@ -127,14 +137,22 @@ impl Drop for Scripted {
 }
 
 impl State {
-    fn converse(&self, stream: impl Read + Write, socket: &TcpStream, connection: usize) -> Option<()> {
+    fn converse(
+        &self,
+        stream: impl Read + Write,
+        socket: &TcpStream,
+        connection: usize,
+    ) -> Option<()> {
         let mut stream = BufReader::new(stream);
         loop {
             let mut request = Received::read(&mut stream, connection)?;
             {
                 let mut received = self.received.lock().unwrap();
-                let is_alike = |earlier: &&Received| (earlier.method(), earlier.tool()) == (request.method(), request.tool());
-                request.count = received.iter().rfind(is_alike).map_or(0, |earlier| earlier.count) + 1;
+                let is_alike = |earlier: &&Received| {
+                    (earlier.method(), earlier.tool()) == (request.method(), request.tool())
+                };
+                request.count =
+                    received.iter().rfind(is_alike).map_or(0, |earlier| earlier.count) + 1;
                 received.push(request.clone());
             }
             let script = self.script.lock().unwrap().clone();
@@ -143,7 +161,13 @@ impl State {
     }
 
     /// `None` ends the connection.
-    fn perform(&self, act: Act, request: &Received, stream: &mut (impl Read + Write), socket: &TcpStream) -> Option<()> {
+    fn perform(
+        &self,
+        act: Act,
+        request: &Received,
+        stream: &mut (impl Read + Write),
+        socket: &TcpStream,
+    ) -> Option<()> {
         let mut send = |bytes: &[u8]| stream.write_all(bytes).and_then(|()| stream.flush()).ok();
         match act {
             Act::Default => self.perform(Act::usual(request), request, stream, socket),
@@ -153,16 +177,29 @@ impl State {
                 self.perform(act, request, stream, socket)
             }
             Act::Http { status, headers, body } => {
-                let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-                send(format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+                let headers: String =
+                    headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+                send(
+                    format!(
+                        "HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}",
+                        body.len()
+                    )
+                    .as_bytes(),
+                )
             }
             Act::Chunks { media_type, mut chunks } => {
                 send(format!("HTTP/1.1 200 OK\r\ncontent-type: {media_type}\r\ntransfer-encoding: chunked\r\n\r\n").as_bytes())?;
-                chunks.try_for_each(|chunk| send(&[format!("{:x}\r\n", chunk.len()).as_bytes(), &chunk, b"\r\n"].concat()))?;
+                chunks.try_for_each(|chunk| {
+                    send(&[format!("{:x}\r\n", chunk.len()).as_bytes(), &chunk, b"\r\n"].concat())
+                })?;
                 send(b"0\r\n\r\n")
             }
             Act::CloseAfter(bytes) => send(bytes.as_bytes()).and(None),
-            Act::Reset => rustix::net::sockopt::set_socket_linger(socket, Some(std::time::Duration::ZERO)).ok().and(None),
+            Act::Reset => {
+                rustix::net::sockopt::set_socket_linger(socket, Some(std::time::Duration::ZERO))
+                    .ok()
+                    .and(None)
+            }
             Act::Hang => {
                 let _ = stream.read(&mut [0]);
                 self.hang_ups.fetch_add(1, Ordering::SeqCst);

@@ -28,14 +28,25 @@ impl Received {
     pub(super) fn read(stream: &mut impl BufRead, connection: usize) -> Option<Self> {
         let mut lines = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next()?;
-        let header = |line: String| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()));
+        let header = |line: String| {
+            line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        };
         let headers: HashMap<_, _> = lines.filter_map(header).collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut body =
+            vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         stream.read_exact(&mut body).ok()?;
         let body = String::from_utf8(body).unwrap();
         let mut words = first.split(' ').map(str::to_owned);
         let json = body.parse().unwrap_or_default();
-        Some(Self { verb: words.next()?, path: words.next()?, headers, json, body, connection, count: 0 })
+        Some(Self {
+            verb: words.next()?,
+            path: words.next()?,
+            headers,
+            json,
+            body,
+            connection,
+            count: 0,
+        })
     }
 
     /// The JSON-RPC method, or nothing.

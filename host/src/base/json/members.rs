@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserializer;
-use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{DeserializeOwned, IgnoredAny, Visitor};
 
 use super::Json;
 
@@ -26,15 +25,15 @@ impl Json {
 
     fn try_pick<const N: usize>(&self, names: [&str; N]) -> Option<[Option<Self>; N]> {
         let mut found = [const { None }; N];
-        let visit = |key: Option<&RawValue>, value: &RawValue| {
-            let key = key.map(|key| string_bytes(key.get()));
+        let visit = |key: Option<&str>, value: &str| {
+            let key = key.map(string_bytes);
             if let Some(index) =
                 names.iter().position(|name| key.as_deref() == Some(name.as_bytes()))
             {
                 found[index] = Some(self.slice(value));
             }
         };
-        (self.is_object() && each_child(self.as_str(), visit)).then_some(found)
+        (self.is_object() && each_child(self.as_str(), visit).is_some()).then_some(found)
     }
 
     /// One member.
@@ -51,7 +50,7 @@ impl Json {
     /// Visits each member of an object, or each element of an array with no key, in order.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(Option<Cow<'_, [u8]>>, Self)) {
         each_child(self.as_str(), |key, value| {
-            visit(key.map(|key| string_bytes(key.get())), self.slice(value));
+            visit(key.map(string_bytes), self.slice(value));
         });
     }
 }
@@ -79,34 +78,37 @@ pub(super) fn string_bytes(quoted: &str) -> Cow<'_, [u8]> {
     serde_json::Deserializer::from_str(quoted).deserialize_bytes(Bytes).unwrap_or_default()
 }
 
-/// Returns whether the text was one whole array or object.
-fn each_child<'a>(text: &'a str, visit: impl FnMut(Option<&'a RawValue>, &'a RawValue)) -> bool {
-    struct Children<F>(F);
-
-    impl<'de, F: FnMut(Option<&'de RawValue>, &'de RawValue)> Visitor<'de> for Children<F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an array or an object")
+/// `None` unless the text was one whole array or object.
+///
+/// `RawValue` would do this, but it refuses any value that has its own marker as a key.
+fn each_child<'a>(text: &'a str, mut visit: impl FnMut(Option<&'a str>, &'a str)) -> Option<()> {
+    let (is_object, end) = if text.starts_with('{') { (true, '}') } else { (false, ']') };
+    let mut rest = skip_space(text.strip_prefix(if is_object { '{' } else { '[' })?);
+    let mut has_more = !rest.starts_with(end);
+    while has_more {
+        let mut key = None;
+        if is_object {
+            let (quoted, after) = split_value(rest).filter(|(key, _)| key.starts_with('"'))?;
+            (key, rest) = (Some(quoted), after.strip_prefix(':')?);
         }
-
-        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-            while let Some((key, value)) = map.next_entry()? {
-                self.0(Some(key), value);
-            }
-            Ok(())
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
-            while let Some(value) = elements.next_element()? {
-                self.0(None, value);
-            }
-            Ok(())
-        }
+        let (value, after) = split_value(rest)?;
+        visit(key, value);
+        (has_more, rest) = after.strip_prefix(',').map_or((false, after), |next| (true, next));
     }
+    skip_space(rest.strip_prefix(end)?).is_empty().then_some(())
+}
 
-    let mut parser = serde_json::Deserializer::from_str(text);
-    parser.deserialize_any(Children(visit)).and_then(|()| parser.end()).is_ok()
+/// The value that the text starts with, and what follows it.
+fn split_value(text: &str) -> Option<(&str, &str)> {
+    let text = skip_space(text);
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    let (value, rest) = text.split_at_checked(values.byte_offset())?;
+    Some((value, skip_space(rest)))
+}
+
+fn skip_space(text: &str) -> &str {
+    text.trim_start_matches([' ', '\t', '\n', '\r'])
 }
 
 #[cfg(test)]
@@ -121,10 +123,28 @@ mod tests {
     }
 
     #[test]
+    fn serde_jsons_own_marker_is_a_key_like_any_other() {
+        let inner = r#"{"$serde_json::private::RawValue":"1"}"#;
+        let member = Json::new(format!(r#"{{"a":[{inner}]}}"#)).unwrap().member("a").unwrap();
+        assert_eq!(Json::of(&[member]).as_str(), format!("[[{inner}]]"));
+    }
+
+    #[test]
     fn only_one_whole_object_is_picked_from() {
-        for text in
-            ["", " ", "[1]", "{", r#"{"a":1}x"#, r#"{"a":01}"#, "{\"a\":\"\n\"}", r#"{"b":[}"#]
-        {
+        for text in [
+            "",
+            " ",
+            "[1]",
+            "{",
+            r#"{"a":1}x"#,
+            r#"{"a":01}"#,
+            "{\"a\":\"\n\"}",
+            r#"{"b":[}"#,
+            r#"{"a":1,}"#,
+            "{1:1}",
+            r#"{"a":1 "b":2}"#,
+            r#"{"a" 1}"#,
+        ] {
             assert!(Json::pick_from(text.into(), ["a"]).is_none(), "{text}");
         }
     }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -65,9 +66,9 @@ impl Json {
     }
 
     /// The part of the buffer that `part` borrows.
-    fn slice(&self, part: &RawValue) -> Self {
-        let start = part.get().as_ptr().addr() - self.buffer.as_ptr().addr();
-        Self { buffer: self.buffer.clone(), range: start..start + part.get().len() }
+    fn slice(&self, part: &str) -> Self {
+        let start = part.as_ptr().addr() - self.buffer.as_ptr().addr();
+        Self { buffer: self.buffer.clone(), range: start..start + part.len() }
     }
 }
 
@@ -107,9 +108,11 @@ impl From<serde_json::Value> for Json {
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue =
-            serde_json::from_str(self.as_str()).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
+        // What `RawValue` does. Making one would parse the text again, and refuse some JSON.
+        const VERBATIM: &str = "$serde_json::private::RawValue";
+        let mut verbatim = serializer.serialize_struct(VERBATIM, 1)?;
+        verbatim.serialize_field(VERBATIM, self.as_str())?;
+        verbatim.end()
     }
 }
 

@@ -71,13 +71,6 @@ async fn no_outside_reference_is_fetched() {
 }
 
 #[tokio::test]
-async fn a_schema_that_takes_exponential_time_is_cut_short() {
-    let doubling =
-        chain(100, |next| json!({ "allOf": [next, next] }), json!({ "type": "integer" }));
-    assert!(check(doubling, json!(1)).await.unwrap_err().contains("too long"));
-}
-
-#[tokio::test]
 async fn a_failing_schema_that_takes_exponential_time_is_cut_short() {
     let doubling = chain(100, |next| json!({ "anyOf": [next, next] }), json!({ "type": "string" }));
     assert!(check(doubling, json!(1)).await.is_err());

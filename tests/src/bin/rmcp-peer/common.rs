@@ -49,7 +49,11 @@ impl ServerHandler for Common {
         crate::introduction("rust")
     }
 
-    async fn read_resource(&self, request: ReadResourceRequestParams, _: RequestContext<RoleServer>) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
         crate::only_resource(&request.uri, "peer://greeting", "hello")
     }
 }

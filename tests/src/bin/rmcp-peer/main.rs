@@ -29,7 +29,11 @@ async fn serve(server: impl ServerHandler + Clone, mode: &str) -> anyhow::Result
         return Ok(());
     }
     let config = StreamableHttpServerConfig::default().with_json_response(mode == "json");
-    let service = StreamableHttpService::new(move || Ok(server.clone()), LocalSessionManager::default().into(), config);
+    let service = StreamableHttpService::new(
+        move || Ok(server.clone()),
+        LocalSessionManager::default().into(),
+        config,
+    );
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("http://{}/mcp", listener.local_addr()?);
     std::thread::spawn(|| {

@@ -57,7 +57,8 @@ impl Tracker {
 
     #[tool(description = "Gets one issue")]
     fn get_issue(&self, Parameters(lookup): Parameters<Lookup>) -> Result<Json<Issue>, String> {
-        let (id, title, label) = *ISSUES.iter().find(|issue| issue.0 == lookup.id).ok_or("there is no such issue")?;
+        let (id, title, label) =
+            *ISSUES.iter().find(|issue| issue.0 == lookup.id).ok_or("there is no such issue")?;
         Ok(Json(Issue { id, title, labels: vec![label] }))
     }
 }
@@ -68,7 +69,11 @@ impl ServerHandler for Tracker {
         crate::introduction("tracker")
     }
 
-    async fn read_resource(&self, request: ReadResourceRequestParams, _: RequestContext<RoleServer>) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
         crate::only_resource(&request.uri, "tracker://policy/urgent-labels", "outage\nsecurity\n")
     }
 }

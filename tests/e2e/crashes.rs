@@ -1,0 +1,192 @@
+//! Hosts that are killed or paused. No write is sent twice, and no accepted run is lost.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use packhost_tests::*;
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+on_both_stores! {
+    a_kill_at_each_boundary,
+    a_paused_host_is_fenced_and_its_late_reply_is_taken,
+    a_paused_host_does_not_send_past_its_deadline,
+    random_kills,
+}
+
+fn a_kill_at_each_boundary(database: Database) {
+    // Where the server holds the host, how often it sees the write, and whether the run learns its answer.
+    for (boundary, held_at, sends, is_known) in [
+        ("before the claim", "resources/read", 1, true),
+        ("after the claim", "tools/list", 0, false),
+        ("after the send", "write", 1, false),
+        ("before the answer's commit", "write", 1, false),
+        ("after the answer's commit", "read", 1, true),
+    ] {
+        let gate = Gate::default();
+        let held = gate.clone();
+        let server = Scripted::start(move |request| {
+            if [request.method(), request.tool()].contains(&held_at) {
+                held.pass();
+            }
+            Act::Default
+        });
+        let project = database.project(server.config());
+        let run = project.spawn_steps(
+            json!([{ "read": ["s", "u"] }, call("write", json!({})), call("read", json!({}))]),
+            &[],
+        );
+        gate.await_arrivals(1);
+        let blocked = (boundary == "before the answer's commit").then(|| {
+            let blocked = database.block_writes();
+            gate.open();
+            run.wait_for("trying again");
+            blocked
+        });
+        assert_eq!(run.kill().code, None, "{boundary}");
+        drop(blocked);
+        gate.open();
+
+        let write = project.json(&["resume"])["runs"][0]["output"][1].take();
+        assert_eq!(
+            if is_known { write.text() } else { write.failure() },
+            if is_known { "call 1" } else { AMBIGUOUS },
+            "{boundary}"
+        );
+        assert_eq!(server.calls("write"), sends, "{boundary}");
+    }
+}
+
+/// A host that is paused inside a transaction holds SQLite's only lock, so the pause is made between two.
+fn pause(run: &Running, database: &Database) {
+    let _no_transaction = database.block_writes();
+    run.pause();
+}
+
+fn a_paused_host_is_fenced_and_its_late_reply_is_taken(database: Database) {
+    let (server, gate) = crate::ledger::holding_server();
+    let project = database.project(server.config() + "timeout = '10m'");
+    let paused =
+        project.spawn_steps(json!([call("write", json!({})), call("after", json!({}))]), &[]);
+    gate.await_arrivals(1);
+    pause(&paused, &database);
+    let seen = project.json(&["resume"])["runs"][0]["output"].take();
+    assert_eq!((seen[0].failure(), seen[1].text()), (AMBIGUOUS.into(), "call 1".into()));
+    let effect = seen[0]["details"]["effectId"].as_str().unwrap();
+    assert_contains!(
+        project.run(&["reconcile", effect, "--failed", "not-applied"]).exited(1).stderr,
+        "may yet send it"
+    );
+
+    gate.open();
+    paused.signal(Signal::CONT);
+    assert_contains!(paused.wait().exited(1).stderr, "taken over by another process");
+    let effect = project.json(&["effects", effect]);
+    assert_eq!([&effect["state"], &effect["audit"][0]["kind"]], ["answered", "late_reply"]);
+    assert_eq!([server.calls("write"), server.calls("after")], [1, 1]);
+}
+
+fn a_paused_host_does_not_send_past_its_deadline(database: Database) {
+    let gate = Gate::default();
+    let held = gate.clone();
+    let server = Scripted::start(move |request| {
+        if request.method() == "tools/list" { (held.pass(), Act::Default).1 } else { Act::Default }
+    });
+    let project = database.project(server.config() + "timeout = '3s'");
+    let paused = project.spawn(&["call", "s", "write", "--key", "k"]);
+    gate.await_arrivals(1);
+    pause(&paused, &database);
+    gate.open();
+    // A second caller waits for the first, and gives it up at its stored deadline.
+    let effect = project.step(keyed("write", json!({}), "k"))["details"]["effectId"].take();
+    let settle = ["reconcile", effect.as_str().unwrap(), "--failed", "not-applied"];
+    eventually("a lease has passed too", || project.run(&settle).code == Some(0));
+    paused.signal(Signal::CONT);
+    assert_contains!(paused.wait().exited(1).stderr, "reconciled_failure");
+    assert_eq!(server.calls("write"), 0);
+}
+
+/// `CRASH_KILLS` and `CRASH_SEED` make it longer or different.
+fn random_kills(database: Database) {
+    let setting =
+        |name, default: u64| std::env::var(name).map_or(default, |set| set.parse().unwrap());
+    let (wanted, mut random) =
+        (setting("CRASH_KILLS", 30), ChaCha8Rng::seed_from_u64(setting("CRASH_SEED", 1)));
+    let server = Scripted::on_call(|request| {
+        std::thread::sleep(Duration::from_millis(4));
+        Act::text(request.args())
+    });
+    let project = database.project(format!("lease = '50ms'\n{}", server.config()));
+    let steps = |job: u64| {
+        let write = |n: u64| json!({ "job": job, "n": n });
+        let fan_out = batch([
+            call("write", write(2)),
+            keyed("write", write(3), &format!("{job}-3")),
+            call("read", json!({})),
+        ]);
+        json!([call("read", json!({})), call("write", write(0)), keyed("write", write(1), &format!("{job}-1")), fan_out, { "sleep": 2 }, call("write", write(4))])
+    };
+    project.steps(steps(0));
+
+    let (mut kills, mut accepted, mut lifetime) = (0, HashSet::new(), Duration::from_millis(100));
+    for job in 1.. {
+        // A run, and then up to three resumes of it, each killed at a random moment of its life.
+        let mut process = project.spawn_steps(steps(job), &[]);
+        for _ in 0..4 {
+            let (start, moment) = (Instant::now(), lifetime.mul_f64(random.random_range(0.0..1.1)));
+            while start.elapsed() < moment && !process.has_ended() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            let ended = process.kill();
+            accepted.extend(
+                ended.stderr.lines().filter_map(|line| Some(line.strip_prefix("run ")?.to_owned())),
+            );
+            kills += u64::from(ended.code.is_none());
+            // Follows the machine's speed, so that kills fall on every part of a run.
+            lifetime = if ended.code.is_some() { start.elapsed() } else { lifetime.mul_f64(1.02) };
+            process = project.spawn(&["resume"]);
+            if ended.code.is_some() {
+                break;
+            }
+        }
+        process.wait().succeeded();
+        if kills >= wanted {
+            break;
+        }
+    }
+
+    let mut sends = HashMap::<String, usize>::new();
+    for request in server.requests("tools/call").iter().filter(|request| request.tool() == "write")
+    {
+        *sends.entry(request.args().to_string()).or_default() += 1;
+    }
+    assert_eq!(sends.iter().find(|(_, count)| **count > 1), None);
+    let runs = project.json(&["runs", "--limit", "100000"])["runs"].take();
+    let completed = runs.as_array().unwrap().iter().filter(|run| run["status"] == "completed");
+    let completed: HashSet<_> =
+        completed.map(|run| run["runId"].as_str().unwrap().to_owned()).collect();
+    assert!(completed.len() == runs.as_array().unwrap().len() && completed.is_superset(&accepted));
+
+    let effects = project.json(&["effects", "--limit", "100000"])["effects"].take();
+    let in_state = |state: &str| {
+        effects
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|effect| effect["state"] == state)
+            .collect::<Vec<&Value>>()
+    };
+    let (answered, unknown) = (in_state("answered"), in_state("unknown"));
+    assert!(answered.iter().all(|effect| sends.contains_key(&effect["arguments"].to_string())));
+    assert_eq!(answered.len() + unknown.len(), completed.len() * 5);
+    let resumed = database.number("SELECT count(*) FROM runs WHERE epoch > 1");
+    println!(
+        "{kills} kills; {} runs, all completed, {resumed} of them resumed; {} writes sent, none twice; {} answered, {} unknown",
+        completed.len(),
+        sends.len(),
+        answered.len(),
+        unknown.len()
+    );
+}
