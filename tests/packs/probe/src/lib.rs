@@ -62,8 +62,14 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
         }
         Step::Read(server, uri) => report(mcp.read_resource(&server, &uri))?,
         Step::Health(server) => report(mcp.server_health(&server))?,
-        Step::Sleep(ms) => ctx.sleep(Duration::from_millis(ms)).into(),
-        Step::Log(line) => ctx.info(line).into(),
+        Step::Sleep(ms) => {
+            ctx.sleep(Duration::from_millis(ms));
+            Value::Null
+        }
+        Step::Log(line) => {
+            ctx.info(line);
+            Value::Null
+        }
         Step::Now => ctx.now_ms().into(),
         Step::Random => ctx.random_bytes(8).into(),
         Step::RunId => ctx.run_id().into(),
