@@ -42,6 +42,7 @@
 
 #![deny(missing_docs)]
 
+mod api;
 mod base;
 mod broker;
 #[doc(hidden)]
@@ -59,17 +60,19 @@ mod tools;
 
 pub use async_trait::async_trait;
 
+pub use api::Service;
 pub use base::call::{
     Answer, CallError, Effect, Failure, Level, Request, Retry, RunError, ToolCall,
 };
 pub use base::error::{Error, ErrorKind, Result};
 pub use base::json::Json;
 pub use broker::{AnswerSource, Elicitor, Event, Observer};
-pub use config::{Config, Egress, ReplayPolicy, SafetyTier, Secret, SkippedServer};
+pub use config::{Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer};
 pub use effects::{EffectRecord, Reconciliation, Verdict};
 pub use host::{Finding, Host, HostBuilder, Severity, TenantHost};
 pub use mcp::{Progress, Question, QuestionAnswer, Vault};
 pub use packs::{Node, Pack};
 pub use runs::{CallRecord, LogLine, Run, RunDetails, RunSummary};
-pub use store::{AuditEvent, AuditKind, EffectState, RunStatus};
+pub use store::{AuditEvent, AuditKind, EffectState, RunStatus, StoredPack};
+pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};

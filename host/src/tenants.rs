@@ -1,18 +1,21 @@
-//! Who may do what: each tenant's grants, limits and settings.
+//! Who may do what: each tenant's keys, grants, limits and settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use subtle::ConstantTimeEq;
 
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
-use crate::config::{Config, Grant, LOCAL_TENANT, Limits, TenantConfig};
+use crate::config::{Config, Grant, Key, LOCAL_TENANT, Limits, Scope, TenantConfig};
 
+/// One tenant's grants, limits and settings.
 #[derive(Debug)]
-pub(crate) struct Tenant {
-    pub name: String,
-    pub limits: Limits,
+pub struct Tenant {
+    pub(crate) name: String,
+    pub(crate) limits: Limits,
     /// By server id.
-    pub grants: BTreeMap<String, Grant>,
+    pub(crate) grants: BTreeMap<String, Grant>,
     /// By pack name.
     settings: BTreeMap<String, Json>,
     /// It is the only tenant, and so has every server that there is or ever was.
@@ -20,6 +23,19 @@ pub(crate) struct Tenant {
 }
 
 impl Tenant {
+    /// Reads what would stand under `[tenants.<name>]` in the config, whose servers it may be granted.
+    pub fn from_toml(config: &Config, name: &str, text: &str) -> Result<Self> {
+        Ok(Self::new(name.to_owned(), config.tenant_from_toml(name, text)?, false))
+    }
+
+    fn new(
+        name: String,
+        TenantConfig { limits, settings, grants, .. }: TenantConfig,
+        is_sole: bool,
+    ) -> Self {
+        Self { name, limits, grants, settings, is_sole }
+    }
+
     pub(crate) fn settings_for(&self, pack: &str) -> Json {
         self.settings.get(pack).cloned().unwrap_or_else(Json::empty_object)
     }
@@ -30,19 +46,66 @@ impl Tenant {
     }
 }
 
-/// Where tenants are kept.
-#[async_trait::async_trait]
-pub(crate) trait Tenants: Send + Sync {
-    async fn tenant(&self, name: &str) -> Result<Arc<Tenant>>;
+/// Whose an API key is, and what it may do.
+#[derive(Clone, Debug)]
+pub struct TenantKey {
+    pub(crate) tenant: String,
+    pub(crate) name: String,
+    pub(crate) scopes: BTreeSet<Scope>,
+}
 
-    async fn all(&self) -> Result<Vec<Arc<Tenant>>>;
+impl TenantKey {
+    /// `name` is the key's own, which audits record.
+    pub fn new(
+        tenant: impl Into<String>,
+        name: impl Into<String>,
+        scopes: impl IntoIterator<Item = Scope>,
+    ) -> Self {
+        Self { tenant: tenant.into(), name: name.into(), scopes: scopes.into_iter().collect() }
+    }
+}
+
+/// Where tenants are kept. The config is one such place; a platform's own database can be another.
+#[async_trait::async_trait]
+pub trait Tenants: Send + Sync + 'static {
+    /// Asked for every request. Give the same `Arc` for as long as the tenant is unchanged,
+    /// since a new one gets new connections and processes.
+    async fn tenant(&self, name: &str) -> Result<Option<Arc<Tenant>>>;
+
+    /// The API key with this SHA-256.
+    async fn key(&self, sha256: &[u8; 32]) -> Result<Option<TenantKey>>;
+
+    /// The tenants whose strict servers are verified at start. Others' are on first use.
+    async fn all(&self) -> Result<Vec<Arc<Tenant>>> {
+        Ok(Vec::new())
+    }
+}
+
+pub(crate) async fn existing(tenants: &dyn Tenants, name: &str) -> Result<Arc<Tenant>> {
+    tenants.tenant(name).await?.ok_or_else(|| error!(NotFound, "there is no tenant `{name}`"))
+}
+
+/// Compares with every key, in constant time.
+pub(crate) fn find_key<'a, T>(
+    keys: impl Iterator<Item = (&'a Key, T)>,
+    sha256: &[u8; 32],
+) -> Option<(&'a Key, T)> {
+    keys.fold(
+        None,
+        |found, candidate| {
+            if candidate.0.sha256.ct_eq(sha256).into() { Some(candidate) } else { found }
+        },
+    )
 }
 
 /// The tenants of the config file.
-pub(crate) struct ConfiguredTenants(BTreeMap<String, Arc<Tenant>>);
+pub(crate) struct ConfiguredTenants {
+    config: Arc<Config>,
+    tenants: BTreeMap<String, Arc<Tenant>>,
+}
 
 impl ConfiguredTenants {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
         let is_sole = config.tenants.is_empty();
         let mut tenants = config.tenants.clone();
         if is_sole {
@@ -53,24 +116,38 @@ impl ConfiguredTenants {
                 .collect();
             tenants.insert(
                 LOCAL_TENANT.into(),
-                TenantConfig { limits: config.limits, settings: config.settings.clone(), grants },
+                TenantConfig {
+                    keys: Vec::new(),
+                    limits: config.limits,
+                    settings: config.settings.clone(),
+                    grants,
+                },
             );
         }
-        let tenants =
-            tenants.into_iter().map(|(name, TenantConfig { limits, settings, grants })| {
-                (name.clone(), Arc::new(Tenant { name, limits, grants, settings, is_sole }))
-            });
-        Self(tenants.collect())
+        let tenants = tenants
+            .into_iter()
+            .map(|(name, tenant)| (name.clone(), Arc::new(Tenant::new(name, tenant, is_sole))));
+        Self { tenants: tenants.collect(), config }
     }
 }
 
 #[async_trait::async_trait]
 impl Tenants for ConfiguredTenants {
-    async fn tenant(&self, name: &str) -> Result<Arc<Tenant>> {
-        self.0.get(name).cloned().ok_or_else(|| error!(NotFound, "there is no tenant `{name}`"))
+    async fn tenant(&self, name: &str) -> Result<Option<Arc<Tenant>>> {
+        Ok(self.tenants.get(name).cloned())
+    }
+
+    async fn key(&self, sha256: &[u8; 32]) -> Result<Option<TenantKey>> {
+        let keys = self
+            .config
+            .tenants
+            .iter()
+            .flat_map(|(name, tenant)| tenant.keys.iter().map(move |key| (key, name)));
+        Ok(find_key(keys, sha256)
+            .map(|(key, tenant)| TenantKey::new(tenant, &key.name, key.scopes.iter().copied())))
     }
 
     async fn all(&self) -> Result<Vec<Arc<Tenant>>> {
-        Ok(self.0.values().cloned().collect())
+        Ok(self.tenants.values().cloned().collect())
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 on_both_stores! {
     a_kill_at_each_boundary,
+    a_kill_between_the_claim_and_the_send,
     a_paused_host_is_fenced_and_its_late_reply_is_taken,
     a_paused_host_does_not_send_past_its_deadline,
     random_kills,
@@ -20,7 +21,7 @@ fn a_kill_at_each_boundary(database: Database) {
     // Where the server holds the host, how often it sees the write, and whether the run learns its answer.
     for (boundary, held_at, sends, is_known) in [
         ("before the claim", "resources/read", 1, true),
-        ("after the claim", "tools/list", 0, false),
+        ("in the handshake", "tools/list", 1, true),
         ("after the send", "write", 1, false),
         ("before the answer's commit", "write", 1, false),
         ("after the answer's commit", "read", 1, true),
@@ -59,6 +60,19 @@ fn a_kill_at_each_boundary(database: Database) {
     }
 }
 
+/// A credential is looked up after the claim. This one's third lookup, the write's, waits for the file `go`.
+const HELD_BEFORE_SEND: &str = "bearer.command = ['sh', '-c', 'echo >> n; if [ $(wc -l < n) = 3 ]; then touch held; until [ -e go ]; do sleep 0.05; done; fi; echo t']\n";
+
+fn a_kill_between_the_claim_and_the_send(database: Database) {
+    let server = Scripted::plain();
+    let project = database.project(server.config() + HELD_BEFORE_SEND);
+    let run = project.spawn_steps(json!([call("write", json!({}))]), &[]);
+    eventually("it is held", || project.path("held").exists());
+    run.kill();
+    assert_eq!(project.json(&["resume"])["runs"][0]["output"][0].failure(), AMBIGUOUS);
+    assert_eq!(server.calls("write"), 0);
+}
+
 /// A host that is paused inside a transaction holds SQLite's only lock, so the pause is made between two.
 fn pause(run: &Running, database: &Database) {
     let _no_transaction = database.block_writes();
@@ -89,16 +103,12 @@ fn a_paused_host_is_fenced_and_its_late_reply_is_taken(database: Database) {
 }
 
 fn a_paused_host_does_not_send_past_its_deadline(database: Database) {
-    let gate = Gate::default();
-    let held = gate.clone();
-    let server = Scripted::start(move |request| {
-        if request.method() == "tools/list" { (held.pass(), Act::Default).1 } else { Act::Default }
-    });
-    let project = database.project(server.config() + "timeout = '3s'");
+    let server = Scripted::plain();
+    let project = database.project(server.config() + HELD_BEFORE_SEND + "timeout = '6s'");
     let paused = project.spawn(&["call", "s", "write", "--key", "k"]);
-    gate.await_arrivals(1);
+    eventually("it is held", || project.path("held").exists());
     pause(&paused, &database);
-    gate.open();
+    project.write("go", "");
     // A second caller waits for the first, and gives it up at its stored deadline.
     let effect = project.step(keyed("write", json!({}), "k"))["details"]["effectId"].take();
     let settle = ["reconcile", effect.as_str().unwrap(), "--failed", "not-applied"];
@@ -134,7 +144,7 @@ fn random_kills(database: Database) {
     for job in 1.. {
         // A run, and then up to three resumes of it, each killed at a random moment of its life.
         let mut process = project.spawn_steps(steps(job), &[]);
-        for _ in 0..4 {
+        for life in 0..4 {
             let (start, moment) = (Instant::now(), lifetime.mul_f64(random.random_range(0.0..1.1)));
             while start.elapsed() < moment && !process.has_ended() {
                 std::thread::sleep(Duration::from_millis(1));
@@ -145,7 +155,10 @@ fn random_kills(database: Database) {
             );
             kills += u64::from(ended.code.is_none());
             // Follows the machine's speed, so that kills fall on every part of a run.
-            lifetime = if ended.code.is_some() { start.elapsed() } else { lifetime.mul_f64(1.02) };
+            if life == 0 {
+                lifetime =
+                    if ended.code.is_some() { start.elapsed() } else { lifetime.mul_f64(1.05) };
+            }
             process = project.spawn(&["resume"]);
             if ended.code.is_some() {
                 break;
@@ -182,6 +195,7 @@ fn random_kills(database: Database) {
     assert!(answered.iter().all(|effect| sends.contains_key(&effect["arguments"].to_string())));
     assert_eq!(answered.len() + unknown.len(), completed.len() * 5);
     let resumed = database.number("SELECT count(*) FROM runs WHERE epoch > 1");
+    assert!(resumed as u64 >= kills / 20, "only {resumed} runs were hit, which proves nothing");
     println!(
         "{kills} kills; {} runs, all completed, {resumed} of them resumed; {} writes sent, none twice; {} answered, {} unknown",
         completed.len(),

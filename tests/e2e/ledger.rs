@@ -268,3 +268,15 @@ fn retention_keeps_what_must_be_kept(database: Database) {
     assert_eq!(project.json(&["resume"])["runs"][0]["output"][0].text(), "call 1");
     assert_eq!(server.requests("tools/call").len(), 4);
 }
+
+#[test]
+fn an_interrupted_call_still_prints_the_answer_of_its_write() {
+    let (server, gate) = holding_server();
+    let project = Project::new(server.config());
+    let call = project.spawn(&["call", "s", "write"]);
+    gate.await_arrivals(1);
+    call.signal(Signal::INT);
+    call.wait_for("Stopping");
+    gate.open();
+    assert_contains!(call.wait().succeeded().stdout, "call 1");
+}

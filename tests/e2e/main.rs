@@ -30,6 +30,7 @@ mod rejections;
 mod results;
 mod resume;
 mod sandbox;
+mod service;
 mod stdio;
 mod store;
 mod strict;

@@ -63,7 +63,9 @@ fn the_config_can_name_the_file_and_classify_its_tools() {
     project.run(&["call", "remote", "look"]).succeeded();
     assert!(project.effects().is_empty());
     assert_eq!(server.received()[0].header("authorization"), "Bearer t");
-    assert_contains!(project.run(&["check"]).succeeded().stdout, "warning  server old: left out");
+    assert_contains!(project.run(&["check"]).exited(1).stdout, "error    server off: left out");
+    project.configure("mcp_config = 'claude.json'\n[tenants.a.servers.Local-Tools]");
+    assert_contains!(project.run(&["check"]).exited(2).stderr, "is a credential");
 }
 
 #[test]

@@ -125,7 +125,9 @@ fn a_modern_server_that_was_too_slow_for_the_probe_is_still_modern() {
 fn a_session_is_opened_once_renewed_when_it_expires_and_closed_on_exit() {
     let server =
         Scripted::start(|request| match (request.tool(), request.header("mcp-session-id")) {
-            ("write", "1") => Act::code(request, 404, -32001),
+            ("write", "1") => {
+                Act::error(request, 404, json!({ "code": -32001, "message": "Session not found" }))
+            }
             _ => Act::legacy(request),
         });
     let steps = json!([batch((0..8).map(|_| call("read", json!({})))), call("write", json!({})), { "health": "s" }]);
@@ -231,4 +233,22 @@ fn a_legacy_call_that_times_out_is_cancelled() {
         server.requests("notifications/cancelled")[0].params()["requestId"],
         server.requests("tools/call")[0].json["id"]
     );
+}
+
+#[test]
+fn a_tools_own_404_or_a_relayed_code_is_an_answer_and_causes_no_resend() {
+    let legacy = Scripted::start(|request| {
+        if request.tool() == "write" {
+            Act::code(request, 404, -32603)
+        } else {
+            Act::legacy(request)
+        }
+    });
+    let relays = [(500, -32022), (200, -32020)]
+        .map(|(status, code)| Scripted::on_call(move |request| Act::code(request, status, code)));
+    for server in relays.iter().chain([&legacy]) {
+        let write = keyed("write", json!({}), "k");
+        assert!(Project::new(server.config()).steps(json!([write, write]))[1]["mcp"].is_string());
+        assert_eq!(server.calls("write"), 1);
+    }
 }

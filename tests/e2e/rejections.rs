@@ -175,3 +175,13 @@ fn call_reports_a_rejection_as_a_pack_would() {
     assert_contains!(direct.stderr, "packhost effects local/");
     assert_eq!(project.run(&["call", "s", "write"]).exited(1).stdout, "");
 }
+
+#[test]
+fn an_error_with_no_id_says_of_a_write_only_what_its_status_does() {
+    const ERROR: &str =
+        r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"gateway"}}"#;
+    let (read, write, sends) = outcomes("", |_| Act::json(504, ERROR));
+    assert_eq!((read["mcp"].is_string(), write.failure(), sends), (true, AMBIGUOUS.into(), 1));
+    let (_, write, sends) = outcomes("", |_| Act::json(429, ERROR));
+    assert_eq!((write["mcp"].is_string(), sends), (true, 2));
+}

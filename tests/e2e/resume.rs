@@ -90,7 +90,7 @@ fn a_run_that_diverges_fails_with_no_io(database: Database) {
     let steps = json!([call("read", json!({ "n": 1 })), call("read", json!({ "n": 2 }))]);
     for tampering in [
         "UPDATE journal SET request = (SELECT request FROM journal WHERE step = 1 LIMIT 1) WHERE step = 0",
-        "INSERT INTO journal SELECT run_id, 2, 0, effect_id, clock, took_us, failed, answer, request FROM journal WHERE step = 1",
+        "INSERT INTO journal SELECT run_id, 2, 0, effect_id, summary, clock, took_us, failed, answer, request FROM journal WHERE step = 1",
     ] {
         let run = project.spawn_steps(&steps, &["--json"]).wait().succeeded().json();
         let requests = server.received().len();
@@ -133,19 +133,22 @@ fn a_run_that_keeps_killing_its_host_is_failed(database: Database) {
 
 #[test]
 fn a_run_whose_server_was_given_ad_hoc_waits_for_it_to_be_given_again() {
-    let (server, gate) = crate::ledger::holding_server();
-    let (project, flag) = (Project::new("lease = '200ms'"), format!("s={}", server.url()));
-    let run = project.spawn_steps(
-        json!([call("write", json!({})), call("after", json!({}))]),
-        &["--server", &flag],
-    );
-    gate.await_arrivals(1);
-    run.kill();
-    assert_contains!(project.run(&["resume"]).exited(1).stderr, "pass the same --server");
-    assert_eq!(
-        project.json(&["resume", "--server", &flag])["runs"][0]["output"][1].text(),
-        "call 1"
-    );
+    for config in ["", "[servers.s]\nurl = 'http://127.0.0.1:1/production'"] {
+        let (server, gate) = crate::ledger::holding_server();
+        let (project, flag) =
+            (Project::new(format!("lease = '200ms'\n{config}")), format!("s={}", server.url()));
+        let run = project.spawn_steps(
+            json!([call("write", json!({})), call("after", json!({}))]),
+            &["--server", &flag],
+        );
+        gate.await_arrivals(1);
+        run.kill();
+        assert_contains!(project.run(&["resume"]).exited(1).stderr, "pass the same --server");
+        assert_eq!(
+            project.json(&["resume", "--server", &flag])["runs"][0]["output"][1].text(),
+            "call 1"
+        );
+    }
 }
 
 #[test]

@@ -137,3 +137,19 @@ fn no_process_is_left_behind_even_when_the_host_is_killed() {
         });
     }
 }
+
+#[test]
+fn a_reply_after_a_stray_print_is_found_and_a_broken_one_fails_at_once() {
+    let project = Project::new(faulty_stdio(&["--token", "hunter2-argument"]) + "timeout = '1h'");
+    let steps = json!([
+        call("unterminated", json!({})),
+        call("raw", json!({ "text": r#"{"n":NaN}"# })),
+        call("crash", json!({}))
+    ]);
+    let output = project.spawn_steps(steps, &[]).wait().succeeded();
+    assert_eq!(
+        (output.json()[0].text(), &output.json()[1]["details"]["reason"]),
+        ("done".into(), &json!("malformed-reply"))
+    );
+    assert!(output.stderr.contains("--token ****") && !output.stderr.contains("hunter2"));
+}

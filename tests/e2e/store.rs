@@ -171,3 +171,16 @@ fn a_sqlite_store_that_is_full_or_read_only_says_so() {
     assert_contains!(project.run(&["call", "s", "write"]).exited(1).stderr, "is read-only");
     assert_eq!(server.calls("write"), 0);
 }
+
+#[test]
+fn an_outage_of_the_store_is_not_the_runs_time() {
+    let (database, (server, gate)) = (Database::sqlite(), crate::ledger::holding_server());
+    let project = database.project(server.config() + "[limits]\nwall_time = '3s'");
+    let run = project.spawn_steps(json!([call("write", json!({})), call("after", json!({}))]), &[]);
+    gate.await_arrivals(1);
+    let blocked = database.block_writes();
+    gate.open();
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    drop(blocked);
+    assert_eq!(run.wait().succeeded().json()[1].text(), "call 1");
+}

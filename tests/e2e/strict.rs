@@ -341,3 +341,16 @@ async fn a_server_that_is_down_at_start_is_verified_in_the_background_and_then_n
     assert!(server.received()[handshakes..].iter().all(|request| request.method() == "tools/call"));
     host.shutdown().await;
 }
+
+#[test]
+fn a_pin_keeps_integers_that_a_double_cannot_hold() {
+    let (server, project) = pinned();
+    let mut exact = tool("write");
+    exact["inputSchema"]["properties"]["n"] = json!({ "enum": [1234567890123456789_u64] });
+    instead(&server, "tools/list", move |_| Act::tools(json!([exact])));
+    project.run(&["pin", "s"]).succeeded();
+    let seen = project.steps(json!(
+        [1234567890123456789_u64, 1234567890123456800].map(|n| call("write", json!({ "n": n })))
+    ));
+    assert_eq!((seen[0].result(), &seen[1]["code"]), (good_result(), &json!("validation_error")));
+}

@@ -5,6 +5,7 @@ mod database;
 mod peers;
 mod project;
 mod scripted;
+mod serving;
 mod tls;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ pub use peers::{Peer, faulty_stdio, node};
 pub use project::{Output, Project, Running};
 pub use scripted::{Act, Gate, Received, Scripted};
 use serde_json::{Value, json};
+pub use serving::{Answer, Serving, key_line};
 pub use tls::Authority;
 
 /// Only a test that is going to fail waits this long.

@@ -222,7 +222,8 @@ impl Running {
         output
     }
 
-    fn output(&self, code: Option<i32>) -> Output {
+    /// What it has printed so far.
+    pub fn output(&self, code: Option<i32>) -> Output {
         let read = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         Output { code, stdout: read(&self.stdout), stderr: read(&self.stderr) }
     }

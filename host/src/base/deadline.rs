@@ -46,6 +46,12 @@ impl Deadline {
         Paused(self.clone())
     }
 
+    /// Does work whose time does not count.
+    pub(crate) async fn excluding<T>(&self, work: impl Future<Output = T>) -> T {
+        let _paused = self.pause();
+        work.await
+    }
+
     pub(crate) async fn passed(&self) {
         while let left = self.left()
             && !left.is_zero()

@@ -10,6 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    unfinished_run: Option<String>,
 }
 
 /// What kind of [`Error`] it is.
@@ -30,6 +31,10 @@ pub enum ErrorKind {
     Conflict,
     /// Another process holds the run, or the write may still be in flight. Try later.
     Busy,
+    /// The idempotency key was used before with another request.
+    KeyMismatch,
+    /// The tenant has used up a quota. Try later.
+    Limited,
     /// The store cannot be reached just now.
     StoreUnavailable,
     /// The store is full, read-only, damaged, or needs a newer release.
@@ -45,12 +50,24 @@ pub enum ErrorKind {
 impl Error {
     /// An error with a message that names the cause and the fix.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), unfinished_run: None }
     }
 
     /// What kind of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The run that this left unfinished, which can be resumed.
+    pub fn unfinished_run(&self) -> Option<&str> {
+        self.unfinished_run.as_deref()
+    }
+
+    pub(crate) fn leaving_unfinished(self, run_id: &str) -> Self {
+        Self {
+            unfinished_run: Some(run_id.to_owned()),
+            ..self.about(format!("run {run_id} is unfinished"))
+        }
     }
 
     /// The `error` code of an OpenWOP error body.
@@ -60,6 +77,8 @@ impl Error {
             ErrorKind::Pack => "pack_validation_failed",
             ErrorKind::NotFound => "not_found",
             ErrorKind::Forbidden => "forbidden",
+            ErrorKind::KeyMismatch => "idempotency_key_mismatch",
+            ErrorKind::Limited => "rate_limited",
             ErrorKind::Conflict | ErrorKind::Busy => "run_state_conflict",
             ErrorKind::StoreUnavailable | ErrorKind::Store | ErrorKind::Stopped => {
                 "service_unavailable"

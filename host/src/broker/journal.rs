@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::base::error::Result;
 use crate::base::lock;
@@ -15,6 +16,8 @@ pub(crate) const JOURNAL_VERSION: u64 = 1;
 /// Reads are buffered up to this, so that a crash repeats little and memory stays small.
 const MAX_BUFFERED_ENTRIES: usize = 256;
 const MAX_BUFFERED_BYTES: usize = 4 << 20;
+/// So that the events of a slow run can be watched.
+const MAX_BUFFERED_TIME: Duration = Duration::from_millis(250);
 
 pub(crate) struct Journal {
     store: Arc<Store>,
@@ -27,6 +30,7 @@ struct State {
     past: VecDeque<Entry>,
     buffered: Vec<Entry>,
     buffered_bytes: usize,
+    flushed: Instant,
 }
 
 impl Journal {
@@ -34,7 +38,12 @@ impl Journal {
         Self {
             store,
             lease,
-            state: Mutex::new(State { past: past.into(), buffered: Vec::new(), buffered_bytes: 0 }),
+            state: Mutex::new(State {
+                past: past.into(),
+                buffered: Vec::new(),
+                buffered_bytes: 0,
+                flushed: Instant::now(),
+            }),
         }
     }
 
@@ -56,9 +65,11 @@ impl Journal {
         state.buffered_bytes += bytes;
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    pub(super) fn is_due(&self) -> bool {
         let state = lock(&self.state);
-        state.buffered.len() >= MAX_BUFFERED_ENTRIES || state.buffered_bytes >= MAX_BUFFERED_BYTES
+        state.buffered.len() >= MAX_BUFFERED_ENTRIES
+            || state.buffered_bytes >= MAX_BUFFERED_BYTES
+            || state.flushed.elapsed() >= MAX_BUFFERED_TIME
     }
 
     /// The buffered entries, for the caller to commit.
@@ -77,6 +88,7 @@ impl Journal {
         let mut state = lock(&self.state);
         state.buffered.clear();
         state.buffered_bytes = 0;
+        state.flushed = Instant::now();
     }
 
     pub(crate) async fn flush(&self) -> Result<()> {

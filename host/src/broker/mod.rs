@@ -7,6 +7,7 @@ mod plan;
 mod read;
 mod rejection;
 mod session;
+mod summary;
 mod write;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tokio_util::task::TaskTracker;
 pub(crate) use journal::{JOURNAL_VERSION, Journal};
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
 pub(crate) use session::{Scope, Session};
+pub(crate) use summary::{Negotiation, Summary};
 
 use crate::effects::Ledger;
 use crate::tools::Upstreams;
@@ -26,6 +28,8 @@ pub(crate) struct Broker {
     pub upstreams: Upstreams,
     pub ledger: Ledger,
     pub observer: Option<Arc<dyn Observer>>,
+    /// The service's own, beside the embedder's.
+    pub metrics: std::sync::OnceLock<Arc<dyn Observer>>,
     pub elicitor: Option<Arc<dyn Elicitor>>,
     /// Holds the writes in flight, which outlive a run that ends.
     pub tasks: TaskTracker,
@@ -35,7 +39,7 @@ pub(crate) struct Broker {
 
 impl Broker {
     pub(crate) fn notify(&self, run_id: &str, event: Event<'_>) {
-        if let Some(observer) = &self.observer {
+        for observer in self.observer.iter().chain(self.metrics.get()) {
             observer.observe(run_id, event);
         }
     }

@@ -20,7 +20,7 @@ pub trait Observer: Send + Sync + 'static {
 }
 
 /// Something that a run did.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// It is stored, and about to execute.
@@ -28,6 +28,8 @@ pub enum Event<'a> {
         /// It was begun before.
         resumed: bool,
     },
+    /// Its outcome is stored.
+    RunFinished(crate::store::RunStatus),
     /// A request is under way.
     CallStarted(&'a Request),
     /// A request has its answer.
@@ -83,12 +85,17 @@ pub(super) struct CallListener {
     pub run_id: String,
     pub server_id: String,
     pub wall_time: Deadline,
+    pub traceparent: Option<String>,
 }
 
 #[async_trait::async_trait]
 impl Listener for CallListener {
     fn wants_progress(&self) -> bool {
         self.broker.observer.as_ref().is_some_and(|observer| observer.wants_progress())
+    }
+
+    fn traceparent(&self) -> Option<&str> {
+        self.traceparent.as_deref()
     }
 
     fn progress(&self, progress: &Progress) {

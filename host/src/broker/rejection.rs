@@ -47,6 +47,7 @@ fn failure(server: &Server, fault: Fault) -> Failure {
 /// the strict profile takes no refusal on trust.
 pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> Outcome {
     let delivery = match &error {
+        McpError::Rpc(error) if error.hides_outcome() => Delivery::Unknown,
         McpError::Rpc(error) if !error.refusal => {
             return Outcome::Answered(Err(CallError::Mcp(error.json.clone())));
         }
@@ -62,6 +63,10 @@ pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> O
     }
     let (fault, evidence) = match error {
         McpError::Fault(fault) => (fault, None),
+        McpError::Rpc(error) if error.hides_outcome() => (
+            Fault::new("unaddressed-error", "it failed without saying what became of the request"),
+            Some(error.json),
+        ),
         McpError::Rpc(error) => (
             Fault::new("refused-after-send", "it refused the write after it had received it"),
             Some(error.json),

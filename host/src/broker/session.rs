@@ -33,8 +33,10 @@ pub(crate) struct Scope {
     pub limits: Limits,
     /// The only servers that the pack asks for.
     pub servers: Option<Vec<String>>,
-    /// Servers that the run was given on the command line.
-    pub ad_hoc_servers: Vec<String>,
+    /// Servers that the run was given on the command line, and this resume of it was not.
+    pub missing_servers: Vec<String>,
+    /// The W3C trace that the run is part of.
+    pub traceparent: Option<String>,
     pub started_at: u64,
     pub resumed: bool,
 }
@@ -101,8 +103,8 @@ impl Session {
             // Each claim of a batch would otherwise carry the whole buffer.
             let writes = slots.iter().filter(|slot| slot.intent.is_some()).count();
             let long_sleep = matches!(slots[0].request, Request::Sleep { ms } if Duration::from_millis(ms) >= LONG_SLEEP);
-            if writes > 1 || long_sleep || journal.is_full() {
-                journal.flush().await?;
+            if writes > 1 || long_sleep || journal.is_due() {
+                self.wall_time.excluding(journal.flush()).await?;
             }
         }
         let mut answers = vec![None; slots.len()];
@@ -145,7 +147,7 @@ impl Session {
     async fn answer_anew(&self, slot: &Slot) -> Result<(Answer, AnswerSource)> {
         // The ledger comes before today's grants: the run may have sent this already.
         if let Some(intent) = slot.intent.as_ref().filter(|_| slot.is_stored)
-            && let Some(answer) = self.broker.ledger.recall(intent).await?
+            && let Some(answer) = self.recall(intent).await?
         {
             return Ok((answer, AnswerSource::Ledger));
         }
@@ -182,13 +184,11 @@ impl Session {
         }
     }
 
-    /// A forgotten flag should not fail a resumed run for good with `not_found`.
+    /// A forgotten flag must not fail a resumed run for good, or send its writes elsewhere.
     fn require_ad_hoc_server(&self, request: &Request) -> Result<()> {
-        let was_given = |id: &&str| self.scope.ad_hoc_servers.iter().any(|given| given == id);
         match request
             .server_id()
-            .filter(was_given)
-            .filter(|id| !self.scope.tenant.grants.contains_key(*id))
+            .filter(|id| self.scope.missing_servers.iter().any(|missing| missing == id))
         {
             Some(id) => Err(error!(
                 Config,
@@ -245,7 +245,12 @@ impl Session {
         let clock = state.clock;
         let new = slots.into_iter().zip(&answers).filter(|(slot, _)| slot.entry.recorded.is_none());
         let new = new.map(|(slot, (answer, took))| Entry {
-            recorded: Some(Recorded { answer: answer.clone(), clock, took: *took }),
+            recorded: Some(Recorded {
+                answer: answer.clone(),
+                clock,
+                took: *took,
+                summary: Json::of(&self.summarize(&slot.request, answer, *took)),
+            }),
             ..slot.entry
         });
         if let Some(journal) = &self.journal {
@@ -257,7 +262,13 @@ impl Session {
     pub(super) fn listener(&self, server_id: &str) -> Arc<CallListener> {
         let (broker, run_id, wall_time) =
             (self.broker.clone(), self.scope.run_id.clone(), self.wall_time.clone());
-        Arc::new(CallListener { broker, run_id, server_id: server_id.to_owned(), wall_time })
+        Arc::new(CallListener {
+            broker,
+            run_id,
+            server_id: server_id.to_owned(),
+            wall_time,
+            traceparent: self.scope.traceparent.clone(),
+        })
     }
 }
 

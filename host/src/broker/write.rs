@@ -7,10 +7,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::admission::require_binding;
 use super::{AnswerSource, Broker, Session, rejection};
 use crate::base::call::Answer;
-use crate::base::error::{Result, error};
+use crate::base::deadline::Deadline;
+use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
 use crate::effects::{Claim, Intent, Journaled, Outcome, Ticket};
-use crate::mcp::{Attempt, Continuation, Listener, Operation, Reply};
+use crate::mcp::{Attempt, Continuation, Listener, McpError, Operation, Reply};
 use crate::store::Entry;
 use crate::tools::{PinnedTool, Upstream};
 
@@ -24,8 +25,15 @@ impl Session {
         entry: Entry,
     ) -> Result<(Answer, AnswerSource)> {
         let ledger = &self.broker.ledger;
+        let not_sent = |why: Error| why.about("the write was not sent");
         loop {
-            // Room first: a write that is claimed and then queues would be unknown after a crash.
+            // A key that was used before needs no server.
+            if !upstream.client.is_connected()
+                && let Some(answer) = self.recall(intent).await.map_err(not_sent)?
+            {
+                return Ok((answer, AnswerSource::Ledger));
+            }
+            // All waiting comes before the claim, since a crash after it makes the write unknown.
             let ready = async {
                 require_binding(&upstream).await?;
                 upstream
@@ -37,17 +45,19 @@ impl Session {
             let in_flight = match ready.await {
                 Ok(permit) => permit,
                 Err(rejected) => {
-                    let stored = ledger.recall(intent).await?;
+                    let stored = self.recall(intent).await?;
                     return Ok(stored.map_or((Err(rejected), AnswerSource::Live), |answer| {
                         (answer, AnswerSource::Ledger)
                     }));
                 }
             };
             let write = Write {
+                unreachable: upstream.client.warm_up(&intent.tool).await.err(),
                 broker: self.broker.clone(),
                 upstream: upstream.clone(),
                 pinned: pinned.clone(),
                 listener: self.listener(&intent.server_id),
+                wall_time: self.wall_time.clone(),
                 _in_flight: in_flight,
             };
             let journaled = self.journal.as_ref().map(|journal| journal.with_intent(entry.clone()));
@@ -63,7 +73,17 @@ impl Session {
     }
 }
 
+impl Session {
+    /// What came of the key before. The store's outage, or another caller's turn, is not the run's time.
+    pub(super) async fn recall(&self, intent: &Arc<Intent>) -> Result<Option<Answer>> {
+        self.wall_time.excluding(self.broker.ledger.recall(intent)).await
+    }
+}
+
 struct Write {
+    /// Why there is no connection. The ledger records that too, as `not_sent`.
+    unreachable: Option<McpError>,
+    wall_time: Deadline,
     broker: Arc<Broker>,
     upstream: Arc<Upstream>,
     pinned: Option<PinnedTool>,
@@ -79,11 +99,13 @@ impl Write {
         journaled: Option<Journaled>,
     ) -> Result<Option<(Answer, AnswerSource)>> {
         let output_schema = self.pinned.as_ref().map(|pinned| pinned.output_schema.clone());
-        let claim = self
-            .broker
-            .ledger
-            .claim(intent, self.upstream.client.server.timeout, output_schema, journaled)
-            .await;
+        let claim = self.broker.ledger.claim(
+            intent,
+            self.upstream.client.server.timeout,
+            output_schema,
+            journaled,
+        );
+        let claim = self.wall_time.excluding(claim).await;
         Ok(match claim.map_err(|why| why.about("the write was not sent"))? {
             Claim::Granted(ticket) => Some((self.send(ticket).await?, AnswerSource::Live)),
             Claim::Settled(answer) => Some((answer, AnswerSource::Ledger)),
@@ -98,6 +120,9 @@ impl Write {
             arguments: ticket.intent.arguments.clone(),
         };
         let outcome = loop {
+            if let Some(error) = self.unreachable.clone() {
+                break rejection::of_write(server, error, ticket.rounds > 0);
+            }
             let round = match ticket.interim.take() {
                 None => Continuation::default(),
                 Some(interim) => match self.answer_questions(&mut ticket, interim).await? {
@@ -119,7 +144,7 @@ impl Write {
                 Err(error) => break rejection::of_write(server, error, ticket.rounds > 0),
             }
         };
-        self.broker.ledger.settle(&ticket, outcome).await
+        self.wall_time.excluding(self.broker.ledger.settle(&ticket, outcome)).await
     }
 
     /// Takes the write through `awaiting_input` and back to `sending`. `Err` ends it with that answer.

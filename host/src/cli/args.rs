@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
-use crate::EffectState;
+use crate::{EffectState, Scope};
 
 const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.
@@ -125,6 +125,29 @@ pub(super) enum Command {
     },
     /// Settles an unknown write on your evidence, without contacting its server
     Reconcile(ReconcileArgs),
+    /// Serves the HTTP API, and resumes the runs that other serving hosts have lost
+    Serve {
+        /// Serves the tenant's nodes as MCP tools on stdin and stdout instead, for a desktop client
+        #[arg(long)]
+        stdio: bool,
+    },
+    /// Makes an API key, and prints its config lines: a tenant's with --tenant, else an operator's
+    Key {
+        /// What audits and runs call it
+        #[arg(long, default_value = "default")]
+        name: String,
+        /// runs, tools, packs, reconcile-result, reconcile-error [default: runs,tools]
+        #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
+        scopes: Vec<Scope>,
+    },
+    /// What `serve` runs as a child process
+    #[command(hide = true)]
+    CompileUpload {
+        memory: u64,
+        seconds: u64,
+        #[arg(long)]
+        pooled: bool,
+    },
 }
 
 #[derive(Args)]

@@ -117,6 +117,7 @@ fn facts(effect: &EffectRecord) -> impl Iterator<Item = (&'static str, String)> 
         ("tool", Some(effect.tool.clone())),
         ("key", effect.idempotency_key.clone()),
         ("arguments", effect.arguments.as_ref().map(ToString::to_string)),
+        ("result", effect.result.as_ref().map(ToString::to_string)),
         ("time", Some(timestamp(effect.created_at))),
         ("attempt", Some(effect.attempt_id.clone())),
         ("run", effect.run_id.clone()),

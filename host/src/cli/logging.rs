@@ -18,6 +18,16 @@ pub(super) fn start(terminal: Arc<Terminal>, verbose: bool) {
     let _ = tracing_subscriber::registry().with(Shown(terminal)).with(filter).try_init();
 }
 
+/// One JSON object a line, for a service's log collector.
+pub(super) fn start_json() {
+    let lines =
+        tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("packhost", Level::INFO))
+        .try_init();
+}
+
 struct Shown(Arc<Terminal>);
 
 impl<S: Subscriber> Layer<S> for Shown {

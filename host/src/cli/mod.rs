@@ -7,6 +7,7 @@ mod logging;
 mod prompt;
 mod run;
 mod runs;
+mod serve;
 mod terminal;
 mod tools;
 mod trace;
@@ -51,7 +52,13 @@ struct Context {
 pub fn main() -> ExitCode {
     let Cli { command, options } = Cli::parse();
     let (terminal, as_json) = (Arc::new(Terminal::new()), options.json);
-    logging::start(terminal.clone(), options.verbose);
+    if let Command::CompileUpload { memory, seconds, pooled } = command {
+        return ExitCode::from(crate::sandbox::compile_stdin(memory, seconds, pooled) as u8);
+    }
+    match command {
+        Command::Serve { stdio: false } => logging::start_json(),
+        _ => logging::start(terminal.clone(), options.verbose),
+    }
     let runtime =
         tokio::runtime::Runtime::new().map_err(|why| error!(Internal, "cannot start: {why}"));
     let outcome = runtime.and_then(|runtime| {
@@ -65,10 +72,13 @@ pub fn main() -> ExitCode {
 
 fn report(terminal: &Terminal, error: &Error, as_json: bool) -> Status {
     terminal.error(&error.to_string());
+    let mut shown = json!({ "error": { "code": error.code(), "message": error.to_string() } });
+    if let Some(run_id) = error.unfinished_run() {
+        terminal.note("`packhost resume` finishes it, and `packhost cancel RUN` drops it.");
+        shown = json!({ "runId": run_id, "status": "running", "error": shown["error"] });
+    }
     if as_json {
-        let _ = terminal.print_json(
-            &json!({ "error": { "code": error.code(), "message": error.to_string() } }),
-        );
+        let _ = terminal.print_json(&shown);
     }
     match error.kind() {
         ErrorKind::Config | ErrorKind::Pack | ErrorKind::Invalid | ErrorKind::NotFound => {
@@ -79,15 +89,24 @@ fn report(terminal: &Terminal, error: &Error, as_json: bool) -> Status {
 }
 
 async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Result<Status> {
+    if let Command::Key { name, scopes } = &command {
+        return serve::key(name, scopes, options.tenant.as_deref(), &terminal, options.json);
+    }
     let config = read_config(&options)?;
+    if let Command::Serve { stdio: false } = command {
+        return serve::serve(config, &terminal, options.json).await;
+    }
     for skipped in config.skipped_servers().iter().filter(|_| !matches!(command, Command::Check)) {
         terminal.warning(&format!("server `{}` is left out: {}", skipped.name, skipped.reason));
     }
-    let mut builder = Host::builder(config).for_command();
+    let mut builder = Host::builder(config).for_command().compiler(serve::own_binary());
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
-    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+    if !matches!(command, Command::Serve { .. })
+        && std::io::stdin().is_terminal()
+        && std::io::stderr().is_terminal()
+    {
         builder = builder.elicitor(Arc::new(prompt::Prompt::new(terminal.clone())));
     }
     let context = Context { host: builder.build().await?, options, terminal };
@@ -178,6 +197,12 @@ impl Context {
                 self.list_effects(state, limit).await
             }
             Command::Reconcile(args) => self.reconcile(args).await,
+            Command::Serve { .. } => {
+                crate::api::serve_stdio(self.tenant().await?).await.map(|()| Status::Done)
+            }
+            Command::Key { .. } | Command::CompileUpload { .. } => {
+                Err(error!(Internal, "this command needs no host"))
+            }
         }
     }
 

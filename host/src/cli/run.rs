@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::{Context, Status, json_argument};
-use crate::{Error, ErrorKind, Json, Result, Run, RunError, RunStatus, ToolCall};
+use crate::{ErrorKind, Json, Result, Run, RunError, RunStatus, ToolCall};
 
 /// How many runs `resume` waits for and works on at once.
 const RESUMES_AT_ONCE: usize = 8;
@@ -15,9 +15,7 @@ impl Context {
     pub(super) async fn run(&self, pack: &Path, node: Option<&str>, input: &str) -> Result<Status> {
         let (tenant, input) = (self.tenant().await?, json_argument("--input", input)?);
         let pack = self.pack(pack).await?;
-        self.show_outcome(
-            &tenant.run(&pack, pack.node(node)?.name(), input).await.map_err(with_resume_hint)?,
-        )
+        self.show_outcome(&tenant.run(&pack, pack.node(node)?.name(), input).await?)
     }
 
     /// A result whose `isError` is true is still a result, so the exit status is 0.
@@ -61,6 +59,7 @@ impl Context {
                 tenant.unfinished_runs().await?.into_iter().map(|run| (tenant.clone(), run.run_id)),
             );
         }
+        let is_idle = unfinished.is_empty();
         let resumes: Vec<_> = unfinished
             .into_iter()
             .map(|(tenant, id)| async move { tenant.resume(&id).await })
@@ -90,7 +89,7 @@ impl Context {
                 [run.run_id.clone(), run.status.as_str().into(), outcome(run).unwrap_or_default()]
             };
             self.terminal.print_table(runs.iter().map(row))?;
-        } else if all_well {
+        } else if is_idle {
             self.terminal.note("There is no run to resume.");
         }
         Ok(Status::done_if(all_well && runs.iter().all(|run| run.status != RunStatus::Failed)))
@@ -129,7 +128,7 @@ impl Context {
             details.field::<String>("effect").is_some_and(|effect| effect == "unknown");
         if let Some(effect) = details.field::<String>("effectId").filter(|_| is_unknown) {
             self.terminal.note(&format!(
-                "It will not be sent again. To settle it, see `packhost effects {effect}`."
+                "To settle it, see `packhost effects {effect}`. Its key is not sent again, but if it had none, repeating this command is a new write."
             ));
         } else if error.code == "not_found" && details.member("serverId").is_some() {
             self.terminal.note(
@@ -139,14 +138,4 @@ impl Context {
             self.terminal.note(&crate::base::text::shorten(answer.as_str(), 2000));
         }
     }
-}
-
-fn with_resume_hint(error: Error) -> Error {
-    if error.to_string().starts_with("run ") && error.kind() != ErrorKind::Busy {
-        return Error::new(
-            error.kind(),
-            format!("{error}\n`packhost resume` finishes it, and `packhost cancel RUN` drops it"),
-        );
-    }
-    error
 }

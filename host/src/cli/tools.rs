@@ -21,7 +21,7 @@ impl Context {
             )]))?;
         } else if self.options.json {
             self.terminal.print_json(&tools)?;
-        } else if tools.is_empty() {
+        } else if tools.is_empty() && self.host.config().servers.is_empty() {
             self.terminal.note("There are no tools. Name servers or packs in packhost.toml, or pass --server or --mcp-config.");
         } else {
             let row = |tool: ToolDescriptor| {

@@ -59,6 +59,7 @@ impl Observer for Trace {
             Event::RunStarted { resumed } => {
                 self.terminal.labelled(Color::Dim, if resumed { "resuming" } else { "run" }, run_id)
             }
+            Event::RunFinished(_) => {}
             Event::CallStarted(request) => {
                 self.in_flight.fetch_add(1, Ordering::Relaxed);
                 self.terminal.set_status(Some(&request.to_string()));

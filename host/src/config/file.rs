@@ -12,9 +12,10 @@ use toml::Spanned;
 use super::limits::LimitsEntry;
 use super::server::ServerEntry;
 use super::tenant::TenantEntry;
-use super::units::{Count, Span};
+use super::units::{Count, Size, Span};
 use super::{
-    Config, Limits, Origin, Secret, Source, StoreLocation, TenantConfig, check_id, mcp_json,
+    Config, Key, Limits, Origin, Secret, Service, Source, StoreLocation, TenantConfig, check_id,
+    mcp_json,
 };
 use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
@@ -23,6 +24,16 @@ use crate::base::text::{self, nearest};
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
+    listen: Option<std::net::SocketAddr>,
+    allowed_hosts: Vec<String>,
+    allowed_origins: Vec<String>,
+    max_request_size: Option<Size>,
+    request_timeout: Option<Span>,
+    max_upload_size: Option<Size>,
+    compile_time: Option<Span>,
+    compile_memory: Option<Size>,
+    max_memory: Option<Size>,
+    operators: Vec<Key>,
     store: Option<Spanned<Source>>,
     store_ca_file: Option<PathBuf>,
     store_timeout: Option<Span>,
@@ -71,7 +82,22 @@ pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
     };
     let seconds =
         |set: Option<Span>, default| set.map_or(Duration::from_secs(default), |set| set.0);
+    let size = |set: Option<Size>, default| set.map_or(default, |set| set.0);
+    let service = Service {
+        listen: file.listen.unwrap_or(([127, 0, 0, 1], 7420).into()),
+        allowed_hosts: file.allowed_hosts,
+        allowed_origins: file.allowed_origins,
+        max_request_size: size(file.max_request_size, 8 << 20),
+        request_timeout: seconds(file.request_timeout, 30),
+        max_upload_size: size(file.max_upload_size, 64 << 20),
+        compile_time: seconds(file.compile_time, 120),
+        compile_memory: size(file.compile_memory, 4 << 30),
+        operators: file.operators,
+    };
     let mut config = Config {
+        service,
+        max_memory: size(file.max_memory, 8 << 30),
+        repointed_servers: Vec::new(),
         store,
         cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
         lease: seconds(file.lease, 30),
@@ -98,7 +124,34 @@ pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
         let tenant = tenant(&config, &document, &name, entry)?;
         config.tenants.insert(name.into_inner(), tenant);
     }
+    check_keys(&config).map_err(|why| document.error(None, why))?;
     Ok(config)
+}
+
+fn check_keys(config: &Config) -> Result<(), String> {
+    let of_tenants = || config.tenants.values().flat_map(|tenant| &tenant.keys);
+    let mut hashes = std::collections::HashSet::new();
+    if let Some(key) =
+        of_tenants().chain(&config.service.operators).find(|key| !hashes.insert(key.sha256))
+    {
+        Err(format!("the key `{}` has the same `sha256` as another; give each its own", key.name))
+    } else if let Some(key) = of_tenants().find(|key| key.scopes.is_empty()) {
+        Err(format!("the key `{}` has no `scopes`, so it could do nothing", key.name))
+    } else if let Some(key) = config.service.operators.iter().find(|key| !key.scopes.is_empty()) {
+        Err(format!(
+            "the operator `{}` has every scope; remove `scopes`, or make it a tenant's key",
+            key.name
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn parse_tenant(config: &Config, name: &str, text: &str) -> Result<TenantConfig> {
+    let document = Document { text, name };
+    let entry =
+        toml::from_str(text).map_err(|why| document.error(why.span(), explain(why.message())))?;
+    tenant(config, &document, &Spanned::new(0..0, name.to_owned()), entry)
 }
 
 /// A table with no `url` or `command` of its own adds rules to an imported server.
@@ -118,8 +171,10 @@ fn add_servers(
         match imported.entries.remove(id.get_ref()) {
             Some(base) if borrows_endpoint => mcp_json::fill_endpoint(&mut entry, base),
             None if borrows_endpoint
-                && imported.skipped.iter().any(|s| s.name == *id.get_ref()) =>
+                && let Some(skipped) =
+                    imported.skipped.iter_mut().find(|skipped| skipped.name == *id.get_ref()) =>
             {
+                skipped.is_relied_on = true;
                 continue;
             }
             _ => {}
@@ -136,7 +191,7 @@ fn add_servers(
     for (name, entry) in imported.entries {
         match entry.validate(&name, &config.folder) {
             Ok(server) => drop(config.servers.insert(name, Arc::new(server))),
-            Err(reason) => config.skipped_servers.push(mcp_json::SkippedServer { name, reason }),
+            Err(reason) => config.skipped_servers.push(mcp_json::SkippedServer::new(name, reason)),
         }
     }
     Ok(())
@@ -164,7 +219,12 @@ fn tenant(
     }
     let mut all_settings = config.settings.clone();
     all_settings.extend(settings(entry.settings));
-    Ok(TenantConfig { limits: entry.limits.over(config.limits), settings: all_settings, grants })
+    Ok(TenantConfig {
+        keys: entry.keys,
+        limits: entry.limits.over(config.limits),
+        settings: all_settings,
+        grants,
+    })
 }
 
 fn settings(tables: BTreeMap<String, toml::Table>) -> BTreeMap<String, Json> {

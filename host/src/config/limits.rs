@@ -25,6 +25,11 @@ pub(crate) struct Limits {
     pub journal_size: usize,
     pub table_elements: usize,
     pub handles: usize,
+    /// This and the rest are for a tenant as a whole, on each host.
+    pub concurrent_runs: usize,
+    pub queued_runs: usize,
+    pub requests_per_second: usize,
+    pub stored_packs: usize,
 }
 
 impl Limits {
@@ -45,6 +50,10 @@ impl Default for Limits {
             journal_size: 512 << 20,
             table_elements: 100_000,
             handles: 10_000,
+            concurrent_runs: 64,
+            queued_runs: 1000,
+            requests_per_second: 1000,
+            stored_packs: 32,
         }
     }
 }
@@ -63,6 +72,10 @@ pub(super) struct LimitsEntry {
     journal_size: Option<Size>,
     table_elements: Option<Count<{ Limits::MAX_TABLE_ELEMENTS }>>,
     handles: Option<Count<1_000_000>>,
+    concurrent_runs: Option<Count<1_000_000>>,
+    queued_runs: Option<Count<1_000_000>>,
+    requests_per_second: Option<Count<1_000_000>>,
+    stored_packs: Option<Count<1_000_000>>,
 }
 
 impl LimitsEntry {
@@ -78,6 +91,12 @@ impl LimitsEntry {
             journal_size: self.journal_size.map_or(base.journal_size, |set| set.0),
             table_elements: self.table_elements.map_or(base.table_elements, |set| set.0),
             handles: self.handles.map_or(base.handles, |set| set.0),
+            concurrent_runs: self.concurrent_runs.map_or(base.concurrent_runs, |set| set.0),
+            queued_runs: self.queued_runs.map_or(base.queued_runs, |set| set.0),
+            requests_per_second: self
+                .requests_per_second
+                .map_or(base.requests_per_second, |set| set.0),
+            stored_packs: self.stored_packs.map_or(base.stored_packs, |set| set.0),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The `mcp.json` files of Claude Desktop, Claude Code, Cursor and VS Code.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -14,10 +15,18 @@ use crate::base::text;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SkippedServer {
-    /// The entry's name.
+    /// The entry's id.
     pub name: String,
     /// Why it was left out.
     pub reason: String,
+    /// The config has rules for it, so it was not meant to be missing.
+    pub(crate) is_relied_on: bool,
+}
+
+impl SkippedServer {
+    pub(super) fn new(name: String, reason: String) -> Self {
+        Self { name, reason, is_relied_on: false }
+    }
 }
 
 #[derive(Default)]
@@ -37,7 +46,8 @@ pub(super) fn read(path: &Path) -> Result<Imported> {
     if lists.is_empty() {
         return Err(error!(Config, "{} has no `mcpServers` or `servers` object", path.display()));
     }
-    let reader = Reader { workspace: workspace_of(folder_of(path)?) };
+    let reader =
+        Reader { workspace: workspace_of(folder_of(path)?), substituted: RefCell::default() };
     let mut imported = Imported::default();
     for (name, value) in lists.into_iter().flatten() {
         let id = id_for(name);
@@ -45,9 +55,10 @@ pub(super) fn read(path: &Path) -> Result<Imported> {
             true => Err(format!("another entry already has the id `{id}`")),
             false => reader.entry(value),
         };
+        let substituted = reader.substituted.take();
         match entry {
-            Ok(entry) => drop(imported.entries.insert(id, entry)),
-            Err(reason) => imported.skipped.push(SkippedServer { name: name.clone(), reason }),
+            Ok(entry) => drop(imported.entries.insert(id, ServerEntry { substituted, ..entry })),
+            Err(reason) => imported.skipped.push(SkippedServer::new(id, reason)),
         }
     }
     Ok(imported)
@@ -56,6 +67,7 @@ pub(super) fn read(path: &Path) -> Result<Imported> {
 /// Gives a table of `packhost.toml` the endpoint of the imported server with its id.
 pub(super) fn fill_endpoint(entry: &mut ServerEntry, mut imported: ServerEntry) {
     (entry.url, entry.command) = (imported.url, imported.command);
+    entry.substituted = imported.substituted;
     entry.cwd = entry.cwd.take().or(imported.cwd);
     if entry.args.is_empty() {
         entry.args = imported.args;
@@ -81,6 +93,8 @@ fn workspace_of(mut folder: PathBuf) -> PathBuf {
 
 struct Reader {
     workspace: PathBuf,
+    /// The values of the variables that the entry being read has used.
+    substituted: RefCell<Vec<Secret>>,
 }
 
 impl Reader {
@@ -108,7 +122,11 @@ impl Reader {
             fields.get(key).filter(|v| !v.is_null()).map(|v| self.text(key, v)).transpose()
         };
         if let Some(url) = text("url")?.or(text("serverUrl")?) {
-            let (url, headers) = (Some(Secret::new(url)), self.table("headers", fields)?);
+            let (url, mut headers) = (Some(Secret::new(url)), self.table("headers", fields)?);
+            // The host sends these by itself.
+            headers.retain(|name, _| {
+                !matches!(name.to_lowercase().as_str(), "accept" | "content-type")
+            });
             return Ok(ServerEntry { url, headers, ..ServerEntry::default() });
         }
         let args = match &value["args"] {
@@ -176,6 +194,9 @@ impl Reader {
             }
             _ => variable.strip_prefix("env:").unwrap_or(variable),
         };
+        let bare = name.split(":-").next().unwrap_or(name);
+        let set = std::env::var(bare).ok().filter(|value| !value.is_empty() && bare != "HOME");
+        self.substituted.borrow_mut().extend(set.map(Secret::new));
         match name.split_once(":-") {
             Some((name, default)) => Ok(std::env::var(name)
                 .ok()

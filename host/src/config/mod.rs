@@ -5,6 +5,7 @@ mod limits;
 mod mcp_json;
 mod secret;
 mod server;
+mod service;
 mod tenant;
 mod units;
 
@@ -22,6 +23,8 @@ pub(crate) use server::{
     Elicitation, Endpoint, HttpEndpoint, OAuth, Revision, Server, StdioEndpoint,
 };
 pub(crate) use server::{is_loopback, without_secrets};
+pub use service::Scope;
+pub(crate) use service::{Key, Service};
 pub(crate) use tenant::{Grant, TenantConfig};
 
 use crate::base::error::{Result, error};
@@ -43,6 +46,8 @@ pub struct Config {
     pub(crate) store_timeout: Duration,
     pub(crate) drain_timeout: Duration,
     pub(crate) max_runs: u32,
+    /// For all runs together.
+    pub(crate) max_memory: usize,
     pub(crate) max_processes: usize,
     pub(crate) packs: Vec<PathBuf>,
     pub(crate) workflows: BTreeMap<String, String>,
@@ -53,6 +58,9 @@ pub struct Config {
     pub(crate) tenants: BTreeMap<String, TenantConfig>,
     /// Servers that were added after the file was read. Every tenant has them.
     pub(crate) added_servers: Vec<String>,
+    /// Configured servers that were pointed at another URL afterwards.
+    pub(crate) repointed_servers: Vec<String>,
+    pub(crate) service: Service,
     pub(crate) skipped_servers: Vec<SkippedServer>,
 }
 
@@ -89,6 +97,7 @@ impl Config {
             return Ok(());
         };
         repoint(configured)?;
+        self.repointed_servers.push(id.to_owned());
         let mut grants = self.tenants.values_mut().filter_map(|tenant| tenant.grants.get_mut(id));
         grants.try_for_each(|grant| repoint(&mut grant.server))
     }
@@ -106,7 +115,7 @@ impl Config {
             };
             match server {
                 Ok(server) => self.add(server),
-                Err(reason) => self.skipped_servers.push(SkippedServer { name: id, reason }),
+                Err(reason) => self.skipped_servers.push(SkippedServer::new(id, reason)),
             }
         }
         Ok(())
@@ -124,6 +133,11 @@ impl Config {
         }
         self.servers.insert(id.clone(), server);
         self.added_servers.push(id);
+    }
+
+    /// Reads what would stand under `[tenants.<name>]`.
+    pub(crate) fn tenant_from_toml(&self, name: &str, text: &str) -> Result<TenantConfig> {
+        file::parse_tenant(self, name, text)
     }
 
     pub(crate) fn lock_file(&self) -> PathBuf {

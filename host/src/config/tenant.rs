@@ -8,12 +8,13 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::limits::LimitsEntry;
-use super::server::ServerEntry;
-use super::{Limits, OAuth, Secret, Server, Source};
+use super::server::{ServerEntry, names_a_secret};
+use super::{Key, Limits, OAuth, Origin, Secret, Server, Source};
 use crate::base::json::Json;
 
 #[derive(Clone, Debug)]
 pub(crate) struct TenantConfig {
+    pub keys: Vec<Key>,
     pub limits: Limits,
     /// By pack name.
     pub settings: BTreeMap<String, Json>,
@@ -44,6 +45,7 @@ impl Grant {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a tenant's table")]
 pub(super) struct TenantEntry {
+    pub keys: Vec<Key>,
     pub limits: LimitsEntry,
     pub settings: BTreeMap<String, toml::Table>,
     pub servers: BTreeMap<Spanned<String>, GrantEntry>,
@@ -97,6 +99,9 @@ impl GrantEntry {
         if authorizes {
             (entry.bearer, entry.oauth) = (None, None);
         }
+        if self.args.is_some() {
+            entry.args.clear();
+        }
         if self.client_key.is_some() {
             entry.client_key = None;
         }
@@ -109,16 +114,18 @@ impl GrantEntry {
 
 /// A value is a credential if it is looked up, or if its name says so.
 fn first_credential(entry: &ServerEntry) -> Option<String> {
-    const TELLING: [&str; 7] =
-        ["auth", "cookie", "credential", "key", "password", "secret", "token"];
     let keys = [
         ("bearer", entry.bearer.is_some()),
         ("oauth", entry.oauth.is_some()),
         ("client_key", entry.client_key.is_some()),
+        ("args", !entry.secret_args().is_empty()),
     ];
     let among = |table: &str, values: &BTreeMap<String, Source>| {
-        let is_telling = |name: &str| TELLING.iter().any(|word| name.to_lowercase().contains(word));
-        let found = values.iter().find(|(name, value)| !value.is_literal() || is_telling(name));
+        let was_substituted = |text: &Secret| {
+            entry.substituted.iter().any(|value| text.expose().contains(value.expose()))
+        };
+        let is_plain = |value: &Source| matches!(&value.origin, Origin::Literal(text) if !was_substituted(text));
+        let found = values.iter().find(|(name, value)| !is_plain(value) || names_a_secret(name));
         found.map(|(name, _)| format!("{table}.{name}"))
     };
     let key = keys.iter().find(|(_, is_set)| *is_set).map(|(key, _)| (*key).to_owned());

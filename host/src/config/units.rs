@@ -24,7 +24,7 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-/// `"128MiB"`, `"64 kb"`, or a number of bytes: from 1 byte to 4 GiB.
+/// `"128MiB"`, `"64 kb"`, or a number of bytes: from 1 byte to 1 TiB.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::config) struct Size(pub usize);
 
@@ -50,8 +50,8 @@ impl<'de> Deserialize<'de> for Size {
         }
 
         match usize::try_from(deserializer.deserialize_any(Bytes)?) {
-            Ok(bytes @ 1..=0x1_0000_0000) => Ok(Self(bytes)),
-            _ => Err(D::Error::custom("a size is from 1 byte to 4GiB")),
+            Ok(bytes @ 1..=0x100_0000_0000) => Ok(Self(bytes)),
+            _ => Err(D::Error::custom("a size is from 1 byte to 1TiB")),
         }
     }
 }

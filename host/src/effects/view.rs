@@ -10,7 +10,7 @@ use crate::base::text::serialize_timestamp;
 use crate::store::{AuditEvent, EffectFilter, EffectRow, EffectState, Tx};
 
 /// One write, with what is needed to look it up at its provider.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct EffectRecord {
@@ -34,10 +34,15 @@ pub struct EffectRecord {
     pub arguments: Option<Json>,
     /// When the attempt began, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
     pub created_at: u64,
     /// When it last changed, likewise.
     #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
     pub updated_at: u64,
+    /// Its result. Filled in only when one effect is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
     /// Why it is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -52,6 +57,11 @@ pub struct EffectRecord {
 impl From<EffectRow> for EffectRecord {
     fn from(row: EffectRow) -> Self {
         Self {
+            result: row
+                .answer
+                .clone()
+                .and_then(Result::ok)
+                .filter(|_| row.state == EffectState::Answered),
             reason: row
                 .answer
                 .and_then(Result::err)

@@ -55,7 +55,10 @@ impl Host {
         for skipped in self.config().skipped_servers() {
             findings.extend(about(
                 format!("server {}", skipped.name),
-                vec![(Severity::Warning, format!("left out: {}", skipped.reason))],
+                vec![(
+                    if skipped.is_relied_on { Severity::Error } else { Severity::Warning },
+                    format!("left out: {}", skipped.reason),
+                )],
             ));
         }
         let grants = tenants

@@ -1,9 +1,11 @@
 //! [`Host`]: wires the parts together, and is the embedder's front door.
 
 mod check;
+mod packs;
+mod service;
 mod tenant;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub use check::{Finding, Severity};
+pub(crate) use service::Caller;
 pub use tenant::TenantHost;
 
 use crate::base::error::{Result, error};
@@ -19,10 +22,11 @@ use crate::broker::{Broker, Elicitor, Observer};
 use crate::config::Config;
 use crate::effects::Ledger;
 use crate::mcp::{self, Vault};
-use crate::packs::{Loader, Pack};
-use crate::runs::Runner;
+use crate::packs::{Loader, Pack, Trust};
+use crate::runs::{Runner, SERVICE};
+use crate::sandbox::Compiler;
 use crate::store::Store;
-use crate::tenants::{ConfiguredTenants, Tenants};
+use crate::tenants::{self, ConfiguredTenants, Tenants};
 use crate::tools::{Lock, Upstreams};
 
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
@@ -35,7 +39,8 @@ pub struct Host(Arc<Parts>);
 
 struct Parts {
     runner: Arc<Runner>,
-    tenants: Box<dyn Tenants>,
+    tenants: Arc<dyn Tenants>,
+    has_own_tenants: bool,
     configured_packs: OnceCell<Vec<Pack>>,
     give_up: CancellationToken,
     _purging: DropGuard,
@@ -48,8 +53,12 @@ pub struct HostBuilder {
     observer: Option<Arc<dyn Observer>>,
     elicitor: Option<Arc<dyn Elicitor>>,
     vault: Option<Arc<dyn Vault>>,
-    is_command: bool,
+    tenants: Option<Arc<dyn Tenants>>,
+    compiler: PathBuf,
+    origin: &'static str,
 }
+
+const COMMAND: &str = "command line";
 
 impl HostBuilder {
     /// Watches every run and call.
@@ -70,18 +79,35 @@ impl HostBuilder {
         self
     }
 
+    /// Keeps tenants and their keys somewhere other than the config.
+    pub fn tenants(mut self, tenants: Arc<dyn Tenants>) -> Self {
+        self.tenants = Some(tenants);
+        self
+    }
+
+    /// The `packhost` binary, of this release, that compiles uploads in a child process.
+    pub fn compiler(mut self, program: impl Into<PathBuf>) -> Self {
+        self.compiler = program.into();
+        self
+    }
+
+    pub(crate) fn for_service(mut self) -> Self {
+        self.origin = SERVICE;
+        self
+    }
+
     /// A host for one command, which verifies a strict server only if it uses it.
     pub(crate) fn for_command(mut self) -> Self {
         // Setting up a pool costs time for each place in it.
         const RUNS_OF_A_COMMAND: u32 = 8;
         self.config.max_runs = self.config.max_runs.min(RUNS_OF_A_COMMAND);
-        self.is_command = true;
+        self.origin = COMMAND;
         self
     }
 
     /// Reads the lock file, and starts to verify the strict servers in the background.
     pub async fn build(self) -> Result<Host> {
-        let Self { config, observer, elicitor, vault, is_command } = self;
+        let Self { config, observer, elicitor, vault, tenants, compiler, origin } = self;
         let config = Arc::new(config);
         let has_strict = config.servers.values().any(|server| server.is_strict());
         let pins = if has_strict { Lock::read(&config.lock_file())? } else { Lock::default() };
@@ -93,12 +119,14 @@ impl HostBuilder {
             ),
             ledger: Ledger::new(store.clone(), config.lease, give_up.clone()),
             observer,
+            metrics: Default::default(),
             elicitor,
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         });
-        let tenants = Box::new(ConfiguredTenants::new(&config));
-        for tenant in tenants.all().await?.iter().filter(|_| !is_command) {
+        let has_own_tenants = tenants.is_some();
+        let tenants = tenants.unwrap_or_else(|| Arc::new(ConfiguredTenants::new(config.clone())));
+        for tenant in tenants.all().await?.iter().filter(|_| origin != COMMAND) {
             for grant in tenant.grants.values().filter(|grant| grant.server.is_strict()) {
                 broker
                     .upstreams
@@ -110,12 +138,15 @@ impl HostBuilder {
         }
         let purging = broker.stop.child_token();
         tokio::spawn(purging.clone().run_until_cancelled_owned(purge_forever(store.clone())));
-        let origin = if is_command { "command line" } else { "library" };
-        let runner =
-            Arc::new(Runner { loader: Loader::new(config.clone()), config, store, broker, origin });
+        let compiler =
+            Compiler::new(compiler, config.service.compile_time, config.service.compile_memory);
+        let loader = Loader::new(config.clone(), store.clone(), compiler);
+        let (quotas, held) = Default::default();
+        let runner = Arc::new(Runner { loader, config, store, broker, origin, quotas, held });
         Ok(Host(Arc::new(Parts {
             runner,
             tenants,
+            has_own_tenants,
             configured_packs: OnceCell::new(),
             give_up,
             _purging: purging.drop_guard(),
@@ -140,12 +171,20 @@ impl Host {
 
     /// For a host with an observer, an elicitor or a vault.
     pub fn builder(config: Config) -> HostBuilder {
-        HostBuilder { config, observer: None, elicitor: None, vault: None, is_command: false }
+        HostBuilder {
+            config,
+            observer: None,
+            elicitor: None,
+            vault: None,
+            tenants: None,
+            compiler: "packhost".into(),
+            origin: "library",
+        }
     }
 
     /// The host as one tenant may use it. A config with no `[tenants]` has one, `local`.
     pub async fn tenant(&self, name: &str) -> Result<TenantHost> {
-        Ok(TenantHost::new(self.clone(), self.0.tenants.tenant(name).await?))
+        Ok(TenantHost::new(self.clone(), tenants::existing(&*self.0.tenants, name).await?))
     }
 
     /// Every tenant.
@@ -162,7 +201,7 @@ impl Host {
 
     /// Compiles a component, or finds it in the cache, and reads what it says about itself.
     pub async fn load_pack(&self, component: impl Into<Arc<[u8]>>) -> Result<Pack> {
-        self.0.runner.loader.load(component.into(), self.config().limits).await
+        self.0.runner.loader.load(component.into(), self.config().limits, Trust::Operator).await
     }
 
     /// Like [`Host::load_pack`], from a file.

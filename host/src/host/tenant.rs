@@ -8,8 +8,8 @@ use crate::base::error::{Result, error};
 use crate::base::json::Json;
 use crate::effects::{EffectRecord, Reconciliation};
 use crate::packs::Pack;
-use crate::runs::{Run, RunDetails, RunSummary, Runner};
-use crate::store::{AuditEvent, EffectFilter, EffectState};
+use crate::runs::{Labels, Run, RunDetails, RunSummary, Runner};
+use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus};
 use crate::tenants::Tenant;
 use crate::tools::{self, PinReport, ToolDescriptor};
 
@@ -41,7 +41,12 @@ impl TenantHost {
     /// Runs a node to its end. A run that fails is `Ok`, with its `error`; `Err` means that
     /// it was not admitted, or is unfinished. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
-        self.runner().run(self.tenant.clone(), pack, pack.node(Some(node))?, input.into()).await
+        let target = (pack, pack.node(Some(node))?);
+        let started = self
+            .runner()
+            .start(self.tenant.clone(), target, input.into(), Labels::default(), None)
+            .await?;
+        started.outcome.ok_or_else(|| error!(Internal, "two runs were given one id"))?.await?
     }
 
     /// Makes one call, on the same path as a pack's.
@@ -62,13 +67,34 @@ impl TenantHost {
 
     /// The latest runs, newest first, up to 100,000.
     pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>> {
-        self.runner().list(self.name(), false, limit.min(MAX_LISTED) as u64).await
+        Ok(self.run_rows(None, None, limit).await?.iter().map(Into::into).collect())
     }
 
     /// The unfinished runs that this kind of host can resume, oldest first.
     pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
-        let runs = self.runner().list(self.name(), true, MAX_LISTED as u64).await?;
-        Ok(runs.into_iter().rev().filter(|run| run.origin == self.runner().origin).collect())
+        let runs = self.run_rows(Some(RunStatus::Running), None, MAX_LISTED).await?;
+        Ok(runs
+            .iter()
+            .rev()
+            .filter(|run| run.origin == self.runner().origin)
+            .map(Into::into)
+            .collect())
+    }
+
+    pub(crate) async fn run_rows(
+        &self,
+        status: Option<RunStatus>,
+        before: Option<(u64, String)>,
+        limit: usize,
+    ) -> Result<Vec<RunRow>> {
+        self.runner()
+            .list(RunFilter {
+                tenant: self.name().to_owned(),
+                status,
+                before,
+                limit: limit.min(MAX_LISTED) as u64,
+            })
+            .await
     }
 
     /// One run, with its calls and its log.
@@ -100,9 +126,9 @@ impl TenantHost {
         self.runner().broker.ledger.reconcile(&self.tenant, request).await
     }
 
-    /// The catalog: the configured packs' nodes and the granted tools, sorted by id.
+    /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
-        let nodes = self.host.packs().await?.iter().flat_map(Pack::tools).collect();
+        let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
         Ok(tools::catalog(&self.tenant, &self.runner().broker.upstreams, nodes).await)
     }
 

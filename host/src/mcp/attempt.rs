@@ -35,6 +35,9 @@ pub(crate) trait Listener: Send + Sync {
 
     fn progress(&self, progress: &Progress);
 
+    /// The W3C trace that the call is part of.
+    fn traceparent(&self) -> Option<&str>;
+
     /// `None` if there is nobody to ask.
     async fn ask(&self, question: &Question) -> Option<QuestionAnswer>;
 }

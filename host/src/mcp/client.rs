@@ -69,6 +69,20 @@ impl Client {
         permit.ok().and_then(Result::ok).ok_or_else(busy)
     }
 
+    /// Does whatever must precede a tool's first call, so that a write's own time is not spent on it.
+    pub(crate) async fn warm_up(&self, tool: &str) -> Result<(), McpError> {
+        let attempt = Attempt::within(self.server.timeout);
+        let connection = self.connect(&attempt).await?;
+        if connection.mirrors_arguments() && !self.server.is_strict() {
+            self.param_headers(&connection, tool, &Json::empty_object(), &attempt).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.connection().is_some_and(|connection| !connection.link.is_closed())
+    }
+
     /// One round of an operation. `repeatable` says that executing it twice would do no harm.
     pub(crate) async fn send(
         &self,
@@ -118,8 +132,13 @@ impl Client {
         let strict = self.server.is_strict();
         let wants_progress =
             !strict && attempt.listener.as_ref().is_some_and(|listener| listener.wants_progress());
-        let mut request =
-            self.requests.operation(connection.revision, operation, round, wants_progress);
+        let mut request = self.requests.operation(
+            connection.revision,
+            operation,
+            round,
+            wants_progress,
+            attempt.listener.as_ref().and_then(|listener| listener.traceparent()),
+        );
         // A pinned tool has no header annotations, and a strict server is never listed again.
         if let Operation::CallTool { name, arguments } = operation
             && connection.mirrors_arguments()
@@ -186,7 +205,7 @@ impl Client {
         self.connection().is_some_and(|connection| connection.mirrors_arguments())
     }
 
-    pub(super) fn connection(&self) -> Option<Arc<Connection>> {
+    pub(crate) fn connection(&self) -> Option<Arc<Connection>> {
         lock(&self.connection).clone()
     }
 
@@ -207,7 +226,11 @@ impl Client {
 
 fn diagnose(connection: &Connection, error: &McpError) -> Symptom {
     match (error, error.http_status()) {
-        (_, Some(404)) if connection.link.has_session() => Symptom::Expired,
+        (McpError::Rpc(RpcError { refusal: true, .. }) | McpError::Fault(_), Some(404))
+            if connection.link.has_session() =>
+        {
+            Symptom::Expired
+        }
         (McpError::Rpc(RpcError { refusal: true, code: Some(VERSION_UNSUPPORTED), .. }), _) => {
             Symptom::Expired
         }

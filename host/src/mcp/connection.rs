@@ -39,7 +39,7 @@ impl Transport {
             return Err(Fault::not_sent("shutting-down", "the host is shutting down"));
         }
         let (server, shared) = (self.server.clone(), self.shared.clone());
-        let secrets = Secrets::new(&self.tenant, server.folder.clone(), shared.vault.clone());
+        let secrets = Secrets::new(&self.tenant, &server, shared.vault.clone());
         match &self.server.endpoint {
             Endpoint::Http(config) => {
                 let endpoint = match self.http.get() {
@@ -86,14 +86,24 @@ impl Link {
             Self::Stdio(process) => process.exchange(request, attempt).await,
         };
         if let Err(McpError::Rpc(error)) = &mut outcome {
-            // A legacy server may use the modern era's codes for failures of its own.
-            let has_modern_codes = request.is_modern() || error.http_status == Some(400);
-            let by_code = matches!(
-                error.code,
-                Some(HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED)
-            );
-            error.refusal = by_code && has_modern_codes || error.http_status == Some(401);
-            error.refusal |= self.has_session() && error.http_status == Some(404);
+            // These codes prove nothing where a tool or a gateway may have passed them on.
+            let by_code = match (error.code, error.http_status) {
+                (Some(HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED), Some(400)) => {
+                    true
+                }
+                (Some(CAPABILITY_MISSING), None | Some(200))
+                | (Some(VERSION_UNSUPPORTED), None) => request.is_modern(),
+                _ => false,
+            };
+            error.refusal = by_code || error.http_status == Some(401);
+            // With no id, it is the transport that answered, and its status means what it would alone.
+            error.refusal |= !error.addressed
+                && error.http_status.is_some_and(|status| http::TURNED_AWAY.contains(&status));
+            let names_session = error
+                .json
+                .field::<String>("message")
+                .is_some_and(|text| text.to_lowercase().contains("session"));
+            error.refusal |= self.has_session() && error.http_status == Some(404) && names_session;
         }
         outcome
     }

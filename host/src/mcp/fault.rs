@@ -55,6 +55,13 @@ pub(crate) enum Delivery {
     Unknown,
 }
 
+impl RpcError {
+    /// A server or gateway error with no id does not say what became of the request.
+    pub(crate) fn hides_outcome(&self) -> bool {
+        !self.addressed && self.http_status.is_some_and(|status| status >= 500 || status == 408)
+    }
+}
+
 impl Fault {
     /// Delivery is unknown until something proves otherwise.
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {

@@ -153,6 +153,7 @@ impl Client {
                 &operation,
                 &Continuation::default(),
                 false,
+                None,
             );
             let page = connection.link.exchange(&request, &attempt).await;
             cursor = page.ok().and_then(|page| listing.add(&page, &self.server).ok()?);

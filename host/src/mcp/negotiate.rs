@@ -73,6 +73,22 @@ impl Negotiation<'_> {
                 Err(self.unsupported("an earlier revision, with `initialize`", None))
             }
             Finding::Inconclusive(error) if !may_fall_back => Err(error),
+            // Silence may also be a modern server that is slow to wake.
+            Finding::Inconclusive(error)
+                if error.has_reason("timeout") && matches!(link, Link::Http(_)) =>
+            {
+                match self.initialize(link, Revision::NEWEST_LEGACY, None).await {
+                    Err(refusal @ McpError::Rpc(_)) => {
+                        let link = self.transport.open().await?;
+                        if let Finding::Modern(result) = self.probe(&link, false).await {
+                            Ok(modern(link, result))
+                        } else {
+                            Err(refusal)
+                        }
+                    }
+                    outcome => outcome,
+                }
+            }
             Finding::Legacy | Finding::Inconclusive(_) => {
                 // Some old servers exit when they see a method that they do not know.
                 let link = if link.is_closed() { self.transport.open().await? } else { link };

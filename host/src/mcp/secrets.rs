@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
 use super::Fault;
 use crate::base::text;
-use crate::config::{Origin, Secret, Source};
+use crate::config::{Origin, Secret, Server, Source};
 
 const MAX_SECRET_SIZE: u64 = 64 << 10;
+/// A shorter value is a setting such as `warn`, and looking for it in text would find it everywhere.
+pub(super) const SHORTEST_SECRET: usize = 6;
 
 /// An embedder's store of secrets, which the config names as `{ vault = "NAME" }`.
 #[async_trait::async_trait]
@@ -31,14 +33,23 @@ pub trait Vault: Send + Sync + 'static {
 pub(super) struct Secrets {
     tenant: String,
     folder: PathBuf,
+    /// Short of the call's own, so that a slow lookup is not blamed on the server.
+    patience: Duration,
     vault: Option<Arc<dyn Vault>>,
     /// Locked during a lookup, so that concurrent calls make only one.
     kept: Mutex<HashMap<Source, (Secret, Instant)>>,
 }
 
 impl Secrets {
-    pub(super) fn new(tenant: &str, folder: PathBuf, vault: Option<Arc<dyn Vault>>) -> Self {
-        Self { tenant: tenant.to_owned(), folder, vault, kept: Mutex::default() }
+    pub(super) fn new(tenant: &str, server: &Server, vault: Option<Arc<dyn Vault>>) -> Self {
+        let patience = server.connect_timeout.min(server.timeout / 3);
+        Self {
+            tenant: tenant.to_owned(),
+            folder: server.folder.clone(),
+            patience,
+            vault,
+            kept: Mutex::default(),
+        }
     }
 
     pub(super) async fn resolve(&self, source: &Source) -> Result<Secret, Fault> {
@@ -62,6 +73,13 @@ impl Secrets {
     }
 
     async fn look_up(&self, origin: &Origin) -> Result<Secret, String> {
+        let found = tokio::time::timeout(self.patience, self.find(origin)).await;
+        found.map_err(
+            |_| "looking it up takes more than `connect_timeout`, or a third of `timeout`",
+        )?
+    }
+
+    async fn find(&self, origin: &Origin) -> Result<Secret, String> {
         let (found, place) = match origin {
             Origin::Literal(text) => return Ok(text.clone()),
             Origin::Env(name) => {
@@ -97,16 +115,16 @@ impl Secrets {
         }
     }
 
-    /// The call's deadline bounds this. Its stderr is dropped, as it may hold the secret.
+    ///  Its stderr is dropped, as it may hold the secret.
     async fn run(&self, program: &str, args: &[Secret]) -> Result<String, String> {
-        let mut child = tokio::process::Command::new(super::stdio::locate(program, &self.folder))
+        let mut command = tokio::process::Command::new(super::stdio::locate(program, &self.folder));
+        command
             .args(args.iter().map(Secret::expose))
             .current_dir(&self.folder)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
+            .stderr(Stdio::null());
+        let (_group, mut child) = super::stdio::Group::spawn(&mut command)
             .map_err(|why| format!("cannot be started: {why}"))?;
         let mut output = String::new();
         if let Some(stdout) = child.stdout.take() {

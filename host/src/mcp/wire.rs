@@ -66,6 +66,8 @@ struct Meta<'a> {
     modern: Option<&'a Value>,
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traceparent: Option<&'a str>,
 }
 
 /// Writes the requests for one server. Ids start at 1 and never repeat.
@@ -97,6 +99,7 @@ impl Requests {
         operation: &Operation,
         round: &Continuation,
         wants_progress: bool,
+        traceparent: Option<&str>,
     ) -> Request {
         let mut params = Params {
             input_responses: round.input_responses.as_ref(),
@@ -117,13 +120,19 @@ impl Requests {
                 "resources/read"
             }
         };
-        self.with_meta(method, revision, params, wants_progress && method != "tools/list")
+        self.with_meta(
+            method,
+            revision,
+            params,
+            wants_progress && method != "tools/list",
+            traceparent,
+        )
     }
 
     /// The cheapest request that shows a server of this revision to be alive.
     pub(super) fn probe(&self, revision: Revision) -> Request {
         let method = if revision == Revision::MODERN { "server/discover" } else { "ping" };
-        self.with_meta(method, revision, Params::default(), false)
+        self.with_meta(method, revision, Params::default(), false, None)
     }
 
     pub(super) fn initialize(&self, offer: Revision) -> Request {
@@ -141,11 +150,15 @@ impl Requests {
         revision: Revision,
         mut params: Params<'a>,
         progress: bool,
+        traceparent: Option<&'a str>,
     ) -> Request {
         let id = self.next_id();
         let modern = (revision == Revision::MODERN).then_some(&self.modern_meta);
-        params.meta = (modern.is_some() || progress)
-            .then_some(Meta { modern, progress_token: progress.then_some(id) });
+        params.meta = (modern.is_some() || progress || traceparent.is_some()).then_some(Meta {
+            modern,
+            traceparent,
+            progress_token: progress.then_some(id),
+        });
         let name = params.name.or(params.uri).map(str::to_owned);
         Request { revision: Some(revision), name, ..Request::new(id, method, &params) }
     }
@@ -260,7 +273,7 @@ impl Message {
             Some(id) => Some(id.as_str().trim_matches('"').parse().ok()?),
             None => None,
         };
-        let outcome = match (result, error) {
+        let outcome = match (result.map(Json::compacted), error.map(Json::compacted)) {
             (Some(json), None) | (None, Some(json)) if json.is_deeper_than(max_depth) => {
                 Err(Fault::new("reply-too-deep", "its reply nests deeper than `max_json_depth`")
                     .into())

@@ -1,27 +1,22 @@
 //! Which packs exist, by digest, and what each says about itself.
 
+mod loader;
 mod manifest;
+mod uploads;
 
 use std::fmt;
-use std::io::Read;
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
+pub(crate) use loader::{Loader, Trust};
 pub use manifest::Node;
 
-use crate::base::call::{Answer, CallError, Halt, Level, Request};
-use crate::base::deadline::Deadline;
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
-use crate::config::{Config, Limits};
-use crate::sandbox::{Program, Sandbox, Services, Setup};
+use crate::sandbox::Program;
 use crate::tools::NodeTool;
 use manifest::Manifest;
-
-const MAX_PACK_SIZE: u64 = 256 << 20;
 
 /// A loaded pack. Cloning is cheap. It serializes as `packhost inspect --json` shows it.
 #[derive(Clone, Serialize)]
@@ -140,96 +135,4 @@ impl fmt::Debug for Pack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} ({})", self.name(), self.version(), self.digest())
     }
-}
-
-/// Loads packs. The engine starts with the first, so a command that needs none does not pay for it.
-pub(crate) struct Loader {
-    config: Arc<Config>,
-    sandbox: Arc<OnceLock<Result<Sandbox>>>,
-}
-
-impl Loader {
-    pub(crate) fn new(config: Arc<Config>) -> Self {
-        Self { config, sandbox: Arc::default() }
-    }
-
-    pub(crate) async fn load_file(&self, path: &Path, limits: Limits) -> Result<Pack> {
-        let owned = path.to_owned();
-        let read = move || {
-            let mut bytes = Vec::new();
-            std::fs::File::open(owned)?
-                .take(MAX_PACK_SIZE + 1)
-                .read_to_end(&mut bytes)
-                .map(|_| bytes)
-        };
-        let bytes = tokio::task::spawn_blocking(read).await?;
-        let bytes = bytes.map_err(|why| {
-            error!(
-                Pack,
-                "cannot read {}: {why}; give the path of a pack's .wasm file",
-                path.display()
-            )
-        })?;
-        self.load(bytes.into(), limits).await.map_err(|why| why.about(path.display()))
-    }
-
-    /// `describe` runs under `limits`.
-    pub(crate) async fn load(&self, bytes: Arc<[u8]>, limits: Limits) -> Result<Pack> {
-        if bytes.len() as u64 > MAX_PACK_SIZE {
-            return Err(error!(Pack, "it is larger than 256 MiB"));
-        }
-        let (config, sandbox, component) =
-            (self.config.clone(), self.sandbox.clone(), bytes.clone());
-        let compile = move || {
-            let sandbox =
-                sandbox.get_or_init(|| Sandbox::new(config.max_runs, config.cache.clone()));
-            let digest = format!("sha256:{}", hex::encode(Sha256::digest(&component)));
-            sandbox
-                .as_ref()
-                .map_err(Clone::clone)?
-                .load(&component, &digest)
-                .map(|program| (program, digest))
-        };
-        let (program, digest) = tokio::task::spawn_blocking(compile).await??;
-        let setup = Setup {
-            services: Arc::new(Nothing),
-            run_id: String::new(),
-            settings: "{}".into(),
-            seed: [0; 32],
-            wall_time: Deadline::after(limits.wall_time),
-            limits,
-        };
-        let described = program
-            .describe(setup)
-            .await
-            .map_err(|why| error!(Pack, "its `describe` failed: {why}"))?;
-        let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;
-        let manifest = manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))?;
-        Ok(Pack(Arc::new(Loaded {
-            manifest,
-            digest,
-            imports: program.imports.clone(),
-            bytes,
-            program,
-        })))
-    }
-}
-
-/// What `describe` can reach, which makes its answer depend on the component alone.
-struct Nothing;
-
-#[async_trait::async_trait]
-impl Services for Nothing {
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
-        let not_found = |request: &Request| {
-            Err(CallError::NotFound(request.server_id().unwrap_or_default().to_owned()))
-        };
-        Ok(requests.iter().map(not_found).collect())
-    }
-
-    fn now_ms(&self) -> u64 {
-        0
-    }
-
-    fn log(&self, _: Level, _: &str) {}
 }

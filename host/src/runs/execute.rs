@@ -25,6 +25,7 @@ pub(super) struct Execution {
     pub input: Json,
     pub terms: Terms,
     pub started_at: u64,
+    pub traceparent: Option<String>,
     /// The journal so far.
     pub past: Vec<Entry>,
 }
@@ -62,22 +63,22 @@ impl Runner {
         lease: &Lease,
         work: impl Future<Output = Result<Run>>,
     ) -> Result<Run> {
+        let cancelled = tokio_util::sync::CancellationToken::new();
+        lock(&self.held).insert(lease.run_id.clone(), cancelled.clone());
         let outcome = tokio::select! {
             biased;
-            outcome = work => outcome,
-            lost = self.renew_until_lost(lease) => return Err(lost),
+            outcome = Box::pin(work) => outcome,
+            lost = self.renew_until_lost(lease) => Err(lost),
+            () = cancelled.cancelled() => Err(error!(Busy, "run {} was cancelled", lease.run_id)),
         };
+        lock(&self.held).remove(&lease.run_id);
         if outcome.as_ref().is_err_and(|why| why.kind() != ErrorKind::Busy) {
             let lease = lease.clone();
             let release = self.store.write(move |tx| async move { tx.renew(&lease, None).await });
             let _ = tokio::time::timeout(RELEASE_TIME, release).await;
         }
         outcome.map_err(|why| {
-            if why.kind() == ErrorKind::Busy {
-                why
-            } else {
-                why.about(format!("run {} is unfinished", lease.run_id))
-            }
+            if why.kind() == ErrorKind::Busy { why } else { why.leaving_unfinished(&lease.run_id) }
         })
     }
 
@@ -99,17 +100,27 @@ impl Runner {
     }
 
     pub(super) async fn execute(&self, execution: Execution) -> Result<Run> {
-        let Execution { lease, tenant, pack, node, input, terms, started_at, past } = execution;
+        let Execution { lease, tenant, pack, node, input, terms, started_at, traceparent, past } =
+            execution;
+        let quota = self.quota(&tenant);
+        let queued = self.broker.stop.run_until_cancelled(quota.executing.acquire()).await;
+        let _executing = queued.ok_or_else(|| error!(Stopped, "the host was told to stop"))?;
         let (run_id, resumed, node) =
             (lease.run_id.clone(), lease.epoch > 1, pack.node(Some(&node))?);
-        let Terms { settings, limits, seed, ad_hoc_servers } = terms;
+        let Terms { settings, limits, seed, mut added_servers, mut repointed_servers } = terms;
+        added_servers.retain(|id| !tenant.grants.contains_key(id));
+        repointed_servers.retain(|id| {
+            !self.config.repointed_servers.contains(id) && !self.config.added_servers.contains(id)
+        });
+        let missing_servers = [added_servers, repointed_servers].concat();
         let servers = pack.servers().map(<[_]>::to_vec);
         let scope = Scope {
             run_id: run_id.clone(),
             tenant,
             limits,
             servers,
-            ad_hoc_servers,
+            missing_servers,
+            traceparent,
             started_at,
             resumed,
         };
@@ -119,7 +130,15 @@ impl Runner {
         session.notify(Event::RunStarted { resumed });
         let services =
             Arc::new(RunServices { session, journal: journal.clone(), log: Mutex::default() });
-        let setup = Setup { services: services.clone(), run_id, settings, seed, limits, wall_time };
+        let setup = Setup {
+            services: services.clone(),
+            run_id,
+            settings,
+            seed,
+            limits,
+            wall_time,
+            share: quota.share.clone(),
+        };
 
         let ended = self
             .broker
@@ -167,6 +186,8 @@ impl Runner {
             tx.finish_run(&lease, status, &stored, log.as_ref()).await?;
             tx.append_journal(&lease.run_id, &entries).await
         };
-        self.store.write(finish).await.map(|()| run)
+        self.store.write(finish).await?;
+        self.broker.notify(&run.run_id, Event::RunFinished(status));
+        Ok(run)
     }
 }

@@ -7,10 +7,11 @@ use crate::base::call::{Level, Request, RunError};
 use crate::base::error::Result;
 use crate::base::json::Json;
 use crate::base::text::{serialize_timestamp, timestamp};
-use crate::store::{EffectState, RunRow, RunStatus, Tx};
+use crate::broker::Summary;
+use crate::store::{EffectState, RunFilter, RunRow, RunStatus, Tx};
 
 /// Where a run stands, and what came of it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Run {
@@ -56,8 +57,6 @@ pub struct RunSummary {
     /// When it finished, likewise.
     #[serde(serialize_with = "serialize_optional_timestamp")]
     pub finished_at: Option<u64>,
-    #[serde(skip)]
-    pub(crate) origin: String,
 }
 
 fn serialize_optional_timestamp<S: Serializer>(
@@ -76,7 +75,6 @@ impl From<&RunRow> for RunSummary {
             orphaned: row.status == RunStatus::Running && row.lease_until <= row.now,
             created_at: row.created_at,
             finished_at: row.finished_at,
-            origin: row.origin.clone(),
         }
     }
 }
@@ -140,19 +138,51 @@ pub struct LogLine {
     pub message: String,
 }
 
+/// What a run's events are derived from.
+pub(crate) struct History {
+    pub row: RunRow,
+    pub output: Option<Json>,
+    /// Each with the run's clock after it.
+    pub calls: Vec<(u64, Summary)>,
+}
+
+impl History {
+    pub(crate) fn into_run(self) -> Run {
+        let error = self.row.error.as_ref().and_then(RunError::read);
+        Run { run_id: self.row.id, status: self.row.status, output: self.output, error }
+    }
+}
+
 impl Runner {
-    pub(crate) async fn list(
-        &self,
-        tenant: &str,
-        unfinished_only: bool,
-        limit: u64,
-    ) -> Result<Vec<RunSummary>> {
-        let tenant = tenant.to_owned();
-        let rows = self
-            .store
-            .read(move |tx| async move { tx.runs(&tenant, unfinished_only, limit).await })
-            .await?;
-        Ok(rows.iter().map(Into::into).collect())
+    pub(crate) async fn list(&self, filter: RunFilter) -> Result<Vec<RunRow>> {
+        self.store.read(move |tx| async move { tx.runs(&filter).await }).await
+    }
+
+    pub(crate) async fn row(&self, tenant: &str, run_id: &str) -> Result<RunRow> {
+        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
+        self.store.read(move |tx| async move { tx.run(&tenant, &id, false).await }).await
+    }
+
+    pub(crate) async fn history(&self, tenant: &str, run_id: &str) -> Result<History> {
+        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
+        let read = move |tx: Tx| async move {
+            // The run first: once it has finished, its journal is whole.
+            let row = tx.run(&tenant, &id, false).await?;
+            let output = if row.status == RunStatus::Completed {
+                tx.run_payloads(&id).await?.outcome
+            } else {
+                None
+            };
+            let calls = tx.journal_summaries(&id).await?.into_iter();
+            Ok(History {
+                row,
+                output,
+                calls: calls
+                    .map(|(clock, summary)| (clock, summary.parse().unwrap_or_default()))
+                    .collect(),
+            })
+        };
+        self.store.read(read).await
     }
 
     pub(crate) async fn details(&self, tenant: &str, run_id: &str) -> Result<RunDetails> {
@@ -172,7 +202,12 @@ async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
         output: outcome_if(RunStatus::Completed),
         error,
     };
-    let effect_states = tx.effect_states_of_run(id).await?;
+    let effect_states = tx
+        .effects_of_run(id)
+        .await?
+        .into_iter()
+        .map(|row| (row.id, row.state))
+        .collect::<std::collections::HashMap<_, _>>();
     let mut calls = Vec::new();
     for entry in tx.journal(id).await? {
         let (request, answer) =

@@ -4,17 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::execute::Execution;
-use super::{Run, Runner, Terms};
+use super::{Labels, Run, Runner, SERVICE, Terms};
 use crate::base::call::RunError;
-use crate::base::error::{Result, error};
+use crate::base::error::{ErrorKind, Result, error};
 use crate::base::json::Json;
+use crate::base::lock;
 use crate::broker::JOURNAL_VERSION;
 use crate::effects::orphan_effects_of_run;
+use crate::packs::Trust;
 use crate::store::{Lease, RunRow, RunStatus, Tx};
-use crate::tenants::Tenant;
+use crate::tenants::{Tenant, Tenants};
 
 /// A run that has lost this many processes may be what kills them.
 const MAX_CRASHES: u64 = 5;
+/// For each tenant, in one round.
+const ADOPTED_AT_ONCE: u64 = 256;
 const LEASE_POLL: Duration = Duration::from_millis(250);
 
 enum Takeover {
@@ -30,14 +34,47 @@ impl Runner {
         tenant: Arc<Tenant>,
         run_id: String,
     ) -> Result<Run> {
-        self.detached(|runner| async move {
+        self.detach(|runner| async move {
             let Some(row) = runner.take_lease(&tenant.name, &run_id).await? else {
                 return Ok(runner.details(&tenant.name, &run_id).await?.run);
             };
-            let lease = Lease { run_id, epoch: row.epoch };
-            runner.holding(&lease, runner.continue_run(tenant, row, lease.clone())).await
-        })
-        .await
+            runner.continue_holding(tenant, row).await
+        })?
+        .await?
+    }
+
+    /// Takes up the runs that a host of this kind has lost, as far as their tenants' queues have room.
+    pub(crate) async fn adopt_orphans(self: &Arc<Self>, tenants: &dyn Tenants) -> Result<()> {
+        let (origin, lease) = (self.origin, self.config.lease);
+        for (name, run_id) in self
+            .store
+            .read(move |tx| async move { tx.orphans(origin, ADOPTED_AT_ONCE).await })
+            .await?
+        {
+            // This host's own run may look lost after an outage of the store.
+            let is_ours = lock(&self.held).contains_key(&run_id);
+            let Some(tenant) = tenants.tenant(&name).await?.filter(|_| !is_ours) else { continue };
+            let Ok(place) = self.quota(&tenant).admit_run() else { continue };
+            let names = [name, run_id, uuid::Uuid::new_v4().to_string()];
+            match self
+                .store
+                .write(move |tx| async move { try_take(&tx, &names, origin, lease).await })
+                .await
+            {
+                Ok(Takeover::Taken(row)) => drop(self.detach(|runner| async move {
+                    let _place = place;
+                    runner.continue_holding(tenant, row).await
+                })?),
+                Ok(_) => {}
+                Err(why) => tracing::warn!("a run was not resumed: {why}"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn continue_holding(&self, tenant: Arc<Tenant>, row: RunRow) -> Result<Run> {
+        let lease = Lease { run_id: row.id.clone(), epoch: row.epoch };
+        self.holding(&lease, self.continue_run(tenant, row, lease.clone())).await
     }
 
     /// `None` if the run has finished.
@@ -93,16 +130,30 @@ impl Runner {
                 )
                 .await;
         }
-        let (id, digest) = (row.id.clone(), row.digest.clone());
-        let read = move |tx: Tx| async move {
-            Ok((tx.run_payloads(&id).await?, tx.component(&digest).await?, tx.journal(&id).await?))
-        };
-        let (payloads, component, past) = self.store.read(read).await?;
+        let id = row.id.clone();
+        let read =
+            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
+        let (payloads, past) = self.store.read(read).await?;
         let terms: Terms = payloads
             .terms
             .parse()
             .map_err(|why| error!(Store, "its stored terms cannot be read: {why}"))?;
-        let pack = self.loader.load(component.into(), terms.limits).await?;
+        let trust = if self.origin == SERVICE { Trust::Tenant } else { Trust::Operator };
+        let pack = match self.loader.load_stored(&row.digest, terms.limits, trust).await {
+            // Otherwise hosts would pass it round for ever.
+            Err(why) if why.kind() == ErrorKind::Pack => {
+                return self
+                    .finish(
+                        lease,
+                        Err(RunError::new(why.code(), why.to_string())),
+                        Arc::default(),
+                        None,
+                    )
+                    .await;
+            }
+            loaded => loaded?,
+        };
+        let traceparent = Labels::of(&row).traceparent;
         self.execute(Execution {
             lease,
             tenant,
@@ -111,6 +162,7 @@ impl Runner {
             input: payloads.input,
             terms,
             started_at: row.created_at,
+            traceparent,
             past,
         })
         .await
@@ -119,13 +171,20 @@ impl Runner {
     /// Ends a run wherever it is. Its process notices at its next write or renewal; a write
     /// that it has in flight is still recorded.
     pub(crate) async fn cancel(&self, tenant: &str, run_id: &str) -> Result<Run> {
+        let token = uuid::Uuid::new_v4().to_string();
         let (tenant, id, lease) = (tenant.to_owned(), run_id.to_owned(), self.config.lease);
         let cancel = move |tx: Tx| async move {
             let mut row = tx.run(&tenant, &id, true).await?;
             match row.status {
-                RunStatus::Running => row.epoch += 1,
-                RunStatus::Cancelled => return Ok(()),
-                ended => return Err(error!(Conflict, "run {id} has already {}", ended.as_str())),
+                RunStatus::Running => (row.epoch, row.holder) = (row.epoch + 1, token),
+                RunStatus::Cancelled if row.holder == token => return Ok(()),
+                ended => {
+                    return Err(error!(
+                        Conflict,
+                        "run {id} has already ended as {}",
+                        ended.as_str()
+                    ));
+                }
             }
             tx.set_holder(&row, lease).await?;
             tx.finish_run(
@@ -137,6 +196,8 @@ impl Runner {
             .await
         };
         self.store.write(cancel).await?;
+        lock(&self.held).get(run_id).iter().for_each(|here| here.cancel());
+        self.broker.notify(run_id, crate::broker::Event::RunFinished(RunStatus::Cancelled));
         Ok(Run {
             run_id: run_id.to_owned(),
             status: RunStatus::Cancelled,
@@ -172,7 +233,11 @@ async fn try_take(
         return Ok(Takeover::Held(row));
     }
     row.epoch += 1;
-    row.crashes += u64::from(row.lease_until != 0);
+    let journaled = tx.journal_length(run_id).await?;
+    // A run that gets further each time is not what kills its hosts.
+    let earlier =
+        if journaled > std::mem::replace(&mut row.journaled, journaled) { 0 } else { row.crashes };
+    row.crashes = earlier + u64::from(row.lease_until != 0);
     row.holder.clone_from(holder);
     tx.set_holder(&row, lease).await?;
     orphan_effects_of_run(tx, tenant, run_id).await?;

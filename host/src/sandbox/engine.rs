@@ -24,20 +24,18 @@ pub(super) const MAX_CORE_INSTANCES: u32 = 200;
 /// Clearing this much by hand is cheaper than faulting it in again.
 const KEEP_RESIDENT: usize = 256 << 10;
 
-/// An engine with a pool of this many places, or with none where address space is short.
-pub(super) fn start(places: u32) -> wasmtime::Result<Engine> {
-    let engine = Engine::new(config().allocation_strategy(pool(places))).or_else(|why| {
-        tracing::info!(
-            "there is no room for a pool of instances, so each is allocated on demand: {why:#}"
-        );
-        // Bounds are then checked in code, not by 4 GiB of guard pages for each memory.
-        Engine::new(
-            config()
-                .memory_reservation(0)
-                .memory_guard_size(64 << 10)
-                .memory_reservation_for_growth(16 << 20),
-        )
-    })?;
+/// An engine with a pool of this many places, or with none where address space is short;
+/// and which of the two it is.
+pub(super) fn start(places: u32) -> wasmtime::Result<(Engine, bool)> {
+    let (engine, is_pooled) = match Engine::new(config(true).allocation_strategy(pool(places))) {
+        Ok(engine) => (engine, true),
+        Err(why) => {
+            tracing::info!(
+                "there is no room for a pool of instances, so each is allocated on demand: {why:#}"
+            );
+            (Engine::new(&config(false))?, false)
+        }
+    };
     // Weak, so that the thread ends with the engine.
     let weak = engine.weak();
     std::thread::Builder::new().name("epoch".into()).spawn(move || {
@@ -45,11 +43,18 @@ pub(super) fn start(places: u32) -> wasmtime::Result<Engine> {
             std::thread::sleep(TICK);
         }
     })?;
-    Ok(engine)
+    Ok((engine, is_pooled))
 }
 
-fn config() -> Config {
+pub(super) fn config(is_pooled: bool) -> Config {
     let mut config = Config::new();
+    if !is_pooled {
+        // Bounds are then checked in code, not by 4 GiB of guard pages for each memory.
+        config
+            .memory_reservation(0)
+            .memory_guard_size(64 << 10)
+            .memory_reservation_for_growth(16 << 20);
+    }
     config
         .epoch_interruption(true)
         .max_wasm_stack(WASM_STACK_SIZE)

@@ -1,11 +1,13 @@
 //! Runs one export in a fresh instance, and turns whatever ends it into an outcome.
 
 use std::pin::pin;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
 use humantime::format_duration;
 use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
@@ -13,11 +15,14 @@ use super::{Program, Setup, State};
 use crate::base::call::{Halt, RunError};
 use crate::base::error::error;
 use crate::base::json::Json;
+use crate::base::lock;
 use crate::base::text::shorten;
 
 const MAX_CODE_SIZE: usize = 128;
 const MAX_MESSAGE_SIZE: usize = 16 << 10;
 
+/// The tenant's turn on a core, held until the pack next yields or waits.
+type Turn = Arc<Mutex<Option<OwnedSemaphorePermit>>>;
 type Returned = Result<String, (String, String, Option<String>)>;
 
 impl Program {
@@ -42,22 +47,30 @@ impl Program {
         let too_long = || {
             timeout("wall_time", format!("ran for more than {}", format_duration(limits.wall_time)))
         };
-        let room =
-            wall_time.bound(self.room.acquire_many(self.places)).await.ok_or_else(too_long)?;
+        let room = wall_time.excluding(self.room.acquire_many(self.places)).await;
         let _room = room.map_err(|why| error!(Internal, "{why}"))?;
 
         let mut store = Store::new(self.pre.engine(), State::new(setup));
-        store.limiter(|state| &mut state.limiter);
+        store.limiter_async(|state| &mut state.limiter);
         // What one call copies out of the pack. Only aliased pointers could make that more than its memory.
         store.set_hostcall_fuel(limits.memory);
         store.set_max_component_handles(limits.handles);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|_| {
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        let turn = Turn::default();
+        let taken = turn.clone();
+        store.epoch_deadline_callback(move |store| {
+            let (share, taken) = (store.data().setup.share.clone(), taken.clone());
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(async move {
+                    let granted = share.turn().await;
+                    *lock(&taken) = granted;
+                }),
+            ))
         });
 
         let ended = wall_time
-            .bound(within_cpu_time(limits.cpu_time, self.call(&mut store, invocation)))
+            .bound(within_cpu_time(limits.cpu_time, turn, self.call(&mut store, invocation)))
             .await;
         let last_words = store.data().log.finish();
         drop(store);
@@ -93,13 +106,18 @@ impl Program {
 
 /// Charges the work with the CPU time of its polls, so waiting and being descheduled are free.
 /// A pack yields at every tick, which is when this gets to look.
-async fn within_cpu_time<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+async fn within_cpu_time<T>(
+    limit: Duration,
+    turn: Turn,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     let thread_time =
         || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let (mut work, mut used) = (pin!(work), Duration::ZERO);
     std::future::poll_fn(|context| {
         let before = thread_time();
         let polled = work.as_mut().poll(context);
+        lock(&turn).take();
         used += thread_time().saturating_sub(before);
         if polled.is_pending() && used > limit { Poll::Ready(None) } else { polled.map(Some) }
     })

@@ -1,9 +1,12 @@
 //! Counts memory over the whole instance. wasmtime's own limiter checks each memory alone.
 
+use std::sync::Arc;
+
 use bytesize::ByteSize;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
 
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use super::share::{Charge, Share};
 use crate::base::call::{Halt, RunError};
 use crate::config::Limits;
 
@@ -11,21 +14,32 @@ pub(super) struct Limiter {
     limits: Limits,
     bytes: usize,
     table_elements: usize,
+    share: Arc<Share>,
+    charged: Option<Charge>,
 }
 
 impl Limiter {
-    pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, bytes: 0, table_elements: 0 }
+    pub(super) fn new(limits: Limits, share: Arc<Share>) -> Self {
+        Self { limits, bytes: 0, table_elements: 0, share, charged: None }
     }
 
     /// Traps rather than fail the growth, so that the run's error names the limit.
-    fn charge(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+    async fn charge(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limits.memory {
             return Err(exceeded(
                 "memory",
                 format!("needs more than {} of memory", ByteSize(self.limits.memory as u64)),
             ));
+        }
+        let Some(charge) = self.share.charge(bytes).await else {
+            let message =
+                "the tenant's runs together need more than half of the host's `max_memory`";
+            return Err(Halt::from(RunError::new("sandbox_memory_exceeded", message)).into());
+        };
+        match &mut self.charged {
+            Some(charged) => charged.merge(charge),
+            none => *none = Some(charge),
         }
         Ok(true)
     }
@@ -35,8 +49,9 @@ pub(super) fn exceeded(limit: &str, what: String) -> wasmtime::Error {
     Halt::from(RunError::over_limit("sandbox_memory_exceeded", limit, what)).into()
 }
 
-impl ResourceLimiter for Limiter {
-    fn memory_growing(
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for Limiter {
+    async fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
@@ -45,7 +60,7 @@ impl ResourceLimiter for Limiter {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
-        self.charge(desired.saturating_sub(current))
+        self.charge(desired.saturating_sub(current)).await
     }
 
     /// The host's own shortage must not show as a different path through a resumed run.
@@ -57,7 +72,7 @@ impl ResourceLimiter for Limiter {
         .into())
     }
 
-    fn table_growing(
+    async fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
@@ -71,7 +86,7 @@ impl ResourceLimiter for Limiter {
                 format!("needs more than {} table elements", self.limits.table_elements),
             ));
         }
-        self.charge(added * size_of::<usize>())
+        self.charge(added * size_of::<usize>()).await
     }
 
     fn instances(&self) -> usize {

@@ -2,11 +2,13 @@
 
 mod bindings;
 mod cache;
+mod compiler;
 mod engine;
 mod imports;
 mod instance;
 mod limiter;
 mod log;
+mod share;
 mod state;
 mod wasi;
 
@@ -22,6 +24,8 @@ use crate::base::deadline::Deadline;
 use crate::base::error::{Result, error};
 use crate::config::Limits;
 use bindings::PackPre;
+pub(crate) use compiler::{Compiler, compile_stdin};
+pub(crate) use share::{MemoryBudget, Share};
 use state::State;
 
 /// All that a running pack can reach.
@@ -45,11 +49,13 @@ pub(crate) struct Setup {
     pub seed: [u8; 32],
     pub limits: Limits,
     pub wall_time: Deadline,
+    pub share: Arc<Share>,
 }
 
 /// One engine and one linker, for every pack of a host.
 pub(crate) struct Sandbox {
     engine: Engine,
+    is_pooled: bool,
     linker: Linker<State>,
     cache: cache::Cache,
     /// A full pool is an error in wasmtime, so instances queue here instead.
@@ -71,32 +77,52 @@ impl Sandbox {
     pub(crate) fn new(max_instances: u32, cache: Option<PathBuf>) -> Result<Self> {
         let failed = |why| error!(Internal, "cannot start the WebAssembly engine: {why:#}");
         let places = max_instances.max(engine::MAX_MEMORIES);
-        let engine = engine::start(places).map_err(failed)?;
+        let (engine, is_pooled) = engine::start(places).map_err(failed)?;
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)
             .and_then(|()| bindings::add_to_linker(&mut linker))
             .map_err(failed)?;
         let cache = cache::Cache::new(cache, &engine);
-        Ok(Self { engine, linker, cache, room: Arc::new(Semaphore::new(places as usize)) })
+        Ok(Self {
+            engine,
+            is_pooled,
+            linker,
+            cache,
+            room: Arc::new(Semaphore::new(places as usize)),
+        })
     }
 
-    /// Blocks while it compiles, unless the cache has the component with this digest.
-    pub(crate) fn load(&self, bytes: &[u8], digest: &str) -> Result<Program> {
-        let component = match self.cache.get(&self.engine, digest) {
-            Some(component) => component,
-            None => {
-                imports::check_header(bytes)?;
-                let compiled = Component::from_binary(&self.engine, bytes);
-                let component = compiled.map_err(|why| {
-                    error!(Pack, "it is not a component that can run here: {why:#}")
-                })?;
-                self.cache.put(digest, &component);
-                component
-            }
+    /// Compiles, unless the cache has this digest: in a child process if a `compiler` is given.
+    pub(crate) async fn load(
+        self: Arc<Self>,
+        bytes: Arc<[u8]>,
+        digest: String,
+        compiler: Option<&Compiler>,
+    ) -> Result<Program> {
+        imports::check_header(&bytes)?;
+        let cached = self.cache.get(&self.engine, &digest);
+        let isolated = match compiler.filter(|_| cached.is_none()) {
+            Some(compiler) => Some(compiler.compile(&self.engine, self.is_pooled, &bytes).await?),
+            None => None,
         };
-        let places = engine::places_for(&component)?;
-        let surface = imports::Surface::of(&component, &self.engine);
-        let linked = self.linker.instantiate_pre(&component).and_then(PackPre::new);
+        let finish = move || {
+            if let Some(component) = cached {
+                return self.link(&component);
+            }
+            let compiled =
+                isolated.map_or_else(|| Component::from_binary(&self.engine, &bytes), Ok);
+            let component = compiled
+                .map_err(|why| error!(Pack, "it is not a component that can run here: {why:#}"))?;
+            self.cache.put(&digest, &component);
+            self.link(&component)
+        };
+        tokio::task::spawn_blocking(finish).await?
+    }
+
+    fn link(&self, component: &Component) -> Result<Program> {
+        let places = engine::places_for(component)?;
+        let surface = imports::Surface::of(component, &self.engine);
+        let linked = self.linker.instantiate_pre(component).and_then(PackPre::new);
         let pre = linked.map_err(|why| surface.explain(&why))?;
         Ok(Program {
             pre,

@@ -42,7 +42,7 @@ impl State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(setup.limits.handles);
         Self {
-            limiter: Limiter::new(setup.limits),
+            limiter: Limiter::new(setup.limits, setup.share.clone()),
             started_at: setup.services.now_ms(),
             timers: HashMap::new(),
             random: ChaCha20Rng::from_seed(setup.seed),

@@ -6,7 +6,7 @@ use super::sql::{Row, Tx, params};
 use crate::base::error::Result;
 
 /// One decision about a write.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AuditEvent {
@@ -20,6 +20,7 @@ pub struct AuditEvent {
     pub kind: AuditKind,
     /// When, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "crate::base::text::serialize_timestamp")]
+    #[schemars(with = "String")]
     pub at: u64,
     /// Who decided.
     pub actor: String,
@@ -32,7 +33,7 @@ pub struct AuditEvent {
 }
 
 /// What an [`AuditEvent`] records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AuditKind {

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::json::Json;
 
 /// Where a write stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EffectState {
@@ -166,6 +166,23 @@ impl Tx {
             .into_iter()
             .map(EffectRow::read)
             .collect()
+    }
+
+    /// The writes that a run asked for, whoever sent them.
+    pub(crate) async fn effects_of_run(&self, run_id: &str) -> Result<Vec<EffectRow>> {
+        let select = format!("SELECT {COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END FROM effects
+             WHERE id IN (SELECT effect_id FROM journal WHERE journal.run_id = $1) ORDER BY created_at, id");
+        self.query(&select, params![run_id]).await?.into_iter().map(EffectRow::read).collect()
+    }
+
+    /// How many writes of any tenant are unknown or overdue, and the age of the oldest in milliseconds.
+    pub(crate) async fn unknown_effects(&self) -> Result<(u64, u64)> {
+        let select = format!(
+            "SELECT count(*), COALESCE({{now}} - min(created_at), 0) FROM effects
+             WHERE {UNSETTLED} AND (state = 'unknown' OR state = 'sending' AND deadline < {{now}})"
+        );
+        let mut row = self.query_one(&select, &[]).await?.ok_or_else(super::sql::damaged)?;
+        Ok((row.next()?, row.next()?))
     }
 
     /// The ids of a run's attempts in flight.

@@ -1,9 +1,7 @@
 //! The `journal` table: every answer that a run saw.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use super::EffectState;
 use super::sql::{Tx, answer_columns, damaged, params};
 use crate::base::call::{Answer, Request};
 use crate::base::error::Result;
@@ -28,6 +26,8 @@ pub(crate) struct Recorded {
     /// The run's clock after the step.
     pub clock: u64,
     pub took: Duration,
+    /// What the run's events say of it, which is small and holds no content.
+    pub summary: Json,
 }
 
 impl Entry {
@@ -46,9 +46,10 @@ impl Tx {
     }
 
     async fn append_entry(&self, run_id: &str, entry: &Entry) -> Result<()> {
-        let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (run_id, step, slot) DO UPDATE
-            SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer
+        let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (run_id, step, slot) DO UPDATE
+            SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
+                summary = excluded.summary
             WHERE journal.clock IS NULL";
         let Entry { step, slot, request, effect_id, recorded } = entry;
         let (failed, answer) = answer_columns(recorded.as_ref().map(|recorded| &recorded.answer));
@@ -65,36 +66,41 @@ impl Tx {
             clock,
             took,
             failed,
-            answer.as_ref()
+            answer.as_ref(),
+            recorded.as_ref().map(|recorded| &recorded.summary)
         ];
         self.execute(upsert, params).await.map(drop)
     }
 
-    /// Where each of a run's writes stands now, by effect id.
-    pub(crate) async fn effect_states_of_run(
-        &self,
-        run_id: &str,
-    ) -> Result<HashMap<String, EffectState>> {
-        let select = "SELECT id, state FROM effects JOIN journal ON journal.effect_id = effects.id WHERE journal.run_id = $1";
+    pub(crate) async fn journal_length(&self, run_id: &str) -> Result<u64> {
+        self.query_one("SELECT count(*) FROM journal WHERE run_id = $1", params![run_id])
+            .await?
+            .ok_or_else(damaged)?
+            .next()
+    }
+
+    /// The clock and summary of each answered request, in order. Later reads only add to these.
+    pub(crate) async fn journal_summaries(&self, run_id: &str) -> Result<Vec<(u64, Json)>> {
+        let select = "SELECT clock, summary FROM journal WHERE run_id = $1 AND clock IS NOT NULL ORDER BY step, slot";
         self.query(select, params![run_id])
             .await?
             .into_iter()
-            .map(|mut row| Ok((row.next()?, row.variant()?)))
+            .map(|mut row| Ok((row.next()?, row.next()?)))
             .collect()
     }
 
     /// In the order of the run.
     pub(crate) async fn journal(&self, run_id: &str) -> Result<Vec<Entry>> {
         let select =
-            "SELECT step, slot, request, effect_id, clock, took_us, failed, answer FROM journal
+            "SELECT step, slot, request, effect_id, clock, took_us, failed, answer, summary FROM journal
             WHERE run_id = $1 ORDER BY step, slot";
         let mut entries = Vec::new();
         for mut row in self.query(select, params![run_id]).await? {
             let (step, slot, request, effect_id) =
                 (row.next()?, row.next()?, row.next()?, row.next()?);
-            let recorded = match (row.next()?, row.next()?, row.answer()?) {
-                (Some(clock), Some(took), Some(answer)) => {
-                    Some(Recorded { answer, clock, took: Duration::from_micros(took) })
+            let recorded = match (row.next()?, row.next()?, row.answer()?, row.next()?) {
+                (Some(clock), Some(took), Some(answer), Some(summary)) => {
+                    Some(Recorded { answer, summary, clock, took: Duration::from_micros(took) })
                 }
                 _ => None,
             };

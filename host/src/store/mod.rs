@@ -6,6 +6,7 @@
 mod audit;
 mod effects;
 mod journal;
+mod packs;
 mod postgres;
 mod retention;
 mod runs;
@@ -21,8 +22,9 @@ pub use audit::{AuditEvent, AuditKind};
 pub use effects::EffectState;
 pub(crate) use effects::{EffectFilter, EffectRow};
 pub(crate) use journal::{Entry, Recorded};
+pub use packs::StoredPack;
 pub use runs::RunStatus;
-pub(crate) use runs::{Lease, NewRun, RunRow};
+pub(crate) use runs::{Lease, NewRun, RunFilter, RunRow};
 pub(crate) use sql::Tx;
 
 use crate::base::deadline::Backoff;
@@ -113,6 +115,16 @@ impl Store {
             Backend::Sqlite(sqlite) => sqlite.to_string(),
             Backend::Postgres(postgres) => postgres.to_string(),
         })
+    }
+
+    /// One try at a commit, with no patience.
+    pub(crate) async fn probe(&self) -> Result<()> {
+        self.backend()
+            .await?
+            .write(|tx: Tx| async move {
+                tx.execute("UPDATE packs SET name = name WHERE tenant = ''", &[]).await.map(drop)
+            })
+            .await
     }
 
     /// False for a SQLite file that is yet to be made.

@@ -30,7 +30,7 @@ async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
              WHERE journal.effect_id = effects.id AND runs.finished_at IS NULL) LIMIT $2"
     );
     // One host purges at a time.
-    tx.query("SELECT purged_at FROM packhost_schema {for_update}", &[]).await?;
+    tx.lock_packs().await?;
     let before = tx.now().await?.saturating_sub(retention.as_millis() as u64);
     // The outer condition is checked again on a row that a claim changed meanwhile.
     let derived = format!("DELETE FROM effects WHERE id IN ({expired}) AND {SETTLED}");
@@ -49,7 +49,7 @@ async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     if purged.contains(&ROWS_AT_ONCE) {
         return Ok(true);
     }
-    tx.execute("DELETE FROM components WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.digest = components.digest)", &[]).await?;
+    tx.delete_unused_components().await?;
     tx.execute("UPDATE packhost_schema SET purged_at = {now}", &[]).await?;
     Ok(false)
 }

@@ -1,16 +1,16 @@
-//! The `runs` and `components` tables.
+//! The `runs` table.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Row, Tx, damaged, params};
+use super::sql::{Row, Tx, params};
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
 
 /// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RunStatus {
@@ -49,6 +49,9 @@ pub(crate) struct NewRun {
     pub id: String,
     pub tenant: String,
     pub origin: &'static str,
+    /// Tells this admission from another with the same id.
+    pub holder: String,
+    pub labels: Json,
     pub pack: String,
     pub node: String,
     pub digest: String,
@@ -64,6 +67,7 @@ pub(crate) struct NewRun {
 #[derive(Clone, Debug)]
 pub(crate) struct RunRow {
     pub id: String,
+    pub tenant: String,
     pub origin: String,
     pub pack: String,
     pub node: String,
@@ -75,12 +79,26 @@ pub(crate) struct RunRow {
     pub holder: String,
     /// 0 if the lease was given up in good order.
     pub lease_until: u64,
-    /// How often the lease was taken from a process that had vanished.
+    /// How often in a row its process vanished with no step gained.
     pub crashes: u64,
+    /// The journal's length when the lease was last taken.
+    pub journaled: u64,
     pub created_at: u64,
     pub finished_at: Option<u64>,
+    pub labels: Json,
+    /// Set if it failed.
+    pub error: Option<Json>,
     /// The database's clock when this was read.
     pub now: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct RunFilter {
+    pub tenant: String,
+    pub status: Option<RunStatus>,
+    /// The time and id of the last run of the page before.
+    pub before: Option<(u64, String)>,
+    pub limit: u64,
 }
 
 pub(crate) struct RunPayloads {
@@ -91,14 +109,16 @@ pub(crate) struct RunPayloads {
 }
 
 const SELECT: &str =
-    "SELECT id, origin, pack, node, digest, journal_version, status, epoch, holder, lease_until,
-    crashes, created_at, finished_at, {now} FROM runs";
+    "SELECT id, tenant, origin, pack, node, digest, journal_version, status, epoch, holder,
+    lease_until, crashes, journaled, created_at, finished_at, labels,
+    CASE WHEN status = 'failed' THEN outcome END, {now} FROM runs";
 const HELD: &str = "id = $1 AND epoch = $2 AND finished_at IS NULL";
 
 impl RunRow {
     fn read(mut row: Row) -> Result<Self> {
         Ok(Self {
             id: row.next()?,
+            tenant: row.next()?,
             origin: row.next()?,
             pack: row.next()?,
             node: row.next()?,
@@ -109,61 +129,40 @@ impl RunRow {
             holder: row.next()?,
             lease_until: row.next()?,
             crashes: row.next()?,
+            journaled: row.next()?,
             created_at: row.next()?,
             finished_at: row.next()?,
+            labels: row.next()?,
+            error: row.next()?,
             now: row.next()?,
         })
     }
 }
 
 impl Tx {
-    /// Stores a run under a lease of epoch 1, and its component if that is new.
-    pub(crate) async fn insert_run(&self, run: &NewRun, lease: Duration) -> Result<()> {
-        if self
-            .query_one("SELECT digest FROM components WHERE digest = $1", params![&run.digest])
-            .await?
-            .is_none()
-        {
-            let insert = "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            self.execute(insert, params![&run.digest, &*run.component]).await?;
-        }
-        let insert = "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch, holder,
-                lease_until, crashes, created_at, terms, input)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, 'running', 1, '', {now} + $8, 0, $9, $10, $11) ON CONFLICT DO NOTHING";
-        let NewRun {
-            id,
-            tenant,
-            origin,
-            pack,
-            node,
-            digest,
-            journal_version,
-            created_at,
-            terms,
-            input,
-            ..
-        } = run;
+    /// Stores a run under a lease of epoch 1. False if there is one with its id.
+    pub(crate) async fn insert_run(&self, run: &NewRun, lease: Duration) -> Result<bool> {
+        self.insert_component(&run.digest, &run.component).await?;
+        let insert = "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
+                holder, lease_until, crashes, journaled, created_at, labels, terms, input)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, $10, $11, $12, $13)
+            ON CONFLICT DO NOTHING";
         let params = params![
-            id,
-            tenant,
-            *origin,
-            pack,
-            node,
-            digest,
-            *journal_version,
+            &run.id,
+            &run.tenant,
+            run.origin,
+            &run.pack,
+            &run.node,
+            &run.digest,
+            run.journal_version,
+            &run.holder,
             lease,
-            *created_at,
-            terms,
-            input
+            run.created_at,
+            &run.labels,
+            &run.terms,
+            &run.input,
         ];
-        self.execute(insert, params).await.map(drop)
-    }
-
-    pub(crate) async fn component(&self, digest: &str) -> Result<Vec<u8>> {
-        self.query_one("SELECT bytes FROM components WHERE digest = $1", params![digest])
-            .await?
-            .ok_or_else(damaged)?
-            .next()
+        Ok(self.execute(insert, params).await? == 1)
     }
 
     /// With `lock`, nobody else changes the run before this transaction ends.
@@ -194,23 +193,48 @@ impl Tx {
         })
     }
 
-    /// Newest first, since ids rise with time.
-    pub(crate) async fn runs(
+    /// Newest first.
+    pub(crate) async fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRow>> {
+        let condition = match filter.status {
+            None => String::new(),
+            Some(RunStatus::Running) => "AND finished_at IS NULL".into(),
+            Some(status) => format!("AND status = '{}'", status.as_str()),
+        };
+        let (time, id) = filter.before.clone().unwrap_or((u64::MAX, String::new()));
+        let select = format!(
+            "{SELECT} WHERE tenant = $1 AND (created_at, id) < ($2, $3) {condition}
+            ORDER BY created_at DESC, id DESC LIMIT $4"
+        );
+        self.query(&select, params![&filter.tenant, time, &id, filter.limit])
+            .await?
+            .into_iter()
+            .map(RunRow::read)
+            .collect()
+    }
+
+    /// The tenant and id of unfinished runs whose lease has lapsed, some of each tenant.
+    pub(crate) async fn orphans(
         &self,
-        tenant: &str,
-        unfinished_only: bool,
-        limit: u64,
-    ) -> Result<Vec<RunRow>> {
-        let filter = if unfinished_only { "AND finished_at IS NULL" } else { "" };
-        let select = format!("{SELECT} WHERE tenant = $1 {filter} ORDER BY id DESC LIMIT $2");
-        self.query(&select, params![tenant, limit]).await?.into_iter().map(RunRow::read).collect()
+        origin: &str,
+        for_each_tenant: u64,
+    ) -> Result<Vec<(String, String)>> {
+        let select = "SELECT tenant, id FROM (
+                SELECT tenant, id, row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place FROM runs
+                WHERE finished_at IS NULL AND origin = $1 AND lease_until <= {now}
+            ) AS orphans WHERE place <= $2 ORDER BY place";
+        let rows = self.query(select, params![origin, for_each_tenant]).await?;
+        rows.into_iter().map(|mut row| Ok((row.next()?, row.next()?))).collect()
     }
 
     pub(crate) async fn set_holder(&self, run: &RunRow, lease: Duration) -> Result<()> {
-        let update = "UPDATE runs SET epoch = $2, holder = $3, crashes = $4, lease_until = {now} + $5 WHERE id = $1";
-        self.execute(update, params![&run.id, run.epoch, &run.holder, run.crashes, lease])
-            .await
-            .map(drop)
+        let update = "UPDATE runs SET epoch = $2, holder = $3, crashes = $4, journaled = $5, lease_until = {now} + $6
+            WHERE id = $1";
+        self.execute(
+            update,
+            params![&run.id, run.epoch, &run.holder, run.crashes, run.journaled, lease],
+        )
+        .await
+        .map(drop)
     }
 
     /// Fails unless the lease is still the run's, and keeps it so until the transaction ends.

@@ -9,12 +9,14 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{ToolDescriptor, ToolSource, Upstream, Upstreams};
 use crate::base::json::Json;
 use crate::base::lock;
-use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
+use crate::config::{Egress, Endpoint, Grant, ReplayPolicy, SafetyTier};
 use crate::mcp::{Attempt, Client, HeaderPlan, ListedTool, Listing};
 use crate::tenants::Tenant;
 
 /// How long a catalog waits for a server. The listing goes on, for the next catalog to use.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A process must be started first, and perhaps downloaded.
+const STDIO_PATIENCE: Duration = Duration::from_secs(15);
 
 /// A node, as the catalog needs to know it.
 pub(crate) struct NodeTool {
@@ -45,7 +47,7 @@ pub(crate) async fn catalog(
     tools
 }
 
-fn node_tool(node: NodeTool) -> ToolDescriptor {
+pub(crate) fn node_tool(node: NodeTool) -> ToolDescriptor {
     let rules = match node.reaches_mcp {
         true => (SafetyTier::Write, ReplayPolicy::NonDeterministic, Egress::HostMediated),
         false => (SafetyTier::Pure, ReplayPolicy::Idempotent, Egress::None),
@@ -82,8 +84,13 @@ async fn server_tools(grant: &Grant, upstream: Arc<Upstream>) -> Vec<ToolDescrip
     }
 }
 
+/// A server id has no colons, so the first dot ends it, whatever the tool's name holds.
+pub(crate) fn mcp_tool_id(server_id: &str, tool: &str) -> String {
+    format!("mcp:{}.{tool}", server_id.replace('.', ":"))
+}
+
 fn too_slow() -> String {
-    format!("it has not listed its tools within {} s", PATIENCE.as_secs())
+    "it is slow to list its tools; `packhost check` waits for its whole `timeout`".into()
 }
 
 fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<ToolDescriptor> {
@@ -105,8 +112,7 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
     }
     let text = |member: Option<Json>| member.and_then(|member| member.parse::<String>().ok());
     let rules = server.rules(&tool.name);
-    // A server id has no colons, so the first dot ends it, whatever the tool's name holds.
-    let id = format!("mcp:{}.{}", server.id.replace('.', ":"), tool.name);
+    let id = mcp_tool_id(&server.id, &tool.name);
     let title = text(title).unwrap_or_else(|| tool.name.clone());
     Some(ToolDescriptor {
         description: text(description),
@@ -136,6 +142,11 @@ type Fetched = Result<(Arc<Listing>, Instant), String>;
 
 impl ListingCache {
     async fn get(&self, client: &Arc<Client>) -> Result<Arc<Listing>, String> {
+        let patience = if matches!(client.server.endpoint, Endpoint::Stdio(_)) {
+            STDIO_PATIENCE
+        } else {
+            PATIENCE
+        };
         let fetch = {
             let mut latest = lock(&self.0);
             let mut slow_but_done = None;
@@ -145,7 +156,7 @@ impl ListingCache {
                     let expired = received.elapsed() >= listing.ttl.unwrap_or_default();
                     // Otherwise a slow server with no `ttlMs` would never be in a catalog.
                     slow_but_done =
-                        (expired && received - fetch.started > PATIENCE).then_some(listing);
+                        (expired && received - fetch.started > patience).then_some(listing);
                     expired
                 }
                 Some(Err(_)) => true,
@@ -158,7 +169,7 @@ impl ListingCache {
         };
         // Counted from the start, so that a server that hangs delays only the first catalog.
         let outcome =
-            tokio::time::timeout_at((fetch.started + PATIENCE).into(), fetch.outcome).await;
+            tokio::time::timeout_at((fetch.started + patience).into(), fetch.outcome).await;
         outcome.unwrap_or_else(|_| Err(too_slow())).map(|(listing, _)| listing)
     }
 }

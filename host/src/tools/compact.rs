@@ -38,7 +38,7 @@ const KEPT_DATA: [&str; 19] = [
 const KEPT_SCHEMAS: [&str; 4] = ["properties", "items", "prefixItems", "additionalProperties"];
 
 /// A short form of a [`ToolDescriptor`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CompactToolDescriptor {

@@ -6,7 +6,7 @@ use crate::base::json::Json;
 use crate::config::{Egress, ReplayPolicy, SafetyTier};
 
 /// One entry of the catalog. Its tier, replay policy and egress are the host's, never the server's.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolDescriptor {
@@ -36,7 +36,7 @@ pub struct ToolDescriptor {
 }
 
 /// Where a tool comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ToolSource {
@@ -47,7 +47,7 @@ pub enum ToolSource {
 }
 
 /// MCP's four hints, all derived from what the operator decided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Annotations {

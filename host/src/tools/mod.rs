@@ -9,7 +9,7 @@ mod pin;
 mod upstream;
 
 pub(crate) use binding::BindingProblem;
-pub(crate) use catalog::{NodeTool, catalog};
+pub(crate) use catalog::{NodeTool, catalog, mcp_tool_id, node_tool};
 pub use compact::CompactToolDescriptor;
 pub use descriptor::{Annotations, ToolDescriptor, ToolSource};
 pub use lock::PinReport;

@@ -47,7 +47,7 @@ fn canonical(value: &Value) -> String {
 }
 
 impl ToolEntry {
-    /// A listed tool's schemas with their keys in canonical order, or why it cannot be pinned.
+    /// A listed tool's schemas with their keys sorted, or why it cannot be pinned.
     pub(super) fn of(tool: &ListedTool) -> Result<Self, String> {
         let [input, output, execution] =
             tool.json.pick(["inputSchema", "outputSchema", "execution"]);
@@ -65,8 +65,10 @@ impl ToolEntry {
             if found.has_duplicate_keys() {
                 return Err(format!("its {which} schema has a key twice"));
             }
-            serde_json::from_str(&canonical(&found.to_value()))
-                .map_err(|why| format!("its {which} schema is unusable: {why}"))
+            // Not the canonical text itself, which would round an id above 2^53.
+            let mut schema = found.to_value();
+            schema.sort_all_objects();
+            Ok::<_, String>(schema)
         };
         Ok(Self { input_schema: schema(input, "input")?, output_schema: schema(output, "output")? })
     }

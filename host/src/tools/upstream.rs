@@ -31,7 +31,12 @@ impl Upstreams {
 
     pub(crate) fn get(&self, tenant: &str, server: &Arc<Server>) -> Arc<Upstream> {
         let mut known = lock(&self.known);
-        let upstream = known.entry((tenant.to_owned(), server.id.clone())).or_insert_with(|| {
+        let key = (tenant.to_owned(), server.id.clone());
+        // A platform has changed the tenant's grant. Calls in flight keep what they have.
+        if known.get(&key).is_some_and(|old| !Arc::ptr_eq(&old.client.server, server)) {
+            known.remove(&key);
+        }
+        let upstream = known.entry(key).or_insert_with(|| {
             let client = Arc::new(self.new_client(tenant, server));
             let binding = server
                 .is_strict()

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Json;
@@ -34,61 +34,109 @@ impl Json {
     /// A hash that ignores key order, spacing and how strings are escaped. Number text
     /// counts exactly, since two ids above 2^53 may be the same double.
     pub(crate) fn digest(&self) -> [u8; 32] {
-        let text = self.as_str();
-        if text.starts_with('"') {
-            return hash_parts(&[b"string", &string_bytes(text)]);
-        }
-        if !self.is_object() && !self.is_array() {
-            return hash_parts(&[b"literal", text.as_bytes()]);
-        }
-        let mut hasher = Sha256::new_with_prefix(&text[..1]);
-        let mut members = Vec::new();
-        self.for_each(|key, child| match key {
-            Some(key) => members.push((key.into_owned(), child.digest())),
-            None => hasher.update(child.digest()),
-        });
-        // The sort is stable: the order of duplicate keys decides which one a server reads.
-        members.sort_by(|a, b| a.0.cmp(&b.0));
-        for (key, digest) in members {
-            hasher.update(hash_parts(&[&key, &digest]));
-        }
-        hasher.finalize().into()
+        self.fold(&mut |node| match node {
+            Node::String(content) => hash_parts(&[b"string", &content]),
+            Node::Literal(text) => hash_parts(&[b"literal", text.as_bytes()]),
+            Node::Array(elements) => {
+                Sha256::new_with_prefix("[").chain_update(elements.as_flattened()).finalize().into()
+            }
+            Node::Object(mut members) => {
+                // The sort is stable: the order of duplicate keys decides which one a server reads.
+                members.sort_by(|a, b| a.0.cmp(&b.0));
+                let members = members.iter().map(|(key, digest)| hash_parts(&[key, digest]));
+                members.fold(Sha256::new_with_prefix("{"), Digest::chain_update).finalize().into()
+            }
+        })
     }
 
     /// Decodes any value, for checking it against a schema. A lone surrogate becomes
     /// U+FFFD, and a number beyond a double the largest one.
     pub(crate) fn to_value(&self) -> Value {
-        let text = self.as_str();
-        if text.starts_with('"') {
-            return Value::String(lossy(string_bytes(text)));
-        }
-        if self.is_object() {
-            let mut members = Map::new();
-            self.for_each(|key, child| {
-                members.insert(lossy(key.unwrap_or_default()), child.to_value());
-            });
-            return Value::Object(members);
-        }
-        if self.is_array() {
-            let mut elements = Vec::new();
-            self.for_each(|_, child| elements.push(child.to_value()));
-            return Value::Array(elements);
-        }
-        let largest = if text.starts_with('-') { f64::MIN } else { f64::MAX };
-        serde_json::from_str(text).unwrap_or_else(|_| largest.into())
+        self.fold(&mut |node| match node {
+            Node::String(content) => lossy(content).into(),
+            Node::Literal(text) => {
+                let largest = if text.starts_with('-') { f64::MIN } else { f64::MAX };
+                serde_json::from_str(text).unwrap_or_else(|_| largest.into())
+            }
+            Node::Array(elements) => Value::Array(elements),
+            Node::Object(members) => {
+                members.into_iter().map(|(key, value)| (lossy(key), value)).collect()
+            }
+        })
     }
 
     /// Whether any object has a key twice, so that two readers may see different values.
     pub(crate) fn has_duplicate_keys(&self) -> bool {
-        let (mut seen, mut found) = (HashSet::new(), false);
-        if self.is_object() || self.is_array() {
-            self.for_each(|key, child| {
-                found = found
-                    || key.is_some_and(|key| !seen.insert(lossy(key)))
-                    || child.has_duplicate_keys();
-            });
+        self.fold(&mut |node| match node {
+            Node::String(_) | Node::Literal(_) => false,
+            Node::Array(elements) => elements.contains(&true),
+            Node::Object(members) => {
+                let mut seen = HashSet::new();
+                members.into_iter().any(|(key, below)| below || !seen.insert(lossy(key)))
+            }
+        })
+    }
+
+    /// Reduces the value from its leaves up, in one pass over the text.
+    fn fold<T>(&self, reduce: &mut impl FnMut(Node<'_, T>) -> T) -> T {
+        let mut tokens = Tokens(self.as_str());
+        fold_value(tokens.next().unwrap_or("null"), &mut tokens, reduce)
+    }
+}
+
+/// A value whose children have been reduced to `T`.
+enum Node<'a, T> {
+    String(Cow<'a, [u8]>),
+    Literal(&'a str),
+    Array(Vec<T>),
+    Object(Vec<(Cow<'a, [u8]>, T)>),
+}
+
+fn fold_value<'a, T>(
+    first: &'a str,
+    tokens: &mut Tokens<'a>,
+    reduce: &mut impl FnMut(Node<'_, T>) -> T,
+) -> T {
+    let node = match first {
+        "[" => Node::Array(
+            std::iter::from_fn(|| {
+                Some(fold_value(tokens.next().filter(|token| *token != "]")?, tokens, reduce))
+            })
+            .collect(),
+        ),
+        "{" => {
+            let member = || {
+                let key = tokens.next().filter(|token| *token != "}")?;
+                Some((string_bytes(key), fold_value(tokens.next()?, tokens, reduce)))
+            };
+            Node::Object(std::iter::from_fn(member).collect())
         }
-        found
+        quoted if quoted.starts_with('"') => Node::String(string_bytes(quoted)),
+        literal => Node::Literal(literal),
+    };
+    reduce(node)
+}
+
+/// The brackets, strings and literals of valid JSON.
+struct Tokens<'a>(&'a str);
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let is_separator = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b',' | b':');
+        let text = &self.0[self.0.bytes().take_while(is_separator).count()..];
+        let length = match text.bytes().next()? {
+            b'[' | b']' | b'{' | b'}' => 1,
+            b'"' => end_of_string(text.as_bytes(), 1),
+            _ => text
+                .bytes()
+                .take_while(|byte| !is_separator(byte) && !matches!(byte, b']' | b'}'))
+                .count(),
+        };
+        let token;
+        (token, self.0) = text.split_at_checked(length)?;
+        Some(token)
     }
 }
 

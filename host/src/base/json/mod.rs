@@ -65,6 +65,16 @@ impl Json {
         self.as_str().starts_with('[')
     }
 
+    /// Lets go of a buffer that is mostly something else, so that the text's length is its cost.
+    pub(crate) fn compacted(self) -> Self {
+        const ENVELOPE: usize = 256;
+        if self.buffer.capacity() > self.range.len() * 2 + ENVELOPE {
+            Self::trusted(self.as_str().to_owned())
+        } else {
+            self
+        }
+    }
+
     /// The part of the buffer that `part` borrows.
     fn slice(&self, part: &str) -> Self {
         let start = part.as_ptr().addr() - self.buffer.as_ptr().addr();
@@ -120,5 +130,19 @@ impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Box::<RawValue>::deserialize(deserializer)
             .map(|raw| Self::trusted(Box::<str>::from(raw).into()))
+    }
+}
+
+impl schemars::JsonSchema for Json {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Json".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({})
     }
 }

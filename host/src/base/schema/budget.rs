@@ -1,6 +1,6 @@
 //! Bounds the time and stack of a validation.
 //!
-//! Only references let a small schema take exponential time or unbounded stack, and the
+//! References let a small schema take exponential time or unbounded stack, and the
 //! validator cannot be interrupted. So each `{"$ref": R}` is rewritten to
 //! `{"allOf": [{"if": <toll>, "then": {"$ref": R}}]}`, where the toll is a keyword of ours
 //! that stops being true when the budget is spent.
@@ -32,6 +32,9 @@ pub(super) struct Cost {
 pub(super) fn meter(schema: &mut Value, draft: Draft) -> Result<Cost, String> {
     let mut meter = Meter { draft, cost: Cost { references: 0, branches: 1 }, ..Meter::default() };
     meter.visit(schema);
+    // Each level of `unevaluated*` evaluates all that is below it again.
+    meter.cost.branches =
+        meter.cost.branches.saturating_mul(3_usize.saturating_pow(meter.deepest_unevaluated));
     if meter.points_into_constant && meter.constant_has_reference {
         return Err("the schema refers into a `const` or an `enum`".into());
     }
@@ -42,6 +45,8 @@ pub(super) fn meter(schema: &mut Value, draft: Draft) -> Result<Cost, String> {
 struct Meter {
     draft: Draft,
     cost: Cost,
+    unevaluated: u32,
+    deepest_unevaluated: u32,
     /// Constants cannot be rewritten, so together these two would get round the toll.
     points_into_constant: bool,
     constant_has_reference: bool,
@@ -54,6 +59,10 @@ impl Meter {
             Value::Array(list) => return list.iter_mut().for_each(|element| self.visit(element)),
             _ => return,
         };
+        let own =
+            keywords.keys().filter(|keyword| keyword.starts_with("unevaluated")).count() as u32;
+        self.unevaluated += own;
+        self.deepest_unevaluated = self.deepest_unevaluated.max(self.unevaluated);
         for (keyword, value) in keywords.iter_mut() {
             let branches = matches!(
                 keyword.as_str(),
@@ -77,6 +86,7 @@ impl Meter {
                 self.visit(value);
             }
         }
+        self.unevaluated -= own;
         self.put_tolls(keywords);
     }
 

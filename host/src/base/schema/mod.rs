@@ -16,6 +16,7 @@ pub(crate) use walk::for_each_child;
 const MAX_SCHEMA_SIZE: usize = 1 << 20;
 const MAX_SCHEMA_DEPTH: usize = 64;
 const MAX_REFERENCES: usize = 1000;
+const MAX_BRANCHES: usize = 1 << 18;
 const MAX_BACKTRACKING: usize = 10_000;
 /// A schema's branches times a value's bytes: the most work, references aside.
 const MAX_WORK: usize = 1 << 31;
@@ -59,7 +60,9 @@ impl Schema {
         let mut schema = schema.to_value();
         let draft = dialect(&schema)?;
         let cost = budget::meter(&mut schema, draft)?;
-        if cost.references > MAX_REFERENCES {
+        if cost.branches > MAX_BRANCHES {
+            return Err("the schema has too many branches, or nests `unevaluated*` too deep".into());
+        } else if cost.references > MAX_REFERENCES {
             return Err(format!("the schema has more than {MAX_REFERENCES} references"));
         }
         let validator =

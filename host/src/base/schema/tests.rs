@@ -93,3 +93,13 @@ async fn a_pattern_that_backtracks_is_cut_short() {
     let schema = json!({ "pattern": "^(?=(a+)+$)\\1b" });
     assert!(check(schema, json!("a".repeat(100) + "!")).await.is_err());
 }
+
+#[tokio::test]
+async fn nested_unevaluated_properties_are_refused_before_they_take_exponential_time() {
+    let nested = |depth| {
+        (0..depth)
+            .fold(json!({}), |inner, _| json!({ "allOf": [inner], "unevaluatedProperties": false }))
+    };
+    assert_eq!(check(nested(5), json!({})).await, Ok(()));
+    assert!(check(nested(25), json!({})).await.unwrap_err().contains("too deep"));
+}

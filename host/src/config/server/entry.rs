@@ -32,6 +32,9 @@ pub(in crate::config) struct ServerEntry {
     pub args: Vec<Secret>,
     pub env: BTreeMap<String, Source>,
     pub cwd: Option<PathBuf>,
+    /// What an `mcp.json` took from variables.
+    #[serde(skip)]
+    pub substituted: Vec<Secret>,
 
     pub profile: Profile,
     pub elicitation: Elicitation,
@@ -64,7 +67,12 @@ impl ServerEntry {
         let endpoint = match (&self.url, &self.command) {
             (Some(url), None) => Endpoint::Http(Box::new(self.http(url, folder)?)),
             (None, Some(command)) => Endpoint::Stdio(self.stdio(command, folder)?),
-            (None, None) => return Err("give it a `url` or a `command`".into()),
+            (None, None) => {
+                return Err(
+                    "give it a `url` or a `command`, or set `mcp_config` to a file that has it"
+                        .into(),
+                );
+            }
             (Some(_), Some(_)) => return Err("give it a `url` or a `command`, not both".into()),
         };
         let strict = self.profile == Profile::Strict;
@@ -189,9 +197,34 @@ impl ServerEntry {
         Ok(StdioEndpoint {
             command: command.to_owned(),
             args: self.args.clone(),
+            secret_args: self.secret_args(),
             env: self.env.clone(),
             cwd: self.cwd.as_ref().map_or_else(|| folder.to_owned(), |cwd| folder.join(cwd)),
         })
+    }
+
+    /// Values from variables, values of flags such as `--token`, and URLs with a password.
+    pub(in crate::config) fn secret_args(&self) -> Vec<Secret> {
+        let is_telling_flag =
+            |flag: &str| flag.starts_with('-') && !flag.contains('=') && names_a_secret(flag);
+        let before = [""].into_iter().chain(self.args.iter().map(Secret::expose));
+        let found =
+            before.zip(self.args.iter().map(Secret::expose)).filter_map(|(before, arg)| match arg
+                .split_once('=')
+            {
+                Some((flag, value)) if is_telling_flag(flag) => Some(value),
+                _ if is_telling_flag(before) && !arg.starts_with('-')
+                    || Url::parse(arg).is_ok_and(|url| url.password().is_some()) =>
+                {
+                    Some(arg)
+                }
+                _ => None,
+            });
+        let substituted = self
+            .substituted
+            .iter()
+            .filter(|value| self.args.iter().any(|arg| arg.expose().contains(value.expose())));
+        found.map(Secret::new).chain(substituted.cloned()).collect()
     }
 
     fn check_strict(&self, endpoint: &Endpoint) -> Result<(), String> {
@@ -220,6 +253,12 @@ impl ServerEntry {
         self.args.clear();
         self.env.clear();
     }
+}
+
+pub(in crate::config) fn names_a_secret(name: &str) -> bool {
+    const TELLING: [&str; 7] =
+        ["auth", "cookie", "credential", "key", "password", "secret", "token"];
+    TELLING.iter().any(|word| name.to_lowercase().contains(word))
 }
 
 fn is_insecure(url: &Url) -> bool {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 use super::{Secret, Source};
-pub(super) use entry::ServerEntry;
+pub(super) use entry::{ServerEntry, names_a_secret};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
@@ -66,6 +66,8 @@ impl fmt::Debug for HttpEndpoint {
 pub(crate) struct StdioEndpoint {
     pub command: String,
     pub args: Vec<Secret>,
+    /// The parts of `args` that are credentials, to be masked in what the server prints.
+    pub secret_args: Vec<Secret>,
     pub env: BTreeMap<String, Source>,
     pub cwd: PathBuf,
 }
@@ -118,7 +120,7 @@ impl Revision {
     /// The first revision with no `initialize`.
     pub(crate) const MODERN: Self = Self::V20260728;
     pub(crate) const NEWEST_LEGACY: Self = Self::V20251125;
-    const ALL: [Self; 5] =
+    pub(crate) const ALL: [Self; 5] =
         [Self::V20241105, Self::V20250326, Self::V20250618, Self::V20251125, Self::V20260728];
 
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -155,7 +157,9 @@ enum Approval {
 }
 
 /// What a tool may do. The operator says so, never the server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum SafetyTier {
@@ -169,7 +173,9 @@ pub enum SafetyTier {
 }
 
 /// What calling a tool again would do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ReplayPolicy {
@@ -183,7 +189,9 @@ pub enum ReplayPolicy {
 }
 
 /// How a tool reaches the world outside.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Egress {

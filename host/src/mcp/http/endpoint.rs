@@ -14,7 +14,7 @@ use crate::base::lock;
 use crate::base::tls::Tls;
 use crate::config::{HttpEndpoint, Server, is_loopback, without_secrets};
 use crate::mcp::attempt::Parcel;
-use crate::mcp::secrets::Secrets;
+use crate::mcp::secrets::{SHORTEST_SECRET, Secrets};
 use crate::mcp::{Delivery, Fault, Shared};
 
 const MAX_REDIRECTS: usize = 5;
@@ -29,6 +29,17 @@ pub(in crate::mcp) struct Endpoint {
     url: Url,
     client: reqwest::Client,
     auth: Auth,
+}
+
+/// On a 401 or 403: the credentials that were sent, which its body may quote.
+#[derive(Clone)]
+pub(super) struct Rejected(HeaderMap);
+
+impl Rejected {
+    pub(super) fn is_quoted_in(&self, text: &str) -> bool {
+        let tokens = self.0.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        tokens.filter(|token| token.len() >= SHORTEST_SECRET).any(|token| text.contains(token))
+    }
 }
 
 /// Tracks the copy of a request that is under way, across redirects and new credentials.
@@ -97,7 +108,11 @@ impl Endpoint {
             if let Some((bytes, dispatch)) = body {
                 request = request.body(dispatch.hand_over(bytes));
             }
-            let response = request.send().await.map_err(|why| transport_fault(why, &self.url))?;
+            let mut response =
+                request.send().await.map_err(|why| transport_fault(why, &self.url))?;
+            if matches!(response.status().as_u16(), 401 | 403) {
+                response.extensions_mut().insert(Rejected(credentials.clone()));
+            }
             let turned_away = || body.inspect(|(_, dispatch)| dispatch.turned_away());
             if response.status().is_redirection() && self.server.is_strict() {
                 return Err(Fault::not_strict("redirect-rejected", "answered with a redirect"));

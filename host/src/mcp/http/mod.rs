@@ -19,6 +19,7 @@ use crate::base::json::Json;
 use crate::config::Revision;
 use endpoint::Dispatch;
 pub(super) use endpoint::Endpoint;
+pub(super) use reply::TURNED_AWAY;
 
 const SESSION_ID: &str = "mcp-session-id";
 const PROTOCOL_VERSION: &str = "mcp-protocol-version";

@@ -10,6 +10,7 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use sse_stream::{Sse, SseByteStream};
 
 use super::Link;
+use super::endpoint::Rejected;
 use crate::base::error::with_causes;
 use crate::base::json::Json;
 use crate::config::Server;
@@ -17,7 +18,7 @@ use crate::mcp::wire::{Message, Request};
 use crate::mcp::{Delivery, Fault, McpError};
 
 /// Statuses that, with no JSON-RPC answer, show that the request was not executed.
-const TURNED_AWAY: [u16; 9] = [400, 401, 403, 404, 405, 406, 413, 415, 429];
+pub(in crate::mcp) const TURNED_AWAY: [u16; 9] = [400, 401, 403, 404, 405, 406, 413, 415, 429];
 /// How long a finished stream is given to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 
@@ -28,6 +29,7 @@ impl Link {
         response: Response,
     ) -> Result<Json, McpError> {
         let status = response.status();
+        let rejected = response.extensions().get::<Rejected>().cloned();
         let retry_after_ms =
             retry_after(&response).map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
         let outcome = if !is_event_stream(&response) {
@@ -37,6 +39,14 @@ impl Link {
         } else {
             self.read_stream(request, response).await
         };
+        let outcome = outcome.map_err(|error| match error {
+            McpError::Rpc(error)
+                if rejected.is_some_and(|sent| sent.is_quoted_in(error.json.as_str())) =>
+            {
+                Fault::malformed("quotes the credential").into()
+            }
+            other => other,
+        });
         let http_status = Some(status.as_u16());
         match outcome {
             Err(McpError::Rpc(mut error)) => {

@@ -9,7 +9,7 @@ use tokio::process::{Child, Command};
 /// Waits for its stdin to close, as it does even when the host is killed, and then kills its group.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
-pub(super) struct Group {
+pub(in crate::mcp) struct Group {
     id: Option<Pid>,
     /// The group's leader. While it is unreaped, the group's id cannot be reused.
     _watchdog: Option<Child>,
@@ -17,7 +17,7 @@ pub(super) struct Group {
 
 impl Group {
     /// Starts the command in a group of its own, which the terminal's Ctrl-C does not reach.
-    pub(super) fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+    pub(in crate::mcp) fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
         // An image with no shell does without the watchdog.
         let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG])

@@ -3,6 +3,9 @@
 use memchr::memmem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
+use crate::mcp::Fault;
+use crate::mcp::wire::Message;
+
 /// How much of each end of an oversize line is searched for its id.
 const END_SIZE: usize = 128;
 
@@ -73,6 +76,32 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             Line::Whole(line)
         }
     }
+}
+
+/// Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
+pub(super) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
+    let has = |word: &str| memmem::find(&line, word.as_bytes()).is_some();
+    let start = memchr::memchr(b'{', &line).unwrap_or(0);
+    let follows_noise = !matches!(line[..start].trim_ascii(), b"" | b"[" | b"\xEF\xBB\xBF");
+    let is_reply = !follows_noise && has("\"jsonrpc\"") && (has("\"result\"") || has("\"error\""));
+    let ends = (&line[..line.len().min(END_SIZE)], &line[line.len().saturating_sub(END_SIZE)..]);
+    let id = leading_id(ends.0).or_else(|| trailing_id(ends.1)).filter(|_| is_reply);
+    let skipped =
+        if line.trim_ascii_start().starts_with(b"[") && !follows_noise { 0 } else { start };
+    let mut text = String::from_utf8(line).unwrap_or_default();
+    text.drain(..skipped.min(text.len()));
+    let mut messages = Message::parse(text, max_depth);
+    // A reply may follow a print with no line break. A request there is only the server's log of ours.
+    messages.retain(|message| {
+        !follows_noise || matches!(message, Message::Response { id: Some(_), .. })
+    });
+    if messages.is_empty() && id.is_some() {
+        messages.push(Message::Response {
+            id,
+            outcome: Err(Fault::malformed("is not valid JSON").into()),
+        });
+    }
+    messages
 }
 
 /// The id of a response that starts `{…"id":7,…"result"`.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub(super) use group::Group;
 pub(super) use pool::Pool;
 pub(super) use process::Process;
 

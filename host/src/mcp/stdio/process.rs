@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::group::Group;
-use super::lines::{Line, Lines};
+use super::lines::{Line, Lines, messages_in};
 use super::stderr::Tail;
 use super::{Crashes, Environment, Launcher, locate};
 use crate::base::json::Json;
@@ -21,7 +21,7 @@ use crate::base::lock;
 use crate::config::{Secret, Server};
 use crate::mcp::attempt::Parcel;
 use crate::mcp::inbox::{Inbox, OnAbandon};
-use crate::mcp::wire::{Message, Request};
+use crate::mcp::wire::Request;
 use crate::mcp::{Attempt, Delivery, Fault, McpError};
 
 /// All that a server inherits of the host's environment.
@@ -76,7 +76,13 @@ impl Process {
 
         let inbox = Inbox::new(server.clone());
         let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        let tail = Tail::new(environment.iter().map(|(_, value)| value.expose()));
+        let tail = Tail::new(
+            environment
+                .iter()
+                .map(|(_, value)| value)
+                .chain(&config.secret_args)
+                .map(Secret::expose),
+        );
         let stop = shared.stop.child_token();
         shared.processes.register(&inbox, stop.clone());
         let supervisor = Supervisor {
@@ -163,12 +169,7 @@ async fn read_lines(
             Line::TooLong { id } => id.or_else(|| inbox.only_waiting()),
             Line::EndOfTooLong { id } => id,
             Line::Whole(bytes) => {
-                // Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
-                let mut text = String::from_utf8(bytes).unwrap_or_default();
-                if text.starts_with('\u{feff}') {
-                    text.remove(0);
-                }
-                for message in Message::parse(text, server.max_json_depth) {
+                for message in messages_in(bytes, server.max_json_depth) {
                     let outbox = outbox.clone();
                     inbox.receive(message, None, |response| async move {
                         drop(outbox.send(Parcel::new(response)).await)

@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::base::lock;
+use crate::mcp::secrets::SHORTEST_SECRET;
 
 const SHOWN_BYTES: usize = 2 << 10;
-/// A value shorter than this is a setting such as `warn`, and masking it would garble the text.
-const SHORTEST_SECRET: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Tail {

@@ -6,6 +6,15 @@ CREATE TABLE components (
     bytes {bytes} NOT NULL
 );
 
+CREATE TABLE packs (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    digest TEXT NOT NULL REFERENCES components,
+    uploaded_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name)
+);
+
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     tenant TEXT NOT NULL,
@@ -19,14 +28,16 @@ CREATE TABLE runs (
     holder TEXT NOT NULL,
     lease_until BIGINT NOT NULL,
     crashes BIGINT NOT NULL,
+    journaled BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     finished_at BIGINT,
+    labels {bytes} NOT NULL,
     terms {bytes} NOT NULL,
     input {bytes} NOT NULL,
     outcome {bytes},
     log {bytes}
 );
-CREATE INDEX runs_by_tenant ON runs (tenant, id);
+CREATE INDEX runs_by_tenant ON runs (tenant, created_at, id);
 CREATE INDEX runs_by_digest ON runs (digest);
 CREATE INDEX runs_by_finish ON runs (finished_at);
 
@@ -35,7 +46,8 @@ CREATE TABLE journal (
     step BIGINT NOT NULL,
     slot BIGINT NOT NULL,
     effect_id TEXT,
-    -- These four are null while the row is only the intent to write.
+    -- These five are null while the row is only the intent to write.
+    summary {bytes},
     clock BIGINT,
     took_us BIGINT,
     failed BIGINT,

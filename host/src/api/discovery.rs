@@ -1,0 +1,61 @@
+//! `/.well-known/openwop`. It claims only what works.
+
+use axum::http::StatusCode;
+use axum::http::header::ETAG;
+use axum::response::IntoResponse;
+use serde_json::json;
+
+use super::call::Call;
+use super::guard::PROTOCOL_VERSION;
+use super::reply::{Reply, json_with};
+use super::runs::EVENT_LOG_VERSION;
+use crate::Json;
+use crate::base::now_ms;
+use crate::base::text::timestamp;
+use crate::config::Revision;
+
+const YEAR_MS: u64 = 365 * 86_400_000;
+
+pub(super) async fn show(call: Call) -> Reply {
+    let config = call.api.host.config();
+    let date = |ms| timestamp(ms)[..10].to_owned();
+    let servers = || config.servers.values();
+    let floor = servers().map(|server| server.minimum_revision).min().unwrap_or(Revision::ALL[0]);
+    let document = Json::from(json!({
+        "protocolVersions": [PROTOCOL_VERSION],
+        "preferredVersion": PROTOCOL_VERSION,
+        "protocolVersion": PROTOCOL_VERSION,
+        "eventLogSchemaVersion": EVENT_LOG_VERSION,
+        "fixtures": config.workflows.keys().filter(|name| name.starts_with("conformance-")).collect::<Vec<_>>(),
+        "mcp": {
+            "status": "stable", "since": "2.0", "witness": "seam-gated",
+            "revisions": Revision::ALL.iter().rev().filter(|revision| **revision >= floor).map(|revision| revision.as_str()).collect::<Vec<_>>(),
+            "preferredVersion": Revision::MODERN.as_str(),
+            "minimumRevision": floor.as_str(),
+            "refreshedAt": date(now_ms()),
+            "mrtr": { "maxRounds": servers().map(|server| server.max_rounds).max().unwrap_or(4) },
+            "client": true,
+        },
+        "toolCatalog": {
+            "status": "stable", "since": "2.0", "witness": "witnessable-gated",
+            "sources": ["node-pack", "mcp"], "compactView": true, "sessionLifecycle": true,
+        },
+        // OpenWOP lets no host call this family stable, and so wants a date on it.
+        "sandbox": {
+            "status": "experimental", "since": "2.0", "until": date(now_ms() + YEAR_MS), "witness": "witnessable-gated",
+            "isolationModel": "wasm",
+            "memoryLimitBytes": config.limits.memory,
+            "wallClockLimitMs": config.limits.wall_time.as_millis() as u64,
+        },
+        "nodePackRuntimes": { "status": "stable", "since": "2.0", "witness": "claims-check", "wasmComponent": {} },
+    }));
+    let etag = format!("\"{}\"", hex::encode(&document.digest()[..16]));
+    let is_known =
+        call.header("if-none-match").is_some_and(|known| known == "*" || known.contains(&etag));
+    let response = if is_known {
+        StatusCode::NOT_MODIFIED.into_response()
+    } else {
+        json_with(StatusCode::OK, &document)
+    };
+    Ok(([(ETAG, etag)], response).into_response())
+}

@@ -1,0 +1,186 @@
+//! A tenant's nodes as MCP tools, for agents: at `/mcp`, and on stdio.
+
+use axum::body::Body;
+use axum::http::Request;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+
+use super::call::{Call, is_traceparent};
+use super::reply::{Refusal, Reply};
+use crate::base::error::error;
+use crate::runs::Labels;
+use crate::tools::node_tool;
+use crate::{Error, ErrorKind, Json, Pack, Result, TenantHost, ToolDescriptor};
+
+/// Has no sessions in either era, so that any host can take any request.
+pub(super) async fn handle(mut call: Call) -> Reply {
+    let body = call.json().await?;
+    // rmcp would round big numbers, so a node's input is taken from the request's own text.
+    let arguments =
+        body.member("params").and_then(|params| params.member("arguments")).filter(Json::is_object);
+    let nodes = Nodes { tenant: call.tenant()?, labels: call.labels("mcp")?, arguments };
+    // `Host`, `Origin` and size were checked on the way here.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(usize::MAX)
+        .disable_allowed_hosts()
+        .disable_allowed_origins();
+    let service = StreamableHttpService::new(
+        move || Ok(nodes.clone()),
+        NeverSessionManager::default().into(),
+        config,
+    );
+    Ok(service
+        .handle(Request::from_parts(call.parts, Body::from(body.to_string())))
+        .await
+        .map(Body::new))
+}
+
+/// Serves one desktop client until it closes stdin.
+pub(crate) async fn serve_stdio(tenant: TenantHost) -> Result<()> {
+    let nodes = Nodes {
+        tenant,
+        labels: Labels { transport: Some("mcp".into()), ..Labels::default() },
+        arguments: None,
+    };
+    let session = nodes
+        .serve(rmcp::transport::stdio())
+        .await
+        .map_err(|why| error!(Invalid, "the client on stdin does not speak MCP: {why}"))?;
+    Ok(session.waiting().await.map(drop)?)
+}
+
+#[derive(Clone)]
+struct Nodes {
+    tenant: TenantHost,
+    labels: Labels,
+    arguments: Option<Json>,
+}
+
+impl ServerHandler for Nodes {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("packhost", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let packs = self.tenant.packs().await.map_err(protocol_error)?;
+        let mut tools: Vec<_> =
+            packs.iter().flat_map(Pack::tools).map(node_tool).map(tool).collect();
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (pack, node) = self.tenant.find_node(&request.name).await.map_err(protocol_error)?;
+        let node = pack.node(Some(&node)).map_err(protocol_error)?;
+        let mut input = self
+            .arguments
+            .clone()
+            .unwrap_or_else(|| Json::of(&request.arguments.unwrap_or_default()));
+        if is_wrapped(node.input_schema()) {
+            input = input.member("value").unwrap_or_else(|| Value::Null.into());
+        }
+        let mut labels = self.labels.clone();
+        let in_meta = context
+            .meta
+            .get("traceparent")
+            .and_then(Value::as_str)
+            .filter(|value| is_traceparent(value));
+        labels.traceparent = in_meta.map(str::to_owned).or(labels.traceparent);
+        let run = async {
+            self.tenant.outcome(self.tenant.start(&request.name, input, labels, None).await?).await
+        };
+        // A failure is a result, so that a model sees it and can act on it.
+        let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);
+        let result = match run.await {
+            Ok(run) => {
+                match run.output.clone().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH)) {
+                    Some(output) => {
+                        let mut result =
+                            CallToolResult::success(vec![ContentBlock::text(output.as_str())]);
+                        let is_bare = output.is_object() && !is_wrapped(node.output_schema());
+                        result.structured_content = Some(if is_bare {
+                            output.to_value()
+                        } else {
+                            json!({ "value": output.to_value() })
+                        });
+                        result
+                    }
+                    None => failure(Json::of(&run).to_string()),
+                }
+            }
+            Err(why) => failure(Json::of(&Refusal::from(why)).to_string()),
+        };
+        Ok(result.into())
+    }
+}
+
+fn protocol_error(error: Error) -> ErrorData {
+    let is_callers = error.kind() == ErrorKind::NotFound;
+    let message = Refusal::from(error).message;
+    if is_callers {
+        ErrorData::invalid_params(message, None)
+    } else {
+        ErrorData::internal_error(message, None)
+    }
+}
+
+fn tool(descriptor: ToolDescriptor) -> Tool {
+    let hints = descriptor.annotations;
+    let annotations = ToolAnnotations::new()
+        .read_only(hints.read_only_hint)
+        .destructive(hints.destructive_hint)
+        .idempotent(hints.idempotent_hint)
+        .open_world(hints.open_world_hint);
+    let (input, output) =
+        (object_schema(descriptor.input_schema.as_ref()), descriptor.output_schema.as_ref());
+    let tool = Tool::new_with_raw(descriptor.title, descriptor.description.map(Into::into), input)
+        .with_annotations(annotations);
+    if output.is_some() { tool.with_raw_output_schema(object_schema(output).into()) } else { tool }
+}
+
+/// MCP's arguments and structured results are objects, so any other value travels as `{"value": …}`.
+fn is_wrapped(schema: Option<&Json>) -> bool {
+    schema.is_some_and(|schema| {
+        schema.is_object() && schema.field::<String>("type").as_deref() != Some("object")
+    })
+}
+
+fn object_schema(declared: Option<&Json>) -> JsonObject {
+    let Some(Value::Object(mut schema)) = declared.map(Json::to_value) else {
+        return JsonObject::from_iter([("type".into(), "object".into())]);
+    };
+    if !is_wrapped(declared) {
+        return schema;
+    }
+    // These stay at the root, where references look for them.
+    let mut wrapper: JsonObject = ["$schema", "$defs", "definitions"]
+        .into_iter()
+        .filter_map(|key| schema.remove_entry(key))
+        .collect();
+    wrapper.extend([
+        ("type".into(), "object".into()),
+        ("properties".into(), json!({ "value": schema })),
+        ("required".into(), json!(["value"])),
+    ]);
+    wrapper
+}

@@ -1,0 +1,62 @@
+//! The OpenAPI document, generated from the route table and the types that it names.
+
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::call::Call;
+use super::guard::Access;
+use super::reply::{Refusal, Reply, ok};
+use super::routes::{Content, Route, table};
+
+pub(super) async fn show(_: Call) -> Reply {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
+    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
+    for route in table() {
+        paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut generator);
+    }
+    ok(&json!({
+        "openapi": "3.1.0",
+        "info": { "title": "packhost", "version": env!("CARGO_PKG_VERSION") },
+        "paths": paths,
+        "components": {
+            "schemas": generator.take_definitions(true),
+            "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
+        },
+    }))
+}
+
+fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
+    let mut content =
+        |(media_type, schema): Content| json!({ media_type: { "schema": schema(generator) } });
+    let parameter = |name: &str, place: &str| json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": "string" } });
+    let in_path =
+        route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let mut parameters: Vec<_> = in_path
+        .map(|name| parameter(name, "path"))
+        .chain(route.query.iter().map(|name| parameter(name, "query")))
+        .collect();
+    let refusal = content(("application/json", SchemaGenerator::subschema_for::<Refusal>));
+    let mut operation = json!({
+        "summary": route.summary,
+        "responses": { route.status.as_str(): { "description": route.summary }, "default": { "description": "A refusal", "content": refusal } },
+    });
+    if let Some(gives) = route.gives {
+        operation["responses"][route.status.as_str()]["content"] = content(gives);
+    }
+    if let Some(takes) = route.takes {
+        operation["requestBody"] = json!({ "content": content(takes) });
+        parameters.push(parameter("Idempotency-Key", "header"));
+    }
+    operation["security"] = match route.access {
+        Access::Probe | Access::Public => json!([]),
+        Access::Operator => json!([{ "key": ["operator"] }]),
+        Access::AnyOf(scopes) => {
+            parameters.push(parameter("Packhost-Tenant", "header"));
+            scopes.iter().map(|scope| json!({ "key": [scope] })).collect()
+        }
+    };
+    operation["parameters"] = parameters.into();
+    operation
+}

@@ -1,0 +1,208 @@
+//! OpenWOP's run routes, and `/invoke`.
+
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::Response;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::call::{Call, closed};
+use super::reply::{Refusal, Reply, json_with, ok};
+use crate::runs::Labels;
+use crate::store::RunRow;
+use crate::{ErrorKind, Json, RunError, RunStatus};
+
+pub(super) const EVENT_LOG_VERSION: u32 = 3;
+const MAX_TAGS: usize = 100;
+const MAX_TAG_LENGTH: usize = 256;
+const MAX_METADATA_SIZE: usize = 16 << 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct NewRun {
+    /// A node's type id, or a name under `[workflows]`.
+    workflow_id: String,
+    /// The node's input. `{}` if absent.
+    #[serde(default, rename = "inputs")]
+    #[schemars(with = "Json")]
+    _inputs: serde::de::IgnoredAny,
+    tags: Option<Vec<String>>,
+    metadata: Option<Json>,
+    /// Kept and shown, but not acted on.
+    configurable: Option<Json>,
+    /// If given, the key's own tenant.
+    tenant_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Created {
+    run_id: String,
+    status: &'static str,
+    events_url: String,
+    status_url: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Snapshot {
+    run_id: String,
+    pub workflow_id: String,
+    status: RunStatus,
+    pub owner: Value,
+    event_log_schema_version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    configurable: Option<Json>,
+}
+
+impl Snapshot {
+    pub(super) fn of(row: &RunRow) -> Self {
+        let labels = Labels::of(row);
+        let subject = json!({
+            "issuer": "urn:packhost:api-key",
+            "subjectId": labels.subject.as_deref().unwrap_or("operator"),
+            "tenant": row.tenant,
+            "lane": "api-key",
+            "kind": "workload",
+        });
+        Self {
+            run_id: row.id.clone(),
+            workflow_id: labels.workflow_id.unwrap_or_else(|| format!("{}.{}", row.pack, row.node)),
+            status: row.status,
+            owner: json!({ "tenant": row.tenant, "subject": subject }),
+            event_log_schema_version: EVENT_LOG_VERSION,
+            error: row.error.as_ref().and_then(RunError::read),
+            tags: labels.tags,
+            metadata: labels.metadata.and_then(|text| text.parse().ok()),
+            configurable: labels.configurable.and_then(|text| text.parse().ok()),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Page {
+    runs: Vec<Snapshot>,
+    /// The `cursor` of the next page, if there may be one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cancel {
+    /// Written to the host's log.
+    reason: Option<String>,
+}
+
+pub(super) async fn create(mut call: Call) -> Reply {
+    let (tenant, body) = (call.tenant()?, call.json().await?);
+    let request: NewRun = closed(&body)?;
+    if request.tenant_id.is_some_and(|named| named != tenant.name()) {
+        return Err(Refusal::forbidden("`tenantId` is not the key's tenant"));
+    }
+    if request.tags.as_ref().is_some_and(|tags| {
+        tags.len() > MAX_TAGS || tags.iter().any(|tag| tag.chars().count() > MAX_TAG_LENGTH)
+    }) {
+        return Err(Refusal::invalid(format!(
+            "a run has at most {MAX_TAGS} tags of {MAX_TAG_LENGTH} characters"
+        )));
+    }
+    let small_object = |name: &str, value: Option<Json>| match value {
+        Some(value) if !value.is_object() || value.as_str().len() > MAX_METADATA_SIZE => {
+            Err(Refusal::invalid(format!("`{name}` is an object of at most 16 KiB")))
+        }
+        value => Ok(value.map(|value| value.to_string())),
+    };
+    let (metadata, configurable) = (
+        small_object("metadata", request.metadata)?,
+        small_object("configurable", request.configurable)?,
+    );
+    let labels = Labels { tags: request.tags, metadata, configurable, ..call.labels("rest")? };
+    let input = body.member("inputs").unwrap_or_else(Json::empty_object);
+    let key = call.request_key("/runs", &body)?;
+    let started = tenant.start(&request.workflow_id, input, labels, key).await?;
+    let status_url = format!("/runs/{}", started.run_id.replace('/', "~2F"));
+    let created = Created {
+        run_id: started.run_id,
+        status: "running",
+        events_url: format!("{status_url}/events"),
+        status_url,
+    };
+    Ok(replayed_if(started.outcome.is_none(), json_with(StatusCode::CREATED, &created)))
+}
+
+pub(super) async fn invoke(mut call: Call) -> Reply {
+    let (tenant, workflow, input) = (call.tenant()?, call.name_in_path()?, call.json().await?);
+    let (labels, key) =
+        (call.labels("rest")?, call.request_key(&format!("/invoke/{workflow}"), &input)?);
+    let started = tenant.start(&workflow, input, labels, key).await?;
+    Ok(replayed_if(started.outcome.is_none(), ok(&tenant.outcome(started).await?)?))
+}
+
+fn replayed_if(is_replay: bool, mut response: Response) -> Response {
+    if is_replay {
+        response
+            .headers_mut()
+            .insert("openwop-idempotent-replay", HeaderValue::from_static("true"));
+    }
+    response
+}
+
+pub(super) async fn show(call: Call) -> Reply {
+    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+    ok(&Snapshot::of(&tenant.run_row(&id).await?))
+}
+
+pub(super) async fn list(call: Call) -> Reply {
+    let (tenant, status, limit) = (
+        call.tenant()?,
+        call.choice("status")?,
+        call.number("limit", 1..=500)?.unwrap_or(50) as usize,
+    );
+    let position = |cursor: String| {
+        let (time, id) = cursor
+            .split_once('-')
+            .filter(|(_, id)| id.bytes().all(|byte| byte.is_ascii_alphanumeric()))?;
+        Some((time.parse().ok()?, format!("{}/{id}", tenant.name())))
+    };
+    let before = call
+        .query("cursor")
+        .map(|cursor| {
+            position(cursor)
+                .ok_or_else(|| Refusal::invalid("`cursor` is not a page's `nextCursor`"))
+        })
+        .transpose()?;
+    let rows = tenant.run_rows(status, before, limit).await?;
+    let last = rows.last().filter(|_| rows.len() == limit);
+    let next_cursor = last
+        .map(|row| format!("{}-{}", row.created_at, row.id.rsplit('/').next().unwrap_or_default()));
+    ok(&Page { runs: rows.iter().map(Snapshot::of).collect(), next_cursor })
+}
+
+pub(super) async fn cancel(mut call: Call) -> Reply {
+    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+    let reason = closed::<Cancel>(&call.json().await?)?.reason.unwrap_or_default();
+    let has_key = call.idempotency_key()?.is_some();
+    match tenant.cancel(&id).await {
+        Ok(run) => {
+            tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::base::text::shorten(&reason, 500), "cancelled");
+            ok(&run)
+        }
+        Err(why) if why.kind() == ErrorKind::Conflict => {
+            match tenant.history(&id).await?.into_run() {
+                run if has_key && run.status == RunStatus::Cancelled => {
+                    Ok(replayed_if(true, ok(&run)?))
+                }
+                _ => Err(Refusal::new(StatusCode::CONFLICT, "run_terminal", why.to_string())),
+            }
+        }
+        Err(why) => Err(why.into()),
+    }
+}

@@ -1,0 +1,50 @@
+//! The catalog's routes, RFC 0204 §D.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::call::Call;
+use super::reply::{Refusal, Reply, ok};
+use crate::{CompactToolDescriptor, ToolDescriptor};
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(super) enum Catalog {
+    Standard(Vec<ToolDescriptor>),
+    Compact { tools: Vec<CompactToolDescriptor> },
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(super) enum Entry {
+    Standard(ToolDescriptor),
+    Compact(CompactToolDescriptor),
+}
+
+fn is_compact(call: &Call) -> bool {
+    call.query("view").is_some_and(|view| view == "compact")
+}
+
+pub(super) async fn list(call: Call) -> Reply {
+    let (tenant, source) = (call.tenant()?, call.query("source"));
+    let mut tools = tenant.tools().await?;
+    tools.retain(|tool| {
+        source.as_ref().is_none_or(|source| serde_json::json!(tool.source) == *source)
+    });
+    ok(&if is_compact(&call) {
+        Catalog::Compact { tools: tools.iter().map(ToolDescriptor::compact).collect() }
+    } else {
+        Catalog::Standard(tools)
+    })
+}
+
+pub(super) async fn show(call: Call) -> Reply {
+    let (tenant, id) = (call.tenant()?, call.name_in_path()?);
+    let tool = tenant
+        .tools()
+        .await?
+        .into_iter()
+        .find(|tool| tool.tool_id == id)
+        .ok_or_else(|| Refusal::not_found("there is no such tool"))?;
+    ok(&if is_compact(&call) { Entry::Compact(tool.compact()) } else { Entry::Standard(tool) })
+}

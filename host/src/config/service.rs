@@ -1,0 +1,73 @@
+//! What only `packhost serve` needs: where it listens, its limits, and who may call it.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub listen: SocketAddr,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub max_request_size: usize,
+    pub request_timeout: Duration,
+    pub max_upload_size: usize,
+    pub compile_time: Duration,
+    pub compile_memory: usize,
+    pub operators: Vec<Key>,
+}
+
+/// What an API key may do. None implies another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scope {
+    /// Start, read and cancel runs, and read the ledger.
+    Runs,
+    /// Read the catalog.
+    Tools,
+    /// Upload, list and delete the tenant's own packs.
+    Packs,
+    /// Decide for runs that wait for a person. No route needs it yet.
+    Approve,
+    /// Settle an unknown write with a result.
+    ReconcileResult,
+    /// Settle an unknown write as failed.
+    ReconcileError,
+}
+
+impl Scope {
+    /// The name that the config has for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Runs => "runs",
+            Self::Tools => "tools",
+            Self::Packs => "packs",
+            Self::Approve => "approve",
+            Self::ReconcileResult => "reconcile-result",
+            Self::ReconcileError => "reconcile-error",
+        }
+    }
+}
+
+/// An API key, of which only the hash is known.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `name` and `sha256`")]
+pub(crate) struct Key {
+    pub name: String,
+    #[serde(deserialize_with = "hash")]
+    pub sha256: [u8; 32],
+    #[serde(default)]
+    pub scopes: BTreeSet<Scope>,
+}
+
+fn hash<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<[u8; 32], D::Error> {
+    let hash = hex::FromHex::from_hex(String::deserialize(deserializer)?);
+    hash.map_err(|_| {
+        serde::de::Error::custom(
+            "write the key's SHA-256 as 64 hex digits; `packhost key` makes both",
+        )
+    })
+}

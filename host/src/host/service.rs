@@ -1,0 +1,135 @@
+//! What the HTTP API needs of a host, beyond what an embedder does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::{Host, TenantHost};
+use crate::base::deadline::Backoff;
+use crate::base::error::{ErrorKind, Result};
+use crate::base::json::Json;
+use crate::base::lock;
+use crate::broker::Observer;
+use crate::effects::EffectRecord;
+use crate::runs::{History, Labels, RequestKey, Run, Started};
+use crate::store::{RunRow, RunStatus};
+use crate::tenants::{TenantKey, find_key};
+
+/// Whose API key it is.
+pub(crate) enum Caller {
+    Operator { name: String },
+    Tenant(TenantKey),
+}
+
+impl Host {
+    pub(crate) async fn authenticate(&self, key: &str) -> Result<Option<Caller>> {
+        let sha256 = Sha256::digest(key).into();
+        match find_key(self.config().service.operators.iter().map(|key| (key, ())), &sha256) {
+            Some((operator, ())) => Ok(Some(Caller::Operator { name: operator.name.clone() })),
+            None => Ok(self.0.tenants.key(&sha256).await?.map(Caller::Tenant)),
+        }
+    }
+
+    /// The tenant that an operator acts as without naming one.
+    pub(crate) fn sole_tenant(&self) -> Option<&str> {
+        let mut names = self.config().tenants.keys();
+        match (names.next(), names.next()) {
+            _ if self.0.has_own_tenants => None,
+            (None, _) => Some(crate::config::LOCAL_TENANT),
+            (Some(only), None) => Some(only),
+            _ => None,
+        }
+    }
+
+    pub(crate) async fn probe_store(&self) -> Result<()> {
+        self.0.runner.store.probe().await
+    }
+
+    /// How many writes are unknown, and the age of the oldest.
+    pub(crate) async fn unknown_writes(&self) -> Result<(u64, Duration)> {
+        let (count, age) =
+            self.0.runner.store.read(|tx| async move { tx.unknown_effects().await }).await?;
+        Ok((count, Duration::from_millis(age)))
+    }
+
+    /// The runs that this process is executing or has queued.
+    pub(crate) fn held_runs(&self) -> usize {
+        lock(&self.0.runner.held).len()
+    }
+
+    pub(crate) fn measure_with(&self, metrics: Arc<dyn Observer>) {
+        let _ = self.0.runner.broker.metrics.set(metrics);
+    }
+
+    pub(crate) async fn adopt_orphans_forever(&self) {
+        let interval = (self.config().lease / 3).min(Duration::from_secs(2));
+        loop {
+            if let Err(why) = self.0.runner.adopt_orphans(&*self.0.tenants).await {
+                tracing::warn!("cannot look for runs to resume: {why}");
+            }
+            tokio::time::sleep(interval).await;
+        }
+    }
+}
+
+impl TenantHost {
+    pub(crate) fn admit_request(&self) -> Result<()> {
+        self.runner().quota(&self.tenant).admit_request()
+    }
+
+    /// Returns once the run is durable. A key that started a run before gets that run, whatever has changed since.
+    pub(crate) async fn start(
+        &self,
+        workflow: &str,
+        input: Json,
+        labels: Labels,
+        key: Option<RequestKey>,
+    ) -> Result<Started> {
+        if let Some(key) = &key
+            && let Some(started) = self.runner().started_before(&self.tenant, key).await?
+        {
+            return Ok(started);
+        }
+        let (pack, node) = self.find_node(workflow).await?;
+        let labels = Labels { workflow_id: Some(workflow.to_owned()), ..labels };
+        self.runner()
+            .start(self.tenant.clone(), (&pack, pack.node(Some(&node))?), input, labels, key)
+            .await
+    }
+
+    /// Waits for a run to end, here or on another host.
+    pub(crate) async fn outcome(&self, started: Started) -> Result<Run> {
+        if let Some(outcome) = started.outcome {
+            match outcome.await? {
+                Err(why) if why.kind() == ErrorKind::Busy => {}
+                ended => return ended,
+            }
+        }
+        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
+        while self.run_row(&started.run_id).await?.status == RunStatus::Running {
+            backoff.wait().await;
+        }
+        Ok(self.history(&started.run_id).await?.into_run())
+    }
+
+    pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {
+        self.runner().row(self.name(), run_id).await
+    }
+
+    pub(crate) async fn history(&self, run_id: &str) -> Result<History> {
+        self.runner().history(self.name(), run_id).await
+    }
+
+    /// Each with whether its key was explicit.
+    pub(crate) async fn effects_of_run(&self, run: &RunRow) -> Result<Vec<(EffectRecord, bool)>> {
+        let id = run.id.clone();
+        let rows =
+            self.runner().store.read(move |tx| async move { tx.effects_of_run(&id).await }).await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| (row.explicit_key, row))
+            .map(|(explicit, row)| (row.into(), explicit))
+            .collect())
+    }
+}

@@ -1,0 +1,37 @@
+//! `packhost serve`.
+
+mod access;
+mod agents;
+mod fairness;
+mod hosts;
+mod openwop;
+mod operations;
+mod uploads;
+
+use packhost_tests::*;
+
+const PROBE: &str = "private.test.probe.steps";
+
+/// A config with the probe and hostile packs, the operator `root`, and the tenants `a` and `b`.
+/// Each key's name is its secret. `a` and `b` have every scope and the server `s`.
+fn config(top: &str, server: &Scripted, more: &str) -> String {
+    let all = "['runs', 'tools', 'packs', 'reconcile-result', 'reconcile-error']";
+    format!(
+        "listen = '127.0.0.1:0'\npacks = {:?}\noperators = [{{ {} }}]\n{top}\n{}
+         [tenants.a]\nkeys = [{{ {}, scopes = {all} }}, {{ {}, scopes = ['approve'] }}, {{ {}, scopes = ['reconcile-error'] }}]\nservers.s = {{}}
+         [tenants.b]\nkeys = [{{ {}, scopes = {all} }}]\nservers.s = {{ tools = ['read', 'write'] }}\n{more}",
+        ["probe", "hostile"].map(pack),
+        key_line("root"),
+        server.config(),
+        key_line("a"),
+        key_line("a-scopeless"),
+        key_line("a-errors"),
+        key_line("b"),
+    )
+}
+
+fn serve(top: &str, server: &Scripted, more: &str) -> (Project, Serving) {
+    let project = Project::new(config(top, server, more));
+    let host = Serving::start(&project);
+    (project, host)
+}
