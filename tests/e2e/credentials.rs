@@ -71,10 +71,17 @@ fn a_commands_secret_is_kept_for_its_ttl_and_dropped_on_a_401() {
 
 #[test]
 fn no_secret_is_shown_stored_or_sent_in_a_body() {
-    let server =
-        Scripted::on_call(
-            |request| if request.tool() == "lost" { Act::close() } else { Act::status(401) },
-        );
+    let server = Scripted::on_call(|request| {
+        if request.tool() == "lost" {
+            Act::close()
+        } else {
+            Act::error(
+                request,
+                401,
+                json!({ "code": 1, "message": request.header("authorization") }),
+            )
+        }
+    });
     let config = format!(
         "[servers.s]\nurl = '{}/hunter2?key=hunter2'\nbearer.env = 'TOKEN'\nheaders.X-Key = 'hunter2'
          [servers.broken]\nurl = {:?}\nbearer.command = ['sh', '-c', 'echo hunter2; echo hunter2 >&2; exit 1']

@@ -59,7 +59,10 @@ fn a_result_is_what_the_key_gets_from_then_on(database: Database) {
     ];
     assert_contains!(project.run(&same_id).exited(1).stderr, "already used for another request");
     assert_eq!(project.step(keyed("write", json!({}), "k")).raw(), crate::results::AWKWARD);
-    assert_eq!(project.json(&["effects", &effect])["audit"], json!([receipt]));
+    assert_contains!(
+        project.run(&["effects", &effect, "--json"]).stdout,
+        format!("\"audit\":[{receipt}]")
+    );
     assert_eq!((&receipt["evidence"], server.received().len()), (&json!("invoice 7"), requests));
 }
 

@@ -169,6 +169,17 @@ fn object_schema(declared: Option<&Json>) -> JsonObject {
     let Some(Value::Object(mut schema)) = declared.map(Json::to_value) else {
         return JsonObject::from_iter([("type".into(), "object".into())]);
     };
+    // `true` is a schema, but the TypeScript client refuses a whole listing for it.
+    for property in schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(JsonObject::values_mut)
+    {
+        if let Value::Bool(allows) = property {
+            *property = if *allows { json!({}) } else { json!({ "not": {} }) };
+        }
+    }
     if !is_wrapped(declared) {
         return schema;
     }

@@ -58,7 +58,7 @@ impl Observer for Metrics {
         match event {
             Event::RunStarted { resumed: true } => tracing::info!(run = run_id, "resumed"),
             Event::RunFinished(status) => {
-                drop(self.runs.get_or_create(&[("status", status.as_str().into())]).inc())
+                self.runs.get_or_create(&[("status", status.as_str().into())]).inc();
             }
             Event::CallFinished { request: Request::Sleep { .. }, .. } => {}
             Event::CallFinished { answer, source: AnswerSource::Live, took, .. } => {

@@ -67,7 +67,7 @@ fn three_hosts_finish_two_thousand_runs_while_they_are_killed_and_restarted() {
                     .filter(|answer| answer.status == 201);
                 answer
                     .and_then(|answer| answer.body.parse::<serde_json::Value>().ok())
-                    .inspect(|run| drop(accepted.lock().unwrap().insert(run["runId"].to_string())))
+                    .inspect(|run| accepted.lock().unwrap().extend([run["runId"].to_string()]))
                     .is_some()
             });
         }
