@@ -18,6 +18,8 @@ pub struct Tenant {
     pub(crate) grants: BTreeMap<String, Grant>,
     /// By pack name.
     settings: BTreeMap<String, Json>,
+    /// The config's top-level settings.
+    shared_settings: BTreeMap<String, Json>,
     /// It is the only tenant, and so has every server that there is or ever was.
     is_sole: bool,
 }
@@ -25,19 +27,22 @@ pub struct Tenant {
 impl Tenant {
     /// Reads what would stand under `[tenants.<name>]` in the config, whose servers it may be granted.
     pub fn from_toml(config: &Config, name: &str, text: &str) -> Result<Self> {
-        Ok(Self::new(name.to_owned(), config.tenant_from_toml(name, text)?, false))
+        Ok(Self::new(config, name.to_owned(), config.tenant_from_toml(name, text)?, false))
     }
 
     fn new(
+        config: &Config,
         name: String,
         TenantConfig { limits, settings, grants, .. }: TenantConfig,
         is_sole: bool,
     ) -> Self {
-        Self { name, limits, grants, settings, is_sole }
+        Self { name, limits, grants, settings, shared_settings: config.settings.clone(), is_sole }
     }
 
-    pub(crate) fn settings_for(&self, pack: &str) -> Json {
-        self.settings.get(pack).cloned().unwrap_or_else(Json::empty_object)
+    /// A tenant names its own uploads, so a name must not get it what was written for another's.
+    pub(crate) fn settings_for(&self, pack: &str, is_upload: bool) -> Json {
+        let shared = self.shared_settings.get(pack).filter(|_| !is_upload);
+        self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
     }
 
     /// Whether it may settle a write to this tool.
@@ -124,9 +129,9 @@ impl ConfiguredTenants {
                 },
             );
         }
-        let tenants = tenants
-            .into_iter()
-            .map(|(name, tenant)| (name.clone(), Arc::new(Tenant::new(name, tenant, is_sole))));
+        let tenants = tenants.into_iter().map(|(name, tenant)| {
+            (name.clone(), Arc::new(Tenant::new(&config, name, tenant, is_sole)))
+        });
         Self { tenants: tenants.collect(), config }
     }
 }

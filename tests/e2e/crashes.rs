@@ -176,11 +176,14 @@ fn random_kills(database: Database) {
         *sends.entry(request.args().to_string()).or_default() += 1;
     }
     assert_eq!(sends.iter().find(|(_, count)| **count > 1), None);
+    // The last killed process may have had its admission on the way to the database.
+    project.run(&["resume"]).succeeded();
     let runs = project.json(&["runs", "--limit", "100000"])["runs"].take();
     let completed = runs.as_array().unwrap().iter().filter(|run| run["status"] == "completed");
     let completed: HashSet<_> =
         completed.map(|run| run["runId"].as_str().unwrap().to_owned()).collect();
-    assert!(completed.len() == runs.as_array().unwrap().len() && completed.is_superset(&accepted));
+    assert_eq!(runs.as_array().unwrap().iter().find(|run| run["status"] != "completed"), None);
+    assert_eq!(accepted.difference(&completed).next(), None, "an accepted run was lost");
 
     let effects = project.json(&["effects", "--limit", "100000"])["effects"].take();
     let in_state = |state: &str| {

@@ -107,13 +107,25 @@ impl Call {
         let (mut chunks, mut bytes) =
             (self.body.take().unwrap_or_default().into_data_stream(), Vec::new());
         let read = async {
+            let mut held: Option<tokio::sync::OwnedSemaphorePermit> = None;
             while let Some(chunk) = chunks.next().await {
-                bytes
-                    .extend_from_slice(&chunk.map_err(|_| Refusal::invalid("the body broke off"))?);
+                let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
+                if let Some(identity) = &mut self.identity {
+                    let more = identity.tenant.hold_bytes(chunk.len())?;
+                    held = Some(match held.take() {
+                        None => more,
+                        Some(mut all) => {
+                            all.merge(more);
+                            all
+                        }
+                    });
+                }
+                bytes.extend_from_slice(&chunk);
                 if bytes.len() > limit {
                     return Err(too_large());
                 }
             }
+            self.identity.iter_mut().for_each(|identity| identity.held.extend(held.take()));
             Ok(bytes)
         };
         let too_slow = |_| {

@@ -197,7 +197,9 @@ pub(super) async fn stream(call: Call) -> Reply {
         .transpose()
         .map_err(|_| Refusal::invalid("Last-Event-ID is an event's sequence"))?;
     tenant.run_row(&id).await?;
+    let open_request = call.identity;
     let next = move |(mut after, mut queued): (Option<u64>, VecDeque<Event>)| {
+        let _held_by_the_stream = &open_request;
         let (tenant, id, draining) = (tenant.clone(), id.clone(), draining.clone());
         async move {
             if queued.is_empty() {

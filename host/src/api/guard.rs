@@ -27,6 +27,8 @@ pub(super) enum Access {
 pub(super) struct Identity {
     pub tenant: TenantHost,
     pub subject: String,
+    /// Its shares of the tenant's quotas.
+    pub held: Vec<tokio::sync::OwnedSemaphorePermit>,
 }
 
 pub(super) fn header(
@@ -131,6 +133,7 @@ impl Api {
                 Ok(Identity {
                     tenant: self.host.tenant(tenant).await?,
                     subject: format!("operator:{name}"),
+                    held: Vec::new(),
                 })
             }
             Caller::Tenant(key) if named.is_some_and(|named| named != key.tenant) => {
@@ -145,8 +148,7 @@ impl Api {
             }
             Caller::Tenant(key) => {
                 let tenant = self.host.tenant(&key.tenant).await?;
-                tenant.admit_request()?;
-                Ok(Identity { tenant, subject: key.name })
+                Ok(Identity { held: vec![tenant.admit_request()?], tenant, subject: key.name })
             }
         }
     }

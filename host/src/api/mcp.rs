@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::call::{Call, is_traceparent};
 use super::reply::{Refusal, Reply};
 use crate::base::error::error;
-use crate::runs::Labels;
+use crate::runs::{Labels, RequestKey};
 use crate::tools::node_tool;
 use crate::{Error, ErrorKind, Json, Pack, Result, TenantHost, ToolDescriptor};
 
@@ -26,7 +26,12 @@ pub(super) async fn handle(mut call: Call) -> Reply {
     // rmcp would round big numbers, so a node's input is taken from the request's own text.
     let arguments =
         body.member("params").and_then(|params| params.member("arguments")).filter(Json::is_object);
-    let nodes = Nodes { tenant: call.tenant()?, labels: call.labels("mcp")?, arguments };
+    let nodes = Nodes {
+        tenant: call.tenant()?,
+        labels: call.labels("mcp")?,
+        arguments,
+        idempotency_key: call.idempotency_key()?.map(str::to_owned),
+    };
     // `Host`, `Origin` and size were checked on the way here.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -51,6 +56,7 @@ pub(crate) async fn serve_stdio(tenant: TenantHost) -> Result<()> {
         tenant,
         labels: Labels { transport: Some("mcp".into()), ..Labels::default() },
         arguments: None,
+        idempotency_key: None,
     };
     let session = nodes
         .serve(rmcp::transport::stdio())
@@ -64,6 +70,7 @@ struct Nodes {
     tenant: TenantHost,
     labels: Labels,
     arguments: Option<Json>,
+    idempotency_key: Option<String>,
 }
 
 impl ServerHandler for Nodes {
@@ -106,8 +113,13 @@ impl ServerHandler for Nodes {
             .and_then(Value::as_str)
             .filter(|value| is_traceparent(value));
         labels.traceparent = in_meta.map(str::to_owned).or(labels.traceparent);
+        let endpoint = format!("/mcp/{}", request.name);
+        let key = self
+            .idempotency_key
+            .as_ref()
+            .map(|key| RequestKey::new(self.tenant.name(), &endpoint, key, &input));
         let run = async {
-            self.tenant.outcome(self.tenant.start(&request.name, input, labels, None).await?).await
+            self.tenant.outcome(self.tenant.start(&request.name, input, labels, key).await?).await
         };
         // A failure is a result, so that a model sees it and can act on it.
         let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);

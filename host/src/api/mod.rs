@@ -84,6 +84,16 @@ impl Service {
         api.draining.cancel();
         let limit = api.host.config().drain_timeout;
         tracing::info!(runs = api.host.held_runs(), "draining");
+        // A write that starts at the end of the grace must still have its whole `timeout`.
+        let slowest = api
+            .host
+            .config()
+            .servers
+            .values()
+            .map(|server| server.timeout)
+            .max()
+            .unwrap_or_default();
+        let grace = (limit.saturating_sub(slowest) / 2).min(LONGEST_GRACE);
         let drain = async {
             let finish = async {
                 connections.closed().await;
@@ -91,7 +101,7 @@ impl Service {
                     tokio::time::sleep(Duration::from_millis(10)).await;
                 }
             };
-            let _ = tokio::time::timeout((limit / 4).min(LONGEST_GRACE), finish).await;
+            let _ = tokio::time::timeout(grace, finish).await;
             api.host.shutdown().await;
             let _ = tokio::time::timeout(Duration::from_millis(500), connections.closed()).await;
         };

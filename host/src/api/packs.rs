@@ -28,6 +28,11 @@ pub(super) async fn list(call: Call) -> Reply {
 
 pub(super) async fn delete(call: Call) -> Reply {
     let (tenant, name) = (call.tenant()?, call.name_in_path()?);
-    tenant.delete_upload(&name).await?;
-    Ok(StatusCode::NO_CONTENT.into_response())
+    let may_be_a_repeat = call.idempotency_key()?.is_some();
+    match tenant.delete_upload(&name).await {
+        Err(why) if !(may_be_a_repeat && why.kind() == crate::ErrorKind::NotFound) => {
+            Err(why.into())
+        }
+        _ => Ok(StatusCode::NO_CONTENT.into_response()),
+    }
 }

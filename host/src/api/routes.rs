@@ -202,6 +202,13 @@ pub(super) fn router(api: &Arc<Api>) -> Router {
     router
         .method_not_allowed_fallback(wrong_method)
         .fallback(|| async { Refusal::not_found("there is no such route; see /openapi.json") })
+        .layer(axum::middleware::map_response(stamp))
+}
+
+async fn stamp(mut response: Response) -> Response {
+    response.headers_mut().insert("openwop-version", HeaderValue::from_static(PROTOCOL_VERSION));
+    response.headers_mut().insert("x-content-type-options", HeaderValue::from_static("nosniff"));
+    response
 }
 
 async fn serve(api: Arc<Api>, route: Arc<Route>, request: Request) -> Response {
@@ -217,9 +224,7 @@ async fn serve(api: Arc<Api>, route: Arc<Route>, request: Request) -> Response {
         }
         (route.handler)(call).await
     };
-    let mut response = handle.await.into_response();
-    response.headers_mut().insert("openwop-version", HeaderValue::from_static(PROTOCOL_VERSION));
-    response.headers_mut().insert("x-content-type-options", HeaderValue::from_static("nosniff"));
+    let response = handle.await.into_response();
     api.metrics.count_request(&route, response.status(), start.elapsed());
     response
 }

@@ -32,6 +32,9 @@ pub(super) struct NewRun {
     configurable: Option<Json>,
     /// If given, the key's own tenant.
     tenant_id: Option<String>,
+    /// Ignored, as a tenant has no scopes within it.
+    #[serde(rename = "scopeId")]
+    _scope_id: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -114,6 +117,9 @@ pub(super) async fn create(mut call: Call) -> Reply {
             "a run has at most {MAX_TAGS} tags of {MAX_TAG_LENGTH} characters"
         )));
     }
+    if request.configurable.as_ref().is_some_and(|set| set.field::<u64>("version") != Some(1)) {
+        return Err(Refusal::invalid("`configurable` needs `version: 1`"));
+    }
     let small_object = |name: &str, value: Option<Json>| match value {
         Some(value) if !value.is_object() || value.as_str().len() > MAX_METADATA_SIZE => {
             Err(Refusal::invalid(format!("`{name}` is an object of at most 16 KiB")))
@@ -189,19 +195,14 @@ pub(super) async fn list(call: Call) -> Reply {
 pub(super) async fn cancel(mut call: Call) -> Reply {
     let (tenant, id) = (call.tenant()?, call.id_in_path()?);
     let reason = closed::<Cancel>(&call.json().await?)?.reason.unwrap_or_default();
-    let has_key = call.idempotency_key()?.is_some();
-    match tenant.cancel(&id).await {
+    let key = call.idempotency_key()?.map(str::to_owned);
+    match tenant.cancel_once(&id, key.as_deref()).await {
         Ok(run) => {
             tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::base::text::shorten(&reason, 500), "cancelled");
             ok(&run)
         }
         Err(why) if why.kind() == ErrorKind::Conflict => {
-            match tenant.history(&id).await?.into_run() {
-                run if has_key && run.status == RunStatus::Cancelled => {
-                    Ok(replayed_if(true, ok(&run)?))
-                }
-                _ => Err(Refusal::new(StatusCode::CONFLICT, "run_terminal", why.to_string())),
-            }
+            Err(Refusal::new(StatusCode::CONFLICT, "run_terminal", why.to_string()))
         }
         Err(why) => Err(why.into()),
     }

@@ -103,7 +103,7 @@ pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
         lease: seconds(file.lease, 30),
         retention: seconds(file.retention, 14 * 86_400),
         store_timeout: seconds(file.store_timeout, 30),
-        drain_timeout: seconds(file.drain_timeout, 30),
+        drain_timeout: seconds(file.drain_timeout, 40),
         max_runs: file.max_runs.map_or(1000, |set| set.0 as u32),
         max_processes: file.max_processes.map_or(128, |set| set.0),
         packs: file.packs.iter().map(|path| folder.join(path)).collect(),
@@ -217,12 +217,10 @@ fn tenant(
             None => return Err(about(format!("there is no [servers.{id}] to grant"))),
         }
     }
-    let mut all_settings = config.settings.clone();
-    all_settings.extend(settings(entry.settings));
     Ok(TenantConfig {
         keys: entry.keys,
         limits: entry.limits.over(config.limits),
-        settings: all_settings,
+        settings: settings(entry.settings),
         grants,
     })
 }

@@ -29,6 +29,7 @@ pub(crate) struct Limits {
     pub concurrent_runs: usize,
     pub queued_runs: usize,
     pub requests_per_second: usize,
+    pub open_requests: usize,
     pub stored_packs: usize,
 }
 
@@ -53,6 +54,7 @@ impl Default for Limits {
             concurrent_runs: 64,
             queued_runs: 1000,
             requests_per_second: 1000,
+            open_requests: 256,
             stored_packs: 32,
         }
     }
@@ -75,6 +77,7 @@ pub(super) struct LimitsEntry {
     concurrent_runs: Option<Count<1_000_000>>,
     queued_runs: Option<Count<1_000_000>>,
     requests_per_second: Option<Count<1_000_000>>,
+    open_requests: Option<Count<1_000_000>>,
     stored_packs: Option<Count<1_000_000>>,
 }
 
@@ -96,6 +99,7 @@ impl LimitsEntry {
             requests_per_second: self
                 .requests_per_second
                 .map_or(base.requests_per_second, |set| set.0),
+            open_requests: self.open_requests.map_or(base.open_requests, |set| set.0),
             stored_packs: self.stored_packs.map_or(base.stored_packs, |set| set.0),
         }
     }

@@ -124,7 +124,7 @@ impl Host {
 impl TenantHost {
     async fn check_pack(&self, pack: &Pack) -> Notes {
         let mut notes =
-            vec![match pack.check_settings(&self.tenant.settings_for(pack.name())).await {
+            vec![match pack.check_settings(&self.tenant.settings_for(pack.name(), false)).await {
                 Ok(()) => (
                     Severity::Ok,
                     format!("{}, {}", pack.version(), counted(pack.nodes().len(), "node")),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Host, TenantHost};
 use crate::base::deadline::Backoff;
@@ -64,9 +65,20 @@ impl Host {
 
     pub(crate) async fn adopt_orphans_forever(&self) {
         let interval = (self.config().lease / 3).min(Duration::from_secs(2));
+        let mut reported = std::collections::HashSet::new();
         loop {
-            if let Err(why) = self.0.runner.adopt_orphans(&*self.0.tenants).await {
-                tracing::warn!("cannot look for runs to resume: {why}");
+            match self.0.runner.adopt_orphans(&*self.0.tenants).await {
+                Ok(unknown) => {
+                    for tenant in
+                        unknown.into_iter().filter(|tenant| reported.insert(tenant.clone()))
+                    {
+                        tracing::warn!(
+                            tenant,
+                            "it has unfinished runs but is no longer a tenant; add it again to finish or cancel them"
+                        );
+                    }
+                }
+                Err(why) => tracing::warn!("cannot look for runs to resume: {why}"),
             }
             tokio::time::sleep(interval).await;
         }
@@ -74,8 +86,19 @@ impl Host {
 }
 
 impl TenantHost {
-    pub(crate) fn admit_request(&self) -> Result<()> {
+    pub(crate) fn admit_request(&self) -> Result<OwnedSemaphorePermit> {
         self.runner().quota(&self.tenant).admit_request()
+    }
+
+    pub(crate) fn hold_bytes(&self, count: usize) -> Result<OwnedSemaphorePermit> {
+        self.runner().quota(&self.tenant).hold_bytes(count)
+    }
+
+    /// Succeeds again for the same key.
+    pub(crate) async fn cancel_once(&self, run_id: &str, key: Option<&str>) -> Result<Run> {
+        self.runner()
+            .cancel(self.name(), run_id, key.map(|key| hex::encode(Sha256::digest(key))))
+            .await
     }
 
     /// Returns once the run is durable. A key that started a run before gets that run, whatever has changed since.
@@ -103,6 +126,10 @@ impl TenantHost {
         if let Some(outcome) = started.outcome {
             match outcome.await? {
                 Err(why) if why.kind() == ErrorKind::Busy => {}
+                // It was handed back for want of memory, and a serving host will take it up again.
+                Err(why)
+                    if why.kind() == ErrorKind::Limited
+                        && self.runner().origin == crate::runs::SERVICE => {}
                 ended => return ended,
             }
         }

@@ -62,7 +62,7 @@ impl TenantHost {
 
     /// Ends an unfinished run for good. A write that it has in flight is still recorded.
     pub async fn cancel(&self, run_id: &str) -> Result<Run> {
-        self.runner().cancel(self.name(), run_id).await
+        self.runner().cancel(self.name(), run_id, None).await
     }
 
     /// The latest runs, newest first, up to 100,000.

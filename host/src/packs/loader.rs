@@ -136,10 +136,10 @@ impl Loader {
             share: self.memory.share(),
             limits,
         };
-        let described = program
-            .describe(setup)
-            .await
-            .map_err(|why| error!(Pack, "its `describe` failed: {why}"))?;
+        let described = program.describe(setup).await.map_err(|halt| match halt {
+            Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
+            Halt::Interrupted(why) => why,
+        })?;
         let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;
         let manifest = manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))?;
         Ok(Pack(Arc::new(Loaded {
@@ -148,6 +148,7 @@ impl Loader {
             imports: program.imports.clone(),
             bytes,
             program,
+            trust,
         })))
     }
 }

@@ -33,6 +33,8 @@ struct Loaded {
     bytes: Arc<[u8]>,
     #[serde(skip)]
     program: Program,
+    #[serde(skip)]
+    trust: Trust,
 }
 
 impl Pack {
@@ -100,6 +102,10 @@ impl Pack {
 
     pub(crate) fn bytes(&self) -> Arc<[u8]> {
         self.0.bytes.clone()
+    }
+
+    pub(crate) fn is_upload(&self) -> bool {
+        self.0.trust == Trust::Tenant
     }
 
     pub(crate) fn program(&self) -> &Program {

@@ -94,7 +94,8 @@ impl Runner {
         mut labels: Labels,
         key: Option<RequestKey>,
     ) -> Result<Started> {
-        let place = self.quota(&tenant).admit_run()?;
+        let quota = self.quota(&tenant);
+        let place = (quota.admit_run()?, quota.hold_bytes(input.as_str().len())?);
         let terms = self.terms(&tenant, pack, node, &input).await?;
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
         let run_id = key.as_ref().map_or_else(|| new_id(&tenant), |key| key.run_id.clone());
@@ -157,7 +158,7 @@ impl Runner {
         checked.map_err(|why| {
             error!(Invalid, "the input fails the schema of node `{}` {why}", node.name())
         })?;
-        let settings = tenant.settings_for(pack.name());
+        let settings = tenant.settings_for(pack.name(), pack.is_upload());
         pack.check_settings(&settings).await?;
         Ok(Terms {
             settings: settings.to_string(),

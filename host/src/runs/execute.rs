@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{LogLine, Run, Runner, Terms};
+use super::{LogLine, Run, Runner, SERVICE, Terms};
 use crate::base::call::{Answer, Halt, Level, Request, RunError};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::json::Json;
@@ -73,6 +73,9 @@ impl Runner {
         };
         lock(&self.held).remove(&lease.run_id);
         if outcome.as_ref().is_err_and(|why| why.kind() != ErrorKind::Busy) {
+            if let (Err(why), SERVICE) = (&outcome, self.origin) {
+                tracing::info!(run = lease.run_id, "handed back: {why}");
+            }
             let lease = lease.clone();
             let release = self.store.write(move |tx| async move { tx.renew(&lease, None).await });
             let _ = tokio::time::timeout(RELEASE_TIME, release).await;
@@ -103,7 +106,11 @@ impl Runner {
         let Execution { lease, tenant, pack, node, input, terms, started_at, traceparent, past } =
             execution;
         let quota = self.quota(&tenant);
-        let queued = self.broker.stop.run_until_cancelled(quota.executing.acquire()).await;
+        let queued = self
+            .broker
+            .stop
+            .run_until_cancelled(quota.turn_to_execute(pack.program().places))
+            .await;
         let _executing = queued.ok_or_else(|| error!(Stopped, "the host was told to stop"))?;
         let (run_id, resumed, node) =
             (lease.run_id.clone(), lease.epoch > 1, pack.node(Some(&node))?);

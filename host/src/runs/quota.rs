@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::Runner;
 use crate::base::error::{Result, error};
@@ -13,13 +13,18 @@ use crate::config::Limits;
 use crate::sandbox::Share;
 use crate::tenants::Tenant;
 
+/// Of request bodies and the inputs of unfinished runs, which no sandbox accounts for.
+const MAX_HELD_BYTES: usize = 256 << 20;
+
 pub(crate) type Quotas = Mutex<HashMap<String, Arc<Quota>>>;
 
 pub(crate) struct Quota {
-    sizes: [usize; 3],
+    sizes: [usize; 4],
     /// Runs that are executing or queued.
     admitted: Arc<Semaphore>,
-    pub(super) executing: Semaphore,
+    executing: Semaphore,
+    open_requests: Arc<Semaphore>,
+    held_bytes: Arc<Semaphore>,
     pub(super) share: Arc<Share>,
     /// Held during an upload, so that a tenant has one place in the compiler's queue.
     pub uploading: Semaphore,
@@ -27,14 +32,14 @@ pub(crate) struct Quota {
     requests: Mutex<(f64, Instant)>,
 }
 
-fn sizes(limits: &Limits) -> [usize; 3] {
-    [limits.concurrent_runs, limits.queued_runs, limits.requests_per_second]
+fn sizes(limits: &Limits) -> [usize; 4] {
+    [limits.concurrent_runs, limits.queued_runs, limits.open_requests, limits.requests_per_second]
 }
 
 impl Runner {
     /// A tenant whose limits have changed starts afresh.
     pub(crate) fn quota(&self, tenant: &Tenant) -> Arc<Quota> {
-        let (mut quotas, sizes @ [concurrent, queued, rate]) =
+        let (mut quotas, sizes @ [concurrent, queued, open, rate]) =
             (lock(&self.quotas), sizes(&tenant.limits));
         if let Some(quota) = quotas.get(&tenant.name).filter(|quota| quota.sizes == sizes) {
             return quota.clone();
@@ -43,6 +48,8 @@ impl Runner {
             sizes,
             admitted: Arc::new(Semaphore::new(concurrent + queued)),
             executing: Semaphore::new(concurrent),
+            open_requests: Arc::new(Semaphore::new(open)),
+            held_bytes: Arc::new(Semaphore::new(MAX_HELD_BYTES)),
             share: self.loader.memory.share(),
             uploading: Semaphore::new(1),
             requests: Mutex::new((rate as f64, Instant::now())),
@@ -63,7 +70,23 @@ impl Quota {
         })
     }
 
-    pub(crate) fn admit_request(&self) -> Result<()> {
+    /// A pack that takes several places in the pool counts as that many runs.
+    pub(super) async fn turn_to_execute(&self, places: u32) -> Option<SemaphorePermit<'_>> {
+        self.executing.acquire_many(places.min(self.sizes[0] as u32)).await.ok()
+    }
+
+    pub(crate) fn hold_bytes(&self, count: usize) -> Result<OwnedSemaphorePermit> {
+        let held = self.held_bytes.clone().try_acquire_many_owned(count.min(MAX_HELD_BYTES) as u32);
+        held.map_err(|_| {
+            error!(
+                Limited,
+                "the tenant has 256 MiB of requests and inputs waiting; try again later"
+            )
+        })
+    }
+
+    /// The request counts as open until the permit is dropped.
+    pub(crate) fn admit_request(&self) -> Result<OwnedSemaphorePermit> {
         let ([.., rate], (tokens, since)) = (self.sizes, &mut *lock(&self.requests));
         (*tokens, *since) = (
             (*tokens + since.elapsed().as_secs_f64() * rate as f64).min(rate as f64),
@@ -76,6 +99,12 @@ impl Quota {
             ));
         }
         *tokens -= 1.0;
-        Ok(())
+        let open = self.open_requests.clone().try_acquire_owned();
+        open.map_err(|_| {
+            error!(
+                Limited,
+                "the tenant has too many requests and streams open (`limits.open_requests`)"
+            )
+        })
     }
 }

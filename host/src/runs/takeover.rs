@@ -19,6 +19,7 @@ use crate::tenants::{Tenant, Tenants};
 const MAX_CRASHES: u64 = 5;
 /// For each tenant, in one round.
 const ADOPTED_AT_ONCE: u64 = 256;
+const LAST_COMMIT_TIME: Duration = Duration::from_secs(1);
 const LEASE_POLL: Duration = Duration::from_millis(250);
 
 enum Takeover {
@@ -44,7 +45,12 @@ impl Runner {
     }
 
     /// Takes up the runs that a host of this kind has lost, as far as their tenants' queues have room.
-    pub(crate) async fn adopt_orphans(self: &Arc<Self>, tenants: &dyn Tenants) -> Result<()> {
+    /// Returns the tenants that have such runs but no longer exist.
+    pub(crate) async fn adopt_orphans(
+        self: &Arc<Self>,
+        tenants: &dyn Tenants,
+    ) -> Result<Vec<String>> {
+        let mut unknown_tenants = Vec::new();
         let (origin, lease) = (self.origin, self.config.lease);
         for (name, run_id) in self
             .store
@@ -52,8 +58,13 @@ impl Runner {
             .await?
         {
             // This host's own run may look lost after an outage of the store.
-            let is_ours = lock(&self.held).contains_key(&run_id);
-            let Some(tenant) = tenants.tenant(&name).await?.filter(|_| !is_ours) else { continue };
+            if lock(&self.held).contains_key(&run_id) {
+                continue;
+            }
+            let Some(tenant) = tenants.tenant(&name).await? else {
+                unknown_tenants.push(name);
+                continue;
+            };
             let Ok(place) = self.quota(&tenant).admit_run() else { continue };
             let names = [name, run_id, uuid::Uuid::new_v4().to_string()];
             match self
@@ -69,7 +80,7 @@ impl Runner {
                 Err(why) => tracing::warn!("a run was not resumed: {why}"),
             }
         }
-        Ok(())
+        Ok(unknown_tenants)
     }
 
     async fn continue_holding(&self, tenant: Arc<Tenant>, row: RunRow) -> Result<Run> {
@@ -80,7 +91,7 @@ impl Runner {
     /// `None` if the run has finished.
     async fn take_lease(&self, tenant: &str, run_id: &str) -> Result<Option<RunRow>> {
         let holder = uuid::Uuid::new_v4().to_string();
-        let mut first_seen = None;
+        let (mut first_seen, start) = (None, std::time::Instant::now());
         loop {
             let (names, origin, lease) =
                 ([tenant, run_id, &holder].map(str::to_owned), self.origin, self.config.lease);
@@ -95,7 +106,10 @@ impl Runner {
             };
             let left = Duration::from_millis(held.lease_until - held.now);
             match first_seen.replace(held.lease_until) {
-                Some(earlier) if earlier != held.lease_until => {
+                // A process that has just died may have had one last commit on its way.
+                Some(earlier)
+                    if earlier != held.lease_until && start.elapsed() > LAST_COMMIT_TIME =>
+                {
                     return Err(error!(Busy, "run {run_id} is still running in another process"));
                 }
                 None if left > Duration::from_secs(1) => {
@@ -170,8 +184,13 @@ impl Runner {
 
     /// Ends a run wherever it is. Its process notices at its next write or renewal; a write
     /// that it has in flight is still recorded.
-    pub(crate) async fn cancel(&self, tenant: &str, run_id: &str) -> Result<Run> {
-        let token = uuid::Uuid::new_v4().to_string();
+    pub(crate) async fn cancel(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        token: Option<String>,
+    ) -> Result<Run> {
+        let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let (tenant, id, lease) = (tenant.to_owned(), run_id.to_owned(), self.config.lease);
         let cancel = move |tx: Tx| async move {
             let mut row = tx.run(&tenant, &id, true).await?;

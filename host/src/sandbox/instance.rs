@@ -51,7 +51,7 @@ impl Program {
         let _room = room.map_err(|why| error!(Internal, "{why}"))?;
 
         let mut store = Store::new(self.pre.engine(), State::new(setup));
-        store.limiter_async(|state| &mut state.limiter);
+        store.limiter(|state| &mut state.limiter);
         // What one call copies out of the pack. Only aliased pointers could make that more than its memory.
         store.set_hostcall_fuel(limits.memory);
         store.set_max_component_handles(limits.handles);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use wasmtime::ResourceLimiterAsync;
+use wasmtime::ResourceLimiter;
 
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use super::share::{Charge, Share};
@@ -24,7 +24,7 @@ impl Limiter {
     }
 
     /// Traps rather than fail the growth, so that the run's error names the limit.
-    async fn charge(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+    fn charge(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limits.memory {
             return Err(exceeded(
@@ -32,11 +32,7 @@ impl Limiter {
                 format!("needs more than {} of memory", ByteSize(self.limits.memory as u64)),
             ));
         }
-        let Some(charge) = self.share.charge(bytes).await else {
-            let message =
-                "the tenant's runs together need more than half of the host's `max_memory`";
-            return Err(Halt::from(RunError::new("sandbox_memory_exceeded", message)).into());
-        };
+        let charge = self.share.charge(bytes)?;
         match &mut self.charged {
             Some(charged) => charged.merge(charge),
             none => *none = Some(charge),
@@ -49,9 +45,8 @@ pub(super) fn exceeded(limit: &str, what: String) -> wasmtime::Error {
     Halt::from(RunError::over_limit("sandbox_memory_exceeded", limit, what)).into()
 }
 
-#[async_trait::async_trait]
-impl ResourceLimiterAsync for Limiter {
-    async fn memory_growing(
+impl ResourceLimiter for Limiter {
+    fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
@@ -60,7 +55,7 @@ impl ResourceLimiterAsync for Limiter {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
-        self.charge(desired.saturating_sub(current)).await
+        self.charge(desired.saturating_sub(current))
     }
 
     /// The host's own shortage must not show as a different path through a resumed run.
@@ -72,7 +67,7 @@ impl ResourceLimiterAsync for Limiter {
         .into())
     }
 
-    async fn table_growing(
+    fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
@@ -86,7 +81,7 @@ impl ResourceLimiterAsync for Limiter {
                 format!("needs more than {} table elements", self.limits.table_elements),
             ));
         }
-        self.charge(added * size_of::<usize>()).await
+        self.charge(added * size_of::<usize>())
     }
 
     fn instances(&self) -> usize {

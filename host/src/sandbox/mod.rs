@@ -68,7 +68,7 @@ pub(crate) struct Program {
     pre: PackPre<State>,
     room: Arc<Semaphore>,
     /// How many places in the pool one instance takes.
-    places: u32,
+    pub places: u32,
     pub imports: Vec<String>,
     pub reaches_mcp: bool,
 }

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::base::call::{Halt, RunError};
+use crate::base::error::error;
+
 /// Memory is counted in WebAssembly pages.
 const PAGE: usize = 64 << 10;
 
@@ -54,10 +57,36 @@ impl Share {
         turn
     }
 
-    /// `None` if the tenant has had its half. If others have the rest, it waits for them.
-    pub(super) async fn charge(&self, bytes: usize) -> Option<Charge> {
-        let pages = u32::try_from(bytes.div_ceil(PAGE)).ok()?;
-        let own = self.own_pages.clone().try_acquire_many_owned(pages).ok()?;
-        Some(Charge([own, self.host_pages.clone().acquire_many_owned(pages).await.ok()?]))
+    /// Never waits: runs that each hold some memory and wait for more would wait for ever.
+    pub(super) fn charge(&self, bytes: usize) -> Result<Charge, Halt> {
+        let pages = u32::try_from(bytes.div_ceil(PAGE)).unwrap_or(u32::MAX);
+        let take = |from: &Arc<Semaphore>| from.clone().try_acquire_many_owned(pages);
+        let own = take(&self.own_pages).map_err(|_| {
+            RunError::new(
+                "sandbox_memory_exceeded",
+                "the tenant's runs together need more than half of the host's `max_memory`",
+            )
+        })?;
+        // That is no fault of this run's, so it is handed back, to be resumed from its journal.
+        let host = take(&self.host_pages).map_err(|_| {
+            error!(Limited, "other tenants' runs have all of `max_memory` just now")
+        })?;
+        Ok(Charge([own, host]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tenant_fails_past_its_half_and_is_only_put_off_by_others() {
+        let budget = MemoryBudget::new(4 * PAGE);
+        let [a, b, c] = [(); 3].map(|()| budget.share());
+        let held = [a.charge(2 * PAGE).unwrap(), b.charge(2 * PAGE).unwrap()];
+        assert!(matches!(a.charge(1), Err(Halt::Failed(_))));
+        assert!(matches!(c.charge(1), Err(Halt::Interrupted(_))));
+        drop(held);
+        assert!(c.charge(2 * PAGE).is_ok());
     }
 }

@@ -72,3 +72,42 @@ fn a_tenant_gets_half_of_the_hosts_memory_and_gives_it_back() {
         assert_eq!(invoke("behave")["output"], "done");
     }
 }
+
+#[test]
+fn a_stream_counts_as_an_open_request_for_as_long_as_it_lasts() {
+    use std::io::{Read, Write};
+
+    let (_project, host) = serve("", &Scripted::plain(), "[tenants.a.limits]\nopen_requests = 1");
+    let run = host.start_run("a", HOSTILE, json!("sleep_forever"));
+    let mut stream = std::net::TcpStream::connect(&host.address).unwrap();
+    write!(
+        stream,
+        "GET {run}/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer a\r\n\r\n"
+    )
+    .unwrap();
+    stream.read_exact(&mut [0; 12]).unwrap();
+    assert_eq!(
+        [host.send("a", "GET /runs", "").status, host.send("b", "GET /runs", "").status],
+        [429, 200]
+    );
+    drop(stream);
+    eventually("`a` is served again", || host.send("a", "GET /runs", "").status == 200);
+}
+
+#[test]
+fn runs_that_fill_the_hosts_memory_between_them_all_end() {
+    let (_project, host) =
+        serve("max_memory = '32MiB'\nlease = '1s'", &Scripted::plain(), "[tenants.c]\n[tenants.d]");
+    std::thread::scope(|scope| {
+        for tenant in ["a", "b", "c", "d"] {
+            let (host, request) =
+                (&host, format!("POST /invoke/{HOSTILE}\nPackhost-Tenant: {tenant}"));
+            scope.spawn(move || {
+                assert_eq!(
+                    host.send("root", &request, "\"hoard\"").is(200).json()["error"]["code"],
+                    "sandbox_memory_exceeded"
+                )
+            });
+        }
+    });
+}

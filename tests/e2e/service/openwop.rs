@@ -215,3 +215,24 @@ fn runs_are_listed_a_page_at_a_time_with_their_labels() {
         (&json!("sandbox_invocation_error"), None)
     );
 }
+
+#[test]
+fn a_cancel_and_an_mcp_call_can_be_repeated_with_their_key() {
+    let server = Scripted::plain();
+    let (_project, host) = serve("", &server, "");
+    let key = |n: u8| format!("Idempotency-Key: {n:030}");
+    let run = host.start_run("a", PROBE, json!([{ "sleep": 600_000 }]));
+    assert_eq!(
+        [1, 1, 2].map(|n| host.send("a", &format!("POST {run}/cancel\n{}", key(n)), "").status),
+        [200, 200, 409]
+    );
+
+    let params = json!({ "name": PROBE, "arguments": { "value": [call("write", json!({}))] } });
+    let body =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
+    for _ in 0..2 {
+        let request = format!("POST /mcp\nAccept: application/json, text/event-stream\n{}", key(1));
+        assert_contains!(host.send("a", &request, &body).is(200).body, "call 1");
+    }
+    assert_eq!(server.calls("write"), 1);
+}

@@ -85,3 +85,18 @@ fn a_compile_past_its_time_or_memory_harms_only_its_upload() {
         assert_eq!(host.get(&host.key, "/packs"), json!({ "packs": [] }));
     }
 }
+
+#[test]
+fn an_upload_gets_only_its_own_tenants_settings() {
+    let name = "'community.example.triage'";
+    let settings = format!(
+        "[settings.{name}]\nchannel = 'shared'\n[tenants.a.settings.{name}]\nchannel = 'own'"
+    );
+    let (_project, host) = serve("", &Scripted::plain(), &settings);
+    let statuses = ["a", "b"].map(|key| {
+        host.send(key, "PUT /packs", std::fs::read(pack("triage")).unwrap()).is(200);
+        host.send(key, "POST /invoke/community.example.triage.digest", r#"{"project":"api"}"#)
+            .status
+    });
+    assert_eq!(statuses, [200, 400]);
+}
