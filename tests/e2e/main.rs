@@ -27,6 +27,7 @@ mod negotiation;
 mod peers;
 mod reconcile;
 mod rejections;
+mod replay;
 mod results;
 mod resume;
 mod sandbox;

@@ -8,6 +8,7 @@ on_both_stores! {
     the_clock_and_random_bytes_survive_a_kill_and_a_change_of_pack_and_config,
     a_run_that_diverges_fails_with_no_io,
     a_live_run_is_left_alone,
+    a_renewal_that_crosses_the_finish_is_no_lost_lease,
     a_run_that_keeps_killing_its_host_is_failed,
 }
 
@@ -103,6 +104,25 @@ fn a_run_that_diverges_fails_with_no_io(database: Database) {
         assert_eq!(server.received().len(), requests);
         database.execute("DELETE FROM journal");
     }
+}
+
+fn a_renewal_that_crosses_the_finish_is_no_lost_lease(database: Database) {
+    let project = database.project("lease = '1ms'");
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let host = project.host_builder().build().await.unwrap();
+        let (tenant, probe) = (
+            host.tenant("local").await.unwrap(),
+            host.load_pack_file(pack("probe")).await.unwrap(),
+        );
+        for _ in 0..20 {
+            futures_util::future::try_join_all(
+                (0..16).map(|_| tenant.run(&probe, "steps", json!([]))),
+            )
+            .await
+            .unwrap();
+        }
+        host.shutdown().await;
+    });
 }
 
 fn a_live_run_is_left_alone(database: Database) {

@@ -22,6 +22,8 @@ const MAX_BUFFERED_TIME: Duration = Duration::from_millis(250);
 pub(crate) struct Journal {
     store: Arc<Store>,
     lease: Lease,
+    /// Nothing may be added: a request that it lacks is a divergence.
+    pub is_closed: bool,
     state: Mutex<State>,
 }
 
@@ -38,6 +40,7 @@ impl Journal {
         Self {
             store,
             lease,
+            is_closed: false,
             state: Mutex::new(State {
                 past: past.into(),
                 buffered: Vec::new(),
@@ -47,11 +50,15 @@ impl Journal {
         }
     }
 
-    /// The stored entries of a step, and whether any later step is stored.
+    pub(crate) fn closed(self) -> Self {
+        Self { is_closed: true, ..self }
+    }
+
+    /// The stored entries of a step, and whether they must be all of it.
     pub(super) fn replay(&self, step: u64) -> (Vec<Entry>, bool) {
         let mut state = lock(&self.state);
         let count = state.past.iter().take_while(|entry| entry.step == step).count();
-        (state.past.drain(..count).collect(), !state.past.is_empty())
+        (state.past.drain(..count).collect(), self.is_closed || !state.past.is_empty())
     }
 
     /// Whether the run is still short of where it had come before.

@@ -8,6 +8,7 @@ use super::admission::arguments_of;
 use crate::base::call::{CallError, Halt, Request, RunError, ToolCall};
 use crate::base::json::Json;
 use crate::base::lock;
+use crate::base::text::shorten;
 use crate::config::SafetyTier;
 use crate::effects::{DerivedKeys, Intent, explicit_id};
 use crate::store::Entry;
@@ -44,7 +45,7 @@ impl Session {
         let step = state.step;
         let mut slots: Vec<Slot> =
             (0..).zip(requests).map(|(slot, request)| Slot::new(step, slot, request)).collect();
-        let (stored, more_follow) =
+        let (stored, is_whole) =
             self.journal.as_ref().map(|journal| journal.replay(step)).unwrap_or_default();
         for entry in stored {
             let recorded = entry.request()?;
@@ -59,8 +60,7 @@ impl Session {
                 }
             }
         }
-        if let Some(extra) = slots.iter().find(|slot| more_follow && slot.entry.recorded.is_none())
-        {
+        if let Some(extra) = slots.iter().find(|slot| is_whole && slot.entry.recorded.is_none()) {
             return Err(diverged(step, Some(&extra.request), None).into());
         }
         let taken: Vec<String> =
@@ -109,13 +109,27 @@ impl Session {
 }
 
 fn diverged(step: u64, now: Option<&Request>, before: Option<&Request>) -> RunError {
-    let describe = |request: Option<&Request>| {
-        request.map_or("nothing".into(), |request| format!("`{request}`"))
+    let describe = |request: Option<&Request>| match request {
+        Some(request @ Request::CallTool(call)) => {
+            let key = call
+                .idempotency_key
+                .as_ref()
+                .map(|key| format!(" and the key `{}`", shorten(key, 200)));
+            format!(
+                "`{request}` with {}{}",
+                shorten(call.arguments.as_deref().unwrap_or("{}"), 1000),
+                key.unwrap_or_default()
+            )
+        }
+        Some(request) => format!("`{request}`"),
+        None => "no answer to it".into(),
     };
-    let (now, before) = (describe(now), describe(before));
-    let before = if now == before { "it with other arguments".into() } else { before };
+    let now = if now.is_some() { describe(now) } else { "fewer calls".into() };
     RunError::new(
         "replay_diverged",
-        format!("at step {step} the resumed run asked for {now}, where its journal has {before}"),
+        format!(
+            "at step {step} the pack asked for {now}, where the journal has {}",
+            describe(before)
+        ),
     )
 }

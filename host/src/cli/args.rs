@@ -107,6 +107,14 @@ pub(super) enum Command {
         /// Only this run
         run: Option<String>,
     },
+    /// Executes a recorded run again, with no network and no change to the store
+    Replay {
+        /// The run's id
+        run: String,
+        /// Runs this build against the recorded answers, and shows the first call that differs
+        #[arg(long)]
+        pack: Option<PathBuf>,
+    },
     /// Ends an unfinished run for good
     Cancel {
         /// The run's id

@@ -92,7 +92,10 @@ async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Res
     if let Command::Key { name, scopes } = &command {
         return serve::key(name, scopes, options.tenant.as_deref(), &terminal, options.json);
     }
-    let config = read_config(&options)?;
+    let mut config = read_config(&options)?;
+    if let Command::Replay { .. } = command {
+        config.retention = None;
+    }
     if let Command::Serve { stdio: false } = command {
         return serve::serve(config, &terminal, options.json).await;
     }
@@ -191,6 +194,7 @@ impl Context {
             Command::Runs { run: None, limit } => self.list_runs(limit).await,
             Command::Resume { run: Some(run) } => self.resume_one(&run).await,
             Command::Resume { run: None } => self.resume_all().await,
+            Command::Replay { run, pack } => self.replay(&run, pack.as_deref()).await,
             Command::Cancel { run } => self.cancel(&run).await,
             Command::Effects { effect: Some(effect), .. } => self.show_effect(&effect).await,
             Command::Effects { effect: None, state, limit } => {

@@ -1,4 +1,4 @@
-//! `run`, `call`, `resume` and `cancel`.
+//! `run`, `call`, `resume`, `replay` and `cancel`.
 
 use std::path::Path;
 
@@ -93,6 +93,21 @@ impl Context {
             self.terminal.note("There is no run to resume.");
         }
         Ok(Status::done_if(all_well && runs.iter().all(|run| run.status != RunStatus::Failed)))
+    }
+
+    pub(super) async fn replay(&self, run: &str, pack: Option<&Path>) -> Result<Status> {
+        let (tenant, id) = self.owner_of(run).await?;
+        let pack = match pack {
+            Some(path) => Some(self.pack(path).await?),
+            None => None,
+        };
+        let (replayed, recorded) =
+            (tenant.replay(&id, pack.as_ref()).await?, tenant.run_details(&id).await?.run);
+        if replayed.output.is_some() && replayed.output != recorded.output {
+            self.terminal
+                .warning(&format!("this is not the recorded outcome; see `packhost runs {id}`"));
+        }
+        self.show_outcome(&replayed)
     }
 
     pub(super) async fn cancel(&self, run: &str) -> Result<Status> {

@@ -101,7 +101,7 @@ pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
         store,
         cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
         lease: seconds(file.lease, 30),
-        retention: seconds(file.retention, 14 * 86_400),
+        retention: Some(seconds(file.retention, 14 * 86_400)),
         store_timeout: seconds(file.store_timeout, 30),
         drain_timeout: seconds(file.drain_timeout, 40),
         max_runs: file.max_runs.map_or(1000, |set| set.0 as u32),

@@ -42,7 +42,8 @@ pub struct Config {
     pub(crate) store: StoreLocation,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) lease: Duration,
-    pub(crate) retention: Duration,
+    /// `None` purges nothing.
+    pub(crate) retention: Option<Duration>,
     pub(crate) store_timeout: Duration,
     pub(crate) drain_timeout: Duration,
     pub(crate) max_runs: u32,

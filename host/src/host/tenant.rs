@@ -60,6 +60,12 @@ impl TenantHost {
         self.runner().resume(self.tenant.clone(), run_id.to_owned()).await
     }
 
+    /// Executes a recorded run again with no network and no change to the store, on its own
+    /// component or on `pack`. A call that the journal lacks fails it as `replay_diverged`.
+    pub async fn replay(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
+        self.runner().replay(self.tenant.clone(), run_id, pack).await
+    }
+
     /// Ends an unfinished run for good. A write that it has in flight is still recorded.
     pub async fn cancel(&self, run_id: &str) -> Result<Run> {
         self.runner().cancel(self.name(), run_id, None).await

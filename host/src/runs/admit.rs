@@ -125,7 +125,6 @@ impl Runner {
             terms,
             started_at,
             traceparent: labels.traceparent,
-            past: Vec::new(),
         };
         let (report, admitted) = oneshot::channel();
         let outcome = self.detach(|runner| async move {
@@ -136,7 +135,7 @@ impl Runner {
                 .await;
             let _ = report.send(is_new.clone());
             match is_new? {
-                true => runner.holding(&lease, runner.execute(execution)).await,
+                true => runner.holding(&lease, runner.execute(execution, Vec::new())).await,
                 false => Err(error!(Busy, "another request started the run")),
             }
         })?;

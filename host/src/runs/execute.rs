@@ -26,8 +26,6 @@ pub(super) struct Execution {
     pub terms: Terms,
     pub started_at: u64,
     pub traceparent: Option<String>,
-    /// The journal so far.
-    pub past: Vec<Entry>,
 }
 
 /// What the sandbox is given of a run.
@@ -48,7 +46,7 @@ impl Services for RunServices {
     }
 
     fn log(&self, level: Level, message: &str) {
-        if !self.journal.is_replaying() {
+        if self.journal.is_closed || !self.journal.is_replaying() {
             self.session.notify(Event::Log { level, message });
         }
         lock(&self.log).push(LogLine { level, message: message.to_owned() });
@@ -102,8 +100,21 @@ impl Runner {
         }
     }
 
-    pub(super) async fn execute(&self, execution: Execution) -> Result<Run> {
-        let Execution { lease, tenant, pack, node, input, terms, started_at, traceparent, past } =
+    pub(super) async fn execute(&self, execution: Execution, past: Vec<Entry>) -> Result<Run> {
+        let lease = execution.lease.clone();
+        let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past));
+        let (outcome, log) = self.perform(execution, journal.clone()).await?;
+        self.finish(lease, outcome, journal.buffered(), (!log.is_empty()).then(|| Json::of(&log)))
+            .await
+    }
+
+    /// Runs the node against the journal, and gives its outcome and its log.
+    pub(super) async fn perform(
+        &self,
+        execution: Execution,
+        journal: Arc<Journal>,
+    ) -> Result<(Result<Json, RunError>, Vec<LogLine>)> {
+        let Execution { lease, tenant, pack, node, input, terms, started_at, traceparent } =
             execution;
         let quota = self.quota(&tenant);
         let queued = self
@@ -131,7 +142,6 @@ impl Runner {
             started_at,
             resumed,
         };
-        let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past));
         let session = Session::new(self.broker.clone(), scope, Some(journal.clone()));
         let wall_time = session.wall_time.clone();
         session.notify(Event::RunStarted { resumed });
@@ -157,7 +167,7 @@ impl Runner {
         {
             Ok(_) if journal.is_replaying() => Err(RunError::new(
                 "replay_diverged",
-                "the resumed run ended before it had made all the calls in its journal",
+                "the pack ended before it had made all the calls in the journal",
             )),
             Ok(output) => match node.check_output(&output).await {
                 Ok(()) => Ok(output),
@@ -175,8 +185,7 @@ impl Runner {
                 return Err(why);
             }
         };
-        let log = Some(std::mem::take(&mut *lock(&services.log))).filter(|lines| !lines.is_empty());
-        self.finish(lease, outcome, journal.buffered(), log.map(|lines| Json::of(&lines))).await
+        Ok((outcome, std::mem::take(&mut *lock(&services.log))))
     }
 
     /// Commits the rest of the journal and the outcome together, before anyone sees it.

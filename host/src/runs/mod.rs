@@ -4,6 +4,7 @@ mod admit;
 mod execute;
 mod quota;
 mod record;
+mod replay;
 mod takeover;
 
 use std::collections::HashMap;
@@ -19,10 +20,11 @@ pub use record::{CallRecord, LogLine, Run, RunDetails, RunSummary};
 
 use crate::base::call::{Answer, Halt, Request, ToolCall};
 use crate::base::error::{Result, error};
+use crate::base::json::Json;
 use crate::base::now_ms;
 use crate::broker::{Broker, Scope, Session};
 use crate::config::{Config, Limits};
-use crate::packs::Loader;
+use crate::packs::{Loader, Trust};
 use crate::store::Store;
 use crate::tenants::Tenant;
 
@@ -52,6 +54,17 @@ struct Terms {
     /// Only their ids, since a URL or a command may hold a secret.
     added_servers: Vec<String>,
     repointed_servers: Vec<String>,
+}
+
+impl Terms {
+    fn read(stored: &Json) -> Result<Self> {
+        stored.parse().map_err(|why| error!(Store, "the run's stored terms cannot be read: {why}"))
+    }
+}
+
+/// The component of a service's run may be an upload.
+fn trust_of(origin: &str) -> Trust {
+    if origin == SERVICE { Trust::Tenant } else { Trust::Operator }
 }
 
 impl Runner {

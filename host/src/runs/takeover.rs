@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::execute::Execution;
-use super::{Labels, Run, Runner, SERVICE, Terms};
+use super::{Labels, Run, Runner, Terms, trust_of};
 use crate::base::call::RunError;
 use crate::base::error::{ErrorKind, Result, error};
 use crate::base::json::Json;
 use crate::base::lock;
 use crate::broker::JOURNAL_VERSION;
 use crate::effects::orphan_effects_of_run;
-use crate::packs::Trust;
+
 use crate::store::{Lease, RunRow, RunStatus, Tx};
 use crate::tenants::{Tenant, Tenants};
 
@@ -148,11 +148,7 @@ impl Runner {
         let read =
             move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
         let (payloads, past) = self.store.read(read).await?;
-        let terms: Terms = payloads
-            .terms
-            .parse()
-            .map_err(|why| error!(Store, "its stored terms cannot be read: {why}"))?;
-        let trust = if self.origin == SERVICE { Trust::Tenant } else { Trust::Operator };
+        let (terms, trust) = (Terms::read(&payloads.terms)?, trust_of(&row.origin));
         let pack = match self.loader.load_stored(&row.digest, terms.limits, trust).await {
             // Otherwise hosts would pass it round for ever.
             Err(why) if why.kind() == ErrorKind::Pack => {
@@ -168,17 +164,19 @@ impl Runner {
             loaded => loaded?,
         };
         let traceparent = Labels::of(&row).traceparent;
-        self.execute(Execution {
-            lease,
-            tenant,
-            pack,
-            node: row.node,
-            input: payloads.input,
-            terms,
-            started_at: row.created_at,
-            traceparent,
+        self.execute(
+            Execution {
+                lease,
+                tenant,
+                pack,
+                node: row.node,
+                input: payloads.input,
+                terms,
+                started_at: row.created_at,
+                traceparent,
+            },
             past,
-        })
+        )
         .await
     }
 

@@ -51,7 +51,7 @@ where
 pub(crate) struct Store {
     location: StoreLocation,
     patience: Duration,
-    retention: Duration,
+    retention: Option<Duration>,
     backend: OnceCell<Backend>,
 }
 

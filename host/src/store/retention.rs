@@ -11,7 +11,8 @@ const ROWS_AT_ONCE: u64 = 500;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// If a purge is due, does one short transaction of it. Returns whether there is more to do.
-pub(super) async fn purge_some(backend: &Backend, retention: Duration) -> Result<bool> {
+pub(super) async fn purge_some(backend: &Backend, retention: Option<Duration>) -> Result<bool> {
+    let Some(retention) = retention else { return Ok(false) };
     let interval = (retention / 10).min(LONGEST_INTERVAL);
     let is_due = move |tx: Tx| async move {
         let due = "SELECT purged_at FROM packhost_schema WHERE purged_at + $1 <= {now}";

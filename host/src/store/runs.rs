@@ -112,7 +112,6 @@ const SELECT: &str =
     "SELECT id, tenant, origin, pack, node, digest, journal_version, status, epoch, holder,
     lease_until, crashes, journaled, created_at, finished_at, labels,
     CASE WHEN status = 'failed' THEN outcome END, {now} FROM runs";
-const HELD: &str = "id = $1 AND epoch = $2 AND finished_at IS NULL";
 
 impl RunRow {
     fn read(mut row: Row) -> Result<Self> {
@@ -239,15 +238,16 @@ impl Tx {
 
     /// Fails unless the lease is still the run's, and keeps it so until the transaction ends.
     pub(crate) async fn fence(&self, lease: &Lease) -> Result<()> {
-        let select = format!("SELECT epoch FROM runs WHERE {HELD} {{for_share}}");
-        lease.check(self.query_one(&select, params![&lease.run_id, lease.epoch]).await?.is_some())
+        let select = "SELECT epoch FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {for_share}";
+        lease.check(self.query_one(select, params![&lease.run_id, lease.epoch]).await?.is_some())
     }
 
     /// Extends the lease, or with `None` gives it up.
     pub(crate) async fn renew(&self, lease: &Lease, by: Option<Duration>) -> Result<()> {
+        // Only the epoch counts: a renewal may cross with this process's own finish of the run.
         let update =
-            format!("UPDATE runs SET lease_until = COALESCE({{now}} + $3, 0) WHERE {HELD}");
-        lease.check(self.execute(&update, params![&lease.run_id, lease.epoch, by]).await? == 1)
+            "UPDATE runs SET lease_until = COALESCE({now} + $3, 0) WHERE id = $1 AND epoch = $2";
+        lease.check(self.execute(update, params![&lease.run_id, lease.epoch, by]).await? == 1)
     }
 
     /// Under one lease this can be repeated, as it is after a commit whose reply was lost.

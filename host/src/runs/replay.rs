@@ -1,0 +1,54 @@
+//! Executes a recorded run again, against its journal alone.
+
+use std::sync::Arc;
+
+use super::execute::Execution;
+use super::{Run, Runner, Terms, trust_of};
+use crate::base::error::{Result, error};
+use crate::broker::{JOURNAL_VERSION, Journal};
+use crate::packs::Pack;
+use crate::store::{Lease, Tx};
+use crate::tenants::Tenant;
+
+impl Runner {
+    /// Takes no lease, sends nothing and stores nothing. With `pack`, that runs in the stored one's place.
+    pub(crate) async fn replay(
+        &self,
+        tenant: Arc<Tenant>,
+        run_id: &str,
+        pack: Option<&Pack>,
+    ) -> Result<Run> {
+        let row = self.row(&tenant.name, run_id).await?;
+        if row.journal_version > JOURNAL_VERSION {
+            return Err(error!(
+                Store,
+                "run {run_id} was recorded by a newer release, which must replay it"
+            ));
+        }
+        let id = row.id.clone();
+        let read =
+            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
+        let (payloads, past) = self.store.read(read).await?;
+        let terms = Terms::read(&payloads.terms)?;
+        let pack = match pack {
+            Some(pack) => pack.clone(),
+            None => {
+                self.loader.load_stored(&row.digest, terms.limits, trust_of(&row.origin)).await?
+            }
+        };
+        // No run has epoch 0, so the store would refuse any write under it.
+        let lease = Lease { run_id: row.id.clone(), epoch: 0 };
+        let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past).closed());
+        let execution = Execution {
+            lease,
+            tenant,
+            pack,
+            node: row.node,
+            input: payloads.input,
+            terms,
+            started_at: row.created_at,
+            traceparent: None,
+        };
+        Ok(Run::ended(row.id, self.perform(execution, journal).await?.0))
+    }
+}
