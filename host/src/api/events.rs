@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::call::Call;
 use super::reply::{Refusal, Reply, ok};
-use super::runs::Snapshot;
+use super::runs::{Snapshot, opaque};
 use crate::base::deadline::Backoff;
 use crate::base::text::timestamp;
 use crate::broker::Negotiation;
@@ -122,10 +122,6 @@ fn decision(Negotiation { peer_digest, floor, version }: &Negotiation, at: u64) 
         payload["version"] = version.as_str().into();
     }
     payload.into()
-}
-
-fn opaque(run_id: &str) -> &str {
-    run_id.rsplit('/').next().unwrap_or_default()
 }
 
 /// The events after `after`. Waits for one until `until` completes, unless the run has ended.

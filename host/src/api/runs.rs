@@ -152,6 +152,11 @@ pub(super) async fn invoke(mut call: Call) -> Reply {
     Ok(replayed_if(started.outcome.is_none(), ok(&tenant.outcome(started).await?)?))
 }
 
+/// A run's id without its tenant.
+pub(super) fn opaque(run_id: &str) -> &str {
+    run_id.rsplit('/').next().unwrap_or_default()
+}
+
 fn replayed_if(is_replay: bool, mut response: Response) -> Response {
     if is_replay {
         response
@@ -187,8 +192,7 @@ pub(super) async fn list(call: Call) -> Reply {
         .transpose()?;
     let rows = tenant.run_rows(status, before, limit).await?;
     let last = rows.last().filter(|_| rows.len() == limit);
-    let next_cursor = last
-        .map(|row| format!("{}-{}", row.created_at, row.id.rsplit('/').next().unwrap_or_default()));
+    let next_cursor = last.map(|row| format!("{}-{}", row.created_at, opaque(&row.id)));
     ok(&Page { runs: rows.iter().map(Snapshot::of).collect(), next_cursor })
 }
 

@@ -39,7 +39,7 @@ impl Deadline {
     }
 
     /// Stops the clock until the guard is dropped.
-    pub(crate) fn pause(&self) -> Paused {
+    fn pause(&self) -> Paused {
         let mut state = lock(&self.0);
         let pauses = state.pauses + 1;
         state.set_pauses(pauses);
@@ -73,7 +73,7 @@ impl Deadline {
     }
 }
 
-pub(crate) struct Paused(Deadline);
+struct Paused(Deadline);
 
 impl Drop for Paused {
     fn drop(&mut self) {

@@ -104,7 +104,7 @@ impl Listener for CallListener {
 
     async fn ask(&self, question: &Question) -> Option<QuestionAnswer> {
         let elicitor = self.broker.elicitor.as_ref()?;
-        let _thinking = self.wall_time.pause();
-        self.broker.stop.run_until_cancelled(elicitor.ask(&self.run_id, question)).await
+        let asked = self.broker.stop.run_until_cancelled(elicitor.ask(&self.run_id, question));
+        self.wall_time.excluding(asked).await
     }
 }

@@ -25,7 +25,7 @@ impl Session {
         entry: Entry,
     ) -> Result<(Answer, AnswerSource)> {
         let ledger = &self.broker.ledger;
-        let not_sent = |why: Error| why.about("the write was not sent");
+
         loop {
             // A key that was used before needs no server.
             if !upstream.client.is_connected()
@@ -71,13 +71,15 @@ impl Session {
             }
         }
     }
-}
 
-impl Session {
     /// What came of the key before. The store's outage, or another caller's turn, is not the run's time.
     pub(super) async fn recall(&self, intent: &Arc<Intent>) -> Result<Option<Answer>> {
         self.wall_time.excluding(self.broker.ledger.recall(intent)).await
     }
+}
+
+fn not_sent(why: Error) -> Error {
+    why.about("the write was not sent")
 }
 
 struct Write {
@@ -106,7 +108,7 @@ impl Write {
             journaled,
         );
         let claim = self.wall_time.excluding(claim).await;
-        Ok(match claim.map_err(|why| why.about("the write was not sent"))? {
+        Ok(match claim.map_err(not_sent)? {
             Claim::Granted(ticket) => Some((self.send(ticket).await?, AnswerSource::Live)),
             Claim::Settled(answer) => Some((answer, AnswerSource::Ledger)),
             Claim::Busy => None,

@@ -124,8 +124,8 @@ async fn ask(
     let (attempt, listener) =
         attempt.and_then(|attempt| Some((attempt, attempt.listener.as_ref()?))).ok_or(NOBODY)?;
     let schema = Schema::compile(&question.schema)?;
-    let _thinking = attempt.deadline.pause();
-    let answer = tokio::time::timeout(server.input_timeout, listener.ask(question)).await;
+    let asked = tokio::time::timeout(server.input_timeout, listener.ask(question));
+    let answer = attempt.deadline.excluding(asked).await;
     let answer = answer.map_err(|_| "nobody answered within `input_timeout`")?.ok_or(NOBODY)?;
     if let QuestionAnswer::Accept(content) = &answer {
         schema.check(content).await.map_err(|why| format!("the answer fails its schema {why}"))?;

@@ -25,7 +25,7 @@ use crate::base::now_ms;
 use crate::broker::{Broker, Scope, Session};
 use crate::config::{Config, Limits};
 use crate::packs::{Loader, Trust};
-use crate::store::Store;
+use crate::store::{Entry, Store, Tx};
 use crate::tenants::Tenant;
 
 /// The origin of the runs that any serving host may resume.
@@ -56,18 +56,25 @@ struct Terms {
     repointed_servers: Vec<String>,
 }
 
-impl Terms {
-    fn read(stored: &Json) -> Result<Self> {
-        stored.parse().map_err(|why| error!(Store, "the run's stored terms cannot be read: {why}"))
-    }
-}
-
 /// The component of a service's run may be an upload.
 fn trust_of(origin: &str) -> Trust {
     if origin == SERVICE { Trust::Tenant } else { Trust::Operator }
 }
 
 impl Runner {
+    /// What a stored run is executed again from: its terms, its input and its journal.
+    async fn recorded(&self, run_id: &str) -> Result<(Terms, Json, Vec<Entry>)> {
+        let id = run_id.to_owned();
+        let read =
+            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
+        let (payloads, past) = self.store.read(read).await?;
+        let terms = payloads
+            .terms
+            .parse()
+            .map_err(|why| error!(Store, "the run's stored terms cannot be read: {why}"))?;
+        Ok((terms, payloads.input, past))
+    }
+
     /// One call, on the same path as a pack's. It is no run, and has no journal.
     pub(crate) async fn call(
         self: &Arc<Self>,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::execute::Execution;
-use super::{Run, Runner, Terms, trust_of};
+use super::{Run, Runner, trust_of};
 use crate::base::error::{Result, error};
 use crate::broker::{JOURNAL_VERSION, Journal};
 use crate::packs::Pack;
-use crate::store::{Lease, Tx};
+use crate::store::Lease;
 use crate::tenants::Tenant;
 
 impl Runner {
@@ -25,11 +25,7 @@ impl Runner {
                 "run {run_id} was recorded by a newer release, which must replay it"
             ));
         }
-        let id = row.id.clone();
-        let read =
-            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
-        let (payloads, past) = self.store.read(read).await?;
-        let terms = Terms::read(&payloads.terms)?;
+        let (terms, input, past) = self.recorded(&row.id).await?;
         let pack = match pack {
             Some(pack) => pack.clone(),
             None => {
@@ -44,7 +40,7 @@ impl Runner {
             tenant,
             pack,
             node: row.node,
-            input: payloads.input,
+            input,
             terms,
             started_at: row.created_at,
             traceparent: None,

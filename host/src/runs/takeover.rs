@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::execute::Execution;
-use super::{Labels, Run, Runner, Terms, trust_of};
+use super::{Labels, Run, Runner, trust_of};
 use crate::base::call::RunError;
 use crate::base::error::{ErrorKind, Result, error};
 use crate::base::json::Json;
@@ -144,25 +144,22 @@ impl Runner {
                 )
                 .await;
         }
-        let id = row.id.clone();
-        let read =
-            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
-        let (payloads, past) = self.store.read(read).await?;
-        let (terms, trust) = (Terms::read(&payloads.terms)?, trust_of(&row.origin));
-        let pack = match self.loader.load_stored(&row.digest, terms.limits, trust).await {
-            // Otherwise hosts would pass it round for ever.
-            Err(why) if why.kind() == ErrorKind::Pack => {
-                return self
-                    .finish(
-                        lease,
-                        Err(RunError::new(why.code(), why.to_string())),
-                        Arc::default(),
-                        None,
-                    )
-                    .await;
-            }
-            loaded => loaded?,
-        };
+        let (terms, input, past) = self.recorded(&row.id).await?;
+        let pack =
+            match self.loader.load_stored(&row.digest, terms.limits, trust_of(&row.origin)).await {
+                // Otherwise hosts would pass it round for ever.
+                Err(why) if why.kind() == ErrorKind::Pack => {
+                    return self
+                        .finish(
+                            lease,
+                            Err(RunError::new(why.code(), why.to_string())),
+                            Arc::default(),
+                            None,
+                        )
+                        .await;
+                }
+                loaded => loaded?,
+            };
         let traceparent = Labels::of(&row).traceparent;
         self.execute(
             Execution {
@@ -170,7 +167,7 @@ impl Runner {
                 tenant,
                 pack,
                 node: row.node,
-                input: payloads.input,
+                input,
                 terms,
                 started_at: row.created_at,
                 traceparent,
