@@ -1,7 +1,10 @@
 # Every cargo command names the whole workspace: a subset would resolve other features, and
 # so build wasmtime again.
-EXAMPLE_PACKS := $(addprefix --package=,$(notdir $(wildcard example-packs/*)))
-TEST_PACKS := $(addprefix --package=,$(notdir $(wildcard tests/packs/*)))
+PACKS := $(wildcard example-packs/* tests/packs/*)
+RUST_PACKS := $(patsubst %/Cargo.toml,%,$(wildcard $(addsuffix /Cargo.toml,$(PACKS))))
+PYTHON := .tools/python/bin
+NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:$$PATH"
+export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
 .PHONY: build packs demo test crash-test lint setup
@@ -9,25 +12,31 @@ TEST_PACKS := $(addprefix --package=,$(notdir $(wildcard tests/packs/*)))
 build:
 	cargo build --locked --workspace
 
-packs:
-	scripts/guest-cargo build --locked $(EXAMPLE_PACKS) $(TEST_PACKS)
+packs: setup build
+	scripts/build-packs $(PACKS)
 
-demo: build packs
+demo: build
+	scripts/build-packs example-packs/triage
 	@scripts/demo
 
 setup:
 	scripts/setup-tests
 
 # Most tests wait on other processes, so more threads than cores is faster.
-test: setup build packs
+test: packs
 	cargo test --locked --workspace --no-fail-fast -- --test-threads=4 $(FILTER)
 
-crash-test: setup build packs
+crash-test: packs
 	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills
 
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	scripts/guest-cargo clippy --locked --package=packhost-sdk $(EXAMPLE_PACKS) $(TEST_PACKS) -- -D warnings
-	.tools/python/bin/ruff check --no-cache tests/peers
-	.tools/node/bin/node tests/peers/node_modules/.bin/oxlint --deny-warnings tests/peers/*.mjs
+	CARGO_TARGET_DIR=target/guest scripts/with-wasm cargo clippy --locked --target wasm32-unknown-unknown \
+		--package=packhost-sdk $(addprefix --package=,$(notdir $(RUST_PACKS))) -- -D warnings
+	$(PYTHON)/ruff check --no-cache .
+	$(PYTHON)/ruff format --no-cache --check guest-sdk/python example-packs host/assets/templates
+	cd guest-sdk/python && ../../$(PYTHON)/mypy --cache-dir ../../target/mypy
+	$(NODE) oxlint --deny-warnings --ignore-pattern='**/js/types' . # tsc writes those
+	rm -rf target/js-types && $(NODE) tsc --project guest-sdk/js --outDir target/js-types
+	diff -ru guest-sdk/js/types target/js-types # if they differ, run tsc in guest-sdk/js

@@ -43,6 +43,7 @@
 #![deny(missing_docs)]
 
 mod api;
+mod author;
 mod base;
 mod broker;
 #[doc(hidden)]
@@ -66,13 +67,16 @@ pub use base::call::{
 };
 pub use base::error::{Error, ErrorKind, Result};
 pub use base::json::Json;
+pub use base::wait::{InterruptKind, Writes};
 pub use broker::{AnswerSource, Elicitor, Event, Observer};
-pub use config::{Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer};
+pub use config::{
+    Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
+};
 pub use effects::{EffectRecord, Reconciliation, Verdict};
 pub use host::{Finding, Host, HostBuilder, Severity, TenantHost};
 pub use mcp::{Progress, Question, QuestionAnswer, Vault};
 pub use packs::{Node, Pack};
-pub use runs::{CallRecord, LogLine, Run, RunDetails, RunSummary};
-pub use store::{AuditEvent, AuditKind, EffectState, RunStatus, StoredPack};
+pub use runs::{CallRecord, Decision, Interrupt, LogLine, Run, RunDetails, RunSummary};
+pub use store::{AuditEvent, AuditKind, EffectState, InterruptState, RunStatus, StoredPack};
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};

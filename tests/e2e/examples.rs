@@ -5,6 +5,10 @@ use serde_json::json;
 
 #[test]
 fn triage_pages_reads_fans_out_and_posts_once() {
+    ["triage", "triage-python", "triage-ts"].into_iter().for_each(triage);
+}
+
+fn triage(example: &str) {
     let (tracker, chat) = (Peer::start("tracker", "sse"), Peer::start("chat", "json"));
     let project = Project::new(format!(
         "[servers.tracker]\n{}[servers.chat]\n{}[settings.'community.example.triage']\nchannel = '#triage'",
@@ -13,7 +17,7 @@ fn triage_pages_reads_fans_out_and_posts_once() {
     let run = |project_name| {
         project.run(&[
             "run",
-            &pack("triage"),
+            &pack(example),
             "--input",
             &json!({ "project": project_name }).to_string(),
         ])
@@ -44,7 +48,7 @@ fn the_v1_port_finds_an_issue_or_says_that_there_is_none() {
     let project =
         Project::new(format!("[servers.tracker]\n{}", Peer::start("tracker", "stdio").keys));
     let lookup = |id: u64| {
-        project.json(&["run", &pack("v1_port"), "--input", &json!({ "id": id }).to_string()])["output"].take()
+        project.json(&["run", &pack("v1-port"), "--input", &json!({ "id": id }).to_string()])["output"].take()
     };
     assert_eq!(
         lookup(103),

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use packhost::{Elicitor, Question, QuestionAnswer};
+use packhost::{Decision, Elicitor, Question, QuestionAnswer, ToolCall};
 use packhost_tests::*;
 use serde_json::{Value, json};
 
-const STATE: &str = r#""\u00e9\/ \ud83d\ude00""#;
+pub const STATE: &str = r#""\u00e9\/ \ud83d\ude00""#;
 
 pub fn question(required: Value) -> Act {
     let properties =
@@ -114,7 +114,7 @@ fn ask_prompts_on_a_terminal_and_is_dismissed_elsewhere() {
 }
 
 #[tokio::test]
-async fn the_time_that_a_person_takes_is_not_the_runs() {
+async fn the_time_that_a_person_takes_is_not_the_calls() {
     struct Slow;
 
     #[packhost::async_trait]
@@ -130,17 +130,18 @@ async fn the_time_that_a_person_takes_is_not_the_runs() {
         server.config() + "elicitation = 'ask'\ntimeout = '3s'\n[limits]\nwall_time = '3s'",
     );
     let host = project.host_builder().elicitor(Arc::new(Slow)).build().await.unwrap();
+    let tenant = host.tenant("local").await.unwrap();
     let probe = host.load_pack_file(pack("probe")).await.unwrap();
-    let run = host
-        .tenant("local")
-        .await
-        .unwrap()
-        .run(&probe, "steps", json!([call("write", json!({}))]))
-        .await
-        .unwrap();
-    assert_eq!(
-        run.output.unwrap().parse::<Value>().unwrap()[0].text(),
+    let parked = tenant.run(&probe, "steps", json!([call("write", json!({}))])).await.unwrap();
+
+    let result = tenant.call(ToolCall::new("s", "direct")).await.unwrap().unwrap();
+    assert_contains!(
+        result.as_str().replace('\\', ""),
         r#"{"action":"accept","content":{"count":9}}"#
     );
+    // That took longer than the parked run's `timeout` and `wall_time` too.
+    tenant.decide(&parked.interrupts[0].interrupt_id, Decision::Decline, "a test").await.unwrap();
+    let output = tenant.resume(&parked.run_id).await.unwrap().output.unwrap();
+    assert_eq!(output.parse::<Value>().unwrap()[0].text(), r#"{"action":"decline"}"#);
     host.shutdown().await;
 }

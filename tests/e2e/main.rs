@@ -12,6 +12,7 @@ macro_rules! on_both_stores {
     };
 }
 
+mod authoring;
 mod bad_input;
 mod catalog;
 mod conformance;
@@ -21,6 +22,7 @@ mod examples;
 mod framing;
 mod http;
 mod input_rounds;
+mod languages;
 mod ledger;
 mod mcp_json;
 mod negotiation;
@@ -37,4 +39,5 @@ mod store;
 mod strict;
 mod tenants;
 mod tls;
+mod waiting;
 mod wasi;

@@ -57,7 +57,7 @@ fn a_result_whose_is_error_is_true_resolves() {
     }
 }
 
-fn paged_server() -> Scripted {
+pub fn paged_server() -> Scripted {
     Scripted::start(|request| match (request.method(), request.params()["cursor"].as_str()) {
         ("tools/list", cursor) => {
             let (name, next) = match cursor {

@@ -184,7 +184,9 @@ fn a_write_that_was_killed_between_input_rounds_goes_on_with_its_stored_state() 
     assert_eq!(project.effects()[0]["state"], "awaiting_input");
 
     project.configure(server.config() + "elicitation = 'defaults'");
-    assert_contains!(project.json(&["resume"])["runs"][0]["output"][0].text(), "accept");
+    let asked = project.json(&["waiting"])["interrupts"][0]["interruptId"].take();
+    let run = project.json(&["decide", asked.as_str().unwrap(), "--answer", r#"{"count":7}"#]);
+    assert_eq!(run["output"][0].text(), r#"{"action":"accept","content":{"count":7}}"#);
     let with_state = server
         .requests("tools/call")
         .iter()

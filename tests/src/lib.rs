@@ -34,9 +34,7 @@ pub fn binary(name: &str) -> PathBuf {
 
 /// A pack that `make packs` built.
 pub fn pack(name: &str) -> String {
-    in_repository(&format!("target/guest/wasm32-unknown-unknown/guest/{name}.wasm"))
-        .display()
-        .to_string()
+    in_repository(&format!("target/packs/{name}.wasm")).display().to_string()
 }
 
 fn existing(path: PathBuf) -> PathBuf {
@@ -46,10 +44,15 @@ fn existing(path: PathBuf) -> PathBuf {
 
 /// Waits until the condition holds.
 #[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
+    within(PATIENCE, what, condition);
+}
+
+#[track_caller]
+fn within(patience: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < patience, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

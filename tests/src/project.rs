@@ -3,17 +3,19 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{binary, eventually, in_repository, pack};
+use crate::{PATIENCE, binary, eventually, in_repository, pack, within};
 
 /// A temporary folder to run commands in.
 pub struct Project {
     folder: TempDir,
     env: Vec<(String, String)>,
+    probe: String,
 }
 
 impl Project {
@@ -29,6 +31,7 @@ impl Project {
         Self {
             folder: tempfile::Builder::new().prefix("packhost test é ").tempdir().unwrap(),
             env: Vec::new(),
+            probe: "probe".into(),
         }
     }
 
@@ -36,6 +39,11 @@ impl Project {
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.env.push((name.into(), value.to_string()));
         self
+    }
+
+    /// Takes its steps with another build of the probe pack.
+    pub fn probing(self, probe: &str) -> Self {
+        Self { probe: probe.into(), ..self }
     }
 
     /// Replaces `packhost.toml`.
@@ -124,7 +132,8 @@ impl Project {
         let (_, input) = NamedTempFile::new_in(self.folder()).unwrap().keep().unwrap();
         std::fs::write(&input, steps.to_string()).unwrap();
         self.spawn(
-            &[&["run", &pack("probe"), "--input", &format!("@{}", input.display())], args].concat(),
+            &[&["run", &pack(&self.probe), "--input", &format!("@{}", input.display())], args]
+                .concat(),
         )
     }
 
@@ -214,8 +223,14 @@ impl Running {
 
     /// Waits for its end.
     #[track_caller]
-    pub fn wait(mut self) -> Output {
-        eventually("the process ends", || self.has_ended());
+    pub fn wait(self) -> Output {
+        self.wait_up_to(PATIENCE)
+    }
+
+    /// Waits for the end of something that is slow.
+    #[track_caller]
+    pub fn wait_up_to(mut self, patience: Duration) -> Output {
+        within(patience, "the process ends", || self.has_ended());
         let code = self.child.wait().unwrap().code();
         let output = self.output(code);
         assert!(!output.stderr.contains("RUST_BACKTRACE"), "the host panicked:\n{}", output.stderr);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Mcp;
-use crate::bindings::packhost::pack::context as wit;
+use crate::host::Host;
 
 /// The run that a node serves. A resumed run sees the same clock, bytes and answers again.
 ///
@@ -37,35 +37,33 @@ pub enum Level {
 }
 
 impl<S> Context<S> {
+    pub(crate) fn new(host: Host, settings: S) -> Self {
+        Self { mcp: Mcp(host), settings }
+    }
+
     /// The run's id.
     pub fn run_id(&self) -> String {
-        wit::run_id()
+        self.mcp.0.run_id()
     }
 
     /// Milliseconds since the Unix epoch. Advances only across MCP calls and sleeps.
     pub fn now_ms(&self) -> u64 {
-        wit::now_ms()
+        self.mcp.0.now_ms()
     }
 
     /// Waits, without using the run's CPU time.
     pub fn sleep(&self, duration: Duration) {
-        wit::sleep_ms(duration.as_millis().try_into().unwrap_or(u64::MAX));
+        self.mcp.0.sleep_ms(duration.as_millis().try_into().unwrap_or(u64::MAX));
     }
 
     /// Unpredictable bytes, at most 16 MiB at a time.
     pub fn random_bytes(&self, count: u32) -> Vec<u8> {
-        wit::random_bytes(count)
+        self.mcp.0.random_bytes(count)
     }
 
     /// Adds a line to the run's log.
     pub fn log(&self, level: Level, message: impl AsRef<str>) {
-        let level = match level {
-            Level::Debug => wit::Level::Debug,
-            Level::Info => wit::Level::Info,
-            Level::Warn => wit::Level::Warn,
-            Level::Error => wit::Level::Error,
-        };
-        wit::log(level, message.as_ref());
+        self.mcp.0.log(level, message.as_ref());
     }
 
     /// Adds an [`Level::Info`] line to the run's log.

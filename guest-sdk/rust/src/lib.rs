@@ -25,10 +25,13 @@
 mod call;
 mod context;
 mod error;
+mod host;
 mod mcp;
 mod pack;
 mod raw;
 mod results;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 pub mod v1;
 
 pub use call::ToolCall;

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::bindings::packhost::pack::{batch, mcp as wit};
-use crate::{CallError, Health, HealthState, Raw, Resource, Tool, ToolCall, ToolPage, ToolResult};
+use crate::host::Host;
+use crate::{CallError, Health, Resource, Tool, ToolCall, ToolPage, ToolResult};
 
 /// Calls to the MCP servers that the operator configured.
-#[non_exhaustive]
-pub struct Mcp;
+pub struct Mcp(pub(crate) Host);
 
 impl Mcp {
     /// Calls a tool. A result whose `isError` is true is still `Ok`.
     pub fn call_tool(&self, call: impl Into<ToolCall>) -> Result<ToolResult, CallError> {
-        Ok(ToolResult(Raw::from_host(wit::call_tool(&call.into().into_wit()?)?)))
+        self.0.call_tool(&call.into().into_wit()?).map(ToolResult)
     }
 
     /// Makes the calls concurrently, and answers in the order given.
@@ -25,17 +24,17 @@ impl Mcp {
             .into_iter()
             .map(|call| call.into().into_wit().map(|call| sendable.push(call)))
             .collect();
-        let mut answers = batch::call_tools(&sendable).into_iter();
+        let mut answers = self.0.call_tools(&sendable).into_iter();
         let mut next_answer = || answers.next().expect("the host answers every call of a batch");
         checked
             .into_iter()
-            .map(|checked| checked.and_then(|()| Ok(ToolResult(Raw::from_host(next_answer()?)))))
+            .map(|checked| checked.and_then(|()| next_answer().map(ToolResult)))
             .collect()
     }
 
     /// One page of a server's tools.
     pub fn list_tools(&self, server_id: &str, cursor: Option<&str>) -> Result<ToolPage, CallError> {
-        Ok(ToolPage(Raw::from_host(wit::list_tools(server_id, cursor)?)))
+        self.0.list_tools(server_id, cursor).map(ToolPage)
     }
 
     /// All of a server's tools, fetching pages as needed. It ends after an error, and
@@ -52,18 +51,12 @@ impl Mcp {
 
     /// Reads a resource.
     pub fn read_resource(&self, server_id: &str, uri: &str) -> Result<Resource, CallError> {
-        Ok(Resource(Raw::from_host(wit::read_resource(server_id, uri)?)))
+        self.0.read_resource(server_id, uri).map(Resource)
     }
 
     /// Probes a server. Fails only with [`CallError::NotFound`].
     pub fn server_health(&self, server_id: &str) -> Result<Health, CallError> {
-        let health = wit::server_health(server_id)?;
-        let state = match health.state {
-            wit::HealthState::Reachable => HealthState::Reachable,
-            wit::HealthState::Unreachable => HealthState::Unreachable,
-            wit::HealthState::Incompatible => HealthState::Incompatible,
-        };
-        Ok(Health { state, discover: health.discover.map(Raw::from_host) })
+        self.0.server_health(server_id)
     }
 }
 

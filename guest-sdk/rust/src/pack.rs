@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::bindings::exports::packhost::pack::nodes::NodeError;
 use crate::bindings::packhost::pack::context as wit;
-use crate::{Context, Error, Mcp, Result};
+use crate::host::Host;
+use crate::{Context, Error, Result};
 
 /// Declares the pack. Use it once in a crate whose `crate-type` is `cdylib`.
 ///
@@ -141,7 +142,7 @@ impl<S: DeserializeOwned + JsonSchema> Pack<S> {
         report_panics();
         let node = self.nodes.iter().find(|node| node.name == name);
         let node = node.ok_or_else(|| Error::new("not_found", format!("no node `{name}`")))?;
-        let context = Context { mcp: Mcp, settings: decode("settings", &wit::settings())? };
+        let context = Context::new(Host::default(), decode("settings", &wit::settings())?);
         Ok((node.run)(&context, input)?)
     }
 }

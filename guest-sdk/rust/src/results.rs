@@ -192,7 +192,7 @@ pub struct Health {
 }
 
 /// Whether a server can be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum HealthState {
     /// It answered, in a revision that the host speaks.

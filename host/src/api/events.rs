@@ -19,7 +19,8 @@ use crate::base::text::timestamp;
 use crate::broker::Negotiation;
 use crate::config::Revision;
 use crate::runs::{History, Labels};
-use crate::{Json, Result, RunStatus, TenantHost};
+use crate::store::WaitRow;
+use crate::{Interrupt, InterruptKind, InterruptState, Json, Result, RunStatus, TenantHost};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -65,8 +66,9 @@ fn drafts(history: &History) -> Vec<Draft> {
         ("run.started", row.created_at, started.into()),
         ("node.started", row.created_at, node.into()),
     ];
-    let mut decided = HashSet::new();
+    let (mut decided, mut waits) = (HashSet::new(), Waits::of(history));
     for (index, (clock, call)) in history.calls.iter().enumerate() {
+        waits.draft_until_call(&mut drafts);
         let began = clock.saturating_sub(call.took_ms).max(drafts.last().map_or(0, |last| last.1));
         if let Some(negotiation) =
             call.negotiation.as_ref().filter(|negotiation| decided.insert(*negotiation))
@@ -81,6 +83,7 @@ fn drafts(history: &History) -> Vec<Draft> {
             drafts.push(("tool.session-closed", *clock, session.into()));
         }
     }
+    waits.draft_until_call(&mut drafts);
     let Some(end) = row.finished_at else { return drafts };
     let (node_id, duration) = (
         ("nodeId", Json::of(&row.node)),
@@ -109,6 +112,75 @@ fn drafts(history: &History) -> Vec<Draft> {
         (None, None) => drafts.push(("run.cancelled", end, object([duration]))),
     }
     drafts
+}
+
+/// The raisings and closings of a run's waits, whose marks say where they lie among its calls.
+struct Waits<'a> {
+    node: &'a str,
+    by_mark: BTreeMap<u64, &'a WaitRow>,
+    next_mark: u64,
+    pending: usize,
+}
+
+impl<'a> Waits<'a> {
+    fn of(history: &'a History) -> Self {
+        let marks = |wait: &'a WaitRow| {
+            [Some(wait.raised_mark), wait.closed_mark]
+                .into_iter()
+                .flatten()
+                .map(move |mark| (mark, wait))
+        };
+        Self {
+            node: &history.row.node,
+            by_mark: history.waits.iter().flat_map(marks).collect(),
+            next_mark: 0,
+            pending: 0,
+        }
+    }
+
+    fn draft_until_call(&mut self, drafts: &mut Vec<Draft>) {
+        while let Some(wait) = self.by_mark.remove(&self.next_mark) {
+            let kind = match wait.kind {
+                InterruptKind::Approval => "approval",
+                InterruptKind::Input => "clarification",
+                InterruptKind::External => "external-event",
+            };
+            let mut about = json!({ "nodeId": self.node, "interruptId": wait.id });
+            if wait.raised_mark == self.next_mark {
+                drafts.push(("interrupt.requested", wait.created_at, requested(wait, kind)));
+                self.pending += 1;
+                drafts.extend(
+                    (self.pending == 1).then(|| ("node.suspended", wait.created_at, about.into())),
+                );
+            } else {
+                let (at, resumed) = (wait.closed_at.unwrap_or_default(), Json::of(&about));
+                (about["kind"], about["reason"]) = (kind.into(), wait.state.as_str().into());
+                drafts.push(("interrupt.resolved", at, about.into()));
+                self.pending -= 1;
+                drafts.extend(
+                    (self.pending == 0 && wait.state != InterruptState::Cancelled).then_some((
+                        "node.resumed",
+                        at,
+                        resumed,
+                    )),
+                );
+            }
+            self.next_mark += 1;
+        }
+        self.next_mark += 1;
+    }
+}
+
+/// Like every event, it holds no arguments: `GET /interrupts` has those.
+fn requested(wait: &WaitRow, kind: &str) -> Json {
+    let Interrupt { interrupt_id, server_id, tool, effect_id, message, schema, .. } =
+        wait.clone().into();
+    let mut data = json!({ "interruptId": interrupt_id, "serverId": server_id, "tool": tool, "effectId": effect_id });
+    if let Some(schema) = schema {
+        data["questions"] =
+            json!([{ "id": interrupt_id, "question": message, "schema": schema.to_value() }]);
+    }
+    json!({ "kind": kind, "key": opaque(&wait.id), "data": data, "timeoutMs": wait.expires_at.saturating_sub(wait.created_at) }).into()
 }
 
 fn decision(Negotiation { peer_digest, floor, version }: &Negotiation, at: u64) -> Json {

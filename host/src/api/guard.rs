@@ -18,6 +18,8 @@ pub(super) enum Access {
     /// Anyone, by any host name, as an orchestrator's probes need.
     Probe,
     Public,
+    /// Any key at all.
+    Key,
     Operator,
     /// An operator, or a tenant's key with one of these.
     AnyOf(&'static [Scope]),
@@ -60,6 +62,7 @@ impl Api {
         }
         match access {
             Access::Probe | Access::Public => Ok(None),
+            Access::Key => self.caller(headers).await.map(|_| None),
             Access::Operator => match self.caller(headers).await? {
                 Caller::Operator { .. } => Ok(None),
                 Caller::Tenant(_) => Err(Refusal::forbidden("this needs an operator's key")),
@@ -108,7 +111,7 @@ impl Api {
         }
     }
 
-    async fn caller(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    pub(super) async fn caller(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let unknown = || {
             Refusal::new(
                 StatusCode::UNAUTHORIZED,

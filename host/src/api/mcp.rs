@@ -17,8 +17,8 @@ use super::call::{Call, is_traceparent};
 use super::reply::{Refusal, Reply};
 use crate::base::error::error;
 use crate::runs::{Labels, RequestKey};
-use crate::tools::node_tool;
-use crate::{Error, ErrorKind, Json, Pack, Result, TenantHost, ToolDescriptor};
+
+use crate::{Error, ErrorKind, Json, Result, TenantHost, ToolDescriptor};
 
 /// Has no sessions in either era, so that any host can take any request.
 pub(super) async fn handle(mut call: Call) -> Reply {
@@ -85,11 +85,8 @@ impl ServerHandler for Nodes {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let packs = self.tenant.packs().await.map_err(protocol_error)?;
-        let mut tools: Vec<_> =
-            packs.iter().flat_map(Pack::tools).map(node_tool).map(tool).collect();
-        tools.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(ListToolsResult::with_all_items(tools))
+        let nodes = self.tenant.nodes().await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(nodes.into_iter().map(tool).collect()))
     }
 
     async fn call_tool(

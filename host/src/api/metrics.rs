@@ -113,6 +113,15 @@ pub(super) async fn show(call: Call) -> Reply {
             ConstGauge::new(age.as_secs_f64()),
         );
     }
+    if unknown.is_some()
+        && let Ok(Ok(count)) = tokio::time::timeout(STORE_TIME, host.pending_interrupts()).await
+    {
+        registry.register(
+            "pending_interrupts",
+            "What runs wait for a person to decide",
+            ConstGauge::new(count as i64),
+        );
+    }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)
         .map_err(|why| error!(Internal, "{why}"))?;

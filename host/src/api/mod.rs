@@ -1,15 +1,18 @@
 //! The HTTP API: turns requests into calls on [`Host`], and shows the answer.
 
 mod call;
+mod console;
 mod discovery;
 mod effects;
 mod events;
 mod guard;
 mod health;
+mod interrupts;
 mod listener;
 mod mcp;
 mod metrics;
 mod openapi;
+mod overview;
 mod packs;
 mod reply;
 mod routes;

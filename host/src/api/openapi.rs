@@ -51,6 +51,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     }
     operation["security"] = match route.access {
         Access::Probe | Access::Public => json!([]),
+        Access::Key => json!([{ "key": [] }]),
         Access::Operator => json!([{ "key": ["operator"] }]),
         Access::AnyOf(scopes) => {
             parameters.push(parameter("Packhost-Tenant", "header"));

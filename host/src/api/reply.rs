@@ -58,7 +58,9 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error.kind() {
-            ErrorKind::Config | ErrorKind::Pack | ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Config | ErrorKind::Pack | ErrorKind::Build | ErrorKind::Invalid => {
+                StatusCode::BAD_REQUEST
+            }
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::Conflict | ErrorKind::Busy | ErrorKind::KeyMismatch => StatusCode::CONFLICT,

@@ -15,8 +15,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::call::Call;
 use super::guard::{Access, PROTOCOL_VERSION};
 use super::reply::{Refusal, Reply};
-use super::{Api, discovery, effects, events, health, mcp, metrics, openapi, packs, runs, tools};
-use crate::{AuditEvent, Json, Run, Scope, StoredPack};
+use super::{
+    Api, console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
+    packs, runs, tools,
+};
+use crate::{AuditEvent, Interrupt, Json, Run, RunDetails, Scope, StoredPack};
 
 /// A media type, and the schema of what has it.
 pub(super) type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);
@@ -85,6 +88,8 @@ pub(super) fn table() -> Vec<Route> {
         Access::AnyOf(&[Scope::Runs, Scope::ReconcileResult, Scope::ReconcileError]);
     const RESULT: Access = Access::AnyOf(&[Scope::ReconcileResult]);
     const ERROR: Access = Access::AnyOf(&[Scope::ReconcileError]);
+    const APPROVE: Access = Access::AnyOf(&[Scope::Approve]);
+    const WAITS: Access = Access::AnyOf(&[Scope::Runs, Scope::Approve]);
     use Method as M;
     vec![
         route(M::GET, "/healthz", Access::Probe, "Whether the process is alive", health::alive)
@@ -95,6 +100,12 @@ pub(super) fn table() -> Vec<Route> {
             .gives::<Json>(JSON),
         route(M::GET, "/openapi.json", Access::Public, "This document", openapi::show)
             .gives::<Json>(JSON),
+        route(M::GET, "/console", Access::Public, "The operator's page", console::show)
+            .gives::<String>("text/html"),
+        route(M::GET, "/console/{file}", Access::Public, "A part of that page", console::show)
+            .gives::<String>("*/*"),
+        route(M::GET, "/me", Access::Key, "Whose the key is", overview::me)
+            .gives::<overview::Me>(JSON),
         route(M::GET, "/metrics", Access::Operator, "Prometheus metrics", metrics::show)
             .gives::<String>(metrics::MEDIA_TYPE),
         route(
@@ -108,7 +119,7 @@ pub(super) fn table() -> Vec<Route> {
         .status(StatusCode::CREATED)
         .gives::<runs::Created>(JSON),
         route(M::GET, "/runs", RUNS, "Lists runs, newest first", runs::list)
-            .query(&["status", "limit", "cursor"])
+            .query(&["status", "limit", "cursor", "view"])
             .gives::<runs::Page>(JSON),
         route(M::GET, "/runs/{runId}", RUNS, "A run's snapshot", runs::show)
             .gives::<runs::Snapshot>(JSON),
@@ -135,9 +146,39 @@ pub(super) fn table() -> Vec<Route> {
         route(M::POST, "/runs/{runId}/cancel", RUNS, "Ends a run", runs::cancel)
             .takes::<runs::Cancel>(JSON)
             .gives::<Run>(JSON),
-        route(M::POST, "/invoke/{typeId}", RUNS, "Runs a node to its end", runs::invoke)
-            .takes::<Json>(JSON)
-            .gives::<Run>(JSON),
+        route(
+            M::GET,
+            "/runs/{runId}/details",
+            RUNS,
+            "A run's input, calls, decisions and log",
+            runs::details,
+        )
+        .gives::<RunDetails>(JSON),
+        route(M::GET, "/interrupts", WAITS, "What runs wait for, oldest first", interrupts::list)
+            .query(&["limit"])
+            .gives::<interrupts::List>(JSON),
+        route(
+            M::POST,
+            "/runs/{runId}/interrupts/{nodeId}",
+            APPROVE,
+            "Decides what a run waits for",
+            interrupts::decide,
+        )
+        .takes::<interrupts::Resume>(JSON)
+        .gives::<Interrupt>(JSON),
+        route(M::GET, "/stats", RUNS, "The last hour's runs, by minute", overview::stats)
+            .gives::<overview::Stats>(JSON),
+        route(M::GET, "/servers", TOOLS, "Probes the tenant's servers", overview::servers)
+            .gives::<overview::Servers>(JSON),
+        route(
+            M::POST,
+            "/invoke/{typeId}",
+            RUNS,
+            "Runs a node until it ends or waits",
+            runs::invoke,
+        )
+        .takes::<Json>(JSON)
+        .gives::<Run>(JSON),
         route(M::GET, "/tools", TOOLS, "The catalog", tools::list)
             .query(&["view", "source"])
             .gives::<tools::Catalog>(JSON),

@@ -10,7 +10,7 @@ use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, json_with, ok};
 use crate::runs::Labels;
 use crate::store::RunRow;
-use crate::{ErrorKind, Json, RunError, RunStatus};
+use crate::{ErrorKind, Json, RunError, RunStatus, RunSummary};
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 const MAX_TAGS: usize = 100;
@@ -54,6 +54,9 @@ pub(super) struct Snapshot {
     status: RunStatus,
     pub owner: Value,
     event_log_schema_version: u32,
+    /// Set while it waits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    current_node_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,6 +83,7 @@ impl Snapshot {
             status: row.status,
             owner: json!({ "tenant": row.tenant, "subject": subject }),
             event_log_schema_version: EVENT_LOG_VERSION,
+            current_node_id: row.status.is_waiting().then(|| row.node.clone()),
             error: row.error.as_ref().and_then(RunError::read),
             tags: labels.tags,
             metadata: labels.metadata.and_then(|text| text.parse().ok()),
@@ -91,10 +95,18 @@ impl Snapshot {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Page {
-    runs: Vec<Snapshot>,
+    runs: Vec<Listed>,
     /// The `cursor` of the next page, if there may be one.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Listed {
+    Snapshot(Box<Snapshot>),
+    /// With `view=summary`.
+    Summary(RunSummary),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -149,7 +161,9 @@ pub(super) async fn invoke(mut call: Call) -> Reply {
     let (labels, key) =
         (call.labels("rest")?, call.request_key(&format!("/invoke/{workflow}"), &input)?);
     let started = tenant.start(&workflow, input, labels, key).await?;
-    Ok(replayed_if(started.outcome.is_none(), ok(&tenant.outcome(started).await?)?))
+    let (is_replay, run) = (started.outcome.is_none(), tenant.outcome(started).await?);
+    let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok(replayed_if(is_replay, json_with(status, &run)))
 }
 
 /// A run's id without its tenant.
@@ -169,6 +183,11 @@ fn replayed_if(is_replay: bool, mut response: Response) -> Response {
 pub(super) async fn show(call: Call) -> Reply {
     let (tenant, id) = (call.tenant()?, call.id_in_path()?);
     ok(&Snapshot::of(&tenant.run_row(&id).await?))
+}
+
+pub(super) async fn details(call: Call) -> Reply {
+    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+    ok(&tenant.run_details(&id).await?)
 }
 
 pub(super) async fn list(call: Call) -> Reply {
@@ -193,7 +212,15 @@ pub(super) async fn list(call: Call) -> Reply {
     let rows = tenant.run_rows(status, before, limit).await?;
     let last = rows.last().filter(|_| rows.len() == limit);
     let next_cursor = last.map(|row| format!("{}-{}", row.created_at, opaque(&row.id)));
-    ok(&Page { runs: rows.iter().map(Snapshot::of).collect(), next_cursor })
+    let is_summary = call.query("view").is_some_and(|view| view == "summary");
+    let listed = |row: &RunRow| {
+        if is_summary {
+            Listed::Summary(row.into())
+        } else {
+            Listed::Snapshot(Snapshot::of(row).into())
+        }
+    };
+    ok(&Page { runs: rows.iter().map(listed).collect(), next_cursor })
 }
 
 pub(super) async fn cancel(mut call: Call) -> Reply {

@@ -27,7 +27,11 @@ fn is_compact(call: &Call) -> bool {
 
 pub(super) async fn list(call: Call) -> Reply {
     let (tenant, source) = (call.tenant()?, call.query("source"));
-    let mut tools = tenant.tools().await?;
+    // Asking for nodes alone must not wait for servers.
+    let mut tools = match source.as_deref() {
+        Some("node-pack") => tenant.nodes().await?,
+        _ => tenant.tools().await?,
+    };
     tools.retain(|tool| {
         source.as_ref().is_none_or(|source| serde_json::json!(tool.source) == *source)
     });

@@ -7,7 +7,7 @@ use super::json::Json;
 use super::text::shorten;
 
 /// One `tools/call`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCall {
     pub(crate) server_id: String,
@@ -46,7 +46,7 @@ impl ToolCall {
 }
 
 /// One thing that a pack asks of the world outside. The journal records it in this form.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Request {
@@ -114,6 +114,9 @@ pub(crate) enum Halt {
     /// The host cannot go on with it. It stays unfinished, and can be resumed.
     #[error(transparent)]
     Interrupted(#[from] super::error::Error),
+    /// It needs a person. It is parked, and goes on from its journal.
+    #[error("the run is waiting")]
+    Waiting(Vec<super::wait::Wait>),
 }
 
 /// The server's own JSON, or why there is none.
@@ -246,7 +249,7 @@ impl Health {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum HealthState {
     Reachable,
@@ -313,7 +316,7 @@ impl From<CallError> for RunError {
 }
 
 /// How much a line of a run's log matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     /// Detail for the pack's author.

@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Config,
     /// A pack cannot be loaded.
     Pack,
+    /// A pack's sources cannot be built.
+    Build,
     /// An argument is malformed, or fails its schema.
     Invalid,
     /// The tenant, node, run or effect does not exist.
@@ -75,6 +77,7 @@ impl Error {
         match self.kind {
             ErrorKind::Config | ErrorKind::Invalid => "validation_error",
             ErrorKind::Pack => "pack_validation_failed",
+            ErrorKind::Build => "build_failed",
             ErrorKind::NotFound => "not_found",
             ErrorKind::Forbidden => "forbidden",
             ErrorKind::KeyMismatch => "idempotency_key_mismatch",

@@ -7,6 +7,7 @@ pub(crate) mod json;
 pub(crate) mod schema;
 pub(crate) mod text;
 pub(crate) mod tls;
+pub(crate) mod wait;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};

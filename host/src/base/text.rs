@@ -107,6 +107,14 @@ pub(crate) fn serialize_timestamp<S: serde::Serializer>(
     serializer.serialize_str(&timestamp(*ms))
 }
 
+/// Like [`serialize_timestamp`], with null for `None`.
+pub(crate) fn serialize_optional_timestamp<S: serde::Serializer>(
+    ms: &Option<u64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&ms.map(timestamp), serializer)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

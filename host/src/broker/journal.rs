@@ -1,13 +1,13 @@
 //! A run's journal: what it saw before it was resumed, and what is yet to be made durable.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::base::error::Result;
 use crate::base::lock;
 use crate::effects::Journaled;
-use crate::store::{Entry, Lease, Store};
+use crate::store::{Entry, Lease, Store, WaitRow};
 
 /// Names how steps are counted and how keys, clocks and random bytes are derived. A release
 /// that changes any of that must still resume runs of the earlier versions.
@@ -20,8 +20,10 @@ const MAX_BUFFERED_BYTES: usize = 4 << 20;
 const MAX_BUFFERED_TIME: Duration = Duration::from_millis(250);
 
 pub(crate) struct Journal {
-    store: Arc<Store>,
-    lease: Lease,
+    pub(super) store: Arc<Store>,
+    pub(super) lease: Lease,
+    /// The waits that have ended, by id.
+    decisions: HashMap<String, WaitRow>,
     /// Nothing may be added: a request that it lacks is a divergence.
     pub is_closed: bool,
     state: Mutex<State>,
@@ -33,16 +35,31 @@ struct State {
     buffered: Vec<Entry>,
     buffered_bytes: usize,
     flushed: Instant,
+    held_a_wait: bool,
+}
+
+/// What a run has been through before.
+#[derive(Default)]
+pub(crate) struct Past {
+    pub entries: Vec<Entry>,
+    pub waits: Vec<WaitRow>,
 }
 
 impl Journal {
-    pub(crate) fn new(store: Arc<Store>, lease: Lease, past: Vec<Entry>) -> Self {
+    pub(crate) fn new(store: Arc<Store>, lease: Lease, past: Past) -> Self {
         Self {
             store,
             lease,
+            decisions: past
+                .waits
+                .into_iter()
+                .filter(|wait| wait.closed_at.is_some())
+                .map(|wait| (wait.id.clone(), wait))
+                .collect(),
             is_closed: false,
             state: Mutex::new(State {
-                past: past.into(),
+                past: past.entries.into(),
+                held_a_wait: false,
                 buffered: Vec::new(),
                 buffered_bytes: 0,
                 flushed: Instant::now(),
@@ -52,6 +69,23 @@ impl Journal {
 
     pub(crate) fn closed(self) -> Self {
         Self { is_closed: true, ..self }
+    }
+
+    pub(super) fn decision(&self, wait_id: &str) -> Option<&WaitRow> {
+        self.decisions.get(wait_id)
+    }
+
+    pub(super) fn decisions(&self) -> impl Iterator<Item = &WaitRow> {
+        self.decisions.values()
+    }
+
+    pub(super) fn note_held_wait(&self) {
+        lock(&self.state).held_a_wait = true;
+    }
+
+    /// Whether a legacy server's question may still be open.
+    pub(crate) fn has_held_a_wait(&self) -> bool {
+        lock(&self.state).held_a_wait
     }
 
     /// The stored entries of a step, and whether they must be all of it.

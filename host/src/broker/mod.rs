@@ -1,6 +1,8 @@
 //! The one path of every call: journal, grant, check, send, record.
 
 mod admission;
+mod gate;
+mod held;
 mod journal;
 mod observer;
 mod plan;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use journal::{JOURNAL_VERSION, Journal};
+pub(crate) use journal::{JOURNAL_VERSION, Journal, Past};
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
 pub(crate) use session::{Scope, Session};
 pub(crate) use summary::{Negotiation, Summary};

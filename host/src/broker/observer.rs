@@ -4,9 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Broker;
-use crate::base::call::{Answer, Level, Request};
+use super::gate::Gate;
+use crate::base::call::{Answer, Halt, Level, Request};
 use crate::base::deadline::Deadline;
-use crate::mcp::{Listener, Progress, Question, QuestionAnswer};
+use crate::base::json::Json;
+use crate::config::Server;
+use crate::mcp::{
+    self, Attempt, Continuation, Fault, Listener, Progress, Question, QuestionAnswer,
+};
 
 /// Is told what runs do, as it happens. It must not block.
 pub trait Observer: Send + Sync + 'static {
@@ -28,6 +33,8 @@ pub enum Event<'a> {
         /// It was begun before.
         resumed: bool,
     },
+    /// It is parked until a person decides.
+    RunWaiting(crate::store::RunStatus),
     /// Its outcome is stored.
     RunFinished(crate::store::RunStatus),
     /// A request is under way.
@@ -71,7 +78,8 @@ pub enum AnswerSource {
     Journal,
 }
 
-/// Puts the questions of servers with `elicitation = "ask"` to a person.
+/// Puts to a person the questions that a run cannot be parked for: those of a direct call, and
+/// those of a server from before 2026-07-28. The server needs `elicitation = "ask"`.
 #[async_trait::async_trait]
 pub trait Elicitor: Send + Sync + 'static {
     /// The call's `timeout` and the run's `wall_time` stand still meanwhile, for up to the
@@ -83,7 +91,9 @@ pub trait Elicitor: Send + Sync + 'static {
 pub(super) struct CallListener {
     pub broker: Arc<Broker>,
     pub run_id: String,
-    pub server_id: String,
+    pub server: Arc<Server>,
+    /// Set if the call is a run's, and a person may be asked or may have been.
+    pub gate: Option<Gate>,
     pub wall_time: Deadline,
     pub traceparent: Option<String>,
 }
@@ -99,12 +109,38 @@ impl Listener for CallListener {
     }
 
     fn progress(&self, progress: &Progress) {
-        self.broker.notify(&self.run_id, Event::Progress { server_id: &self.server_id, progress });
+        self.broker.notify(&self.run_id, Event::Progress { server_id: &self.server.id, progress });
     }
 
     async fn ask(&self, question: &Question) -> Option<QuestionAnswer> {
-        let elicitor = self.broker.elicitor.as_ref()?;
-        let asked = self.broker.stop.run_until_cancelled(elicitor.ask(&self.run_id, question));
-        self.wall_time.excluding(asked).await
+        let asked = async {
+            match &self.broker.elicitor {
+                Some(elicitor) => Some(elicitor.ask(&self.run_id, question).await),
+                None => {
+                    self.gate
+                        .as_ref()?
+                        .hold(&self.broker, question, self.server.input_timeout)
+                        .await
+                }
+            }
+        };
+        self.wall_time.excluding(self.broker.stop.run_until_cancelled(asked)).await?
+    }
+}
+
+impl CallListener {
+    /// Answers an `input_required` result, unless the run has to wait for that.
+    pub(super) async fn continue_from(
+        &self,
+        interim: &Json,
+        round: u64,
+        attempt: &Attempt,
+    ) -> Result<Result<Continuation, Fault>, Halt> {
+        let given = self
+            .gate
+            .as_ref()
+            .map(|gate| gate.answers(&self.server, interim, round))
+            .transpose()?;
+        Ok(mcp::continue_from(&self.server, interim, given.unwrap_or_default(), attempt).await)
     }
 }

@@ -9,13 +9,15 @@ use tokio_util::task::TaskTracker;
 use super::admission::admit_tool;
 use super::observer::CallListener;
 use super::plan::Slot;
+use super::read::answer_of;
 use super::{AnswerSource, Broker, Event, Journal};
 use crate::base::call::{Answer, CallError, Halt, Request, RunError, ToolCall};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
+use crate::base::wait::Writes;
 use crate::base::{lock, now_ms};
-use crate::config::Limits;
+use crate::config::{Elicitation, Limits, Server};
 use crate::effects::DerivedKeys;
 use crate::mcp::Operation;
 use crate::store::{Entry, Recorded};
@@ -37,6 +39,7 @@ pub(crate) struct Scope {
     pub missing_servers: Vec<String>,
     /// The W3C trace that the run is part of.
     pub traceparent: Option<String>,
+    pub writes: Writes,
     pub started_at: u64,
     pub resumed: bool,
 }
@@ -108,13 +111,19 @@ impl Session {
             }
         }
         let mut answers = vec![None; slots.len()];
-        let mut bytes = 0;
+        let (mut bytes, mut waits) = (0, Vec::new());
         let slots_by_index = &slots;
         let mut pending = stream::iter(0..slots.len())
             .map(|index| async move { (index, self.answer(&slots_by_index[index]).await) })
             .buffer_unordered(BATCH_WIDTH);
         while let Some((index, answered)) = pending.next().await {
-            let (answer, took) = answered?;
+            let (answer, took) = match answered {
+                Err(Halt::Waiting(more)) => {
+                    waits.extend(more);
+                    continue;
+                }
+                answered => answered?,
+            };
             bytes += size_of_answer(&answer);
             if bytes > self.scope.limits.memory {
                 return Err(RunError::over_limit(
@@ -127,16 +136,19 @@ impl Session {
             answers[index] = Some((answer, took));
         }
         drop(pending);
-        self.conclude(slots, answers.into_iter().flatten().collect(), bytes)
+        let answers = self.conclude(slots, answers, bytes)?;
+        waits.sort_by_key(|wait| wait.slot);
+        if waits.is_empty() { Ok(answers) } else { Err(Halt::Waiting(waits)) }
     }
 
-    async fn answer(&self, slot: &Slot) -> Result<(Answer, Duration)> {
+    async fn answer(&self, slot: &Slot) -> Result<(Answer, Duration), Halt> {
         let (request, start) = (&slot.request, Instant::now());
         let (answer, source, took) = match &slot.entry.recorded {
             Some(recorded) => (recorded.answer.clone(), AnswerSource::Journal, recorded.took),
             None => {
                 self.notify(Event::CallStarted(request));
                 let (answer, source) = self.answer_anew(slot).await?;
+                self.await_reconciliation(slot, &answer)?;
                 (answer, source, start.elapsed())
             }
         };
@@ -144,7 +156,7 @@ impl Session {
         Ok((answer, took))
     }
 
-    async fn answer_anew(&self, slot: &Slot) -> Result<(Answer, AnswerSource)> {
+    async fn answer_anew(&self, slot: &Slot) -> Result<(Answer, AnswerSource), Halt> {
         // The ledger comes before today's grants: the run may have sent this already.
         if let Some(intent) = slot.intent.as_ref().filter(|_| slot.is_stored)
             && let Some(answer) = self.recall(intent).await?
@@ -155,16 +167,22 @@ impl Session {
         let answer = match &slot.request {
             Request::CallTool(call) => return self.call_tool(call, slot).await,
             Request::ListTools { server_id, cursor } => {
-                self.list_tools(server_id, cursor.as_deref()).await
+                answer_of(self.list_tools(server_id, cursor.as_deref(), slot).await)?
             }
-            Request::ReadResource { server_id, uri } => self.read_resource(server_id, uri).await,
+            Request::ReadResource { server_id, uri } => {
+                answer_of(self.read_resource(server_id, uri, slot).await)?
+            }
             Request::ServerHealth { server_id } => self.server_health(server_id).await,
             Request::Sleep { ms } => self.sleep(*ms).await,
         };
         Ok((answer, AnswerSource::Live))
     }
 
-    async fn call_tool(&self, call: &ToolCall, slot: &Slot) -> Result<(Answer, AnswerSource)> {
+    async fn call_tool(
+        &self,
+        call: &ToolCall,
+        slot: &Slot,
+    ) -> Result<(Answer, AnswerSource), Halt> {
         let admitted = async {
             let grant = self.grant(&call.server_id)?;
             let arguments = slot.arguments.clone().unwrap_or_else(|| Ok(Json::empty_object()))?;
@@ -172,16 +190,20 @@ impl Session {
             let pinned = admit_tool(grant, &upstream, &call.name, &arguments).await?;
             Ok((upstream, arguments, pinned))
         };
-        match (admitted.await, &slot.intent) {
-            (Err(rejected), _) => Ok((Err(rejected), AnswerSource::Live)),
-            (Ok((upstream, _, pinned)), Some(intent)) => {
-                self.write(upstream, intent, pinned, slot.entry.clone()).await
-            }
-            (Ok((upstream, arguments, pinned)), None) => {
-                let operation = Operation::CallTool { name: call.name.clone(), arguments };
-                Ok((self.read(&upstream, operation, pinned.as_ref()).await, AnswerSource::Live))
-            }
+        let (upstream, arguments, pinned) = match admitted.await {
+            Ok(admitted) => admitted,
+            Err(rejected) => return Ok((Err(rejected), AnswerSource::Live)),
+        };
+        if let Some(answered) = self.withhold(&upstream.client.server, call, slot).await? {
+            return Ok(answered);
+        } else if let Some(intent) = &slot.intent {
+            return self.write(upstream, intent, pinned, slot).await;
         }
+        let operation = Operation::CallTool { name: call.name.clone(), arguments };
+        Ok((
+            answer_of(self.read(&upstream, operation, pinned.as_ref(), slot).await)?,
+            AnswerSource::Live,
+        ))
     }
 
     /// A forgotten flag must not fail a resumed run for good, or send its writes elsewhere.
@@ -210,20 +232,26 @@ impl Session {
         Ok(serde_json::Value::Null.into())
     }
 
-    /// Gives the step its one clock value, and buffers what is new for the journal.
+    /// Gives the step its clock value, and buffers what is new for the journal. A call that
+    /// waits has no answer, and is journaled as an intent.
     fn conclude(
         &self,
         slots: Vec<Slot>,
-        answers: Vec<(Answer, Duration)>,
+        answers: Vec<Option<(Answer, Duration)>>,
         answer_bytes: usize,
     ) -> Result<Vec<Answer>, Halt> {
         let mut state = lock(&self.state);
         let recorded_clock =
-            slots.iter().find_map(|slot| Some(slot.entry.recorded.as_ref()?.clock));
+            slots.iter().filter_map(|slot| Some(slot.entry.recorded.as_ref()?.clock)).max();
         let slept = if let Request::Sleep { ms } = slots[0].request { ms } else { 0 };
-        state.clock =
-            recorded_clock.unwrap_or_else(|| now_ms().max(state.clock.saturating_add(slept)));
-        state.catching_up &= recorded_clock.is_some();
+        let is_live = slots.iter().any(|slot| slot.entry.recorded.is_none());
+        state.clock = match recorded_clock {
+            Some(clock) if !is_live => clock,
+            // The rest of a batch that waited comes after its first part, in time and in its events.
+            Some(clock) => now_ms().max(clock + 1),
+            None => now_ms().max(state.clock.saturating_add(slept)),
+        };
+        state.catching_up &= !is_live;
         state.step += 1;
         let bytes = answer_bytes
             + slots.iter().map(|slot| slot.entry.request.as_str().len()).sum::<usize>();
@@ -239,13 +267,13 @@ impl Session {
         let answered = slots
             .iter()
             .zip(&answers)
-            .filter(|(_, (answer, _))| matches!(answer, Ok(_) | Err(CallError::Mcp(_))));
+            .filter(|(_, answer)| matches!(answer, Some((Ok(_) | Err(CallError::Mcp(_)), _))));
         state.keys.end_step(answered.filter_map(|(slot, _)| slot.entry.effect_id.clone()));
 
         let clock = state.clock;
         let new = slots.into_iter().zip(&answers).filter(|(slot, _)| slot.entry.recorded.is_none());
-        let new = new.map(|(slot, (answer, took))| Entry {
-            recorded: Some(Recorded {
+        let new = new.map(|(slot, answered)| Entry {
+            recorded: answered.as_ref().map(|(answer, took)| Recorded {
                 answer: answer.clone(),
                 clock,
                 took: *took,
@@ -256,16 +284,19 @@ impl Session {
         if let Some(journal) = &self.journal {
             journal.record(new.collect(), bytes);
         }
-        Ok(answers.into_iter().map(|(answer, _)| answer).collect())
+        Ok(answers.into_iter().flatten().map(|(answer, _)| answer).collect())
     }
 
-    pub(super) fn listener(&self, server_id: &str) -> Arc<CallListener> {
+    pub(super) fn listener(&self, server: &Arc<Server>, slot: &Slot) -> Arc<CallListener> {
         let (broker, run_id, wall_time) =
             (self.broker.clone(), self.scope.run_id.clone(), self.wall_time.clone());
         Arc::new(CallListener {
             broker,
             run_id,
-            server_id: server_id.to_owned(),
+            server: server.clone(),
+            gate: (server.elicitation == Elicitation::Ask || slot.is_stored)
+                .then(|| self.gate(slot))
+                .flatten(),
             wall_time,
             traceparent: self.scope.traceparent.clone(),
         })

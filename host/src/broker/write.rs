@@ -5,25 +5,26 @@ use std::sync::Arc;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::admission::require_binding;
+use super::observer::CallListener;
+use super::plan::Slot;
 use super::{AnswerSource, Broker, Session, rejection};
-use crate::base::call::Answer;
+use crate::base::call::{Answer, Halt};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
 use crate::effects::{Claim, Intent, Journaled, Outcome, Ticket};
-use crate::mcp::{Attempt, Continuation, Listener, McpError, Operation, Reply};
-use crate::store::Entry;
+use crate::mcp::{Attempt, Continuation, McpError, Operation, Reply};
+
 use crate::tools::{PinnedTool, Upstream};
 
 impl Session {
-    /// `entry` is the write's intent in the journal.
     pub(super) async fn write(
         &self,
         upstream: Arc<Upstream>,
         intent: &Arc<Intent>,
         pinned: Option<PinnedTool>,
-        entry: Entry,
-    ) -> Result<(Answer, AnswerSource)> {
+        slot: &Slot,
+    ) -> Result<(Answer, AnswerSource), Halt> {
         let ledger = &self.broker.ledger;
 
         loop {
@@ -56,14 +57,15 @@ impl Session {
                 broker: self.broker.clone(),
                 upstream: upstream.clone(),
                 pinned: pinned.clone(),
-                listener: self.listener(&intent.server_id),
+                listener: self.listener(&upstream.client.server, slot),
                 wall_time: self.wall_time.clone(),
                 _in_flight: in_flight,
             };
-            let journaled = self.journal.as_ref().map(|journal| journal.with_intent(entry.clone()));
+            let journaled =
+                self.journal.as_ref().map(|journal| journal.with_intent(slot.entry.clone()));
             // A task of its own, so that the answer is recorded even if the run ends meanwhile.
             let task = self.writes.track_future(write.claim_and_send(intent.clone(), journaled));
-            let answered = self.broker.tasks.spawn(task).await??;
+            let answered = self.broker.tasks.spawn(task).await.map_err(Error::from)??;
             self.journal.iter().for_each(|journal| journal.mark_durable());
             match answered {
                 Some(answered) => return Ok(answered),
@@ -89,7 +91,7 @@ struct Write {
     broker: Arc<Broker>,
     upstream: Arc<Upstream>,
     pinned: Option<PinnedTool>,
-    listener: Arc<dyn Listener>,
+    listener: Arc<CallListener>,
     _in_flight: OwnedSemaphorePermit,
 }
 
@@ -99,7 +101,7 @@ impl Write {
         self,
         intent: Arc<Intent>,
         journaled: Option<Journaled>,
-    ) -> Result<Option<(Answer, AnswerSource)>> {
+    ) -> Result<Option<(Answer, AnswerSource)>, Halt> {
         let output_schema = self.pinned.as_ref().map(|pinned| pinned.output_schema.clone());
         let claim = self.broker.ledger.claim(
             intent,
@@ -115,7 +117,7 @@ impl Write {
         })
     }
 
-    async fn send(&self, mut ticket: Ticket) -> Result<Answer> {
+    async fn send(&self, mut ticket: Ticket) -> Result<Answer, Halt> {
         let (client, server) = (&self.upstream.client, &self.upstream.client.server);
         let operation = Operation::CallTool {
             name: ticket.intent.tool.clone(),
@@ -146,7 +148,7 @@ impl Write {
                 Err(error) => break rejection::of_write(server, error, ticket.rounds > 0),
             }
         };
-        self.wall_time.excluding(self.broker.ledger.settle(&ticket, outcome)).await
+        Ok(self.wall_time.excluding(self.broker.ledger.settle(&ticket, outcome)).await?)
     }
 
     /// Takes the write through `awaiting_input` and back to `sending`. `Err` ends it with that answer.
@@ -154,27 +156,30 @@ impl Write {
         &self,
         ticket: &mut Ticket,
         interim: Json,
-    ) -> Result<Result<Continuation, Answer>> {
-        let (ledger, client, server) =
-            (&self.broker.ledger, &self.upstream.client, &self.upstream.client.server);
-        if let Err(answer) =
-            ledger.await_input(ticket, interim.clone(), server.longest_round()).await?
+    ) -> Result<Result<Continuation, Answer>, Halt> {
+        let (ledger, server, wall_time) =
+            (&self.broker.ledger, &self.upstream.client.server, &self.wall_time);
+        if let Err(answer) = wall_time
+            .excluding(ledger.await_input(ticket, interim.clone(), server.longest_round()))
+            .await?
         {
             return Ok(Err(answer));
         }
-        let round = match client.continue_from(&interim, &self.attempt(ticket)).await {
+        let round = match self
+            .listener
+            .continue_from(&interim, ticket.rounds, &self.attempt(ticket))
+            .await?
+        {
             Ok(round) => round,
             Err(fault) => {
-                return ledger
-                    .settle(ticket, rejection::of_write(server, fault.into(), true))
-                    .await
-                    .map(Err);
+                let outcome = rejection::of_write(server, fault.into(), true);
+                return Ok(Err(wall_time.excluding(ledger.settle(ticket, outcome)).await?));
             }
         };
         if self.broker.stop.is_cancelled() {
-            return Err(error!(Stopped, "the host stopped between a write's input rounds"));
+            return Err(error!(Stopped, "the host stopped between a write's input rounds").into());
         }
-        Ok(ledger.next_round(ticket, server.timeout).await?.map(|deadline| {
+        Ok(wall_time.excluding(ledger.next_round(ticket, server.timeout)).await?.map(|deadline| {
             ticket.deadline = deadline;
             round
         }))

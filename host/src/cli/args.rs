@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
+use crate::author::{Language, Target};
 use crate::{EffectState, Scope};
 
 const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.
-Exit status: 0 done, 1 the run or check failed, 2 bad usage, config or pack file.";
+Exit status: 0 done, 1 the run or check failed, 2 bad usage, config or pack file, 3 the run is waiting.";
 
 /// Runs untrusted WebAssembly packs that call MCP servers.
 #[derive(Parser)]
@@ -21,7 +22,7 @@ pub(super) struct Cli {
     pub options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(super) struct Options {
     /// The config file [default: ./packhost.toml, if there is one]
@@ -49,16 +50,29 @@ pub(super) struct Options {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Runs a node of a pack, and prints its output
-    Run {
-        /// A .wasm file, or the name of a pack in the config
-        pack: PathBuf,
-        /// The node, unless the pack has only one
-        node: Option<String>,
-        /// The node's input
-        #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
-        input: String,
+    /// Starts a pack that builds, runs and has a test
+    New {
+        /// A folder that is new or empty
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The pack's language
+        #[arg(long, default_value = "rust")]
+        lang: Language,
     },
+    /// Builds a pack, and checks it as the host would
+    Build {
+        /// The pack's folder
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+        /// Where to write it [default: DIR/pack.wasm]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// For Rust [default: wasm32-unknown-unknown]
+        #[arg(long)]
+        target: Option<Target>,
+    },
+    /// Runs a node of a pack, and prints its output
+    Run(RunArgs),
     /// Calls one tool, on the same path as a pack's call
     Call {
         /// The server's id
@@ -83,7 +97,7 @@ pub(super) enum Command {
     Check,
     /// Shows a pack's nodes, schemas, imports and digest
     Inspect {
-        /// A .wasm file, or the name of a pack in the config
+        /// A .wasm file, a pack's folder, or the name of a pack in the config
         pack: PathBuf,
     },
     /// Writes a server's name, version and schemas to packhost.lock, and shows what changed
@@ -102,7 +116,15 @@ pub(super) enum Command {
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
-    /// Finishes the runs whose process is gone
+    /// Lists what runs wait for, each with the command that decides it
+    Waiting {
+        /// How many to list
+        #[arg(long, default_value_t = 100)]
+        limit: usize,
+    },
+    /// Approves or refuses a call, or answers a server's question, and goes on with the run
+    Decide(DecideArgs),
+    /// Goes on with the runs whose process is gone, or whose wait is over
     Resume {
         /// Only this run
         run: Option<String>,
@@ -144,7 +166,7 @@ pub(super) enum Command {
         /// What audits and runs call it
         #[arg(long, default_value = "default")]
         name: String,
-        /// runs, tools, packs, reconcile-result, reconcile-error [default: runs,tools]
+        /// runs, tools, packs, approve, reconcile-result, reconcile-error [default: runs,tools]
         #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
         scopes: Vec<Scope>,
     },
@@ -156,6 +178,51 @@ pub(super) enum Command {
         #[arg(long)]
         pooled: bool,
     },
+}
+
+#[derive(Args, Clone)]
+pub(super) struct RunArgs {
+    /// A .wasm file, a pack's folder to build first, or the name of a pack in the config
+    pub pack: PathBuf,
+    /// The node, unless the pack has only one
+    pub node: Option<String>,
+    /// The node's input
+    #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
+    pub input: String,
+    /// Builds and runs again on every save
+    #[arg(long)]
+    pub watch: bool,
+    /// What becomes of the run's writes [default: send, or with --watch, ask]
+    #[arg(long)]
+    pub writes: Option<WritesArg>,
+    /// For a Rust pack's folder [default: wasm32-unknown-unknown]
+    #[arg(long)]
+    pub target: Option<Target>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum WritesArg {
+    Send,
+    /// Each waits for approval
+    Ask,
+    /// Each is rejected as `forbidden`
+    Refuse,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("decision").required(true))]
+pub(super) struct DecideArgs {
+    /// The interrupt's id, from `packhost waiting`
+    pub interrupt: String,
+    /// Sends the call as it was shown
+    #[arg(long, group = "decision")]
+    pub accept: bool,
+    /// Answers the question with this object
+    #[arg(long, group = "decision", value_name = "JSON")]
+    pub answer: Option<String>,
+    /// Says no; for an unknown write, lets the pack see that it is unknown
+    #[arg(long, group = "decision")]
+    pub decline: bool,
 }
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::args::{Failed, ReconcileArgs};
-use super::{Context, Status, json_argument};
+use super::{Context, Status, actor, json_argument};
 use crate::base::text::{shorten, timestamp};
 use crate::{EffectRecord, EffectState, Reconciliation, Result, Verdict};
 
@@ -82,10 +82,7 @@ impl Context {
             Some(attempt) => attempt,
             None => tenant.effect(&id).await?.attempt_id,
         };
-        let user = std::env::var("USER")
-            .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
-        let mut request =
-            Reconciliation::new(&id, attempt, verdict, format!("{user} (command line)"));
+        let mut request = Reconciliation::new(&id, attempt, verdict, actor());
         if let Some(evidence) = args.evidence {
             request = request.evidence(evidence);
         }
@@ -93,6 +90,10 @@ impl Context {
             request = request.event_id(event_id);
         }
         let receipt = tenant.reconcile(request).await?;
+        if tenant.unfinished_runs().await?.iter().any(|run| run.orphaned) {
+            self.terminal
+                .note(&format!("A run can go on now: packhost resume{}", self.repeated_flags()));
+        }
         if self.options.json {
             self.terminal.print_json(&receipt)?;
         } else {

@@ -1,6 +1,7 @@
 //! Turns arguments into calls on [`Host`], and shows the answer.
 
 mod args;
+mod author;
 mod effects;
 mod inspect;
 mod logging;
@@ -11,9 +12,11 @@ mod serve;
 mod terminal;
 mod tools;
 mod trace;
+mod waiting;
+mod watch;
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -33,6 +36,7 @@ enum Status {
     Done = 0,
     Failed = 1,
     BadUsage = 2,
+    Waiting = 3,
 }
 
 impl Status {
@@ -46,6 +50,8 @@ struct Context {
     host: Host,
     options: Options,
     terminal: Arc<Terminal>,
+    /// Set if a person is there to ask.
+    prompt: Option<Arc<prompt::Prompt>>,
 }
 
 /// Runs the `packhost` command.
@@ -89,9 +95,23 @@ fn report(terminal: &Terminal, error: &Error, as_json: bool) -> Status {
 }
 
 async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Result<Status> {
-    if let Command::Key { name, scopes } = &command {
-        return serve::key(name, scopes, options.tenant.as_deref(), &terminal, options.json);
+    match command {
+        Command::Key { name, scopes } => {
+            serve::key(&name, &scopes, options.tenant.as_deref(), &terminal, options.json)
+        }
+        Command::New { folder, lang } => author::new(&folder, lang, &terminal, options.json),
+        Command::Run(args) if args.watch => watch::watch(args, options, terminal).await,
+        command => with_host(command, options, terminal).await,
     }
+}
+
+async fn with_host(command: Command, options: Options, terminal: Arc<Terminal>) -> Result<Status> {
+    let folder = match &command {
+        Command::Run(args) => Some(args.pack.as_path()),
+        Command::Build { folder, .. } => Some(folder.as_path()),
+        _ => None,
+    };
+    let options = Options { config: config_path(&options, folder), ..options };
     let mut config = read_config(&options)?;
     if let Command::Replay { .. } = command {
         config.retention = None;
@@ -106,13 +126,14 @@ async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Res
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
-    if !matches!(command, Command::Serve { .. })
+    let is_attended = !matches!(command, Command::Serve { .. })
         && std::io::stdin().is_terminal()
-        && std::io::stderr().is_terminal()
-    {
-        builder = builder.elicitor(Arc::new(prompt::Prompt::new(terminal.clone())));
+        && std::io::stderr().is_terminal();
+    let prompt = is_attended.then(|| Arc::new(prompt::Prompt::new(terminal.clone())));
+    if let Some(prompt) = &prompt {
+        builder = builder.elicitor(prompt.clone());
     }
-    let context = Context { host: builder.build().await?, options, terminal };
+    let context = Context { host: builder.build().await?, options, terminal, prompt };
     let mut signals = Signals::listen()?;
 
     // In a task, so that reading stdin does not keep a signal from being seen.
@@ -139,13 +160,16 @@ async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Res
     }
 }
 
+/// The one that is named, or else the current folder's, or else that of the pack's folder.
+fn config_path(options: &Options, pack: Option<&Path>) -> Option<PathBuf> {
+    let defaults =
+        [Path::new("")].into_iter().chain(pack).map(|folder| folder.join("packhost.toml"));
+    options.config.clone().or_else(|| defaults.into_iter().find(|path| path.exists()))
+}
+
 fn read_config(options: &Options) -> Result<Config> {
-    let default = Path::new("packhost.toml");
-    let mut config = match &options.config {
-        Some(path) => Config::load(path)?,
-        None if default.exists() => Config::load(default)?,
-        None => Config::from_toml("", ".")?,
-    };
+    let mut config =
+        options.config.as_ref().map_or_else(|| Config::from_toml("", "."), Config::load)?;
     for path in &options.mcp_config {
         config.add_mcp_config(path)?;
     }
@@ -184,7 +208,8 @@ impl Signals {
 impl Context {
     async fn dispatch(&self, command: Command) -> Result<Status> {
         match command {
-            Command::Run { pack, node, input } => self.run(&pack, node.as_deref(), &input).await,
+            Command::Run(args) => self.run(args).await,
+            Command::Build { folder, out, target } => self.build(&folder, out, target).await,
             Command::Call { server, tool, args, key } => self.call(server, tool, &args, key).await,
             Command::Tools { compact } => self.tools(compact).await,
             Command::Check => self.check().await,
@@ -195,6 +220,8 @@ impl Context {
             Command::Resume { run: Some(run) } => self.resume_one(&run).await,
             Command::Resume { run: None } => self.resume_all().await,
             Command::Replay { run, pack } => self.replay(&run, pack.as_deref()).await,
+            Command::Waiting { limit } => self.list_waiting(limit).await,
+            Command::Decide(args) => self.decide(args).await,
             Command::Cancel { run } => self.cancel(&run).await,
             Command::Effects { effect: Some(effect), .. } => self.show_effect(&effect).await,
             Command::Effects { effect: None, state, limit } => {
@@ -204,7 +231,7 @@ impl Context {
             Command::Serve { .. } => {
                 crate::api::serve_stdio(self.tenant().await?).await.map(|()| Status::Done)
             }
-            Command::Key { .. } | Command::CompileUpload { .. } => {
+            Command::New { .. } | Command::Key { .. } | Command::CompileUpload { .. } => {
                 Err(error!(Internal, "this command needs no host"))
             }
         }
@@ -239,6 +266,9 @@ impl Context {
     }
 
     async fn pack(&self, path: &Path) -> Result<Pack> {
+        if path.is_dir() {
+            return self.built(path, None).await;
+        }
         let _spinner = self.terminal.spinner(&format!("Compiling {}", path.display()));
         let may_be_name =
             !path.exists() && path.extension().is_none_or(|extension| extension != "wasm");
@@ -249,6 +279,23 @@ impl Context {
             return Ok(pack.clone());
         }
         self.host.load_pack_file(path).await
+    }
+}
+
+/// Who is at the command line, for the audit.
+fn actor() -> String {
+    let user = std::env::var("USER")
+        .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+    format!("{user} (command line)")
+}
+
+/// The text as one word of a shell command.
+fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-=:".contains(c);
+    if text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
 

@@ -1,25 +1,64 @@
-//! Puts a server's question to the person at the terminal.
+//! Asks the person at the terminal.
 
 use std::io::{self, BufRead, Write};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, mpsc};
 
 use super::terminal::{Color, Terminal};
+use super::waiting::call_of;
 use crate::base::schema::Schema;
 use crate::base::text::{one_line, shorten};
-use crate::{Elicitor, Json, Question, QuestionAnswer};
+use crate::{
+    Decision, Elicitor, Interrupt, InterruptKind, Json, Question, QuestionAnswer, Verdict,
+};
+
+/// Locked for a whole question, so that those of a batch are asked in turn.
+static LINES: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(read_lines);
 
 pub(super) struct Prompt {
     terminal: Arc<Terminal>,
-    /// Locked for a whole question, so that those of a batch are asked in turn.
-    lines: OnceLock<Mutex<mpsc::Receiver<String>>>,
+}
+
+/// What a person made of an interrupt.
+pub(super) enum Response {
+    Decision(Decision),
+    Verdict(Verdict),
 }
 
 impl Prompt {
     pub(super) fn new(terminal: Arc<Terminal>) -> Self {
-        Self { terminal, lines: OnceLock::new() }
+        Self { terminal }
+    }
+
+    /// `None` leaves the run waiting.
+    pub(super) async fn respond(&self, interrupt: &Interrupt) -> Option<Response> {
+        let mut lines = LINES.lock().await;
+        let _quiet = self.terminal.without_spinner();
+        let mut form = Form { terminal: &self.terminal, lines: &mut lines };
+        let message = interrupt.message.as_deref().unwrap_or_default();
+        let decision = match interrupt.kind {
+            InterruptKind::Approval => {
+                self.terminal.labelled(Color::Yellow, "Needs approval:", &call_of(interrupt));
+                if form.agrees("Send it?").await? { Decision::Accept } else { Decision::Decline }
+            }
+            InterruptKind::Input => {
+                match form.ask(&interrupt.server_id, message, interrupt.schema.as_ref()?).await? {
+                    QuestionAnswer::Accept(content) => Decision::Answer(content),
+                    _ => Decision::Decline,
+                }
+            }
+            InterruptKind::External => {
+                self.terminal.labelled(
+                    Color::Yellow,
+                    "Unknown outcome:",
+                    &format!("{}\n{message}", call_of(interrupt)),
+                );
+                return form.verdict().await;
+            }
+        };
+        Some(Response::Decision(decision))
     }
 }
 
@@ -39,12 +78,12 @@ fn read_lines() -> Mutex<mpsc::Receiver<String>> {
 #[async_trait::async_trait]
 impl Elicitor for Prompt {
     async fn ask(&self, _: &str, question: &Question) -> QuestionAnswer {
-        let mut lines = self.lines.get_or_init(read_lines).lock().await;
+        let mut lines = LINES.lock().await;
         let _quiet = self.terminal.without_spinner();
-        let label = format!("Server `{}` asks:", question.server_id);
-        self.terminal.labelled(Color::Yellow, &label, &shorten(&question.message, 4000));
         let mut form = Form { terminal: &self.terminal, lines: &mut lines };
-        form.fill(&question.schema.to_value()).await.unwrap_or(QuestionAnswer::Cancel)
+        form.ask(&question.server_id, &question.message, &question.schema)
+            .await
+            .unwrap_or(QuestionAnswer::Cancel)
     }
 }
 
@@ -55,7 +94,32 @@ struct Form<'a> {
 }
 
 impl Form<'_> {
-    async fn fill(&mut self, schema: &Value) -> Option<QuestionAnswer> {
+    async fn verdict(&mut self) -> Option<Response> {
+        let confirmed = |what| format!("an operator confirmed that this write {what}");
+        let choices = "Look it up at its provider. It [s]ucceeded, took [n]o effect, [f]ailed after taking effect, or decide [L]ater:";
+        Some(Response::Verdict(match self.line(choices).await?.to_lowercase().as_str() {
+            "s" => {
+                let text = self.line("The text of its result:").await?;
+                Verdict::Result(json!({ "content": [{ "type": "text", "text": text }] }).into())
+            }
+            "n" => Verdict::NotApplied(confirmed("took no effect")),
+            "f" => Verdict::Applied(confirmed("failed after it took effect")),
+            _ => return None,
+        }))
+    }
+
+    async fn ask(
+        &mut self,
+        server_id: &str,
+        message: &str,
+        schema: &Json,
+    ) -> Option<QuestionAnswer> {
+        self.terminal.labelled(
+            Color::Yellow,
+            &format!("Server `{server_id}` asks:"),
+            &shorten(message, 4000),
+        );
+        let schema = schema.to_value();
         let fields = schema["properties"].as_object().cloned().unwrap_or_default();
         let is_required = |name: &str| {
             schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name))

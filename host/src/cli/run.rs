@@ -5,17 +5,30 @@ use std::path::Path;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
+use super::args::{RunArgs, WritesArg};
 use super::{Context, Status, json_argument};
-use crate::{ErrorKind, Json, Result, Run, RunError, RunStatus, ToolCall};
+use crate::{ErrorKind, Json, Result, Run, RunError, RunStatus, ToolCall, Writes};
 
 /// How many runs `resume` waits for and works on at once.
 const RESUMES_AT_ONCE: usize = 8;
 
 impl Context {
-    pub(super) async fn run(&self, pack: &Path, node: Option<&str>, input: &str) -> Result<Status> {
-        let (tenant, input) = (self.tenant().await?, json_argument("--input", input)?);
-        let pack = self.pack(pack).await?;
-        self.show_outcome(&tenant.run(&pack, pack.node(node)?.name(), input).await?)
+    pub(super) async fn run(&self, args: RunArgs) -> Result<Status> {
+        let (tenant, input) = (self.tenant().await?, json_argument("--input", &args.input)?);
+        let pack = match args.target {
+            Some(_) => self.built(&args.pack, args.target).await?,
+            None => self.pack(&args.pack).await?,
+        };
+        let tenant = tenant.with_writes(match args.writes {
+            None | Some(WritesArg::Send) => Writes::Send,
+            Some(WritesArg::Ask) => Writes::Ask,
+            Some(WritesArg::Refuse) => Writes::Refuse,
+        });
+        self.attend(
+            &tenant,
+            tenant.run(&pack, pack.node(args.node.as_deref())?.name(), input).await?,
+        )
+        .await
     }
 
     /// A result whose `isError` is true is still a result, so the exit status is 0.
@@ -49,7 +62,7 @@ impl Context {
 
     pub(super) async fn resume_one(&self, run: &str) -> Result<Status> {
         let (tenant, id) = self.owner_of(run).await?;
-        self.show_outcome(&tenant.resume(&id).await?)
+        self.attend(&tenant, tenant.resume(&id).await?).await
     }
 
     pub(super) async fn resume_all(&self) -> Result<Status> {
@@ -92,7 +105,13 @@ impl Context {
         } else if is_idle {
             self.terminal.note("There is no run to resume.");
         }
-        Ok(Status::done_if(all_well && runs.iter().all(|run| run.status != RunStatus::Failed)))
+        runs.iter().for_each(|run| self.show_interrupts(run));
+        all_well &= runs.iter().all(|run| run.status != RunStatus::Failed);
+        Ok(if all_well && runs.iter().any(|run| run.status.is_waiting()) {
+            Status::Waiting
+        } else {
+            Status::done_if(all_well)
+        })
     }
 
     pub(super) async fn replay(&self, run: &str, pack: Option<&Path>) -> Result<Status> {
@@ -121,11 +140,12 @@ impl Context {
         Ok(Status::Done)
     }
 
-    fn show_outcome(&self, run: &Run) -> Result<Status> {
+    pub(super) fn show_outcome(&self, run: &Run) -> Result<Status> {
         match (&run.output, &run.error) {
             (_, Some(error)) => self.show_error(error),
             (Some(output), _) if !self.options.json => self.terminal.print_raw(output)?,
             (Some(_), _) => {}
+            (None, None) if run.status.is_waiting() => self.show_interrupts(run),
             (None, None) => {
                 self.terminal.error(&format!("run {} is {}", run.run_id, run.status.as_str()))
             }
@@ -133,7 +153,15 @@ impl Context {
         if self.options.json {
             self.terminal.print_json(run)?;
         }
-        Ok(Status::done_if(run.status == RunStatus::Completed))
+        Ok(if run.status.is_waiting() {
+            Status::Waiting
+        } else {
+            Status::done_if(run.status == RunStatus::Completed)
+        })
+    }
+
+    fn show_interrupts(&self, run: &Run) {
+        run.interrupts.iter().for_each(|interrupt| self.terminal.note(&self.explain(interrupt)));
     }
 
     fn show_error(&self, error: &RunError) {

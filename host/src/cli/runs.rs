@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::trace::{describe_result, elapsed};
+use super::waiting::call_of;
 use super::{Context, Status};
 use crate::base::text::{shorten, timestamp};
 use crate::{CallRecord, Result, RunSummary};
@@ -53,6 +54,20 @@ impl Context {
             let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);
             self.terminal
                 .print_table([header].into_iter().chain(details.calls.iter().map(call_row)))?;
+        }
+        for decided in &details.decisions {
+            let by =
+                decided.decided_by.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
+            let (at, state) =
+                (timestamp(decided.decided_at.unwrap_or_default()), decided.state.as_str());
+            self.terminal.print(&format!(
+                "\n{at} {} {state}{by}: {}",
+                decided.kind.as_str(),
+                shorten(&call_of(decided), 300)
+            ))?;
+        }
+        for interrupt in &details.run.interrupts {
+            self.terminal.print(&format!("\n{}", self.explain(interrupt)))?;
         }
         if !details.log.is_empty() {
             self.terminal.print("")?;

@@ -1,10 +1,11 @@
 //! Shows each call and each line of a pack's log as it happens.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::terminal::{Color, Terminal};
+use crate::base::lock;
 use crate::base::text::{one_line, shorten};
 use crate::{Answer, AnswerSource, Event, Level, Observer, Progress, Request};
 
@@ -12,11 +13,13 @@ pub(super) struct Trace {
     terminal: Arc<Terminal>,
     verbose: bool,
     in_flight: AtomicUsize,
+    /// The run that was last parked here, whose earlier calls have been shown.
+    parked: Mutex<String>,
 }
 
 impl Trace {
     pub(super) fn new(terminal: Arc<Terminal>, verbose: bool) -> Self {
-        Self { terminal, verbose, in_flight: AtomicUsize::new(0) }
+        Self { terminal, verbose, in_flight: AtomicUsize::new(0), parked: Mutex::default() }
     }
 
     fn show_call(&self, request: &Request, answer: &Answer, source: AnswerSource, took: Duration) {
@@ -56,6 +59,14 @@ impl Trace {
 impl Observer for Trace {
     fn observe(&self, run_id: &str, event: Event<'_>) {
         match event {
+            Event::RunStarted { .. }
+            | Event::CallFinished { source: AnswerSource::Journal, .. }
+                if *lock(&self.parked) == run_id => {}
+            Event::RunWaiting(_) => {
+                *lock(&self.parked) = run_id.into();
+                self.in_flight.store(0, Ordering::Relaxed);
+                self.terminal.set_status(None);
+            }
             Event::RunStarted { resumed } => {
                 self.terminal.labelled(Color::Dim, if resumed { "resuming" } else { "run" }, run_id)
             }

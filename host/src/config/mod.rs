@@ -18,9 +18,9 @@ pub(crate) use limits::Limits;
 pub use mcp_json::SkippedServer;
 pub use secret::Secret;
 pub(crate) use secret::{Origin, Source};
-pub use server::{Egress, ReplayPolicy, SafetyTier};
+pub use server::{Approval, Egress, ReplayPolicy, SafetyTier};
 pub(crate) use server::{
-    Elicitation, Endpoint, HttpEndpoint, OAuth, Revision, Server, StdioEndpoint,
+    Elicitation, Endpoint, HttpEndpoint, OAuth, OnUnknown, Revision, Server, StdioEndpoint,
 };
 pub(crate) use server::{is_loopback, without_secrets};
 pub use service::Scope;

@@ -20,7 +20,9 @@ pub(crate) struct Service {
 }
 
 /// What an API key may do. None implies another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Scope {
@@ -30,7 +32,7 @@ pub enum Scope {
     Tools,
     /// Upload, list and delete the tenant's own packs.
     Packs,
-    /// Decide for runs that wait for a person. No route needs it yet.
+    /// Decide for runs that wait for a person.
     Approve,
     /// Settle an unknown write with a result.
     ReconcileResult,
@@ -39,6 +41,15 @@ pub enum Scope {
 }
 
 impl Scope {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Runs,
+        Self::Tools,
+        Self::Packs,
+        Self::Approve,
+        Self::ReconcileResult,
+        Self::ReconcileError,
+    ];
+
     /// The name that the config has for it.
     pub fn as_str(self) -> &'static str {
         match self {

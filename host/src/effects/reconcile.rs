@@ -187,6 +187,7 @@ async fn commit(
     if !tx.insert_audit(tenant, &receipt).await? {
         return Err(reused_id());
     }
+    tx.close_waits_on(tenant, &row.id, &receipt.actor).await?;
     let state = if answer.is_ok() { EffectState::Answered } else { EffectState::Failed };
     tx.update_effect(&EffectRow { state, answer: Some(answer), ..row }).await.map(|()| receipt)
 }

@@ -132,6 +132,7 @@ async fn record(tx: &Tx, ticket: &Ticket, outcome: Outcome) -> Result<Answer> {
         }
         (EffectState::Unknown, EffectState::Answered) => {
             audit_late_reply(tx, &row, None).await?;
+            tx.close_waits_on(&row.tenant, &row.id, &format!("server {}", row.server_id)).await?;
             (row.state, row.answer) = (state, Some(answer));
         }
         // It stays unknown, but its sender is now known to have stopped.

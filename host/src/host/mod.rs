@@ -2,6 +2,7 @@
 
 mod check;
 mod packs;
+mod servers;
 mod service;
 mod tenant;
 
@@ -14,6 +15,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub use check::{Finding, Severity};
+pub(crate) use servers::ServerStatus;
 pub(crate) use service::Caller;
 pub use tenant::TenantHost;
 
@@ -67,7 +69,7 @@ impl HostBuilder {
         self
     }
 
-    /// Answers the questions of servers with `elicitation = "ask"`.
+    /// Answers the questions of servers that a run cannot be parked for.
     pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
         self.elicitor = Some(elicitor);
         self
@@ -141,8 +143,9 @@ impl HostBuilder {
         let compiler =
             Compiler::new(compiler, config.service.compile_time, config.service.compile_memory);
         let loader = Loader::new(config.clone(), store.clone(), compiler);
-        let (quotas, held) = Default::default();
-        let runner = Arc::new(Runner { loader, config, store, broker, origin, quotas, held });
+        let (quotas, held, woken) = Default::default();
+        let runner =
+            Arc::new(Runner { loader, config, store, broker, origin, quotas, held, woken });
         Ok(Host(Arc::new(Parts {
             runner,
             tenants,

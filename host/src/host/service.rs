@@ -13,8 +13,8 @@ use crate::base::json::Json;
 use crate::base::lock;
 use crate::broker::Observer;
 use crate::effects::EffectRecord;
-use crate::runs::{History, Labels, RequestKey, Run, Started};
-use crate::store::{RunRow, RunStatus};
+use crate::runs::{Decision, History, Interrupt, Labels, RequestKey, Run, Started};
+use crate::store::{Minute, RunRow, RunStatus};
 use crate::tenants::{TenantKey, find_key};
 
 /// Whose API key it is.
@@ -54,6 +54,10 @@ impl Host {
         Ok((count, Duration::from_millis(age)))
     }
 
+    pub(crate) async fn pending_interrupts(&self) -> Result<u64> {
+        self.0.runner.store.read(|tx| async move { tx.count_pending_waits().await }).await
+    }
+
     /// The runs that this process is executing or has queued.
     pub(crate) fn held_runs(&self) -> usize {
         lock(&self.0.runner.held).len()
@@ -80,7 +84,7 @@ impl Host {
                 }
                 Err(why) => tracing::warn!("cannot look for runs to resume: {why}"),
             }
-            tokio::time::sleep(interval).await;
+            let _ = tokio::time::timeout(interval, self.0.runner.woken.notified()).await;
         }
     }
 }
@@ -101,6 +105,23 @@ impl TenantHost {
             .await
     }
 
+    /// Succeeds again for the same key.
+    pub(crate) async fn decide_once(
+        &self,
+        interrupt_id: &str,
+        decision: Decision,
+        actor: &str,
+        key: Option<&str>,
+    ) -> Result<Interrupt> {
+        let token = key.map(|key| hex::encode(Sha256::digest(key)));
+        self.runner().decide(self.name(), interrupt_id, decision, actor, token).await
+    }
+
+    pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
+        let tenant = self.name().to_owned();
+        self.runner().store.read(move |tx| async move { tx.activity(&tenant).await }).await
+    }
+
     /// Returns once the run is durable. A key that started a run before gets that run, whatever has changed since.
     pub(crate) async fn start(
         &self,
@@ -117,11 +138,17 @@ impl TenantHost {
         let (pack, node) = self.find_node(workflow).await?;
         let labels = Labels { workflow_id: Some(workflow.to_owned()), ..labels };
         self.runner()
-            .start(self.tenant.clone(), (&pack, pack.node(Some(&node))?), input, labels, key)
+            .start(
+                self.tenant.clone(),
+                (&pack, pack.node(Some(&node))?),
+                (input, self.writes),
+                labels,
+                key,
+            )
             .await
     }
 
-    /// Waits for a run to end, here or on another host.
+    /// Waits for a run to end or be parked, here or on another host.
     pub(crate) async fn outcome(&self, started: Started) -> Result<Run> {
         if let Some(outcome) = started.outcome {
             match outcome.await? {
@@ -130,14 +157,20 @@ impl TenantHost {
                 Err(why)
                     if why.kind() == ErrorKind::Limited
                         && self.runner().origin == crate::runs::SERVICE => {}
+                Ok(run) if run.status == RunStatus::Running => {}
                 ended => return ended,
             }
         }
         let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
-        while self.run_row(&started.run_id).await?.status == RunStatus::Running {
+        loop {
+            if self.run_row(&started.run_id).await?.status != RunStatus::Running {
+                let run = self.history(&started.run_id).await?.into_run();
+                if run.status != RunStatus::Running {
+                    return Ok(run);
+                }
+            }
             backoff.wait().await;
         }
-        Ok(self.history(&started.run_id).await?.into_run())
     }
 
     pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {

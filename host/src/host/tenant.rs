@@ -6,10 +6,11 @@ use super::Host;
 use crate::base::call::{Answer, ToolCall};
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
+use crate::base::wait::Writes;
 use crate::effects::{EffectRecord, Reconciliation};
 use crate::packs::Pack;
-use crate::runs::{Labels, Run, RunDetails, RunSummary, Runner};
-use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus};
+use crate::runs::{Decision, Interrupt, Labels, Run, RunDetails, RunSummary, Runner};
+use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus, Tx};
 use crate::tenants::Tenant;
 use crate::tools::{self, PinReport, ToolDescriptor};
 
@@ -22,11 +23,12 @@ const MAX_LISTED: usize = 100_000;
 pub struct TenantHost {
     pub(super) host: Host,
     pub(super) tenant: Arc<Tenant>,
+    pub(super) writes: Writes,
 }
 
 impl TenantHost {
     pub(super) fn new(host: Host, tenant: Arc<Tenant>) -> Self {
-        Self { host, tenant }
+        Self { host, tenant, writes: Writes::Send }
     }
 
     pub(super) fn runner(&self) -> &Arc<Runner> {
@@ -38,26 +40,68 @@ impl TenantHost {
         &self.tenant.name
     }
 
-    /// Runs a node to its end. A run that fails is `Ok`, with its `error`; `Err` means that
-    /// it was not admitted, or is unfinished. Dropping the future does not stop the run.
+    /// Guards real systems from the runs and calls that are started from here on.
+    #[must_use]
+    pub fn with_writes(self, writes: Writes) -> Self {
+        Self { writes, ..self }
+    }
+
+    /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
+    /// that it was not admitted, or was stopped. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
-        let target = (pack, pack.node(Some(node))?);
+        let (target, given) = ((pack, pack.node(Some(node))?), (input.into(), self.writes));
         let started = self
             .runner()
-            .start(self.tenant.clone(), target, input.into(), Labels::default(), None)
+            .start(self.tenant.clone(), target, given, Labels::default(), None)
             .await?;
-        started.outcome.ok_or_else(|| error!(Internal, "two runs were given one id"))?.await?
+        let run = started
+            .outcome
+            .ok_or_else(|| error!(Internal, "two runs were given one id"))?
+            .await??;
+        if run.status == RunStatus::Running { self.resume(&run.run_id).await } else { Ok(run) }
     }
 
     /// Makes one call, on the same path as a pack's.
     pub async fn call(&self, call: ToolCall) -> Result<Answer> {
-        self.runner().call(self.tenant.clone(), call).await
+        self.runner().call(self.tenant.clone(), call, self.writes).await
     }
 
-    /// Finishes a run whose process is gone, waiting first for its lease to lapse. Fails with
+    /// Goes on with a run that was decided, or whose process is gone, once its lease lapses. Fails with
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
-        self.runner().resume(self.tenant.clone(), run_id.to_owned()).await
+        loop {
+            // It is still `running` if its wait was over before it was parked.
+            let run = self.runner().resume(self.tenant.clone(), run_id.to_owned()).await?;
+            if run.status != RunStatus::Running {
+                return Ok(run);
+            }
+        }
+    }
+
+    /// What the tenant's runs wait for, oldest first, up to 100,000.
+    pub async fn interrupts(&self, limit: usize) -> Result<Vec<Interrupt>> {
+        self.runner().interrupts(self.name(), limit.min(MAX_LISTED) as u64).await
+    }
+
+    /// One interrupt, whether or not it has ended.
+    pub async fn interrupt(&self, interrupt_id: &str) -> Result<Interrupt> {
+        self.runner().interrupt(self.name(), interrupt_id).await
+    }
+
+    /// Decides an interrupt, once. `actor` says who did, for the audit; the caller has
+    /// authenticated them. A service resumes its own runs; for others, call [`TenantHost::resume`].
+    pub async fn decide(
+        &self,
+        interrupt_id: &str,
+        decision: Decision,
+        actor: &str,
+    ) -> Result<Interrupt> {
+        self.decide_once(interrupt_id, decision, actor, None).await
+    }
+
+    /// Whether the run is parked, and it is for this kind of host to go on with it.
+    pub(crate) async fn is_parked_here(&self, run_id: &str) -> Result<bool> {
+        self.run_row(run_id).await.map(|row| row.parked && row.origin == self.runner().origin)
     }
 
     /// Executes a recorded run again with no network and no change to the store, on its own
@@ -76,15 +120,13 @@ impl TenantHost {
         Ok(self.run_rows(None, None, limit).await?.iter().map(Into::into).collect())
     }
 
-    /// The unfinished runs that this kind of host can resume, oldest first.
+    /// The unfinished runs that this kind of host can resume, oldest first. None is waiting.
     pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
-        let runs = self.run_rows(Some(RunStatus::Running), None, MAX_LISTED).await?;
-        Ok(runs
-            .iter()
-            .rev()
-            .filter(|run| run.origin == self.runner().origin)
-            .map(Into::into)
-            .collect())
+        let (tenant, origin) = (self.name().to_owned(), self.runner().origin);
+        let read = move |tx: Tx| async move {
+            tx.unfinished_runs(&tenant, origin, MAX_LISTED as u64).await
+        };
+        Ok(self.runner().store.read(read).await?.iter().map(Into::into).collect())
     }
 
     pub(crate) async fn run_rows(
@@ -129,13 +171,23 @@ impl TenantHost {
 
     /// Settles an unknown write without contacting its server, and returns the receipt.
     pub async fn reconcile(&self, request: Reconciliation) -> Result<AuditEvent> {
-        self.runner().broker.ledger.reconcile(&self.tenant, request).await
+        let receipt = self.runner().broker.ledger.reconcile(&self.tenant, request).await?;
+        self.runner().woken.notify_one();
+        Ok(receipt)
     }
 
     /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
         Ok(tools::catalog(&self.tenant, &self.runner().broker.upstreams, nodes).await)
+    }
+
+    /// The part of the catalog that is packs' nodes.
+    pub(crate) async fn nodes(&self) -> Result<Vec<ToolDescriptor>> {
+        let mut nodes: Vec<_> =
+            self.packs().await?.iter().flat_map(Pack::tools).map(tools::node_tool).collect();
+        nodes.sort_by(|a, b| a.tool_id.cmp(&b.tool_id));
+        Ok(nodes)
     }
 
     /// Writes a server's name, version and schemas to `packhost.lock`: those of the named

@@ -9,7 +9,7 @@ use super::connection::{Connection, Transport};
 use super::fault::{HEADER_MISMATCH, RpcError, VERSION_UNSUPPORTED};
 use super::negotiate::Negotiation;
 use super::wire::Requests;
-use super::{Attempt, Continuation, Delivery, Fault, McpError, Operation, Shared, elicitation};
+use super::{Attempt, Continuation, Delivery, Fault, McpError, Operation, Shared};
 use crate::base::json::Json;
 use crate::base::lock;
 use crate::config::{Revision, Server};
@@ -111,15 +111,6 @@ impl Client {
             }
             tried.push(symptom);
         }
-    }
-
-    /// Answers what an `input_required` result asks for.
-    pub(crate) async fn continue_from(
-        &self,
-        interim: &Json,
-        attempt: &Attempt,
-    ) -> Result<Continuation, Fault> {
-        elicitation::continue_from(&self.server, interim, attempt).await
     }
 
     async fn send_on(

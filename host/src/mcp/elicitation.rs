@@ -1,6 +1,7 @@
 //! Answers a server's questions, as its `elicitation` setting says.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::Serialize;
 
@@ -36,19 +37,11 @@ pub enum QuestionAnswer {
     Cancel,
 }
 
-/// Answers everything that an `input_required` result asks for.
-pub(super) async fn continue_from(
-    server: &Server,
-    interim: &Json,
-    attempt: &Attempt,
-) -> Result<Continuation, Fault> {
-    let [requests, request_state] = interim
-        .pick(["inputRequests", "requestState"])
-        .map(|found| found.filter(|json| json.as_str() != "null"));
-    let Some(requests) = requests else {
-        let state =
-            request_state.ok_or_else(|| Fault::malformed("requires input but names none"))?;
-        return Ok(Continuation { input_responses: None, request_state: Some(state) });
+/// The params of each question in an `input_required` result, by its key.
+fn requests_of(interim: &Json) -> Result<Option<BTreeMap<String, Option<Json>>>, Fault> {
+    let Some(requests) = interim.member("inputRequests").filter(|json| json.as_str() != "null")
+    else {
+        return Ok(None);
     };
     let requests: BTreeMap<String, Json> = requests
         .parse()
@@ -65,11 +58,35 @@ pub(super) async fn continue_from(
             "it asked for input of a kind that the host did not offer",
         ));
     }
-    let mut responses = BTreeMap::new();
-    for (key, request) in requests {
-        responses.insert(key, answer(server, request.member("params"), Some(attempt)).await);
+    Ok(Some(requests.into_iter().map(|(key, request)| (key, request.member("params"))).collect()))
+}
+
+/// The questions of an `input_required` result that a person can answer, by their keys.
+pub(crate) fn questions(server: &Server, interim: &Json) -> Vec<(String, Question)> {
+    let requests = requests_of(interim).ok().flatten().unwrap_or_default().into_iter();
+    let forms = requests.filter_map(|(key, params)| Some((key, form(server, &params?)?)));
+    forms.filter(|(_, question)| Schema::compile(&question.schema).is_ok()).collect()
+}
+
+/// Answers everything that an `input_required` result asks for, from `given` where it can.
+pub(crate) async fn continue_from(
+    server: &Server,
+    interim: &Json,
+    mut given: BTreeMap<String, Json>,
+    attempt: &Attempt,
+) -> Result<Continuation, Fault> {
+    let request_state = interim.member("requestState").filter(|json| json.as_str() != "null");
+    let Some(requests) = requests_of(interim)? else {
+        let state =
+            request_state.ok_or_else(|| Fault::malformed("requires input but names none"))?;
+        return Ok(Continuation { input_responses: None, request_state: Some(state) });
+    };
+    for (key, params) in requests {
+        if let Entry::Vacant(open) = given.entry(key) {
+            open.insert(answer(server, params, Some(attempt)).await);
+        }
     }
-    Ok(Continuation { input_responses: Some(responses), request_state })
+    Ok(Continuation { input_responses: Some(given), request_state })
 }
 
 /// The result of one `elicitation/create`. `attempt` is the call that it interrupts.

@@ -28,6 +28,7 @@ pub(crate) use attempt::{Attempt, Listener};
 pub(crate) use client::{Client, Reply};
 pub(crate) use connection::ServerInfo;
 pub use elicitation::{Question, QuestionAnswer};
+pub(crate) use elicitation::{continue_from, questions};
 pub(crate) use fault::{Delivery, Fault, McpError};
 pub(crate) use listing::{ListedTool, Listing};
 pub(crate) use param_headers::HeaderPlan;

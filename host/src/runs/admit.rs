@@ -10,8 +10,9 @@ use super::execute::Execution;
 use super::{Run, Runner, Terms, new_id};
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
+use crate::base::wait::Writes;
 use crate::base::{hash_parts, now_ms};
-use crate::broker::JOURNAL_VERSION;
+use crate::broker::{JOURNAL_VERSION, Past};
 use crate::packs::{Node, Pack};
 use crate::store::{Lease, NewRun, RunRow, Tx};
 use crate::tenants::Tenant;
@@ -90,13 +91,13 @@ impl Runner {
         self: &Arc<Self>,
         tenant: Arc<Tenant>,
         (pack, node): (&Pack, &Node),
-        input: Json,
+        (input, writes): (Json, Writes),
         mut labels: Labels,
         key: Option<RequestKey>,
     ) -> Result<Started> {
         let quota = self.quota(&tenant);
         let place = (quota.admit_run()?, quota.hold_bytes(input.as_str().len())?);
-        let terms = self.terms(&tenant, pack, node, &input).await?;
+        let terms = Terms { writes, ..self.terms(&tenant, pack, node, &input).await? };
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
         let run_id = key.as_ref().map_or_else(|| new_id(&tenant), |key| key.run_id.clone());
         let row = NewRun {
@@ -135,7 +136,7 @@ impl Runner {
                 .await;
             let _ = report.send(is_new.clone());
             match is_new? {
-                true => runner.holding(&lease, runner.execute(execution, Vec::new())).await,
+                true => runner.holding(&lease, runner.execute(execution, Past::default())).await,
                 false => Err(error!(Busy, "another request started the run")),
             }
         })?;
@@ -163,6 +164,7 @@ impl Runner {
             settings: settings.to_string(),
             limits: tenant.limits,
             seed: rand::random(),
+            writes: Writes::Send,
             added_servers: self.config.added_servers.clone(),
             repointed_servers: self.config.repointed_servers.clone(),
         })

@@ -8,10 +8,11 @@ use crate::base::call::{Answer, Halt, Level, Request, RunError};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::json::Json;
 use crate::base::lock;
-use crate::broker::{Event, Journal, Scope, Session};
+use crate::base::wait::Wait;
+use crate::broker::{Event, Journal, Past, Scope, Session};
 use crate::packs::Pack;
 use crate::sandbox::{Services, Setup};
-use crate::store::{Entry, Lease, Tx};
+use crate::store::{Entry, Lease, RunStatus, Tx};
 use crate::tenants::Tenant;
 
 /// How long a stopping host tries to hand a run back in good order.
@@ -26,6 +27,12 @@ pub(super) struct Execution {
     pub terms: Terms,
     pub started_at: u64,
     pub traceparent: Option<String>,
+}
+
+/// How one execution of a run came to its end.
+pub(super) enum Ending {
+    Ended(Result<Json, RunError>),
+    Waiting(Vec<Wait>),
 }
 
 /// What the sandbox is given of a run.
@@ -70,6 +77,9 @@ impl Runner {
             () = cancelled.cancelled() => Err(error!(Busy, "run {} was cancelled", lease.run_id)),
         };
         lock(&self.held).remove(&lease.run_id);
+        if outcome.as_ref().is_ok_and(|run| run.status == RunStatus::Running) {
+            self.woken.notify_one();
+        }
         if outcome.as_ref().is_err_and(|why| why.kind() != ErrorKind::Busy) {
             if let (Err(why), SERVICE) = (&outcome, self.origin) {
                 tracing::info!(run = lease.run_id, "handed back: {why}");
@@ -100,12 +110,25 @@ impl Runner {
         }
     }
 
-    pub(super) async fn execute(&self, execution: Execution, past: Vec<Entry>) -> Result<Run> {
-        let lease = execution.lease.clone();
+    pub(super) async fn execute(&self, execution: Execution, past: Past) -> Result<Run> {
+        let (lease, tenant) = (execution.lease.clone(), execution.tenant.clone());
         let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past));
-        let (outcome, log) = self.perform(execution, journal.clone()).await?;
-        self.finish(lease, outcome, journal.buffered(), (!log.is_empty()).then(|| Json::of(&log)))
-            .await
+        let (ending, log) = self.perform(execution, journal.clone()).await?;
+        if journal.has_held_a_wait() {
+            let (tenant, id) = (tenant.clone(), lease.run_id.clone());
+            let expire = move |tx: Tx| async move {
+                tx.run(&tenant.name, &id, true).await?;
+                tx.expire_waits(&id).await
+            };
+            self.store.write(expire).await?;
+        }
+        let (entries, log) = (journal.buffered(), (!log.is_empty()).then(|| Json::of(&log)));
+        match ending {
+            Ending::Ended(outcome) => self.finish(lease, outcome, entries, log).await,
+            Ending::Waiting(waits) => {
+                self.park(tenant.name.clone(), lease, waits, entries, log).await
+            }
+        }
     }
 
     /// Runs the node against the journal, and gives its outcome and its log.
@@ -113,7 +136,7 @@ impl Runner {
         &self,
         execution: Execution,
         journal: Arc<Journal>,
-    ) -> Result<(Result<Json, RunError>, Vec<LogLine>)> {
+    ) -> Result<(Ending, Vec<LogLine>)> {
         let Execution { lease, tenant, pack, node, input, terms, started_at, traceparent } =
             execution;
         let quota = self.quota(&tenant);
@@ -125,7 +148,8 @@ impl Runner {
         let _executing = queued.ok_or_else(|| error!(Stopped, "the host was told to stop"))?;
         let (run_id, resumed, node) =
             (lease.run_id.clone(), lease.epoch > 1, pack.node(Some(&node))?);
-        let Terms { settings, limits, seed, mut added_servers, mut repointed_servers } = terms;
+        let Terms { settings, limits, seed, writes, mut added_servers, mut repointed_servers } =
+            terms;
         added_servers.retain(|id| !tenant.grants.contains_key(id));
         repointed_servers.retain(|id| {
             !self.config.repointed_servers.contains(id) && !self.config.added_servers.contains(id)
@@ -138,6 +162,7 @@ impl Runner {
             limits,
             servers,
             missing_servers,
+            writes,
             traceparent,
             started_at,
             resumed,
@@ -162,6 +187,7 @@ impl Runner {
             .stop
             .run_until_cancelled(pack.program().invoke(setup, node.name(), &input))
             .await;
+        let log = std::mem::take(&mut *lock(&services.log));
         let outcome = match ended
             .unwrap_or_else(|| Err(error!(Stopped, "the host was told to stop").into()))
         {
@@ -177,6 +203,7 @@ impl Runner {
                 )),
             },
             Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::Waiting(waits)) => return Ok((Ending::Waiting(waits), log)),
             Err(Halt::Interrupted(why)) => {
                 // The lease is kept until these are recorded, or a resume would take them for lost.
                 services.session.writes.close();
@@ -185,7 +212,7 @@ impl Runner {
                 return Err(why);
             }
         };
-        Ok((outcome, std::mem::take(&mut *lock(&services.log))))
+        Ok((Ending::Ended(outcome), log))
     }
 
     /// Commits the rest of the journal and the outcome together, before anyone sees it.

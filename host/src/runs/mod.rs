@@ -1,11 +1,13 @@
-//! A run's life: admit, lease, execute, resume, finish.
+//! A run's life: admit, lease, execute, wait, resume, finish.
 
 mod admit;
 mod execute;
+mod interrupt;
 mod quota;
 mod record;
 mod replay;
 mod takeover;
+mod wait;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,6 +17,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use admit::{Labels, RequestKey, Started};
+pub use interrupt::{Decision, Interrupt};
 pub(crate) use record::History;
 pub use record::{CallRecord, LogLine, Run, RunDetails, RunSummary};
 
@@ -22,10 +25,11 @@ use crate::base::call::{Answer, Halt, Request, ToolCall};
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
 use crate::base::now_ms;
-use crate::broker::{Broker, Scope, Session};
+use crate::base::wait::Writes;
+use crate::broker::{Broker, Past, Scope, Session};
 use crate::config::{Config, Limits};
 use crate::packs::{Loader, Trust};
-use crate::store::{Entry, Store, Tx};
+use crate::store::{Store, Tx};
 use crate::tenants::Tenant;
 
 /// The origin of the runs that any serving host may resume.
@@ -41,6 +45,8 @@ pub(crate) struct Runner {
     pub quotas: quota::Quotas,
     /// The runs whose lease this process holds, each with what stops it.
     pub held: Mutex<HashMap<String, CancellationToken>>,
+    /// Says that a parked run may be due, so that it is not left until the next look.
+    pub woken: tokio::sync::Notify,
 }
 
 /// What admission fixes beside the component and the input.
@@ -51,6 +57,7 @@ struct Terms {
     settings: String,
     limits: Limits,
     seed: [u8; 32],
+    writes: Writes,
     /// Only their ids, since a URL or a command may hold a secret.
     added_servers: Vec<String>,
     repointed_servers: Vec<String>,
@@ -63,10 +70,14 @@ fn trust_of(origin: &str) -> Trust {
 
 impl Runner {
     /// What a stored run is executed again from: its terms, its input and its journal.
-    async fn recorded(&self, run_id: &str) -> Result<(Terms, Json, Vec<Entry>)> {
+    async fn recorded(&self, run_id: &str) -> Result<(Terms, Json, Past)> {
         let id = run_id.to_owned();
-        let read =
-            move |tx: Tx| async move { Ok((tx.run_payloads(&id).await?, tx.journal(&id).await?)) };
+        let read = move |tx: Tx| async move {
+            Ok((
+                tx.run_payloads(&id).await?,
+                Past { entries: tx.journal(&id).await?, waits: tx.waits_of_run(&id).await? },
+            ))
+        };
         let (payloads, past) = self.store.read(read).await?;
         let terms = payloads
             .terms
@@ -80,6 +91,7 @@ impl Runner {
         self: &Arc<Self>,
         tenant: Arc<Tenant>,
         call: ToolCall,
+        writes: Writes,
     ) -> Result<Answer> {
         let (run_id, limits) = (new_id(&tenant), tenant.limits);
         let scope = Scope {
@@ -89,6 +101,7 @@ impl Runner {
             servers: None,
             missing_servers: Vec::new(),
             traceparent: None,
+            writes,
             started_at: now_ms(),
             resumed: false,
         };
@@ -109,6 +122,7 @@ impl Runner {
                 answers.pop().ok_or_else(|| error!(Internal, "the call went unanswered"))
             }
             Err(Halt::Interrupted(why)) => Err(why),
+            Err(Halt::Waiting(_)) => Err(error!(Internal, "a direct call has nothing to wait for")),
             Err(Halt::Failed(why)) => Err(error!(Invalid, "{}", why.message)),
         }
     }

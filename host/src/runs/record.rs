@@ -1,14 +1,14 @@
 //! Runs, as their callers and operators see them.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use super::Runner;
+use super::{Interrupt, Runner};
 use crate::base::call::{Level, Request, RunError};
 use crate::base::error::Result;
 use crate::base::json::Json;
-use crate::base::text::{serialize_timestamp, timestamp};
+use crate::base::text::{serialize_optional_timestamp, serialize_timestamp};
 use crate::broker::Summary;
-use crate::store::{EffectState, RunFilter, RunRow, RunStatus, Tx};
+use crate::store::{EffectState, RunFilter, RunRow, RunStatus, Tx, WaitRow};
 
 /// Where a run stands, and what came of it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -25,12 +25,21 @@ pub struct Run {
     /// Why it failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
+    /// What it waits for, if it does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interrupts: Vec<Interrupt>,
 }
 
 impl Run {
     pub(super) fn ended(run_id: String, outcome: Result<Json, RunError>) -> Self {
         let status = if outcome.is_ok() { RunStatus::Completed } else { RunStatus::Failed };
-        Self { run_id, status, error: outcome.as_ref().err().cloned(), output: outcome.ok() }
+        Self {
+            run_id,
+            status,
+            error: outcome.as_ref().err().cloned(),
+            output: outcome.ok(),
+            interrupts: Vec::new(),
+        }
     }
 
     pub(super) fn stored_outcome(&self) -> Json {
@@ -39,7 +48,7 @@ impl Run {
 }
 
 /// One line of a list of runs.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RunSummary {
@@ -53,17 +62,12 @@ pub struct RunSummary {
     pub orphaned: bool,
     /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
     pub created_at: u64,
     /// When it finished, likewise.
     #[serde(serialize_with = "serialize_optional_timestamp")]
+    #[schemars(with = "Option<String>")]
     pub finished_at: Option<u64>,
-}
-
-fn serialize_optional_timestamp<S: Serializer>(
-    ms: &Option<u64>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    ms.map(timestamp).serialize(serializer)
 }
 
 impl From<&RunRow> for RunSummary {
@@ -72,7 +76,7 @@ impl From<&RunRow> for RunSummary {
             run_id: row.id.clone(),
             status: row.status,
             type_id: format!("{}.{}", row.pack, row.node),
-            orphaned: row.status == RunStatus::Running && row.lease_until <= row.now,
+            orphaned: row.finished_at.is_none() && row.lease_until <= row.now,
             created_at: row.created_at,
             finished_at: row.finished_at,
         }
@@ -80,7 +84,7 @@ impl From<&RunRow> for RunSummary {
 }
 
 /// All that is stored of a run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RunDetails {
@@ -93,17 +97,24 @@ pub struct RunDetails {
     pub digest: String,
     /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
     pub created_at: u64,
+    /// When it finished, likewise.
+    #[serde(serialize_with = "serialize_optional_timestamp")]
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<u64>,
     /// What the node was given.
     pub input: Json,
     /// Its journal. The latest reads of an unfinished run may not be there yet.
     pub calls: Vec<CallRecord>,
-    /// Its log, once it has finished.
+    /// The interrupts that have ended, with who ended them.
+    pub decisions: Vec<Interrupt>,
+    /// Its log, once it has finished or been parked.
     pub log: Vec<LogLine>,
 }
 
 /// One request of a run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CallRecord {
@@ -117,6 +128,9 @@ pub struct CallRecord {
     /// The rejection, if the pack got one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
+    /// When its step ended, in milliseconds after the run was admitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_ms: Option<u64>,
     /// How long it took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<f64>,
@@ -129,7 +143,7 @@ pub struct CallRecord {
 }
 
 /// One line of a run's log.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct LogLine {
     /// How much it matters.
@@ -144,12 +158,17 @@ pub(crate) struct History {
     pub output: Option<Json>,
     /// Each with the run's clock after it.
     pub calls: Vec<(u64, Summary)>,
+    pub waits: Vec<WaitRow>,
 }
 
 impl History {
     pub(crate) fn into_run(self) -> Run {
         let error = self.row.error.as_ref().and_then(RunError::read);
-        Run { run_id: self.row.id, status: self.row.status, output: self.output, error }
+        Run {
+            output: self.output,
+            error,
+            ..Run::without_outcome(self.row.id, self.row.status, self.waits)
+        }
     }
 }
 
@@ -174,7 +193,10 @@ impl Runner {
                 None
             };
             let calls = tx.journal_summaries(&id).await?.into_iter();
+            // After the calls, so that no wait that came before one of them is missed.
+            let waits = tx.waits_of_run(&id).await?;
             Ok(History {
+                waits,
                 row,
                 output,
                 calls: calls
@@ -196,11 +218,12 @@ async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
     let payloads = tx.run_payloads(id).await?;
     let outcome_if = |status| payloads.outcome.clone().filter(|_| row.status == status);
     let error = outcome_if(RunStatus::Failed).and_then(|error| RunError::read(&error));
+    let (pending, ended) =
+        tx.waits_of_run(id).await?.into_iter().partition(|wait| wait.closed_at.is_none());
     let run = Run {
-        run_id: row.id.clone(),
-        status: row.status,
         output: outcome_if(RunStatus::Completed),
         error,
+        ..Run::without_outcome(row.id.clone(), row.status, pending)
     };
     let effect_states = tx
         .effects_of_run(id)
@@ -214,6 +237,10 @@ async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
             (entry.request()?, entry.recorded.as_ref().map(|recorded| &recorded.answer));
         calls.push(CallRecord {
             step: entry.step,
+            ended_ms: entry
+                .recorded
+                .as_ref()
+                .map(|recorded| recorded.clock.saturating_sub(row.created_at)),
             request,
             result: answer.and_then(|answer| answer.as_ref().ok()).cloned(),
             error: answer.and_then(|answer| answer.as_ref().err()).cloned().map(Into::into),
@@ -232,6 +259,8 @@ async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
         type_id,
         digest: row.digest,
         created_at: row.created_at,
+        finished_at: row.finished_at,
+        decisions: ended.into_iter().map(Into::into).collect(),
         input: payloads.input,
         calls,
         log,

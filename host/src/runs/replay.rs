@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::execute::Execution;
+use super::execute::{Ending, Execution};
 use super::{Run, Runner, trust_of};
 use crate::base::error::{Result, error};
 use crate::broker::{JOURNAL_VERSION, Journal};
@@ -45,6 +45,9 @@ impl Runner {
             started_at: row.created_at,
             traceparent: None,
         };
-        Ok(Run::ended(row.id, self.perform(execution, journal).await?.0))
+        match self.perform(execution, journal).await?.0 {
+            Ending::Ended(outcome) => Ok(Run::ended(row.id, outcome)),
+            Ending::Waiting(_) => Err(error!(Internal, "a replay makes no call that could wait")),
+        }
     }
 }

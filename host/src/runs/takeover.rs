@@ -25,7 +25,8 @@ const LEASE_POLL: Duration = Duration::from_millis(250);
 enum Takeover {
     Taken(RunRow),
     Held(RunRow),
-    Finished,
+    /// It has finished, or waits for a person.
+    NothingToDo,
 }
 
 impl Runner {
@@ -88,7 +89,7 @@ impl Runner {
         self.holding(&lease, self.continue_run(tenant, row, lease.clone())).await
     }
 
-    /// `None` if the run has finished.
+    /// `None` if the run has finished, or is waiting.
     async fn take_lease(&self, tenant: &str, run_id: &str) -> Result<Option<RunRow>> {
         let holder = uuid::Uuid::new_v4().to_string();
         let (mut first_seen, start) = (None, std::time::Instant::now());
@@ -101,7 +102,7 @@ impl Runner {
                 .await?
             {
                 Takeover::Taken(row) => return Ok(Some(row)),
-                Takeover::Finished => return Ok(None),
+                Takeover::NothingToDo => return Ok(None),
                 Takeover::Held(row) => row,
             };
             let left = Duration::from_millis(held.lease_until - held.now);
@@ -190,7 +191,7 @@ impl Runner {
         let cancel = move |tx: Tx| async move {
             let mut row = tx.run(&tenant, &id, true).await?;
             match row.status {
-                RunStatus::Running => (row.epoch, row.holder) = (row.epoch + 1, token),
+                _ if row.finished_at.is_none() => (row.epoch, row.holder) = (row.epoch + 1, token),
                 RunStatus::Cancelled if row.holder == token => return Ok(()),
                 ended => {
                     return Err(error!(
@@ -199,6 +200,10 @@ impl Runner {
                         ended.as_str()
                     ));
                 }
+            }
+            tx.cancel_waits(&id).await?;
+            if row.parked {
+                orphan_effects_of_run(&tx, &tenant, &id).await?;
             }
             tx.set_holder(&row, lease).await?;
             tx.finish_run(
@@ -212,12 +217,7 @@ impl Runner {
         self.store.write(cancel).await?;
         lock(&self.held).get(run_id).iter().for_each(|here| here.cancel());
         self.broker.notify(run_id, crate::broker::Event::RunFinished(RunStatus::Cancelled));
-        Ok(Run {
-            run_id: run_id.to_owned(),
-            status: RunStatus::Cancelled,
-            output: None,
-            error: None,
-        })
+        Ok(Run::without_outcome(run_id.to_owned(), RunStatus::Cancelled, Vec::new()))
     }
 }
 
@@ -228,8 +228,8 @@ async fn try_take(
     lease: Duration,
 ) -> Result<Takeover> {
     let mut row = tx.run(tenant, run_id, true).await?;
-    if row.status != RunStatus::Running {
-        return Ok(Takeover::Finished);
+    if row.finished_at.is_some() || row.parked && row.lease_until > row.now {
+        return Ok(Takeover::NothingToDo);
     } else if row.holder == *holder {
         return Ok(Takeover::Taken(row));
     } else if row.origin != origin {
@@ -246,12 +246,18 @@ async fn try_take(
     } else if row.lease_until > row.now {
         return Ok(Takeover::Held(row));
     }
+    if row.status.is_waiting() {
+        tx.expire_waits(run_id).await?;
+        if tx.follow_waits(run_id).await?.is_waiting() {
+            return Ok(Takeover::NothingToDo);
+        }
+    }
     row.epoch += 1;
     let journaled = tx.journal_length(run_id).await?;
     // A run that gets further each time is not what kills its hosts.
     let earlier =
         if journaled > std::mem::replace(&mut row.journaled, journaled) { 0 } else { row.crashes };
-    row.crashes = earlier + u64::from(row.lease_until != 0);
+    row.crashes = earlier + u64::from(row.lease_until != 0 && !row.parked);
     row.holder.clone_from(holder);
     tx.set_holder(&row, lease).await?;
     orphan_effects_of_run(tx, tenant, run_id).await?;

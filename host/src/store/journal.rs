@@ -81,7 +81,7 @@ impl Tx {
 
     /// The clock and summary of each answered request, in order. Later reads only add to these.
     pub(crate) async fn journal_summaries(&self, run_id: &str) -> Result<Vec<(u64, Json)>> {
-        let select = "SELECT clock, summary FROM journal WHERE run_id = $1 AND clock IS NOT NULL ORDER BY step, slot";
+        let select = "SELECT clock, summary FROM journal WHERE run_id = $1 AND clock IS NOT NULL ORDER BY step, clock, slot";
         self.query(select, params![run_id])
             .await?
             .into_iter()

@@ -3,6 +3,7 @@
 //! Every statement is written once, against [`Tx`]. The two backends only connect, commit
 //! and say which errors may pass.
 
+mod activity;
 mod audit;
 mod effects;
 mod journal;
@@ -13,11 +14,13 @@ mod runs;
 mod schema;
 mod sql;
 mod sqlite;
+mod waits;
 
 use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
+pub(crate) use activity::Minute;
 pub use audit::{AuditEvent, AuditKind};
 pub use effects::EffectState;
 pub(crate) use effects::{EffectFilter, EffectRow};
@@ -26,6 +29,8 @@ pub use packs::StoredPack;
 pub use runs::RunStatus;
 pub(crate) use runs::{Lease, NewRun, RunFilter, RunRow};
 pub(crate) use sql::Tx;
+pub use waits::InterruptState;
+pub(crate) use waits::{Closing, WaitRow};
 
 use crate::base::deadline::Backoff;
 use crate::base::error::{ErrorKind, Result};

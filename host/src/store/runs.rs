@@ -8,14 +8,21 @@ use serde::{Deserialize, Serialize};
 use super::sql::{Row, Tx, params};
 use crate::base::error::{Result, error};
 use crate::base::json::Json;
+use crate::base::wait::InterruptKind;
 
 /// Where a run stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RunStatus {
-    /// It has not finished. If its process is gone, it can be resumed.
+    /// It is under way or queued. If its process is gone, it can be resumed.
     Running,
+    /// It waits for a call to be approved.
+    WaitingApproval,
+    /// It waits for the answer to a server's question.
+    WaitingInput,
+    /// It waits for an unknown write to be reconciled.
+    WaitingExternal,
     /// It has an output.
     Completed,
     /// It has an error.
@@ -25,10 +32,26 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    /// Whether the run needs a person.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::WaitingApproval | Self::WaitingInput | Self::WaitingExternal)
+    }
+
+    pub(super) fn waiting_for(kind: InterruptKind) -> Self {
+        match kind {
+            InterruptKind::Approval => Self::WaitingApproval,
+            InterruptKind::Input => Self::WaitingInput,
+            InterruptKind::External => Self::WaitingExternal,
+        }
+    }
+
     /// The name that JSON has for it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::WaitingApproval => "waiting-approval",
+            Self::WaitingInput => "waiting-input",
+            Self::WaitingExternal => "waiting-external",
             Self::Completed => "completed",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
@@ -79,6 +102,8 @@ pub(crate) struct RunRow {
     pub holder: String,
     /// 0 if the lease was given up in good order.
     pub lease_until: u64,
+    /// It was left to wait, and no process has taken it up since.
+    pub parked: bool,
     /// How often in a row its process vanished with no step gained.
     pub crashes: u64,
     /// The journal's length when the lease was last taken.
@@ -110,7 +135,7 @@ pub(crate) struct RunPayloads {
 
 const SELECT: &str =
     "SELECT id, tenant, origin, pack, node, digest, journal_version, status, epoch, holder,
-    lease_until, crashes, journaled, created_at, finished_at, labels,
+    lease_until, parked, crashes, journaled, created_at, finished_at, labels,
     CASE WHEN status = 'failed' THEN outcome END, {now} FROM runs";
 
 impl RunRow {
@@ -127,6 +152,7 @@ impl RunRow {
             epoch: row.next()?,
             holder: row.next()?,
             lease_until: row.next()?,
+            parked: row.next()?,
             crashes: row.next()?,
             journaled: row.next()?,
             created_at: row.next()?,
@@ -143,8 +169,8 @@ impl Tx {
     pub(crate) async fn insert_run(&self, run: &NewRun, lease: Duration) -> Result<bool> {
         self.insert_component(&run.digest, &run.component).await?;
         let insert = "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
-                holder, lease_until, crashes, journaled, created_at, labels, terms, input)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, $10, $11, $12, $13)
+                holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13)
             ON CONFLICT DO NOTHING";
         let params = params![
             &run.id,
@@ -196,8 +222,9 @@ impl Tx {
     pub(crate) async fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRow>> {
         let condition = match filter.status {
             None => String::new(),
-            Some(RunStatus::Running) => "AND finished_at IS NULL".into(),
-            Some(status) => format!("AND status = '{}'", status.as_str()),
+            Some(RunStatus::Completed) => "AND status = 'completed'".into(),
+            // The first half names the index.
+            Some(status) => format!("AND status <> 'completed' AND status = '{}'", status.as_str()),
         };
         let (time, id) = filter.before.clone().unwrap_or((u64::MAX, String::new()));
         let select = format!(
@@ -205,6 +232,23 @@ impl Tx {
             ORDER BY created_at DESC, id DESC LIMIT $4"
         );
         self.query(&select, params![&filter.tenant, time, &id, filter.limit])
+            .await?
+            .into_iter()
+            .map(RunRow::read)
+            .collect()
+    }
+
+    /// Those of one origin that are not parked, or are due to go on. Oldest first: the `+ 0` keeps
+    /// the planner from walking all of the tenant's runs in that order.
+    pub(crate) async fn unfinished_runs(
+        &self,
+        tenant: &str,
+        origin: &str,
+        limit: u64,
+    ) -> Result<Vec<RunRow>> {
+        let select = format!("{SELECT} WHERE finished_at IS NULL AND origin = $2 AND tenant = $1 AND (parked = 0 OR lease_until <= {{now}})
+            ORDER BY created_at + 0, id LIMIT $3");
+        self.query(&select, params![tenant, origin, limit])
             .await?
             .into_iter()
             .map(RunRow::read)
@@ -226,7 +270,7 @@ impl Tx {
     }
 
     pub(crate) async fn set_holder(&self, run: &RunRow, lease: Duration) -> Result<()> {
-        let update = "UPDATE runs SET epoch = $2, holder = $3, crashes = $4, journaled = $5, lease_until = {now} + $6
+        let update = "UPDATE runs SET epoch = $2, holder = $3, crashes = $4, journaled = $5, parked = 0, lease_until = {now} + $6
             WHERE id = $1";
         self.execute(
             update,
@@ -244,10 +288,17 @@ impl Tx {
 
     /// Extends the lease, or with `None` gives it up.
     pub(crate) async fn renew(&self, lease: &Lease, by: Option<Duration>) -> Result<()> {
-        // Only the epoch counts: a renewal may cross with this process's own finish of the run.
+        // Only the epoch counts: a renewal may cross with this process's own finish or parking of the run.
         let update =
-            "UPDATE runs SET lease_until = COALESCE({now} + $3, 0) WHERE id = $1 AND epoch = $2";
+            "UPDATE runs SET lease_until = CASE WHEN parked = 1 THEN lease_until ELSE COALESCE({now} + $3, 0) END
+            WHERE id = $1 AND epoch = $2";
         lease.check(self.execute(update, params![&lease.run_id, lease.epoch, by]).await? == 1)
+    }
+
+    /// The caller goes on to [`Tx::follow_waits`].
+    pub(crate) async fn park_run(&self, lease: &Lease, log: Option<&Json>) -> Result<()> {
+        let update = "UPDATE runs SET parked = 1, log = $3 WHERE id = $1 AND epoch = $2";
+        lease.check(self.execute(update, params![&lease.run_id, lease.epoch, log]).await? == 1)
     }
 
     /// Under one lease this can be repeated, as it is after a commit whose reply was lost.

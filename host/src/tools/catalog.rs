@@ -115,6 +115,7 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
     let id = mcp_tool_id(&server.id, &tool.name);
     let title = text(title).unwrap_or_else(|| tool.name.clone());
     Some(ToolDescriptor {
+        approval: rules.approval,
         description: text(description),
         input_schema: input_schema.filter(Json::is_object),
         output_schema: output_schema.filter(Json::is_object),

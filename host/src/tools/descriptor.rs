@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::json::Json;
-use crate::config::{Egress, ReplayPolicy, SafetyTier};
+use crate::config::{Approval, Egress, ReplayPolicy, SafetyTier};
 
 /// One entry of the catalog. Its tier, replay policy and egress are the host's, never the server's.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -31,7 +31,9 @@ pub struct ToolDescriptor {
     pub replay_policy: ReplayPolicy,
     /// How it reaches the world outside.
     pub egress: Egress,
-    /// Those three, as MCP's hints.
+    /// Whether a person must approve each call.
+    pub approval: Approval,
+    /// The tier, replay policy and egress, as MCP's hints.
     pub annotations: Annotations,
 }
 
@@ -83,6 +85,7 @@ impl ToolDescriptor {
             description,
             input_schema,
             output_schema,
+            approval: Approval::Never,
             safety_tier,
             replay_policy,
             egress,

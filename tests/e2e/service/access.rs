@@ -34,6 +34,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
                     .replace("{runId}", &format!("{owner}%2F{run}"))
                     .replace("{effectId}", &format!("{owner}%2F{effect}"));
                 let path = path
+                    .replace("{nodeId}", "steps")
                     .replace("{name}", &format!("private.test.{pack}"))
                     .replace("{typeId}", &format!("private.test.{pack}.add"));
                 let body = match path.rsplit('/').next().unwrap() {
@@ -57,10 +58,15 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
             };
             let is_public = operation["security"] == json!([]);
             guarded += usize::from(!is_public);
+            let lacking = if operation["security"].to_string().contains("approve") {
+                "a-errors"
+            } else {
+                "a-approver"
+            };
             for (key, owner, status) in [
                 ("", "a", Some(401)),
                 ("wrong", "a", Some(401)),
-                ("a-scopeless", "a", Some(403)),
+                (lacking, "a", Some(if path == "/me" { 200 } else { 403 })),
                 ("b", "a", None),
                 ("b", "b", None),
             ] {
@@ -81,7 +87,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
             }
         }
     }
-    assert_eq!(guarded, 18);
+    assert_eq!(guarded, 24);
     assert_eq!(host.get("a", "/effects")["effects"][0], effect);
     assert_eq!(host.get("a", "/packs")["packs"].as_array().unwrap().len(), 1);
 }

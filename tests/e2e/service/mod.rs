@@ -2,18 +2,20 @@
 
 mod access;
 mod agents;
+mod console;
 mod fairness;
 mod hosts;
 mod openwop;
 mod operations;
 mod uploads;
+mod waits;
 
 use packhost_tests::*;
 
 const PROBE: &str = "private.test.probe.steps";
 
 /// A config with the probe and hostile packs, the operator `root`, and the tenants `a` and `b`.
-/// Each key's name is its secret. `a` and `b` have every scope and the server `s`.
+/// The server's rules go in `top`, as `servers.s.…`. Each key's name is its secret. `a` and `b` have every scope and the server `s`.
 fn config(top: &str, server: &Scripted, more: &str) -> String {
     let all = "['runs', 'tools', 'packs', 'reconcile-result', 'reconcile-error']";
     format!(
@@ -22,9 +24,9 @@ fn config(top: &str, server: &Scripted, more: &str) -> String {
          [tenants.b]\nkeys = [{{ {}, scopes = {all} }}]\nservers.s = {{ tools = ['read', 'write'] }}\n{more}",
         ["probe", "hostile"].map(pack),
         key_line("root"),
-        server.config(),
+        server.config().replace("[servers.s]", "").replace("\n", "\nservers.s.").trim_end_matches("servers.s."),
         key_line("a"),
-        key_line("a-scopeless"),
+        key_line("a-approver"),
         key_line("a-errors"),
         key_line("b"),
     )

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    Elicitation, Endpoint, HttpEndpoint, OAuth, Profile, Revision, Server, StdioEndpoint,
-    ToolRules, is_loopback, is_loopback_literal,
+    Elicitation, Endpoint, HttpEndpoint, OAuth, OnUnknown, Profile, Revision, Server,
+    StdioEndpoint, ToolRules, is_loopback, is_loopback_literal,
 };
 use crate::base::json::Json;
 use crate::config::units::{Count, Size, Span};
@@ -38,12 +38,12 @@ pub(in crate::config) struct ServerEntry {
 
     pub profile: Profile,
     pub elicitation: Elicitation,
-    #[serde(rename = "on_unknown")]
-    pub _on_unknown: OnUnknown,
+    pub on_unknown: OnUnknown,
     pub minimum_revision: Option<Revision>,
     pub timeout: Option<Span>,
     pub connect_timeout: Option<Span>,
     pub input_timeout: Option<Span>,
+    pub wait_timeout: Option<Span>,
     pub idle_timeout: Option<Span>,
     pub max_rounds: Option<Count<16>>,
     pub max_reply_size: Option<Size>,
@@ -52,13 +52,6 @@ pub(in crate::config) struct ServerEntry {
     pub max_tools: Option<Count<1_000_000>>,
     pub max_in_flight: Option<Count<100_000>>,
     pub tools: BTreeMap<String, ToolRules>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(in crate::config) enum OnUnknown {
-    #[default]
-    Reject,
 }
 
 impl ServerEntry {
@@ -94,6 +87,8 @@ impl ServerEntry {
             timeout: seconds(self.timeout, 30),
             connect_timeout: seconds(self.connect_timeout, 10),
             input_timeout: seconds(self.input_timeout, 600),
+            wait_timeout: seconds(self.wait_timeout, 7 * 86_400),
+            on_unknown: self.on_unknown,
             idle_timeout: seconds(self.idle_timeout, 300),
             max_rounds: self.max_rounds.map_or(4, |set| set.0),
             max_reply_size: self.max_reply_size.map_or(16 << 20, |set| set.0),

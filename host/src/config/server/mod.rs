@@ -25,6 +25,8 @@ pub(crate) struct Server {
     pub timeout: Duration,
     pub connect_timeout: Duration,
     pub input_timeout: Duration,
+    pub wait_timeout: Duration,
+    pub on_unknown: OnUnknown,
     pub idle_timeout: Duration,
     pub max_rounds: usize,
     pub max_reply_size: usize,
@@ -145,15 +147,30 @@ pub(crate) struct ToolRules {
     pub safety_tier: SafetyTier,
     pub replay_policy: ReplayPolicy,
     pub egress: Egress,
-    #[serde(rename = "approval")]
-    _approval: Approval,
+    pub approval: Approval,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+/// Whether a person must approve each call of a tool.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
-enum Approval {
+#[non_exhaustive]
+pub enum Approval {
+    /// No.
     #[default]
     Never,
+    /// Yes, and the run waits for that.
+    Always,
+}
+
+/// What a run does when a write's outcome is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OnUnknown {
+    #[default]
+    Reject,
+    Wait,
 }
 
 /// What a tool may do. The operator says so, never the server.

@@ -27,6 +27,7 @@ CREATE TABLE runs (
     epoch BIGINT NOT NULL,
     holder TEXT NOT NULL,
     lease_until BIGINT NOT NULL,
+    parked BIGINT NOT NULL,
     crashes BIGINT NOT NULL,
     journaled BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
@@ -39,7 +40,9 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_tenant ON runs (tenant, created_at, id);
 CREATE INDEX runs_by_digest ON runs (digest);
-CREATE INDEX runs_by_finish ON runs (finished_at);
+CREATE INDEX runs_by_finish ON runs (finished_at) WHERE finished_at IS NOT NULL;
+CREATE INDEX runs_by_lease ON runs (origin, lease_until) WHERE finished_at IS NULL;
+CREATE INDEX runs_by_status ON runs (tenant, status, created_at, id) WHERE status <> 'completed';
 
 CREATE TABLE journal (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -99,3 +102,29 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_by_effect ON audit (effect_id);
 CREATE INDEX audit_by_time ON audit (at);
+
+CREATE TABLE waits (
+    id TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    tenant TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    state TEXT NOT NULL,
+    step BIGINT NOT NULL,
+    slot BIGINT NOT NULL,
+    round BIGINT NOT NULL,
+    held BIGINT NOT NULL,
+    effect_id TEXT,
+    raised_mark BIGINT NOT NULL,
+    closed_mark BIGINT,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    closed_at BIGINT,
+    token TEXT,
+    actor {bytes},
+    content {bytes},
+    subject {bytes} NOT NULL,
+    interim {bytes}
+);
+CREATE INDEX waits_by_run ON waits (run_id);
+CREATE INDEX waits_pending ON waits (tenant, created_at) WHERE state = 'pending';
+CREATE INDEX waits_by_effect ON waits (effect_id) WHERE state = 'pending';

@@ -1,6 +1,7 @@
 //! Makes whatever calls a test asks for, and reports what it saw.
 
-use std::time::Duration;
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, SystemTime};
 
 use packhost_sdk::v1::McpV1;
 use packhost_sdk::{CallError, Context, Raw, Result, ToolCall, Value, data, json, node, pack};
@@ -34,6 +35,10 @@ enum Step {
     Settings,
     /// Calls a tool with everything seen so far, so that a server witnesses it.
     Report(Call),
+    /// Fails the node if the call or the tool does.
+    Uncaught(Call),
+    /// The language's own clock, where the target has one.
+    Native,
 }
 
 /// Takes the steps in order. Results are reported as strings, so tests see their bytes.
@@ -70,6 +75,12 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
             ctx.info(line);
             Value::Null
         }
+        Step::Uncaught(call) => mcp.call_tool(call)?.error_for_status()?.raw().parse()?,
+        Step::Native if cfg!(target_os = "wasi") => {
+            std::thread::sleep(Duration::from_millis(1));
+            json!([format!("{:?}", SystemTime::now()), RandomState::new().hash_one(0)])
+        }
+        Step::Native => json!([ctx.now_ms(), ctx.random_bytes(8)]),
         Step::Now => ctx.now_ms().into(),
         Step::Random => ctx.random_bytes(8).into(),
         Step::RunId => ctx.run_id().into(),

@@ -1,0 +1,18 @@
+/** @typedef {import("./mcp.js").CallToolResult} CallToolResult */
+/** @typedef {import("./mcp.js").Tool} Tool */
+/** @typedef {import("./mcp.js").ToolCall} ToolCall */
+/** @typedef {import("./pack.js").Pack} Pack */
+
+export { Context } from "./context.js";
+export {
+  CallError,
+  Failure,
+  McpError,
+  NodeError,
+  NotFoundError,
+  RefusedError,
+  TransportError,
+} from "./errors.js";
+export { Mcp, textOf, throwIfError } from "./mcp.js";
+export { node } from "./pack.js";
+export { Raw, raw, stringify } from "./raw.js";

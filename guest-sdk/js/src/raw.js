@@ -1,0 +1,122 @@
+// JSON that is kept as the text it came in, since JavaScript rounds big integers.
+
+/** @type {WeakMap<object, string>} */
+const sources = new WeakMap();
+
+/**
+ * Any JSON value, as its exact text: key order, spacing, escapes and number digits survive
+ * when it is part of a node's output, or of a call's arguments.
+ */
+export class Raw {
+  /** @param {string} text JSON text. */
+  constructor(text) {
+    /** @readonly */
+    this.text = text.trim();
+  }
+
+  /**
+   * Decodes the value. An object or array is written as this text again, until it is changed.
+   * @returns {any}
+   */
+  parse() {
+    const value = JSON.parse(this.text);
+    if (typeof value === "object" && value !== null) sources.set(value, this.text);
+    return value;
+  }
+
+  /**
+   * One member of an object, unaltered. `undefined` if it is absent or null.
+   * @param {string} name
+   * @returns {Raw | undefined}
+   */
+  member(name) {
+    const parts = children(this.text, "{");
+    const index = parts.findLastIndex((key, place) => place % 2 === 0 && JSON.parse(key) === name);
+    return index < 0 || parts[index + 1] === "null" ? undefined : new Raw(parts[index + 1]);
+  }
+
+  /**
+   * The elements of an array, unaltered. None if this is not an array.
+   * @returns {Raw[]}
+   */
+  elements() {
+    return children(this.text, "[").map((element) => new Raw(element));
+  }
+
+  toString() {
+    return this.text;
+  }
+}
+
+/**
+ * The keys and values inside the brackets.
+ * @param {string} text
+ * @param {string} bracket
+ */
+function children(text, bracket) {
+  if (text[0] !== bracket) return [];
+  const found = [];
+  for (let at = 1, start = 1, depth = 0; at < text.length; at++) {
+    if (text[at] === '"') {
+      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+    } else if (depth === 0 && ",:]}".includes(text[at])) {
+      found.push(text.slice(start, at).trim());
+      start = at + 1;
+    } else if ("[{".includes(text[at])) depth++;
+    else if ("]}".includes(text[at])) depth--;
+  }
+  return found.filter((child) => child !== "");
+}
+
+/**
+ * The exact text of a result or of a node's input, as in
+ * `raw(result).member("structuredContent")?.member("id")?.text`.
+ * @param {unknown} value
+ * @returns {Raw}
+ */
+export function raw(value) {
+  return new Raw(sources.get(Object(value)) ?? stringify(value));
+}
+
+/**
+ * Like `JSON.stringify`, but a `Raw` and an unchanged result keep their bytes, and a `bigint`
+ * is written with all its digits.
+ * @param {unknown} value
+ * @returns {string}
+ */
+export function stringify(value) {
+  return write(value) ?? "null";
+}
+
+/**
+ * @param {any} value
+ * @returns {string | undefined}
+ */
+function write(value) {
+  if (typeof value === "bigint" || value instanceof Raw) return value.toString();
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  const source = sources.get(value);
+  if (source !== undefined && isSame(value, JSON.parse(source))) return source;
+  if (typeof value.toJSON === "function") return write(value.toJSON());
+  if (Array.isArray(value)) return `[${Array.from(value, stringify).join(",")}]`;
+  const members = Object.entries(value).flatMap(([key, member]) => {
+    const text = write(member);
+    return text === undefined ? [] : [`${JSON.stringify(key)}:${text}`];
+  });
+  return `{${members.join(",")}}`;
+}
+
+/**
+ * @param {any} value
+ * @param {any} parsed
+ * @returns {boolean}
+ */
+function isSame(value, parsed) {
+  if (typeof parsed !== "object" || parsed === null) return Object.is(value, parsed);
+  const keys = Object.keys(parsed);
+  return (
+    Object.getPrototypeOf(value ?? 0) === Object.getPrototypeOf(parsed) &&
+    Object.keys(value).length === keys.length &&
+    keys.every((key) => isSame(value[key], parsed[key]))
+  );
+}

@@ -1,0 +1,161 @@
+// Runs a node under plain `node --test`, against scripted answers and with no wasm build.
+
+import { Context } from "./context.js";
+import { McpError, TransportError } from "./errors.js";
+import { stringify } from "./raw.js";
+
+/**
+ * A tool's result of one text block.
+ * @param {string} content
+ */
+export const text = (content) => ({ content: [{ type: "text", text: content }] });
+
+/**
+ * A tool's result with `structuredContent`.
+ * @param {unknown} value
+ */
+export const structured = (value) => ({ ...text(stringify(value)), structuredContent: value });
+
+/**
+ * A tool's result whose `isError` is true.
+ * @param {string} message
+ */
+export const toolError = (message) => ({ ...text(message), isError: true });
+
+/**
+ * A JSON-RPC error.
+ * @param {number} code
+ * @param {string} message
+ */
+export const rpcError = (code, message) => new McpError({ code, message });
+
+/** The server could not be reached, and nothing happened. */
+export const unavailable = () =>
+  new TransportError({ code: "upstream_unavailable", message: "the server is down", retry: "safe" });
+
+/** A write's reply was lost. */
+export const unknownOutcome = () =>
+  new TransportError({
+    code: "ambiguous_external_outcome",
+    message: "the reply was lost",
+    effect: "unknown",
+    retry: "reconcile-first",
+  });
+
+/**
+ * A host that answers from a script, and records what it was asked.
+ *
+ * An answer is a JSON value, a `Raw` or a `CallError`. Answers are given in order, and the
+ * last one repeats. A request with no script fails the test.
+ */
+export class FakeHost {
+  /**
+   * The tool calls so far, with their arguments decoded.
+   * @type {import("./mcp.js").ToolCall[]}
+   */
+  calls = [];
+  /**
+   * What `ctx.log` was given.
+   * @type {{ level: import("./context.js").Level, message: string }[]}
+   */
+  logs = [];
+  /** The run's clock. A sleep advances it, and does not wait. */
+  clockMs = 1_767_225_600_000;
+  /** @type {Map<string, unknown[]>} */
+  #scripts = new Map();
+  #seed = 1;
+
+  /**
+   * What to pass to a node.
+   * @template [Settings=any]
+   * @param {Settings} [settings]
+   * @returns {Context<Settings>}
+   */
+  context(settings = /** @type {Settings} */ ({})) {
+    /** @type {import("./context.js").Host} */
+    const host = {
+      callTools: (calls) => calls.map((call) => this.#callTool(call)),
+      listTools: (serverId) => this.#result(`the listing of \`${serverId}\``),
+      readResource: (serverId, uri) => this.#result(`the resource \`${uri}\` of \`${serverId}\``),
+      serverHealth: (serverId) => ({
+        state: JSON.parse(this.#result(`the health of \`${serverId}\``)),
+      }),
+      runId: () => "local/test",
+      now: () => this.clockMs,
+      sleep: (ms) => void (this.clockMs += ms),
+      randomBytes: (length) =>
+        Uint8Array.from({ length }, () => (this.#seed = (this.#seed * 48_271) % 0x7fff_ffff)),
+      log: (level, message) => void this.logs.push({ level, message }),
+    };
+    return new Context(host, settings);
+  }
+
+  /**
+   * Scripts the calls of a tool.
+   * @param {string} serverId
+   * @param {string} name
+   * @param {...unknown} answers
+   */
+  onTool(serverId, name, ...answers) {
+    return this.#script(`the tool \`${name}\` of \`${serverId}\``, answers);
+  }
+
+  /**
+   * Scripts the pages of a listing.
+   * @param {string} serverId
+   * @param {...unknown} pages
+   */
+  onListTools(serverId, ...pages) {
+    return this.#script(`the listing of \`${serverId}\``, pages);
+  }
+
+  /**
+   * Scripts the reads of a resource.
+   * @param {string} serverId
+   * @param {string} uri
+   * @param {...unknown} answers
+   */
+  onResource(serverId, uri, ...answers) {
+    return this.#script(`the resource \`${uri}\` of \`${serverId}\``, answers);
+  }
+
+  /**
+   * Scripts the probes of a server.
+   * @param {string} serverId
+   * @param {...(import("./mcp.js").HealthState | Error)} states
+   */
+  onHealth(serverId, ...states) {
+    return this.#script(`the health of \`${serverId}\``, states);
+  }
+
+  /**
+   * @param {string} subject
+   * @param {unknown[]} answers
+   */
+  #script(subject, answers) {
+    this.#scripts.set(subject, [...(this.#scripts.get(subject) ?? []), ...answers]);
+    return this;
+  }
+
+  /** @param {import("./mcp.js").ToolCall & { arguments?: string }} call */
+  #callTool(call) {
+    const decoded = { ...call, arguments: call.arguments && JSON.parse(call.arguments) };
+    this.calls.push(JSON.parse(JSON.stringify(decoded)));
+    return this.#next(`the tool \`${call.name}\` of \`${call.serverId}\``);
+  }
+
+  /** @param {string} subject */
+  #next(subject) {
+    const answers = this.#scripts.get(subject);
+    if (!answers?.length) throw new Error(`the test has no answer for ${subject}`);
+    const answer = answers.length > 1 ? answers.shift() : answers[0];
+    return answer instanceof Error ? answer : stringify(answer);
+  }
+
+  /** @param {string} subject */
+  #result(subject) {
+    const answer = this.#next(subject);
+    if (answer instanceof Error) throw answer;
+    return answer;
+  }
+}

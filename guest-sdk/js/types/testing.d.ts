@@ -1,0 +1,101 @@
+import { Context } from "./context.js";
+import { McpError, TransportError } from "./errors.js";
+/**
+ * A tool's result of one text block.
+ * @param {string} content
+ */
+export declare const text: (content: string) => {
+    content: {
+        type: string;
+        text: string;
+    }[];
+};
+/**
+ * A tool's result with `structuredContent`.
+ * @param {unknown} value
+ */
+export declare const structured: (value: unknown) => {
+    content: {
+        type: string;
+        text: string;
+    }[];
+    structuredContent: unknown;
+};
+/**
+ * A tool's result whose `isError` is true.
+ * @param {string} message
+ */
+export declare const toolError: (message: string) => {
+    content: {
+        type: string;
+        text: string;
+    }[];
+    isError: boolean;
+};
+/**
+ * A JSON-RPC error.
+ * @param {number} code
+ * @param {string} message
+ */
+export declare const rpcError: (code: number, message: string) => McpError;
+/** The server could not be reached, and nothing happened. */
+export declare const unavailable: () => TransportError;
+/** A write's reply was lost. */
+export declare const unknownOutcome: () => TransportError;
+/**
+ * A host that answers from a script, and records what it was asked.
+ *
+ * An answer is a JSON value, a `Raw` or a `CallError`. Answers are given in order, and the
+ * last one repeats. A request with no script fails the test.
+ */
+export declare class FakeHost {
+    #private;
+    /**
+     * The tool calls so far, with their arguments decoded.
+     * @type {import("./mcp.js").ToolCall[]}
+     */
+    calls: import("./mcp.js").ToolCall[];
+    /**
+     * What `ctx.log` was given.
+     * @type {{ level: import("./context.js").Level, message: string }[]}
+     */
+    logs: {
+        level: import("./context.js").Level;
+        message: string;
+    }[];
+    /** The run's clock. A sleep advances it, and does not wait. */
+    clockMs: number;
+    /**
+     * What to pass to a node.
+     * @template [Settings=any]
+     * @param {Settings} [settings]
+     * @returns {Context<Settings>}
+     */
+    context<Settings = any>(settings?: Settings): Context<Settings>;
+    /**
+     * Scripts the calls of a tool.
+     * @param {string} serverId
+     * @param {string} name
+     * @param {...unknown} answers
+     */
+    onTool(serverId: string, name: string, ...answers: unknown[]): this;
+    /**
+     * Scripts the pages of a listing.
+     * @param {string} serverId
+     * @param {...unknown} pages
+     */
+    onListTools(serverId: string, ...pages: unknown[]): this;
+    /**
+     * Scripts the reads of a resource.
+     * @param {string} serverId
+     * @param {string} uri
+     * @param {...unknown} answers
+     */
+    onResource(serverId: string, uri: string, ...answers: unknown[]): this;
+    /**
+     * Scripts the probes of a server.
+     * @param {string} serverId
+     * @param {...(import("./mcp.js").HealthState | Error)} states
+     */
+    onHealth(serverId: string, ...states: (import("./mcp.js").HealthState | Error)[]): this;
+}

@@ -1,0 +1,52 @@
+"""What a node can ask of its run."""
+
+import math
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from ._host import Host
+from ._host import Level as Level
+from ._mcp import Mcp
+
+if TYPE_CHECKING:
+    # A default lets a bare `Context` pass a strict check; Python itself has those from 3.13.
+    from typing_extensions import TypeVar as TypeVarWithDefault
+
+    Settings = TypeVarWithDefault("Settings", default=Any)
+else:
+    Settings = TypeVar("Settings")
+
+
+class Context(Generic[Settings]):
+    """The run that a node serves. A resumed run sees the same clock, bytes and answers again.
+
+    Annotate it as `Context[YourSettings]` to declare the pack's settings. `time`, `datetime`,
+    `random` and `uuid` repeat themselves too, and `print` reaches the run's log.
+    """
+
+    def __init__(self, host: Host, settings: Settings) -> None:
+        self._host = host
+        self.mcp = Mcp(host)
+        """Calls to MCP servers."""
+        self.settings = settings
+        """What the operator wrote under `[settings."<pack name>"]`."""
+
+    @property
+    def run_id(self) -> str:
+        """The run's id."""
+        return self._host.run_id()
+
+    def now_ms(self) -> int:
+        """Milliseconds since the Unix epoch. Advances only across MCP calls and sleeps."""
+        return self._host.now_ms()
+
+    def sleep(self, seconds: float) -> None:
+        """Waits, without using the run's CPU time."""
+        self._host.sleep_ms(max(0, math.ceil(round(seconds * 1000, 6))))
+
+    def random_bytes(self, count: int) -> bytes:
+        """Unpredictable bytes, at most 16 MiB at a time."""
+        return self._host.random_bytes(count)
+
+    def log(self, message: object, level: Level = "info") -> None:
+        """Adds a line to the run's log."""
+        self._host.log(level, str(message))

@@ -1,0 +1,87 @@
+// The forms that decide a wait, and settle an unknown write.
+
+import { about, can, uuid } from "./api.js";
+import { badge, h, labelled, runLink, time } from "./dom.js";
+import { field, form, schemaFields, typedJson } from "./forms.js";
+
+const announce = (text) => dispatchEvent(new CustomEvent("notice", { detail: text }));
+
+function card(kind, raw, details, actions) {
+  const { serverId, tool, uri, runId, typeId, idempotencyKey, createdAt } = raw.parse();
+  return h(
+    "article.card.stack",
+    h("div.row", kind, h("h2", h("code", `${serverId} ${tool ?? uri}`)), h("span.muted.end", time(createdAt))),
+    h("p.muted", runId ? ["Run of ", runLink(runId, typeId ?? runId)] : "A direct call", idempotencyKey && [" · key ", h("code", idempotencyKey)], details),
+    labelled("Arguments", raw.member("arguments")),
+    actions,
+  );
+}
+
+function decide({ runId, typeId, interruptId }, action, content) {
+  const node = encodeURIComponent(typeId.split(".").at(-1));
+  return about("runs", runId, "POST", `interrupts/${node}`, { resumeValue: { interruptId, action, content } });
+}
+
+const lacking = (scope) => h("p.muted", "Deciding this needs a key with the scope ", h("code", scope), ".");
+
+export function interruptCard(raw) {
+  const interrupt = raw.parse();
+  const { kind, message, expiresAt } = interrupt;
+  const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;
+  async function act(action) {
+    await decide(interrupt, action, action === "accept" ? answer?.read() : undefined);
+    announce(`${action === "decline" ? "Declined" : answer ? "Answered" : "Approved"}: ${interrupt.serverId} ${interrupt.tool ?? interrupt.uri}`);
+  }
+  const buttons = h(
+    "div.row",
+    kind !== "external" && h("button.primary", { value: "accept" }, answer ? "Send answer" : "Approve"),
+    h("button", { value: "decline", formnovalidate: true }, kind === "external" ? "Go on with an unknown outcome" : "Decline"),
+  );
+  const title = { approval: "needs approval", input: "asks a question", external: "waits for an outcome" }[kind];
+  const actions = [message && h("p", message), can("approve") ? form(act, answer?.fields, buttons) : lacking("approve")];
+  return card(badge(title, "warn"), raw, [" · times out ", time(expiresAt)], actions);
+}
+
+const VERDICTS = {
+  text: ["reconcile-result", "It succeeded", "The text of its result"],
+  result: ["reconcile-result", "It succeeded, with a whole result", "The CallToolResult, as JSON"],
+  not_applied: ["reconcile-error", "It took no effect", "What the pack is told"],
+  applied: ["reconcile-error", "It failed after it took effect", "What the pack is told"],
+};
+
+/** `interrupt` is that of a run which waits for this write, if one does. */
+export function effectCard(raw, interrupt) {
+  const { effectId, attemptId, serverId, tool, reason } = raw.parse();
+  const allowed = Object.entries(VERDICTS).filter(([, [scope]]) => can(scope));
+  const caption = h("span", allowed[0]?.[1][2]);
+  const onchange = () => (caption.textContent = VERDICTS[verdict.value][2]);
+  const verdict = h("select", { onchange }, allowed.map(([value, [, label]]) => h("option", { value }, label)));
+  const [text, evidence, eventId] = [h("textarea", { required: true, rows: 2 }), h("input"), uuid()];
+  async function act(action) {
+    if (action === "decline") return decide(interrupt, action);
+    const bodies = {
+      text: () => ({ result: { content: [{ type: "text", text: text.value }] } }),
+      result: () => ({ result: typedJson(text.value, "The result") }),
+    };
+    const body = bodies[verdict.value]?.() ?? { effect: verdict.value, message: text.value };
+    await about("effects", effectId, "POST", VERDICTS[verdict.value][0], { eventId, attemptId, evidence: evidence.value || undefined, ...body });
+    announce(`Reconciled: ${serverId} ${tool}`);
+  }
+  const giveUp = interrupt && can("approve") && h("button", { value: "decline", formnovalidate: true }, "Go on with an unknown outcome");
+  const fields = h("div.columns", field("What happened", verdict), field("How you know", evidence, "(optional)"));
+  const settle = form(act, fields, field(caption, text), h("div.row", h("button.primary", "Reconcile"), giveUp));
+  const actions = [h("p", reason), labelled("The reply that came", raw.member("evidence")), allowed.length ? settle : lacking("reconcile-result")];
+  return card(badge("unknown outcome", "bad"), raw, interrupt && " · the run waits for this", actions);
+}
+
+/** `[key, draw]` pairs. An unknown write and the wait for it share a card. */
+export function cardsOf(interrupts, effects) {
+  const waits = interrupts.map((raw) => [raw, raw.parse()]);
+  const waitFor = (id) => waits.find(([, wait]) => wait.kind === "external" && wait.effectId === id)?.[1];
+  const unknown = effects.map((raw) => [raw, raw.parse().effectId]);
+  const shared = new Set(unknown.map(([, id]) => waitFor(id)));
+  return [
+    ...waits.filter(([, wait]) => !shared.has(wait)).map(([raw, wait]) => [wait.interruptId, () => interruptCard(raw)]),
+    ...unknown.map(([raw, id]) => [`${id} ${Boolean(waitFor(id))}`, () => effectCard(raw, waitFor(id))]),
+  ];
+}

@@ -1,0 +1,57 @@
+//! `run --watch`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::args::{Command, Options, RunArgs, WritesArg};
+use super::terminal::{Color, Terminal};
+use super::{Signals, Status, config_path, report, with_host};
+use crate::author::code_stamp;
+use crate::base::error::error;
+use crate::{ErrorKind, Result};
+
+/// Files are polled, which also works on shared and network folders.
+const INTERVAL: Duration = Duration::from_millis(150);
+
+/// Each round has a host of its own, so that a change to the config counts too.
+pub(super) async fn watch(
+    mut args: RunArgs,
+    options: Options,
+    terminal: Arc<Terminal>,
+) -> Result<Status> {
+    if args.input == "-" {
+        return Err(error!(Invalid, "--watch cannot read stdin twice; give --input @FILE"));
+    }
+    args.writes.get_or_insert(WritesArg::Ask);
+    let input = args.input.strip_prefix('@').map(PathBuf::from);
+    let config = config_path(&options, Some(&args.pack));
+    let watched: Vec<_> = [Some(args.pack.clone()), input, config].into_iter().flatten().collect();
+    let mut signals = Signals::listen()?;
+    loop {
+        let before = code_stamp(&watched)?;
+        match with_host(Command::Run(args.clone()), options.clone(), terminal.clone()).await {
+            Err(why) if why.kind() == ErrorKind::Stopped => return Err(why),
+            Err(why) => drop(report(&terminal, &why, options.json)),
+            Ok(_) => {}
+        }
+        terminal.labelled(Color::Dim, "watching", "for the next save; Ctrl-C stops");
+        tokio::select! {
+            () = signals.next() => return Ok(Status::Done),
+            saved = next_save(&watched, &before) => saved?,
+        }
+    }
+}
+
+/// Waits for a change, and then for the files to stand still: editors save in several steps.
+async fn next_save(watched: &[PathBuf], before: &str) -> Result<()> {
+    let mut last = before.to_owned();
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        let now = code_stamp(watched)?;
+        if now != before && now == last {
+            return Ok(());
+        }
+        last = now;
+    }
+}

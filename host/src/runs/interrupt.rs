@@ -1,0 +1,110 @@
+//! A run's waits, as the people who decide them see them.
+
+use serde::Serialize;
+
+use crate::base::json::Json;
+use crate::base::text::{serialize_optional_timestamp, serialize_timestamp};
+use crate::base::wait::InterruptKind;
+use crate::store::{InterruptState, WaitRow};
+
+/// Something that a run needs a person for. Its text is a pack's or a server's: do not trust it.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Interrupt {
+    /// `<tenant>/<opaque>`.
+    pub interrupt_id: String,
+    /// The run that waits.
+    pub run_id: String,
+    /// Its node, as `<pack name>.<node name>`.
+    pub type_id: String,
+    /// What is needed.
+    pub kind: InterruptKind,
+    /// Where it stands.
+    pub state: InterruptState,
+    /// The server of the call.
+    pub server_id: String,
+    /// The tool, unless the call reads a resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The resource, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uri: Option<String>,
+    /// The call's arguments, byte for byte.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Json>,
+    /// The call's key, if the pack gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    /// The write, which is in the ledger once it has been sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect_id: Option<String>,
+    /// The server's question, or why the write is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The JSON Schema of the answer to a question.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Json>,
+    /// When it was raised, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
+    pub created_at: u64,
+    /// When it times out, likewise.
+    #[serde(serialize_with = "serialize_timestamp")]
+    #[schemars(with = "String")]
+    pub expires_at: u64,
+    /// When it ended, likewise.
+    #[serde(
+        serialize_with = "serialize_optional_timestamp",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Option<String>")]
+    pub decided_at: Option<u64>,
+    /// Who ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_by: Option<String>,
+    /// The answer that they gave to a question.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<Json>,
+}
+
+impl From<WaitRow> for Interrupt {
+    fn from(row: WaitRow) -> Self {
+        let names = ["serverId", "tool", "uri", "idempotencyKey", "message", "arguments", "schema"];
+        let [server_id, tool, uri, key, message, arguments, schema] =
+            row.subject.pick(names).map(|found| found.filter(|json| json.as_str() != "null"));
+        let text = |found: Option<Json>| found?.parse().ok();
+        Self {
+            interrupt_id: row.id,
+            run_id: row.run_id,
+            type_id: row.type_id,
+            kind: row.kind,
+            state: row.state,
+            server_id: text(server_id).unwrap_or_default(),
+            tool: text(tool),
+            uri: text(uri),
+            arguments,
+            idempotency_key: text(key),
+            effect_id: row.effect_id,
+            message: text(message),
+            schema,
+            created_at: row.created_at,
+            expires_at: row.expires_at,
+            decided_at: row.closed_at,
+            decided_by: row.actor,
+            content: row.content,
+        }
+    }
+}
+
+/// What a person made of an [`Interrupt`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Decision {
+    /// Approves a call, or answers a question that has no fields.
+    Accept,
+    /// Answers a question with this object.
+    Answer(Json),
+    /// Refuses a call or a question. For an unknown write, lets the pack see that it is unknown.
+    Decline,
+}
