@@ -7,7 +7,7 @@ NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:
 export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
-.PHONY: build packs demo test crash-test lint setup
+.PHONY: build packs demo test crash-test bench lint setup
 
 build:
 	cargo build --locked --workspace
@@ -28,6 +28,12 @@ test: packs
 
 crash-test: packs
 	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills
+
+bench: setup
+	cargo build --locked --workspace --release
+	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench probe probe-python probe-js)
+	test -d .tools/dbos || { $(PYTHON)/python -m venv .tools/dbos && .tools/dbos/bin/pip install --quiet dbos==3.9.0; }
+	target/release/bench $(ROWS)
 
 lint: setup
 	cargo fmt --all --check

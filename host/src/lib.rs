@@ -51,6 +51,9 @@ pub mod cli;
 mod config;
 mod effects;
 mod host;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod mcp;
 mod packs;
 mod runs;

@@ -189,6 +189,15 @@ fn python_and_js_reach_no_file_socket_or_variable() {
         }
     }
     assert!(listener.accept().is_err());
+
+    // The engine has no file system to ask, so this ends the run.
+    let project = Project::empty().probing("probe-js");
+    project.write("secret.js", "export default 'the secret'");
+    let output = project
+        .spawn_steps(json!([{ "import": project.path("secret.js") }]), &["--json"])
+        .wait()
+        .exited(1);
+    assert_eq!(output.json()["error"]["code"], "sandbox_invocation_error");
 }
 
 #[test]

@@ -165,7 +165,12 @@ impl Postgres {
 
     /// Runs statements, and gives what they print.
     pub fn query(&self, sql: &str) -> String {
-        Running::start(self.psql().args(["-c", sql])).wait().succeeded().stdout.trim().to_owned()
+        Running::start(self.psql().args(["-c", sql]))
+            .wait_up_to(10 * crate::PATIENCE)
+            .succeeded()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     fn psql(&self) -> Command {

@@ -204,12 +204,12 @@ impl Host {
 
     /// Compiles a component, or finds it in the cache, and reads what it says about itself.
     pub async fn load_pack(&self, component: impl Into<Arc<[u8]>>) -> Result<Pack> {
-        self.0.runner.loader.load(component.into(), self.config().limits, Trust::Operator).await
+        self.loader().load(component.into(), self.config().limits, Trust::Operator).await
     }
 
     /// Like [`Host::load_pack`], from a file.
     pub async fn load_pack_file(&self, path: impl AsRef<Path>) -> Result<Pack> {
-        self.0.runner.loader.load_file(path.as_ref(), self.config().limits).await
+        self.loader().load_file(path.as_ref(), self.config().limits).await
     }
 
     /// The packs that the config lists, loaded on first use.
@@ -246,6 +246,10 @@ impl Host {
             broker.tasks.wait().await;
         }
         tokio::join!(broker.upstreams.shutdown(), store.close());
+    }
+
+    pub(crate) fn loader(&self) -> &Loader {
+        &self.0.runner.loader
     }
 
     pub(crate) fn config(&self) -> &Config {

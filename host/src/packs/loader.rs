@@ -15,7 +15,7 @@ use crate::base::deadline::Deadline;
 use crate::base::error::{Result, error};
 use crate::base::lock;
 use crate::config::{Config, Limits};
-use crate::sandbox::{Compiler, MemoryBudget, Sandbox, Services, Setup};
+use crate::sandbox::{Compiler, MemoryBudget, Sandbox, Services, Setup, Share};
 use crate::store::Store;
 
 const MAX_PACK_SIZE: u64 = 256 << 20;
@@ -37,6 +37,8 @@ pub(crate) struct Loader {
     pub(super) store: Arc<Store>,
     compiler: Compiler,
     pub memory: MemoryBudget,
+    /// For instances that are no tenant's.
+    own_share: Arc<Share>,
     sandbox: OnceCell<Arc<Sandbox>>,
     /// By digest, each with when it was last used.
     kept: Mutex<HashMap<String, Kept>>,
@@ -46,8 +48,10 @@ type Kept = (Instant, Arc<OnceCell<Pack>>);
 
 impl Loader {
     pub(crate) fn new(config: Arc<Config>, store: Arc<Store>, compiler: Compiler) -> Self {
+        let memory = MemoryBudget::new(config.max_memory);
         Self {
-            memory: MemoryBudget::new(config.max_memory),
+            own_share: memory.share(),
+            memory,
             config,
             store,
             compiler,
@@ -105,6 +109,19 @@ impl Loader {
         slot.get_or_try_init(load).await.cloned()
     }
 
+    /// For an instance that belongs to no run.
+    pub(crate) fn isolated(&self, limits: Limits) -> Setup {
+        Setup {
+            services: Arc::new(Nothing),
+            run_id: String::new(),
+            settings: "{}".into(),
+            seed: [0; 32],
+            wall_time: Deadline::after(limits.wall_time),
+            share: self.own_share.clone(),
+            limits,
+        }
+    }
+
     /// `describe` runs under `limits`.
     pub(crate) async fn load(
         &self,
@@ -127,20 +144,12 @@ impl Loader {
         let program = sandbox
             .load(bytes.clone(), digest.clone(), (trust == Trust::Tenant).then_some(&self.compiler))
             .await?;
-        let setup = Setup {
-            services: Arc::new(Nothing),
-            run_id: String::new(),
-            settings: "{}".into(),
-            seed: [0; 32],
-            wall_time: Deadline::after(limits.wall_time),
-            share: self.memory.share(),
-            limits,
-        };
-        let described = program.describe(setup).await.map_err(|halt| match halt {
-            Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
-            Halt::Interrupted(why) => why,
-            Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
-        })?;
+        let described =
+            program.describe(self.isolated(limits)).await.map_err(|halt| match halt {
+                Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
+                Halt::Interrupted(why) => why,
+                Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
+            })?;
         let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;
         let manifest = manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))?;
         Ok(Pack(Arc::new(Loaded {

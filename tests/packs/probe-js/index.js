@@ -58,8 +58,10 @@ async function take(ctx, kind, step, seen) {
       return [...ctx.randomBytes(8)];
     case "settings":
       return raw(ctx.settings).text;
+    case "import":
+      return import(value);
     case "escape": {
-      const attempts = [() => import(value[0]), () => fetch(`file://${value[0]}`), () => fetch(`http://127.0.0.1:${value[1]}`), () => process.env];
+      const attempts = [() => globalThis.require("node:fs"), () => fetch(`file://${value[0]}`), () => fetch(`http://127.0.0.1:${value[1]}`), () => process.env];
       const outcomes = await Promise.allSettled(attempts.map(async (attempt) => attempt()));
       return outcomes.map(({ status, reason }) => (status === "rejected" ? `denied ${reason}` : "reached"));
     }

@@ -1,0 +1,119 @@
+//! `make bench`: packhost beside its peers. Arguments choose rows by name; docs/performance.md has the method.
+
+mod calls;
+mod crowds;
+mod measure;
+mod runs;
+mod sandbox;
+mod server;
+
+use std::process::Stdio;
+
+use packhost::{Host, Observer, Pack, TenantHost};
+use packhost_tests::{Database, Project, Running, pack};
+use serde_json::{Value, json};
+
+const CALLS: &str = "private.test.bench.calls";
+
+/// The loopback server, which every row shares.
+pub struct Bench {
+    url: String,
+    _server: Running,
+}
+
+/// A host in this process, with the benchmarks' pack.
+struct Embedded {
+    host: Host,
+    tenant: TenantHost,
+    pack: Pack,
+    _project: Project,
+}
+
+/// The pack's input, whose `size` and `delay_ms` are also the tool's arguments.
+fn work(tool: &str, count: usize, size: usize, delay_ms: u64) -> Value {
+    json!({ "tool": tool, "count": count, "size": size, "delay_ms": delay_ms })
+}
+
+impl Bench {
+    fn start() -> Self {
+        let server = Running::start(
+            std::process::Command::new(std::env::current_exe().unwrap())
+                .arg("--server")
+                .stdin(Stdio::piped()),
+        );
+        server.wait_for("\n");
+        Self { url: server.output(None).stdout.trim().into(), _server: server }
+    }
+
+    /// With the defaults, but for `rest`.
+    fn project(&self, database: &Database, rest: &str) -> Project {
+        let server =
+            format!("servers.s.url = {:?}\nservers.s.tools.read.safety_tier = 'read'", self.url);
+        database.project(format!(
+            "lease = '30s'\nlisten = '127.0.0.1:0'\npacks = [{:?}]\n{server}\n{rest}",
+            pack("bench")
+        ))
+    }
+
+    async fn embed(
+        &self,
+        database: &Database,
+        observer: Option<std::sync::Arc<dyn Observer>>,
+    ) -> Embedded {
+        let project = self.project(database, "");
+        let host = observer
+            .into_iter()
+            .fold(project.host_builder(), |builder, observer| builder.observer(observer))
+            .build()
+            .await
+            .unwrap();
+        let (tenant, pack) =
+            (host.tenant("local").await.unwrap(), host.packs().await.unwrap()[0].clone());
+        Embedded { host, tenant, pack, _project: project }
+    }
+}
+
+impl Embedded {
+    async fn run(&self, node: &str, input: &Value) {
+        let run = self.tenant.run(&self.pack, node, input.clone()).await.unwrap();
+        assert!(run.output.is_some(), "{run:?}");
+    }
+}
+
+async fn rows(chosen: Vec<String>) {
+    let bench = Bench::start();
+    macro_rules! rows {
+        ($($module:ident::$name:ident),*) => {$(
+            if chosen.is_empty() || chosen.iter().any(|name| name == stringify!($name)) {
+                Box::pin($module::$name(&bench)).await;
+            }
+        )*};
+    }
+    rows!(
+        calls::read,
+        sandbox::fresh,
+        runs::sqlite,
+        runs::postgres,
+        calls::fan_out,
+        calls::command,
+        calls::large
+    );
+    rows!(
+        crowds::slow_server,
+        crowds::parked,
+        crowds::fairness,
+        crowds::stored,
+        sandbox::languages,
+        runs::http
+    );
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments == ["--server"] {
+        return server::serve();
+    }
+    // In a task, as an application's own code would be, and not on the thread that blocks on it.
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(runtime.spawn(rows(arguments))).unwrap();
+}
