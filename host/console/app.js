@@ -74,7 +74,8 @@ async function refresh() {
   try {
     const needed = await needingAttention();
     if (own !== round) return;
-    const number = needed.cards.length ? `${needed.cards.length}${needed.hasMore ? "+" : ""}` : "";
+    const open = needed.cards.filter(([key]) => !key.startsWith("waiter")).length;
+    const number = open ? `${open}${needed.hasMore ? "+" : ""}` : "";
     count.replaceChildren(...nodes(number && [" ", badge(number, "warn")]));
     document.title = `${number && `(${number}) `}${shown.title} · packhost`;
     await shown.refresh(needed);

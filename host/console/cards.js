@@ -24,7 +24,7 @@ function decide({ runId, typeId, interruptId }, action, content) {
 
 const lacking = (scope) => h("p.muted", "Deciding this needs a key with the scope ", h("code", scope), ".");
 
-export function interruptCard(raw) {
+function interruptCard(raw) {
   const interrupt = raw.parse();
   const { kind, message, expiresAt } = interrupt;
   const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;
@@ -49,16 +49,14 @@ const VERDICTS = {
   applied: ["reconcile-error", "It failed after it took effect", "What the pack is told"],
 };
 
-/** `interrupt` is that of a run which waits for this write, if one does. */
-export function effectCard(raw, interrupt) {
+function effectCard(raw) {
   const { effectId, attemptId, serverId, tool, reason } = raw.parse();
   const allowed = Object.entries(VERDICTS).filter(([, [scope]]) => can(scope));
   const caption = h("span", allowed[0]?.[1][2]);
   const onchange = () => (caption.textContent = VERDICTS[verdict.value][2]);
   const verdict = h("select", { onchange }, allowed.map(([value, [, label]]) => h("option", { value }, label)));
   const [text, evidence, eventId] = [h("textarea", { required: true, rows: 2 }), h("input"), uuid()];
-  async function act(action) {
-    if (action === "decline") return decide(interrupt, action);
+  async function act() {
     const bodies = {
       text: () => ({ result: { content: [{ type: "text", text: text.value }] } }),
       result: () => ({ result: typedJson(text.value, "The result") }),
@@ -67,21 +65,27 @@ export function effectCard(raw, interrupt) {
     await about("effects", effectId, "POST", VERDICTS[verdict.value][0], { eventId, attemptId, evidence: evidence.value || undefined, ...body });
     announce(`Reconciled: ${serverId} ${tool}`);
   }
-  const giveUp = interrupt && can("approve") && h("button", { value: "decline", formnovalidate: true }, "Go on with an unknown outcome");
   const fields = h("div.columns", field("What happened", verdict), field("How you know", evidence, "(optional)"));
-  const settle = form(act, fields, field(caption, text), h("div.row", h("button.primary", "Reconcile"), giveUp));
+  const settle = form(act, fields, field(caption, text), h("div.row", h("button.primary", "Reconcile")));
   const actions = [h("p", reason), labelled("The reply that came", raw.member("evidence")), allowed.length ? settle : lacking("reconcile-result")];
-  return card(badge("unknown outcome", "bad"), raw, interrupt && " · the run waits for this", actions);
+  return card(badge("unknown outcome", "bad"), raw, undefined, actions);
 }
 
-/** `[key, draw]` pairs. An unknown write and the wait for it share a card. */
+/** A run that waits for a write whose card is just above. */
+function waiterCard(raw) {
+  const interrupt = raw.parse();
+  const giveUp = can("approve") && h("div.end", form(() => decide(interrupt, "decline"), h("button", "Go on with an unknown outcome")));
+  return h("div.card.row.waiter", h("span", "A run of ", runLink(interrupt.runId, interrupt.typeId), " waits for this until ", time(interrupt.expiresAt), "."), giveUp);
+}
+
+/** `[key, draw]` pairs. Each unknown write is followed by the runs that wait for it. */
 export function cardsOf(interrupts, effects) {
-  const waits = interrupts.map((raw) => [raw, raw.parse()]);
-  const waitFor = (id) => waits.find(([, wait]) => wait.kind === "external" && wait.effectId === id)?.[1];
-  const unknown = effects.map((raw) => [raw, raw.parse().effectId]);
-  const shared = new Set(unknown.map(([, id]) => waitFor(id)));
+  const unknown = new Map(effects.map((raw) => [raw.parse().effectId, raw]));
+  const followed = (wait) => (wait.kind === "external" && unknown.has(wait.effectId) ? wait.effectId : undefined);
+  const waits = Map.groupBy(interrupts, (raw) => followed(raw.parse()));
+  const pairs = (raws = [], kind, draw) => raws.map((raw) => [`${kind} ${raw.parse().interruptId}`, () => draw(raw)]);
   return [
-    ...waits.filter(([, wait]) => !shared.has(wait)).map(([raw, wait]) => [wait.interruptId, () => interruptCard(raw)]),
-    ...unknown.map(([raw, id]) => [`${id} ${Boolean(waitFor(id))}`, () => effectCard(raw, waitFor(id))]),
+    ...pairs(waits.get(undefined), "wait", interruptCard),
+    ...[...unknown].flatMap(([id, raw]) => [[`write ${id}`, () => effectCard(raw)], ...pairs(waits.get(id), "waiter", waiterCard)]),
   ];
 }

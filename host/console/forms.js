@@ -1,7 +1,13 @@
 // Forms that call the API, and fields made from a JSON Schema.
 
-import { h, nodes } from "./dom.js";
+import { h, labelled, nodes } from "./dom.js";
 import { Raw } from "./raw.js";
+
+/** Past these, a schema gets one field for JSON. */
+const MAX_FIELDS = 100;
+const MAX_SCHEMA_LENGTH = 50_000;
+
+const isString = (value) => typeof value === "string";
 
 export const field = (label, control, hint) => h("label", h("span", label, hint && h("span.muted", ` ${hint}`)), control);
 
@@ -48,30 +54,33 @@ function control(name, schema, required, fallback) {
     const isDefault = (choice) => [schema.default].flat().includes(choice);
     const word = (choice) => (typeof choice === "string" ? choice : ["No", "Yes"][Number(choice)]);
     const options = choices.map((choice, value) => h("option", { value, selected: isDefault(choice) }, word(choice)));
-    const select = h("select", { required, multiple }, !multiple && h("option", { value: "" }), options);
+    const select = h("select", { required: required && (!multiple || schema.minItems > 0), multiple }, !multiple && h("option", { value: "" }), options);
     const chosen = () => options.filter((option) => option.selected).map((option) => choices[option.value]);
-    return [select, () => (multiple && chosen().length ? chosen() : chosen()[0])];
+    return [select, () => (multiple && (required || chosen().length) ? chosen() : chosen()[0])];
   }
-  const isLine = ["string", "integer", "number"].includes(type);
-  const input = h(isLine ? "input" : "textarea", { required, placeholder: type === "string" ? undefined : (type ?? "JSON") });
-  input.value = (type === "string" ? fallback?.parse() : fallback?.text) ?? "";
-  const read = () => (type === "string" ? input.value : typedJson(input.value, name));
-  return [input, () => (input.value === "" ? undefined : read())];
+  const isText = type === "string";
+  const preset = isText ? (typeof schema.default === "string" ? schema.default : "") : (fallback?.text ?? "");
+  const isLine = (isText || type === "integer" || type === "number") && !preset.includes("\n");
+  const placeholder = isText ? undefined : typeof type === "string" ? type : "JSON";
+  const input = h(isLine ? "input" : "textarea", { required: required && (!isText || schema.minLength > 0), placeholder });
+  input.value = preset;
+  const read = () => (isText ? input.value : typedJson(input.value, name));
+  return [input, () => (input.value === "" && !required ? undefined : read())];
 }
 
 /** A field for each property of an object's schema, or else one for JSON. `schema` is a `Raw`. */
 export function schemaFields(schema, label) {
   const { properties, required } = schema?.parse() ?? {};
-  if (typeof properties !== "object" || !properties) {
+  if (Object.keys(properties ?? {}).length > MAX_FIELDS || schema?.text.length > MAX_SCHEMA_LENGTH || typeof properties !== "object" || !properties) {
     const text = h("textarea", { rows: 3 }, schema?.parse().type === "array" ? "[]" : "{}");
-    return { fields: field(label, text, "JSON"), read: () => typedJson(text.value, label) };
+    return { fields: [labelled("Its schema", schema), field(label, text, "JSON")], read: () => typedJson(text.value, label) };
   }
   const made = Object.entries(properties).map(([name, property]) => {
     const isRequired = Boolean(required?.includes?.(name));
     const fallback = schema.member("properties").member(name)?.member("default");
     const [input, read] = control(name, Object(property), isRequired, fallback);
-    const hint = [!isRequired && "(optional)", property?.description].filter(Boolean).join(" ");
-    return { name, read, element: field(String(property?.title ?? name), input, hint) };
+    const hint = [!isRequired && "(optional)", property?.description].filter(isString).join(" ");
+    return { name, read, element: field([property?.title, name].find(isString), input, hint) };
   });
   return { fields: made.map(({ element }) => element), read: () => Object.fromEntries(made.map(({ name, read }) => [name, read()])) };
 }

@@ -164,7 +164,9 @@ fn a_killed_run_repeats_its_clock_random_bytes_and_sleeps(probe: &str) {
     assert_eq!(resumed.as_array().unwrap()[..7], witnessed.as_array().unwrap()[..]);
     assert!(resumed[4].as_u64() >= resumed[0].as_u64().map(|before| before + 40));
     assert_eq!((resumed[7].failure(), server.calls("write")), (AMBIGUOUS.into(), 1));
-    assert_ne!(project.step(json!("native"))[1], resumed[1][1], "each run has numbers of its own");
+    let another = project.step(json!("native"));
+    let mut pairs = another.as_array().unwrap().iter().zip(resumed[1].as_array().unwrap());
+    assert!(pairs.all(|(new, old)| new != old), "each run has numbers of its own");
 }
 
 #[test]
@@ -221,4 +223,16 @@ fn an_exception_is_shown_with_its_message_and_source_line() {
             format!("{kind}: no step is called odd\n  at {file}:{number}: {line}")
         );
     }
+}
+
+#[test]
+fn an_exception_in_a_timer_is_shown_too() {
+    let output =
+        Project::empty().probing("probe-js").spawn_steps(json!(["timer"]), &[]).wait().exited(1);
+    assert!(
+        output.stderr.contains("node_failed: SyntaxError")
+            && output.stderr.contains("at index.js:"),
+        "{}",
+        output.stderr
+    );
 }

@@ -110,3 +110,40 @@ fn only_what_was_shown_is_sent_and_a_refusal_outlives_the_rule() {
     );
     assert_eq!(server.calls("write"), 0);
 }
+
+#[test]
+fn a_write_that_cannot_go_on_with_its_round_is_unknown() {
+    let server = crate::input_rounds::asking_server(json!([]));
+    let project = Project::new(server.config() + "elicitation = 'ask'");
+    let run =
+        project.spawn_steps(json!([call("write", json!({}))]), &["--json"]).wait().exited(3).json();
+    project.configure("");
+    let run = project.json(&[
+        "decide",
+        run["interrupts"][0]["interruptId"].as_str().unwrap(),
+        "--accept",
+    ]);
+    assert_eq!(run["output"][0].failure(), AMBIGUOUS);
+}
+
+#[test]
+fn a_refusal_holds_though_another_run_has_sent_the_key() {
+    let server = Scripted::plain();
+    let project = Project::new(server.config() + "tools.write.approval = 'always'");
+    let runs = [(); 2].map(|()| {
+        project
+            .spawn_steps(json!([keyed("write", json!({}), "k")]), &["--json"])
+            .wait()
+            .exited(3)
+            .json()
+    });
+    let decide = |run: usize, flag| {
+        project.json(&["decide", runs[run]["interrupts"][0]["interruptId"].as_str().unwrap(), flag])
+            ["output"][0]
+            .take()
+    };
+    assert_eq!(
+        [decide(0, "--accept").text(), decide(1, "--decline").failure()],
+        ["call 1", "refused forbidden none never"]
+    );
+}

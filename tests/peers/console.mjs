@@ -46,7 +46,7 @@ try {
   await page.getByLabel("sure").selectOption("Yes");
   await button("Send answer").click();
 
-  await see("the run waits for this");
+  await see("waits for this until");
   await page.getByLabel("The text of its result").fill("found it");
   await page.waitForResponse(/interrupts/);
   await button("Reconcile").click();

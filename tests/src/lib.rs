@@ -29,7 +29,8 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 /// A program of this workspace.
 pub fn binary(name: &str) -> PathBuf {
-    existing(std::env::current_exe().unwrap().parent().unwrap().parent().unwrap().join(name))
+    let own = std::env::current_exe().unwrap();
+    existing(own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().join(name))
 }
 
 /// A pack that `make packs` built.

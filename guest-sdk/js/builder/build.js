@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { SourceMap } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 
@@ -83,6 +83,8 @@ try {
   mkdirSync(work, { recursive: true });
   writeFileSync(join(work, "entry.js"), entryModule());
   const chunk = await bundle(join(work, "entry.js"));
+  const modules = chunk.moduleIds.filter((id) => isAbsolute(id) && !id.includes("/.packhost/"));
+  writeFileSync(join(dirname(output), "imported"), modules.join("\n"));
   componentize(chunk.code, authorsLines(chunk));
 } catch (error) {
   console.error(stripVTControlCharacters(error.message));

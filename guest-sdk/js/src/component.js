@@ -5,6 +5,7 @@ import { describe, invoke } from "./pack.js";
 import { Raw, stringify } from "./raw.js";
 
 const MAX_FRAMES = 20;
+const MAX_CAUSES = 5;
 
 /** @param {{ tag: string, val: any }} error */
 function rejection({ tag, val }) {
@@ -39,7 +40,7 @@ function hostOf({ mcp, batch, context }) {
     serverHealth: rejecting(mcp.serverHealth),
     runId: context.runId,
     now: () => Number(context.nowMs()),
-    sleep: (ms) => context.sleepMs(BigInt(ms)),
+    sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
     randomBytes: context.randomBytes,
     log: context.log,
   };
@@ -61,20 +62,50 @@ Math.random = () => {
 // The engine is built without HTTP, and its own `fetch` would trap with no word of why.
 globalThis.fetch = () => Promise.reject(new TypeError("a pack has no network; call an MCP server with ctx.mcp"));
 
+/** @type {(error: unknown) => void} */
+let failRun = () => {};
+
+// An exception in a callback would end the engine, with no line of the author's.
+for (const name of /** @type {const} */ (["setTimeout", "setInterval", "queueMicrotask"])) {
+  /** @type {any} */
+  const schedule = globalThis[name];
+  const guarded = (/** @type {Function} */ callback, /** @type {unknown[]} */ ...rest) =>
+    schedule((/** @type {unknown[]} */ ...given) => {
+      try {
+        callback(...given);
+      } catch (error) {
+        failRun(error);
+      }
+    }, ...rest);
+  Object.assign(globalThis, { [name]: guarded });
+}
+
 /**
  * @param {any} error
  * @param {Record<string, string>} places
+ * @returns {string}
  */
-function failure(error, places) {
-  if (error instanceof NodeError) {
-    const details = error.details === undefined ? undefined : stringify(error.details);
-    return { code: String(error.code), message: error.message, details };
-  }
-  const lines = [...String(error?.stack).matchAll(/bundle\.js:(\d+):\d+/g)];
+function explain(error, places, causes = MAX_CAUSES) {
+  if (typeof error?.message !== "string") return `it threw ${stringify(error)}`;
+  const lines = [...String(error.stack).matchAll(/bundle\.js:(\d+):\d+/g)];
   const frames = lines.map(([, line]) => places[line]).filter(Boolean);
   const trace = frames.slice(0, MAX_FRAMES).map((place) => `\n  at ${place}`);
-  const what = error instanceof Error ? String(error) : `it threw ${stringify(error)}`;
-  return { code: "node_failed", message: what + trace.join(""), details: undefined };
+  const cause = error.cause && causes ? `\ncaused by ${explain(error.cause, places, causes - 1)}` : "";
+  return `${error.name ?? "Error"}: ${error.message}${trace.join("")}${cause}`;
+}
+
+/**
+ * @param {unknown} error
+ * @param {Record<string, string>} places
+ */
+function failure(error, places) {
+  try {
+    if (!(error instanceof NodeError)) return { code: "node_failed", message: explain(error, places) };
+    const details = error.details === undefined ? undefined : stringify(error.details);
+    return { code: String(error.code), message: error.message, details };
+  } catch (unwritable) {
+    return { code: "node_failed", message: `what it threw cannot be written as JSON: ${unwritable}` };
+  }
 }
 
 /**
@@ -96,7 +127,11 @@ export function exportNodes(module, about, imports, places) {
       const host = hostOf(imports);
       moreWords = () => [...new Uint32Array(host.randomBytes(512).slice().buffer)];
       try {
-        return await invoke(module, host, { name, input, settings: imports.context.settings() });
+        const run = { name, input, settings: imports.context.settings() };
+        return await new Promise((resolve, reject) => {
+          failRun = reject;
+          invoke(module, host, run).then(resolve, reject);
+        });
       } catch (error) {
         throw failure(error, places());
       }

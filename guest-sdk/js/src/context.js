@@ -2,6 +2,8 @@
 
 import { Mcp } from "./mcp.js";
 
+const LEVELS = ["debug", "info", "warn", "error"];
+
 /** @typedef {"debug" | "info" | "warn" | "error"} Level */
 
 /**
@@ -14,7 +16,7 @@ import { Mcp } from "./mcp.js";
  * @property {(serverId: string) => { state: import("./mcp.js").HealthState, discover?: string }} serverHealth
  * @property {() => string} runId
  * @property {() => number} now
- * @property {(ms: number) => void} sleep
+ * @property {(ms: number) => Promise<void>} sleep
  * @property {(count: number) => Uint8Array} randomBytes
  * @property {(level: Level, message: string) => void} log
  */
@@ -51,10 +53,8 @@ export class Context {
    * Waits, without using the run's CPU time.
    * @param {number} ms
    */
-  async sleep(ms) {
-    // Calls that were started earlier go first.
-    await Promise.resolve();
-    this.#host.sleep(Math.max(0, Math.ceil(ms)));
+  sleep(ms) {
+    return this.#host.sleep(Math.max(0, Math.ceil(ms)));
   }
 
   /**
@@ -71,6 +71,7 @@ export class Context {
    * @param {Level} [level]
    */
   log(message, level = "info") {
+    if (!LEVELS.includes(level)) throw new RangeError(`a log level is one of ${LEVELS.join(", ")}`);
     this.#host.log(level, String(message));
   }
 }

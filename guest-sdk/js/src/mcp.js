@@ -41,6 +41,9 @@ export class Mcp {
   async callTool({ serverId, name, arguments: given, idempotencyKey }) {
     requireText({ serverId, name, idempotencyKey: idempotencyKey ?? "" });
     const call = { serverId, name, arguments: encoded(given), idempotencyKey };
+    // As the host would say, so that a test says it too.
+    if (idempotencyKey === "") throw invalid("the idempotency key is empty; give one, or leave it out");
+    if (call.arguments?.startsWith("{") === false) throw invalid("the arguments must be a JSON object");
     const text = await new Promise((resolve, reject) => {
       if (this.#queued.push({ call, resolve, reject }) === 1) queueMicrotask(() => this.#send());
     });

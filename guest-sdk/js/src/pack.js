@@ -22,7 +22,7 @@ import { Raw, stringify } from "./raw.js";
 const declarations = new WeakMap();
 
 /**
- * Gives a node a description and schemas, and leaves the function as it is. Every exported
+ * Gives a node a description and schemas. Every exported
  * function is a node, named after its export: `findAll` is `find-all`.
  * @template [Input=any]
  * @template [Output=any]
@@ -32,13 +32,14 @@ const declarations = new WeakMap();
  * @returns {(ctx: Context<Settings>, input: Input) => Output}
  */
 export function node(declaration, run) {
-  declarations.set(run, declaration);
-  return run;
+  const declared = run.bind(undefined);
+  declarations.set(declared, declaration);
+  return declared;
 }
 
 /** @param {Record<string, any>} module */
 function nodesOf(module) {
-  const functions = Object.entries(module).filter(([, value]) => typeof value === "function");
+  const functions = Object.entries(module).filter(([, value]) => typeof value === "function" && !/^class\b/.test(String(value)));
   return functions.map(([exported, run]) => {
     const name = exported.replace(/([a-z\d])([A-Z])/g, "$1-$2").replaceAll("_", "-").toLowerCase();
     return { name, run, ...declarations.get(run) };

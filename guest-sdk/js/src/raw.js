@@ -97,6 +97,7 @@ function write(value) {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   const source = sources.get(value);
   if (source !== undefined && isSame(value, JSON.parse(source))) return source;
+  if (value instanceof Promise) throw new TypeError("a promise has no JSON form; is an await missing?");
   if (typeof value.toJSON === "function") return write(value.toJSON());
   if (Array.isArray(value)) return `[${Array.from(value, stringify).join(",")}]`;
   const members = Object.entries(value).flatMap(([key, member]) => {

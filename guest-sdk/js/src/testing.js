@@ -63,6 +63,8 @@ export class FakeHost {
   clockMs = 1_767_225_600_000;
   /** @type {Map<string, unknown[]>} */
   #scripts = new Map();
+  /** @type {{ due: number, wake: () => void }[]} */
+  #sleepers = [];
   #seed = 1;
 
   /**
@@ -82,7 +84,7 @@ export class FakeHost {
       }),
       runId: () => "local/test",
       now: () => this.clockMs,
-      sleep: (ms) => void (this.clockMs += ms),
+      sleep: (ms) => this.#sleep(ms),
       randomBytes: (length) =>
         Uint8Array.from({ length }, () => (this.#seed = (this.#seed * 48_271) % 0x7fff_ffff)),
       log: (level, message) => void this.logs.push({ level, message }),
@@ -135,6 +137,20 @@ export class FakeHost {
   #script(subject, answers) {
     this.#scripts.set(subject, [...(this.#scripts.get(subject) ?? []), ...answers]);
     return this;
+  }
+
+  /**
+   * Whenever the node has nothing else to do, the sleeper that is due first wakes.
+   * @param {number} ms
+   * @returns {Promise<void>}
+   */
+  #sleep(ms) {
+    setTimeout(() => {
+      const [first] = this.#sleepers.sort((a, b) => a.due - b.due).splice(0, 1);
+      this.clockMs = Math.max(this.clockMs, first.due);
+      first.wake();
+    });
+    return new Promise((wake) => this.#sleepers.push({ due: this.clockMs + ms, wake }));
   }
 
   /** @param {import("./mcp.js").ToolCall & { arguments?: string }} call */

@@ -76,3 +76,19 @@ test("every exported function is a node", async () => {
   assert.equal(await run("named"), "null");
   assert.throws(() => describe({}, {}), /export const pack/);
 });
+
+test("a sleep does not hold up a call, or another sleep", async () => {
+  const ctx = new FakeHost().onTool("s", "t", text("answered")).context();
+  const before = ctx.now();
+  await Promise.all([ctx.sleep(300), ctx.sleep(200)]);
+  assert.equal(ctx.now() - before, 300);
+  const call = ctx.mcp.callTool({ serverId: "s", name: "t" }).then(textOf);
+  assert.equal(await Promise.race([ctx.sleep(2000), call]), "answered");
+});
+
+test("mistakes that would pass unseen are errors", () => {
+  assert.throws(() => stringify({ result: Promise.resolve() }), /await missing/);
+  assert.throws(() => new FakeHost().context().log("x", "warning"), RangeError);
+  const module = { pack: { name: "p" }, a: node({ description: "A" }, textOf), b: node({}, textOf), RefusedError };
+  assert.deepEqual(JSON.parse(describe(module, {})).nodes, [{ name: "a", description: "A" }, { name: "b" }]);
+});

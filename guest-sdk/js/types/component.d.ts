@@ -18,5 +18,5 @@ export declare function exportNodes(module: Record<string, any>, about: {
      * @param {string} name
      * @param {string} input
      */
-    invoke(name: string, input: string): Promise<string>;
+    invoke(name: string, input: string): Promise<any>;
 };

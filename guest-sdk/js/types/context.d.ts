@@ -12,7 +12,7 @@ export type Host = {
     };
     runId: () => string;
     now: () => number;
-    sleep: (ms: number) => void;
+    sleep: (ms: number) => Promise<void>;
     randomBytes: (count: number) => Uint8Array;
     log: (level: Level, message: string) => void;
 };
@@ -27,7 +27,7 @@ export type Host = {
  * @property {(serverId: string) => { state: import("./mcp.js").HealthState, discover?: string }} serverHealth
  * @property {() => string} runId
  * @property {() => number} now
- * @property {(ms: number) => void} sleep
+ * @property {(ms: number) => Promise<void>} sleep
  * @property {(count: number) => Uint8Array} randomBytes
  * @property {(level: Level, message: string) => void} log
  */

@@ -24,7 +24,7 @@ export type Pack = {
     settings?: Schema;
 };
 /**
- * Gives a node a description and schemas, and leaves the function as it is. Every exported
+ * Gives a node a description and schemas. Every exported
  * function is a node, named after its export: `findAll` is `find-all`.
  * @template [Input=any]
  * @template [Output=any]

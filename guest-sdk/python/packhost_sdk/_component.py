@@ -7,6 +7,7 @@ import random
 import re
 import sys
 import traceback
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -23,11 +24,38 @@ from ._raw import Raw, encode, escape_surrogates
 # The builder mounts each folder of sources under a number.
 _MOUNT = re.compile(r"/\d+/")
 _MAX_FRAMES = 20
+_MAX_CAUSES = 5
 
 # A run has only the modules that were imported while building, and Python imports these late.
-_ENCODINGS = ["ascii", "cp1252", "idna", "latin_1", "unicode_escape", "utf_16", "utf_8_sig"]
+_ENCODINGS = [
+    "ascii",
+    "cp1252",
+    "idna",
+    "latin_1",
+    "unicode_escape",
+    "utf_16",
+    "utf_16_be",
+    "utf_16_le",
+    "utf_32",
+    "utf_8_sig",
+]
 for _name in ["_strptime", *(f"encodings.{encoding}" for encoding in _ENCODINGS)]:
     importlib.import_module(_name)
+
+
+# The builder's snapshot would give every run the same numbers from a generator with no seed.
+_unseeded = weakref.WeakKeyDictionary({random._inst: None})
+_seed = random.Random.seed
+
+
+def _seed_and_note(self: random.Random, a: Any = None, version: int = 2) -> None:
+    _unseeded.pop(self, None)
+    if a is None:
+        _unseeded[self] = None
+    _seed(self, a, version)
+
+
+random.Random.seed = _seed_and_note  # type: ignore[method-assign]
 
 
 def _word(member: Any) -> Any:
@@ -88,15 +116,17 @@ def _keep_sources() -> None:
             linecache.cache[path] = (0, None, lines, path)
 
 
-def _explain(error: BaseException) -> str:
+def _explain(error: BaseException, causes: int = _MAX_CAUSES) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_authors(f.filename)]
     places = (
         f"\n  at {_MOUNT.sub('', frame.filename, 1)}:{frame.lineno}: {frame.line or frame.name}"
         for frame in reversed(frames[-_MAX_FRAMES:])
     )
-    is_late_import = isinstance(error, ModuleNotFoundError)
+    is_late_import = type(error) in (ModuleNotFoundError, LookupError)
     hint = "; a pack has only what is imported at the top of a file" if is_late_import else ""
-    return f"{type(error).__name__}: {error}{hint}{''.join(places)}"
+    cause = error.__cause__ if causes else None
+    because = f"\ncaused by {_explain(cause, causes - 1)}" if cause else ""
+    return f"{type(error).__name__}: {error}{hint}{''.join(places)}{because}"
 
 
 def _failure(error: BaseException) -> Any:
@@ -123,8 +153,8 @@ def export(module: ModuleType, version: str, description: str) -> type:
             return described
 
         def invoke(self, node: str, text: str) -> str:
-            # The builder's snapshot holds a generator that would give every run the same numbers.
-            random.seed(context.random_bytes(32))
+            for generator in list(_unseeded):
+                _seed(generator, context.random_bytes(32))
             streams = [s for s in (sys.stdout, sys.stderr) if isinstance(s, io.TextIOWrapper)]
             for stream in streams:
                 stream.reconfigure(line_buffering=True, errors="backslashreplace")

@@ -1,7 +1,8 @@
 """What a node can ask of its run."""
 
 import math
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+import operator
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
 
 from ._host import Host
 from ._host import Level as Level
@@ -41,12 +42,16 @@ class Context(Generic[Settings]):
 
     def sleep(self, seconds: float) -> None:
         """Waits, without using the run's CPU time."""
-        self._host.sleep_ms(max(0, math.ceil(round(seconds * 1000, 6))))
+        self._host.sleep_ms(min(max(0, math.ceil(round(seconds * 1000, 6))), 2**63))
 
     def random_bytes(self, count: int) -> bytes:
         """Unpredictable bytes, at most 16 MiB at a time."""
+        if operator.index(count) not in range(2**32):
+            raise ValueError(f"{count} is not a count of bytes")
         return self._host.random_bytes(count)
 
     def log(self, message: object, level: Level = "info") -> None:
         """Adds a line to the run's log."""
+        if level not in get_args(Level):
+            raise ValueError(f"a log level is one of {get_args(Level)}")
         self._host.log(level, str(message))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ._errors import CallError, RefusedError
 from ._host import EncodedCall, Host
-from ._raw import Raw, encode
+from ._raw import Raw, encode, escape_surrogates
 from ._results import Health, Resource, Tool, ToolPage, ToolResult
 
 
@@ -54,6 +54,7 @@ class Mcp:
 
     def list_tools(self, server_id: str, cursor: str | None = None) -> ToolPage:
         """One page of a server's tools."""
+        _require_text(server_id=server_id, cursor="" if cursor is None else cursor)
         return ToolPage(self._host.list_tools(server_id, cursor))
 
     def tools(self, server_id: str) -> Iterator[Tool]:
@@ -68,17 +69,36 @@ class Mcp:
 
     def read_resource(self, server_id: str, uri: str) -> Resource:
         """Reads a resource."""
+        _require_text(server_id=server_id, uri=uri)
         return Resource(self._host.read_resource(server_id, uri))
 
     def server_health(self, server_id: str) -> Health:
         """Probes a server. Raises only `NotFoundError`."""
+        _require_text(server_id=server_id)
         state, discover = self._host.server_health(server_id)
         return Health(encode({"state": state, **({"discover": Raw(discover)} if discover else {})}))
 
 
+def _require_text(**fields: object) -> None:
+    """Anything else would abort the interpreter on its way to the host."""
+    for name, value in fields.items():
+        if not isinstance(value, str) or escape_surrogates(value) != value:
+            raise RefusedError("validation_error", f"`{name}` must be a string, not {value!r}")
+
+
 def _encoded(call: ToolCall) -> EncodedCall | CallError:
+    key = call.idempotency_key
     try:
+        _require_text(server_id=call.server_id, name=call.name)
+        _require_text(idempotency_key="" if key is None else key)
         arguments = None if call.arguments is None else encode(call.arguments)
+    except CallError as refused:
+        return refused
     except (TypeError, ValueError) as why:
         return RefusedError("validation_error", f"the arguments cannot be written as JSON: {why}")
-    return EncodedCall(call.server_id, call.name, arguments, call.idempotency_key)
+    # As the host would say, so that a test says it too.
+    if key == "":
+        return RefusedError("validation_error", "the idempotency key is empty")
+    if arguments and not arguments.lstrip().startswith("{"):
+        return RefusedError("validation_error", "the arguments must be a JSON object")
+    return EncodedCall(call.server_id, call.name, arguments, key)

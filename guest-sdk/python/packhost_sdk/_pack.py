@@ -23,7 +23,9 @@ class _Node:
         hints = get_type_hints(self.function, include_extras=True)
         context, given = inspect.signature(self.function).parameters
         [settings] = get_args(hints.get(context)) or [Any]
-        return settings, hints.get(given, Any), hints.get("return", Any)
+        # A run that is given no input gets `{}`.
+        taken = Any if hints.get(given) is type(None) else hints.get(given, Any)
+        return settings, taken, hints.get("return", Any)
 
 
 class Pack:
@@ -67,7 +69,10 @@ class Pack:
         for name, node in self._nodes.items():
             wanted, given, returned = node.hints()
             settings |= {wanted} - {Any}
-            schemas = {"inputSchema": schema_of(given), "outputSchema": schema_of(returned)}
+            try:
+                schemas = {"inputSchema": schema_of(given), "outputSchema": schema_of(returned)}
+            except TypeError as why:
+                raise TypeError(f"node `{name}`: {why}") from None
             nodes.append({"name": name, "description": inspect.getdoc(node.function), **schemas})
         if len(settings) > 1:
             raise TypeError("the nodes of a pack share one type of settings: Context[Settings]")

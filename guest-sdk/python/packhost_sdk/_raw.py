@@ -72,11 +72,16 @@ def encode(value: object) -> str:
         fields = dataclasses.fields(value)
         return encode({field.name: getattr(value, field.name) for field in fields})
     if isinstance(value, Mapping):
-        members = (f"{encode(str(key))}:{encode(item)}" for key, item in value.items())
+        members = (f"{_encode_key(key)}:{encode(item)}" for key, item in value.items())
         return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(encode, value)) + "]"
     return escape_surrogates(json.dumps(value, ensure_ascii=False, allow_nan=False))
+
+
+def _encode_key(key: object) -> str:
+    text = encode(key)
+    return text if text.startswith('"') else encode(text)
 
 
 def escape_surrogates(text: str) -> str:

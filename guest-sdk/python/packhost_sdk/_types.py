@@ -20,7 +20,9 @@ class DecodeError(ValueError):
 
 
 def _is_record(hint: Any) -> bool:
-    return typing.is_typeddict(hint) or dataclasses.is_dataclass(hint)
+    return typing.is_typeddict(hint) or (
+        dataclasses.is_dataclass(hint) and not _is_subclass(hint, Raw)
+    )
 
 
 def _is_subclass(hint: Any, base: type) -> bool:
@@ -37,8 +39,10 @@ def _fields(record: Any) -> tuple[dict[str, Any], list[str]]:
     """A record's annotations, and the names of its required fields."""
     hints = typing.get_type_hints(record, include_extras=True)
     if typing.is_typeddict(record):
-        required = record.__required_keys__
-        return hints, [n for n in hints if n in required and get_origin(hints[n]) != NotRequired]
+        # `__required_keys__` misses these marks where annotations are strings.
+        marks = {name: get_origin(hint) for name, hint in hints.items()}
+        usual = {name for name in record.__required_keys__ if marks[name] is not NotRequired}
+        return hints, [name for name in hints if name in usual or marks[name] is Required]
     fields = [field for field in dataclasses.fields(record) if field.init]
     lacking = (f for f in fields if f.default is f.default_factory is dataclasses.MISSING)
     return {field.name: hints[field.name] for field in fields}, [f.name for f in lacking]
@@ -85,7 +89,12 @@ def _schema(hint: Any, within: tuple[Any, ...], recursive: dict[Any, Any]) -> di
         recursive[hint] = None
         return {"$ref": f"#/$defs/{hint.__name__}"}
     hints, required = _fields(hint)
-    properties = {name: of(field) for name, field in hints.items()}
+    properties = {}
+    for name, field in hints.items():
+        try:
+            properties[name] = of(field)
+        except TypeError as why:
+            raise TypeError(f"{hint.__name__}.{name}: {why}") from None
     schema = {"type": "object", "properties": properties, "required": required}
     # A dataclass with no docstring gets its signature as one.
     if hint.__doc__ and not hint.__doc__.startswith(f"{hint.__name__}("):
@@ -119,7 +128,7 @@ def decode(hint: Any, raw: Raw, path: str) -> Any:
         return {k: decode(args[1] if args else Any, v, f"{path}.{k}") for k, v in values}
     elif _is_record(hint) and first == "{":
         return _decode_record(hint, raw.members(), path)
-    elif origin in _SCALARS:
+    elif origin in _SCALARS and first not in "[{":
         value = raw.parse()
         if type(value) is hint or (hint is float and type(value) is int):
             return value
@@ -132,8 +141,13 @@ def decode(hint: Any, raw: Raw, path: str) -> Any:
 def _decode_first(options: tuple[Any, ...], raw: Raw, path: str) -> Any:
     if type(None) in options and raw.raw == "null":
         return None
-    problems = []
-    for option in options:
+    given, problems = raw.members().keys(), []
+
+    def unused(option: Any) -> int:
+        return len(given - _fields(option)[0].keys()) if _is_record(option) else 0
+
+    # A record that fits may still drop members which another would keep.
+    for option in sorted(options, key=unused):
         try:
             return decode(option, raw, path)
         except DecodeError as problem:

@@ -113,3 +113,24 @@ def test_the_kit_scripts_the_other_calls_and_the_clock():
     assert ctx.mcp.read_resource("s", "u").text == "hi"
     assert ctx.mcp.server_health("s").state == "unreachable"
     assert (ctx.now_ms() - before, host.logs) == (70, [("info", "done")])
+
+
+def test_a_union_keeps_every_member_and_keys_are_written_as_json_would():
+    @dataclass
+    class Small:
+        size: int
+
+    host = FakeHost().on_tool("s", "t", structured({"size": 1, "colour": "red"}))
+    result = host.context().mcp.call_tool("s", "t")
+    assert result.structured_as(Small | Tree) == Tree(1, Colour.RED)
+    assert Raw.of({Colour.RED: 1, None: 2, 3: 4}).raw == '{"red":1,"null":2,"3":4}'
+
+
+def test_what_the_host_would_refuse_fails_in_a_test_too():
+    ctx = FakeHost().context()
+    for arguments, key in [({}, 42), ({}, ""), ({}, "\ud800"), ([1], None)]:
+        with pytest.raises(RefusedError):
+            ctx.mcp.call_tool("s", "t", arguments, idempotency_key=key)
+    for mistake in [lambda: ctx.log("x", "warning"), lambda: ctx.random_bytes(-1)]:
+        with pytest.raises(ValueError):
+            mistake()

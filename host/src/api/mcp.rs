@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::call::{Call, is_traceparent};
 use super::reply::{Refusal, Reply};
 use crate::base::error::error;
-use crate::runs::{Labels, RequestKey};
+use crate::runs::{Labels, RequestKey, Submission};
 
 use crate::{Error, ErrorKind, Json, Result, TenantHost, ToolDescriptor};
 
@@ -116,7 +116,13 @@ impl ServerHandler for Nodes {
             .as_ref()
             .map(|key| RequestKey::new(self.tenant.name(), &endpoint, key, &input));
         let run = async {
-            self.tenant.outcome(self.tenant.start(&request.name, input, labels, key).await?).await
+            self.tenant
+                .outcome(
+                    self.tenant
+                        .start(&request.name, Submission::awaited(input, labels, key))
+                        .await?,
+                )
+                .await
         };
         // A failure is a result, so that a model sees it and can act on it.
         let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, json_with, ok};
-use crate::runs::Labels;
+use crate::runs::{Labels, Submission};
 use crate::store::RunRow;
 use crate::{ErrorKind, Json, RunError, RunStatus, RunSummary};
 
@@ -145,7 +145,12 @@ pub(super) async fn create(mut call: Call) -> Reply {
     let labels = Labels { tags: request.tags, metadata, configurable, ..call.labels("rest")? };
     let input = body.member("inputs").unwrap_or_else(Json::empty_object);
     let key = call.request_key("/runs", &body)?;
-    let started = tenant.start(&request.workflow_id, input, labels, key).await?;
+    let started = tenant
+        .start(
+            &request.workflow_id,
+            Submission { is_awaited: false, ..Submission::awaited(input, labels, key) },
+        )
+        .await?;
     let status_url = format!("/runs/{}", started.run_id.replace('/', "~2F"));
     let created = Created {
         run_id: started.run_id,
@@ -160,7 +165,7 @@ pub(super) async fn invoke(mut call: Call) -> Reply {
     let (tenant, workflow, input) = (call.tenant()?, call.name_in_path()?, call.json().await?);
     let (labels, key) =
         (call.labels("rest")?, call.request_key(&format!("/invoke/{workflow}"), &input)?);
-    let started = tenant.start(&workflow, input, labels, key).await?;
+    let started = tenant.start(&workflow, Submission::awaited(input, labels, key)).await?;
     let (is_replay, run) = (started.outcome.is_none(), tenant.outcome(started).await?);
     let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok(replayed_if(is_replay, json_with(status, &run)))

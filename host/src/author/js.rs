@@ -41,15 +41,17 @@ pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progres
         npm.run("Installing jco into .packhost", progress).await?;
         installed.save()?;
     }
-    if dependencies
-        .keys()
-        .any(|name| !folder.ancestors().any(|it| it.join("node_modules").join(name).exists()))
-    {
+    let wanted = Stamp::new(source.own("build/js/dependencies"), format!("{dependencies:?}"));
+    let is_missing =
+        |name| !folder.ancestors().any(|it| it.join("node_modules").join(name).exists());
+    // What another package manager has installed is left alone until it is out of date.
+    if dependencies.keys().any(is_missing) || wanted.path.exists() && !wanted.is_current() {
         Tool::new("npm", folder, INSTALL)
             .args(NPM_INSTALL)
             .run("Installing the pack's dependencies", progress)
             .await?;
     }
+    wanted.save()?;
     let paths =
         [&builder.join("build.js"), folder, &source.sdk(), &source.own("build/wit"), output];
     Tool::new("node", folder, INSTALL)

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use rust::Target;
 pub(crate) use scaffold::scaffold;
-pub(crate) use sources::code_stamp;
+pub(crate) use sources::{code_stamp, imports_stamp};
 pub(crate) use tool::Progress;
 
 use crate::base::error::{Error, Result, error};
@@ -80,18 +80,17 @@ impl Source {
         }
         // These builders are slow, and never give the same bytes twice.
         let output = self.own("build/pack.wasm");
-        let stamp = Stamp::new(
-            self.own("build/stamp"),
-            sources::stamp(&self.folder)? + &assets::digest(self.language),
-        );
-        if !stamp.is_current() || !output.exists() {
-            stamp.clear();
+        let inputs = sources::stamp(&self.folder)? + &assets::digest(self.language);
+        let stamp =
+            || Stamp::new(self.own("build/stamp"), inputs.clone() + &imports_stamp(&self.folder));
+        if !stamp().is_current() || !output.exists() {
+            stamp().clear();
             assets::write_wit(&self.own("build/wit"))?;
             match self.language {
                 Language::Python => python::build(self, &output, progress).await?,
                 _ => js::build(self, &output, progress).await?,
             }
-            stamp.save()?;
+            stamp().save()?;
         }
         fs::read(&output).map_err(at(&output))
     }

@@ -34,6 +34,12 @@ pub(crate) fn code_stamp(paths: &[PathBuf]) -> Result<String> {
     Ok(stamp_of(files))
 }
 
+/// Changes when a file does that the folder's last JavaScript build imported, wherever it is.
+pub(crate) fn imports_stamp(folder: &Path) -> String {
+    let list = fs::read_to_string(folder.join(".packhost/build/imported")).unwrap_or_default();
+    stamp_of(list.lines().map(PathBuf::from))
+}
+
 fn stamp_of(files: impl IntoIterator<Item = PathBuf>) -> String {
     let mut hasher = Sha256::new();
     for path in files {

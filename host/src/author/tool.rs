@@ -38,6 +38,8 @@ impl Tool {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
+        // A builder's own frames would bury the author's error.
+        command.env_remove("RUST_BACKTRACE");
         Self { command, fix }
     }
 

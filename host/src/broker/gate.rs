@@ -17,6 +17,9 @@ use crate::config::{Approval, Elicitation, OnUnknown, Server};
 use crate::mcp::{Question, QuestionAnswer, questions};
 use crate::store::{InterruptState, WaitRow};
 
+/// The most of a question's message, and of its call's arguments, that is shown.
+const MAX_QUESTION_TEXT: usize = 16 << 10;
+
 /// One request of a run, as its waits know it.
 #[derive(Clone)]
 pub(super) struct Gate {
@@ -43,26 +46,29 @@ struct Subject<'a> {
 
 impl Gate {
     /// `name` tells it from the call's other waits of its kind and round.
-    pub(super) fn wait(
-        &self,
-        kind: InterruptKind,
-        round: u64,
-        name: &str,
-        timeout: Duration,
-    ) -> Wait {
+    fn wait_id(&self, kind: InterruptKind, round: u64, name: &str) -> String {
         let place = [self.step, self.slot, round].map(u64::to_be_bytes).concat();
         let run_id = self.journal.lease.run_id.as_bytes();
         let hash =
             hash_parts(&[b"wait", run_id, &place, kind.as_str().as_bytes(), name.as_bytes()]);
+        format!("{}/{}", self.tenant, hex::encode(&hash[..16]))
+    }
+
+    /// How the call's one wait of this kind ended, if it has.
+    fn decided(&self, kind: InterruptKind) -> Option<InterruptState> {
+        self.journal.decision(&self.wait_id(kind, 0, "")).map(|decided| decided.state)
+    }
+
+    fn wait(&self, kind: InterruptKind, timeout: Duration, subject: Subject<'_>) -> Wait {
         Wait {
-            id: format!("{}/{}", self.tenant, hex::encode(&hash[..16])),
+            id: self.wait_id(kind, 0, ""),
             kind,
             step: self.step,
             slot: self.slot,
-            round,
+            round: 0,
             effect_id: self.effect_id.clone(),
             timeout,
-            subject: self.subject(None, None),
+            subject: Json::of(&subject),
             interim: None,
         }
     }
@@ -74,22 +80,38 @@ impl Gate {
         question: &Question,
         timeout: Duration,
     ) -> Wait {
-        let subject = self.subject(Some(&question.message), Some(&question.schema));
-        Wait { subject, ..self.wait(InterruptKind::Input, round, name, timeout) }
+        // One call may have many questions, and it is not its arguments that are decided on.
+        let arguments =
+            self.arguments.as_ref().filter(|all| all.as_str().len() <= MAX_QUESTION_TEXT);
+        let message = shorten(&question.message, MAX_QUESTION_TEXT);
+        let subject = Subject {
+            arguments,
+            message: Some(&message),
+            schema: Some(&question.schema),
+            ..self.subject()
+        };
+        Wait {
+            id: self.wait_id(InterruptKind::Input, round, name),
+            round,
+            ..self.wait(InterruptKind::Input, timeout, subject)
+        }
     }
 
-    fn subject(&self, message: Option<&str>, schema: Option<&Json>) -> Json {
-        let (server_id, arguments) = (self.request.server_id(), self.arguments.as_ref());
-        let mut subject = Subject { server_id, arguments, message, schema, ..Subject::default() };
+    fn subject(&self) -> Subject<'_> {
+        let call = Subject {
+            server_id: self.request.server_id(),
+            arguments: self.arguments.as_ref(),
+            ..Subject::default()
+        };
         match &self.request {
-            Request::CallTool(call) => {
-                (subject.tool, subject.idempotency_key) =
-                    (Some(call.name.as_str()), call.idempotency_key.as_deref())
-            }
-            Request::ReadResource { uri, .. } => subject.uri = Some(uri),
-            _ => {}
+            Request::CallTool(tool) => Subject {
+                tool: Some(&tool.name),
+                idempotency_key: tool.idempotency_key.as_deref(),
+                ..call
+            },
+            Request::ReadResource { uri, .. } => Subject { uri: Some(uri), ..call },
+            _ => call,
         }
-        Json::of(&subject)
     }
 
     /// What people answered in this round, by the server's keys.
@@ -148,6 +170,12 @@ impl Session {
         })
     }
 
+    /// A refusal is the call's answer, even if another run has used its key since.
+    pub(super) fn was_declined(&self, slot: &Slot) -> bool {
+        self.gate(slot).and_then(|gate| gate.decided(InterruptKind::Approval))
+            == Some(InterruptState::Declined)
+    }
+
     /// `None` if the call may be sent. The journal holds it while it waits, and a resumed run
     /// that asks for anything else diverges, so what is sent is what was approved.
     pub(super) async fn withhold(
@@ -163,37 +191,37 @@ impl Session {
         if !is_guarded && !slot.is_stored {
             return Ok(None);
         }
-        let wait = self
-            .gate(slot)
-            .map(|gate| gate.wait(InterruptKind::Approval, 0, "", server.wait_timeout));
-        let decided = self
-            .journal
-            .as_ref()
-            .zip(wait.as_ref())
-            .and_then(|(journal, wait)| journal.decision(&wait.id));
-        let (reason, why) = match decided.map(|decided| decided.state) {
-            Some(InterruptState::Accepted) => return Ok(None),
-            Some(InterruptState::Declined) => ("approval-declined", "was declined"),
-            Some(_) => ("approval-expired", "was not approved within `wait_timeout`"),
-            None if !is_guarded => return Ok(None),
-            None => {
-                if let Some(intent) = &slot.intent
-                    && let Some(answer) = self.recall(intent).await?
-                {
-                    return Ok(Some((answer, AnswerSource::Ledger)));
-                }
-                match (writes, wait) {
-                    (Writes::Refuse, _) => {
-                        ("writes-refused", "is a write, and this run's writes are refused")
+        let gate = self.gate(slot);
+        let (reason, why) =
+            match gate.as_ref().and_then(|gate| gate.decided(InterruptKind::Approval)) {
+                Some(InterruptState::Accepted) => return Ok(None),
+                Some(InterruptState::Declined) => ("approval-declined", "was declined"),
+                Some(_) => ("approval-expired", "was not approved within `wait_timeout`"),
+                None if !is_guarded => return Ok(None),
+                None => {
+                    if let Some(intent) = &slot.intent
+                        && let Some(answer) = self.recall(intent).await?
+                    {
+                        return Ok(Some((answer, AnswerSource::Ledger)));
                     }
-                    (_, Some(wait)) => return Err(Halt::Waiting(vec![wait])),
-                    (_, None) => (
-                        "approval-required",
-                        "needs approval, which only a pack's run can wait for",
-                    ),
+                    match (writes, &gate) {
+                        (Writes::Refuse, _) => {
+                            ("writes-refused", "is a write, and this run's writes are refused")
+                        }
+                        (_, Some(gate)) => {
+                            return Err(Halt::Waiting(vec![gate.wait(
+                                InterruptKind::Approval,
+                                server.wait_timeout,
+                                gate.subject(),
+                            )]));
+                        }
+                        (_, None) => (
+                            "approval-required",
+                            "needs approval, which only a pack's run can wait for",
+                        ),
+                    }
                 }
-            }
-        };
+            };
         let message =
             format!("the call of `{}` on server `{}` {why}", shorten(&call.name, 128), server.id);
         Ok(Some((Err(CallError::refused("forbidden", reason, message)), AnswerSource::Live)))
@@ -207,11 +235,14 @@ impl Session {
                 slot.intent.as_ref().map(|intent| self.grant(&intent.server_id))
             && grant.server.on_unknown == OnUnknown::Wait
             && let Some(gate) = self.gate(slot)
-            && let wait = gate.wait(InterruptKind::External, 0, "", grant.server.wait_timeout)
-            && gate.journal.decision(&wait.id).is_none()
+            && gate.decided(InterruptKind::External).is_none()
         {
-            let subject = gate.subject(Some(&failure.message), None);
-            return Err(Halt::Waiting(vec![Wait { subject, ..wait }]));
+            let subject = Subject { message: Some(&failure.message), ..gate.subject() };
+            return Err(Halt::Waiting(vec![gate.wait(
+                InterruptKind::External,
+                grant.server.wait_timeout,
+                subject,
+            )]));
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ impl Gate {
                     wait.id
                 );
                 tokio::select! {
-                    decided = gate.decided(&wait.id) => decided.map(Some),
+                    decided = gate.until_decided(&wait.id) => decided.map(Some),
                     () = reply.closed() => Ok(None),
                 }
             };
@@ -47,6 +47,7 @@ impl Gate {
         let (tenant, lease) = (self.tenant.clone(), self.journal.lease.clone());
         self.journal.note_held_wait();
         let raise = move |tx: Tx| async move {
+            tx.admit(&lease).await?;
             tx.run(&tenant, &lease.run_id, true).await?;
             tx.fence(&lease).await?;
             // The write's own clock stands still meanwhile, so it must not be taken for lost.
@@ -63,7 +64,7 @@ impl Gate {
         self.journal.store.write(raise).await
     }
 
-    async fn decided(&self, id: &str) -> Result<WaitRow> {
+    async fn until_decided(&self, id: &str) -> Result<WaitRow> {
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(250));
         loop {
             backoff.wait().await;

@@ -4,6 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use tokio_util::task::TaskTracker;
+
 use crate::base::error::Result;
 use crate::base::lock;
 use crate::effects::Journaled;
@@ -36,6 +38,7 @@ struct State {
     buffered_bytes: usize,
     flushed: Instant,
     held_a_wait: bool,
+    is_flushing: bool,
 }
 
 /// What a run has been through before.
@@ -60,6 +63,7 @@ impl Journal {
             state: Mutex::new(State {
                 past: past.entries.into(),
                 held_a_wait: false,
+                is_flushing: false,
                 buffered: Vec::new(),
                 buffered_bytes: 0,
                 flushed: Instant::now(),
@@ -108,7 +112,7 @@ impl Journal {
 
     pub(super) fn is_due(&self) -> bool {
         let state = lock(&self.state);
-        state.buffered.len() >= MAX_BUFFERED_ENTRIES
+        state.buffered.len() >= 2 * MAX_BUFFERED_ENTRIES
             || state.buffered_bytes >= MAX_BUFFERED_BYTES
             || state.flushed.elapsed() >= MAX_BUFFERED_TIME
     }
@@ -126,6 +130,7 @@ impl Journal {
 
     /// Entries are recorded only between steps, so a commit during a step has covered them all.
     pub(super) fn mark_durable(&self) {
+        self.lease.mark_stored();
         let mut state = lock(&self.state);
         state.buffered.clear();
         state.buffered_bytes = 0;
@@ -133,15 +138,43 @@ impl Journal {
     }
 
     pub(crate) async fn flush(&self) -> Result<()> {
-        let (lease, entries) = (self.lease.clone(), self.buffered());
+        let entries = self.buffered();
         if !entries.is_empty() {
-            let append = move |tx: crate::store::Tx| async move {
-                tx.fence(&lease).await?;
-                tx.append_journal(&lease.run_id, &entries).await
-            };
-            self.store.write(append).await?;
+            self.commit(entries).await?;
             self.mark_durable();
         }
         Ok(())
+    }
+
+    /// Commits a full buffer while the run goes on. Its entries stay buffered until that is done, so
+    /// any other commit has them too, and a failure shows in the next one.
+    pub(super) fn flush_ahead(self: &Arc<Self>, tasks: &TaskTracker) {
+        let mut state = lock(&self.state);
+        if state.buffered.len() < MAX_BUFFERED_ENTRIES
+            || std::mem::replace(&mut state.is_flushing, true)
+        {
+            return;
+        }
+        let (journal, entries) = (self.clone(), Arc::<[Entry]>::from(state.buffered.as_slice()));
+        let (last_step, bytes) = (entries.last().map(|entry| entry.step), state.buffered_bytes);
+        tasks.spawn(async move {
+            if journal.commit(entries).await.is_ok() {
+                let mut state = lock(&journal.state);
+                if state.buffered.first().is_some_and(|first| Some(first.step) <= last_step) {
+                    state.buffered.retain(|entry| Some(entry.step) > last_step);
+                    state.buffered_bytes -= bytes;
+                }
+                (state.is_flushing, state.flushed) = (false, Instant::now());
+            }
+        });
+    }
+
+    async fn commit(&self, entries: Arc<[Entry]>) -> Result<()> {
+        let lease = self.lease.clone();
+        let append = move |tx: crate::store::Tx| async move {
+            tx.fence(&lease).await?;
+            tx.append_journal(&lease.run_id, &entries).await
+        };
+        self.store.write_shared(append).await.map(|()| self.lease.mark_stored())
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod gate;
+mod gathered;
 mod held;
 mod journal;
 mod observer;

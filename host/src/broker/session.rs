@@ -1,5 +1,6 @@
 //! One run's calls, step by step: from its journal where that has them, and otherwise live.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,10 +8,11 @@ use futures_util::stream::{self, StreamExt};
 use tokio_util::task::TaskTracker;
 
 use super::admission::admit_tool;
+use super::gathered::Gathered;
 use super::observer::CallListener;
 use super::plan::Slot;
 use super::read::answer_of;
-use super::{AnswerSource, Broker, Event, Journal};
+use super::{AnswerSource, Broker, Event, Journal, Negotiation};
 use crate::base::call::{Answer, CallError, Halt, Request, RunError, ToolCall};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Result, error};
@@ -63,6 +65,8 @@ pub(super) struct State {
     pub keys: DerivedKeys,
     /// No step has been live since the run was resumed.
     catching_up: bool,
+    /// The negotiations that the journal has been told of.
+    noted: Vec<Negotiation>,
 }
 
 impl Session {
@@ -75,6 +79,7 @@ impl Session {
             bytes: 0,
             keys,
             catching_up: scope.resumed,
+            noted: Vec::new(),
         };
         let wall_time = Deadline::after(scope.limits.wall_time);
         Self {
@@ -108,37 +113,43 @@ impl Session {
             let long_sleep = matches!(slots[0].request, Request::Sleep { ms } if Duration::from_millis(ms) >= LONG_SLEEP);
             if writes > 1 || long_sleep || journal.is_due() {
                 self.wall_time.excluding(journal.flush()).await?;
+            } else if writes == 0 {
+                journal.flush_ahead(&self.broker.tasks);
             }
         }
-        let mut answers = vec![None; slots.len()];
-        let (mut bytes, mut waits) = (0, Vec::new());
-        let slots_by_index = &slots;
-        let mut pending = stream::iter(0..slots.len())
-            .map(|index| async move { (index, self.answer(&slots_by_index[index]).await) })
-            .buffer_unordered(BATCH_WIDTH);
-        while let Some((index, answered)) = pending.next().await {
-            let (answer, took) = match answered {
-                Err(Halt::Waiting(more)) => {
-                    waits.extend(more);
-                    continue;
-                }
-                answered => answered?,
-            };
-            bytes += size_of_answer(&answer);
-            if bytes > self.scope.limits.memory {
-                return Err(RunError::over_limit(
-                    "sandbox_memory_exceeded",
-                    "memory",
-                    "asked for more replies at once than it can hold",
-                )
-                .into());
-            }
-            answers[index] = Some((answer, took));
+        let mut gathered = Gathered::new(slots.len());
+        if let [only] = &slots[..] {
+            gathered.add(0, self.answer(only).await, self.scope.limits.memory)?;
+        } else {
+            Box::pin(self.answer_batch(&slots, &mut gathered)).await?;
         }
-        drop(pending);
+        let Gathered { answers, bytes, mut waits, .. } = gathered;
         let answers = self.conclude(slots, answers, bytes)?;
         waits.sort_by_key(|wait| wait.slot);
         if waits.is_empty() { Ok(answers) } else { Err(Halt::Waiting(waits)) }
+    }
+
+    /// Calls with one key take turns, and none follows one that waits for a person.
+    async fn answer_batch(&self, slots: &[Slot], gathered: &mut Gathered) -> Result<(), Halt> {
+        let mut by_effect = HashMap::new();
+        let (mut turn, mut followers) = (Vec::new(), vec![None; slots.len()]);
+        for (index, slot) in slots.iter().enumerate() {
+            match slot.intent.as_ref().and_then(|intent| by_effect.insert(&intent.effect_id, index))
+            {
+                Some(earlier) => followers[earlier] = Some(index),
+                None => turn.push(index),
+            }
+        }
+        while !turn.is_empty() {
+            let answer = |index: usize| async move { (index, self.answer(&slots[index]).await) };
+            let mut pending =
+                stream::iter(std::mem::take(&mut turn)).map(answer).buffer_unordered(BATCH_WIDTH);
+            while let Some((index, answered)) = pending.next().await {
+                turn.extend(followers[index].filter(|_| answered.is_ok()));
+                gathered.add(index, answered, self.scope.limits.memory)?;
+            }
+        }
+        Ok(())
     }
 
     async fn answer(&self, slot: &Slot) -> Result<(Answer, Duration), Halt> {
@@ -148,6 +159,7 @@ impl Session {
             None => {
                 self.notify(Event::CallStarted(request));
                 let (answer, source) = self.answer_anew(slot).await?;
+                let answer = self.unless_left_between_rounds(slot, answer).await?;
                 self.await_reconciliation(slot, &answer)?;
                 (answer, source, start.elapsed())
             }
@@ -158,7 +170,8 @@ impl Session {
 
     async fn answer_anew(&self, slot: &Slot) -> Result<(Answer, AnswerSource), Halt> {
         // The ledger comes before today's grants: the run may have sent this already.
-        if let Some(intent) = slot.intent.as_ref().filter(|_| slot.is_stored)
+        if let Some(intent) =
+            slot.intent.as_ref().filter(|_| slot.is_stored && !self.was_declined(slot))
             && let Some(answer) = self.recall(intent).await?
         {
             return Ok((answer, AnswerSource::Ledger));
@@ -197,13 +210,24 @@ impl Session {
         if let Some(answered) = self.withhold(&upstream.client.server, call, slot).await? {
             return Ok(answered);
         } else if let Some(intent) = &slot.intent {
-            return self.write(upstream, intent, pinned, slot).await;
+            return Box::pin(self.write(upstream, intent, pinned, slot)).await;
         }
         let operation = Operation::CallTool { name: call.name.clone(), arguments };
         Ok((
             answer_of(self.read(&upstream, operation, pinned.as_ref(), slot).await)?,
             AnswerSource::Live,
         ))
+    }
+
+    /// A rejection says that nothing happened, which is not so of a write that the run began earlier.
+    async fn unless_left_between_rounds(&self, slot: &Slot, answer: Answer) -> Result<Answer> {
+        let Some(intent) = slot.intent.as_ref().filter(|_| slot.is_stored && answer.is_err())
+        else {
+            return Ok(answer);
+        };
+        let abandoned =
+            self.wall_time.excluding(self.broker.ledger.abandon_round(intent, &self.scope.run_id));
+        Ok(abandoned.await?.unwrap_or(answer))
     }
 
     /// A forgotten flag must not fail a resumed run for good, or send its writes elsewhere.
@@ -277,7 +301,7 @@ impl Session {
                 answer: answer.clone(),
                 clock,
                 took: *took,
-                summary: Json::of(&self.summarize(&slot.request, answer, *took)),
+                summary: Json::of(&self.summarize(&slot.request, answer, *took, &mut state.noted)),
             }),
             ..slot.entry
         });
@@ -300,13 +324,5 @@ impl Session {
             wall_time,
             traceparent: self.scope.traceparent.clone(),
         })
-    }
-}
-
-fn size_of_answer(answer: &Answer) -> usize {
-    match answer {
-        Ok(json) | Err(CallError::Mcp(json)) => json.as_str().len(),
-        Err(CallError::NotFound(text)) => text.len(),
-        Err(CallError::Transport(failure) | CallError::Refused(failure)) => failure.message.len(),
     }
 }

@@ -1,12 +1,11 @@
 //! What a run's events say of one request. It holds no arguments, results or addresses.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::Session;
 use crate::base::call::{Answer, Request};
 use crate::base::text::shorten;
-use crate::config::{Endpoint, without_secrets};
+
 use crate::tools::mcp_tool_id;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -38,7 +37,10 @@ impl Session {
         request: &Request,
         answer: &Answer,
         took: std::time::Duration,
+        noted: &mut Vec<Negotiation>,
     ) -> Summary {
+        let negotiation = self.negotiation(request, answer).filter(|found| !noted.contains(found));
+        noted.extend(negotiation.clone());
         let tool_id = match request {
             Request::CallTool(call) => {
                 Some(mcp_tool_id(&shorten(&call.server_id, 128), &shorten(&call.name, 256)))
@@ -48,26 +50,18 @@ impl Session {
         let failed = answer
             .as_ref()
             .map_or(true, |result| tool_id.is_some() && result.field("isError") == Some(true));
-        Summary {
-            tool_id,
-            failed,
-            took_ms: took.as_millis() as u64,
-            negotiation: self.negotiation(request, answer),
-        }
+        Summary { tool_id, failed, took_ms: took.as_millis() as u64, negotiation }
     }
 
     fn negotiation(&self, request: &Request, answer: &Answer) -> Option<Negotiation> {
         let grant = self.grant(request.server_id()?).ok()?;
+        let upstream = self.upstream(grant);
         let version = match answer {
             Err(rejection) if rejection.code() == "interop_version_unsupported" => None,
-            _ => Some(self.upstream(grant).client.connection()?.revision.as_str().to_owned()),
-        };
-        let origin = match &grant.server.endpoint {
-            Endpoint::Http(http) => without_secrets(&http.url),
-            Endpoint::Stdio(_) => format!("stdio:{}", grant.server.id),
+            _ => Some(upstream.client.connection()?.revision.as_str().to_owned()),
         };
         Some(Negotiation {
-            peer_digest: hex::encode(Sha256::digest(origin)),
+            peer_digest: upstream.peer_digest.clone(),
             floor: grant.server.minimum_revision.as_str().into(),
             version,
         })

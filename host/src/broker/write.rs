@@ -69,7 +69,7 @@ impl Session {
             self.journal.iter().for_each(|journal| journal.mark_durable());
             match answered {
                 Some(answered) => return Ok(answered),
-                None => ledger.wait_while_busy(&intent.effect_id).await?,
+                None => self.wall_time.excluding(ledger.wait_while_busy(&intent.effect_id)).await?,
             }
         }
     }

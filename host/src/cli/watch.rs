@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::args::{Command, Options, RunArgs, WritesArg};
 use super::terminal::{Color, Terminal};
 use super::{Signals, Status, config_path, report, with_host};
-use crate::author::code_stamp;
+use crate::author::{code_stamp, imports_stamp};
 use crate::base::error::error;
 use crate::{ErrorKind, Result};
 
@@ -35,20 +35,22 @@ pub(super) async fn watch(
             Err(why) => drop(report(&terminal, &why, options.json)),
             Ok(_) => {}
         }
+        // Only a build knows what is imported.
+        let before = before + &imports_stamp(&args.pack);
         terminal.labelled(Color::Dim, "watching", "for the next save; Ctrl-C stops");
         tokio::select! {
             () = signals.next() => return Ok(Status::Done),
-            saved = next_save(&watched, &before) => saved?,
+            saved = next_save(|| Ok(code_stamp(&watched)? + &imports_stamp(&args.pack)), &before) => saved?,
         }
     }
 }
 
 /// Waits for a change, and then for the files to stand still: editors save in several steps.
-async fn next_save(watched: &[PathBuf], before: &str) -> Result<()> {
+async fn next_save(stamp: impl Fn() -> Result<String>, before: &str) -> Result<()> {
     let mut last = before.to_owned();
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let now = code_stamp(watched)?;
+        let now = stamp()?;
         if now != before && now == last {
             return Ok(());
         }

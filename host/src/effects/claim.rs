@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ledger, lost};
-use crate::base::call::{Answer, CallError};
+use super::{Ledger, lost, unknown};
+use crate::base::call::{Answer, CallError, Failure};
 use crate::base::deadline::{Backoff, Deadline};
 use crate::base::error::Result;
 use crate::base::json::Json;
@@ -68,45 +68,81 @@ impl Ledger {
         output_schema: Option<Json>,
         journaled: Option<Journaled>,
     ) -> Result<Claim> {
-        let attempt_id = uuid::Uuid::now_v7().to_string();
-        let claim = move |tx: Tx| async move {
+        let mut row = intent.new_row(timeout);
+        (row.output_schema, row.run_id) =
+            (output_schema, journaled.as_ref().map(|journaled| journaled.lease.run_id.clone()));
+        let (row, fence) =
+            (Arc::new(row), journaled.as_ref().map(|journaled| journaled.lease.clone()));
+        let (new, attempt_id) = (row.clone(), row.attempt_id.clone());
+        let ticket = |intent, deadline, rounds, interim| Ticket {
+            intent,
+            attempt_id,
+            deadline,
+            rounds,
+            interim,
+        };
+        let claim_new_key = move |tx: Tx| async move {
             let deadline = Deadline::after(timeout);
             if let Some(Journaled { lease, entries }) = &journaled {
                 tx.fence(lease).await?;
                 tx.append_journal(&lease.run_id, entries).await?;
             }
-            let now = tx.now().await?;
-            let mut row = intent.new_row(attempt_id, now, timeout);
-            (row.output_schema, row.run_id) =
-                (output_schema, journaled.map(|journaled| journaled.lease.run_id));
-            if !tx.insert_attempt(&row, false).await? {
-                // Gone only if it was purged just now; the caller comes back.
-                let Some(mut old) = tx.effect(&intent.tenant, &intent.effect_id, true).await?
-                else {
-                    return Ok(Claim::Busy);
-                };
-                // Our own claim, whose commit we did not hear of. Nothing was sent under it.
-                let is_ours = old.attempt_id == row.attempt_id && old.state.is_in_flight();
-                match if is_ours {
-                    Standing::Open
-                } else {
-                    standing(&tx, &intent, &mut old, now).await?
-                } {
-                    Standing::Settled(answer) => return Ok(Claim::Settled(answer)),
-                    Standing::Busy => return Ok(Claim::Busy),
-                    Standing::Open if old.state == EffectState::AwaitingInput => {
-                        (row.state, row.rounds, row.answer, row.created_at) =
-                            (old.state, old.rounds, old.answer, old.created_at);
-                    }
-                    Standing::Open => {}
-                }
-                tx.insert_attempt(&row, true).await?;
-            }
-            let (attempt_id, rounds, interim) =
-                (row.attempt_id, row.rounds, row.answer.and_then(Result::ok));
-            Ok(Claim::Granted(Ticket { intent, attempt_id, deadline, rounds, interim }))
+            Ok(tx.insert_attempt(&new).await?.then_some(deadline))
         };
-        self.store.write(claim).await
+        if let Some(deadline) = self.store.write_shared(claim_new_key).await? {
+            return Ok(Claim::Granted(ticket(intent, deadline, 0, None)));
+        }
+
+        let claim_used_key = move |tx: Tx| async move {
+            let deadline = Deadline::after(timeout);
+            if let Some(lease) = &fence {
+                tx.fence(lease).await?;
+            }
+            // Gone only if it was purged just now; the caller comes back.
+            let Some(mut old) = tx.effect(&intent.tenant, &intent.effect_id, true).await? else {
+                return Ok(Claim::Busy);
+            };
+            let now = tx.now().await?;
+            let mut row =
+                EffectRow { created_at: now, deadline: now + row.deadline, ..(*row).clone() };
+            // Our own claim, whose commit we did not hear of. Nothing was sent under it.
+            let is_ours = old.attempt_id == row.attempt_id && old.state.is_in_flight();
+            match if is_ours {
+                Standing::Open
+            } else {
+                standing(&tx, &intent, &mut old, now).await?
+            } {
+                Standing::Settled(answer) => return Ok(Claim::Settled(answer)),
+                Standing::Busy => return Ok(Claim::Busy),
+                Standing::Open if old.state == EffectState::AwaitingInput => {
+                    (row.state, row.rounds, row.answer, row.created_at) =
+                        (old.state, old.rounds, old.answer, old.created_at);
+                }
+                Standing::Open => {}
+            }
+            tx.replace_attempt(&row).await?;
+            Ok(Claim::Granted(ticket(
+                intent,
+                deadline,
+                row.rounds,
+                row.answer.and_then(Result::ok),
+            )))
+        };
+        self.store.write(claim_used_key).await
+    }
+
+    /// A run that was left between a write's input rounds cannot go on with it. Gives what that makes of the write.
+    pub(crate) async fn abandon_round(
+        &self,
+        intent: &Arc<Intent>,
+        run_id: &str,
+    ) -> Result<Option<Answer>> {
+        let (intent, run_id) = (intent.clone(), run_id.to_owned());
+        self.store
+            .write(move |tx| async move {
+                abandon(&tx, &intent.tenant, &intent.effect_id, &run_id).await
+            })
+            .await
     }
 
     /// What came of the key before, without claiming it. Waits for an attempt in flight.
@@ -142,20 +178,21 @@ impl Ledger {
 }
 
 impl Intent {
-    fn new_row(&self, attempt_id: String, now: u64, timeout: Duration) -> EffectRow {
+    /// Its times count from 0.
+    fn new_row(&self, timeout: Duration) -> EffectRow {
         EffectRow {
             id: self.effect_id.clone(),
             tenant: self.tenant.clone(),
             server_id: self.server_id.clone(),
             state: EffectState::Sending,
-            attempt_id,
+            attempt_id: uuid::Uuid::now_v7().to_string(),
             run_id: None,
-            deadline: now + (timeout + DEADLINE_MARGIN).as_millis() as u64,
+            deadline: (timeout + DEADLINE_MARGIN).as_millis() as u64,
             vanished: false,
             rounds: 0,
             explicit_key: self.key.is_some(),
-            created_at: now,
-            updated_at: now,
+            created_at: 0,
+            updated_at: 0,
             digest: self.digest.into(),
             tool: self.tool.clone(),
             key: self.key.clone(),
@@ -197,6 +234,31 @@ pub(super) fn stored_answer(row: &EffectRow) -> Answer {
 pub(super) async fn mark_lost(tx: &Tx, row: &mut EffectRow) -> Result<()> {
     (row.state, row.vanished, row.answer) = (EffectState::Unknown, true, Some(Err(lost(&row.id))));
     tx.update_effect(row).await
+}
+
+async fn abandon(tx: &Tx, tenant: &str, id: &str, run_id: &str) -> Result<Option<Answer>> {
+    let is_left = |row: &EffectRow| {
+        row.run_id.as_deref() == Some(run_id) && row.state == EffectState::AwaitingInput
+    };
+    let Some(row) = tx.effect(tenant, id, true).await?.filter(is_left) else { return Ok(None) };
+    let message = "the server had this write and asked a question, whose answer was never sent, so it may or may not have happened";
+    let answer =
+        Err(unknown(Failure::new("ambiguous_external_outcome", "round-not-sent", message), id));
+    tx.update_effect(&EffectRow {
+        state: EffectState::Unknown,
+        answer: Some(answer.clone()),
+        ..row
+    })
+    .await?;
+    Ok(Some(answer))
+}
+
+/// When a parked run is cancelled, nobody will answer its writes' questions.
+pub(crate) async fn abandon_rounds_of_run(tx: &Tx, tenant: &str, run_id: &str) -> Result<()> {
+    for id in tx.effects_in_flight(tenant, run_id).await? {
+        abandon(tx, tenant, &id, run_id).await?;
+    }
+    Ok(())
 }
 
 /// When a run's lease is taken: what it was sending is unknown, and a round can be continued at once.

@@ -20,7 +20,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use claim::{Claim, Intent, Journaled, Ticket, orphan_effects_of_run};
+pub(crate) use claim::{
+    Claim, Intent, Journaled, Ticket, abandon_rounds_of_run, orphan_effects_of_run,
+};
 pub(crate) use key::{DerivedKeys, explicit_id};
 pub use reconcile::{Reconciliation, Verdict};
 pub(crate) use settle::Outcome;

@@ -33,12 +33,7 @@ impl Ledger {
         let mut last_failure = None;
         let hold = async {
             loop {
-                let (ticket, outcome) = (ticket.clone(), outcome.clone());
-                match self
-                    .store
-                    .write(move |tx| async move { record(&tx, &ticket, outcome).await })
-                    .await
-                {
+                match self.try_to_settle(ticket.clone(), outcome.clone()).await {
                     Err(why)
                         if matches!(why.kind(), ErrorKind::Store | ErrorKind::StoreUnavailable)
                             && since.elapsed() < LONGEST_HOLD =>
@@ -63,6 +58,20 @@ impl Ledger {
                 "a write's outcome was not recorded, so it will be unknown: {why}"
             );
         })
+    }
+
+    async fn try_to_settle(&self, ticket: Ticket, outcome: Outcome) -> Result<Answer> {
+        // The usual case is one statement.
+        if let Outcome::Answered(answer) = &outcome {
+            let (ticket, own) = (ticket.clone(), answer.clone());
+            let settle = move |tx: Tx| async move {
+                tx.answer_attempt(&ticket.intent.effect_id, &ticket.attempt_id, &own).await
+            };
+            if self.store.write_shared(settle).await? {
+                return Ok(answer.clone());
+            }
+        }
+        self.store.write(move |tx| async move { record(&tx, &ticket, outcome).await }).await
     }
 
     /// Records an `input_required` result while its questions are answered, for up to `time`.

@@ -9,11 +9,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{Host, TenantHost};
 use crate::base::deadline::Backoff;
 use crate::base::error::{ErrorKind, Result};
-use crate::base::json::Json;
+
 use crate::base::lock;
 use crate::broker::Observer;
 use crate::effects::EffectRecord;
-use crate::runs::{Decision, History, Interrupt, Labels, RequestKey, Run, Started};
+use crate::runs::{Decision, History, Interrupt, Run, Started, Submission};
 use crate::store::{Minute, RunRow, RunStatus};
 use crate::tenants::{TenantKey, find_key};
 
@@ -122,30 +122,20 @@ impl TenantHost {
         self.runner().store.read(move |tx| async move { tx.activity(&tenant).await }).await
     }
 
-    /// Returns once the run is durable. A key that started a run before gets that run, whatever has changed since.
+    /// A key that started a run before gets that run, whatever has changed since.
     pub(crate) async fn start(
         &self,
         workflow: &str,
-        input: Json,
-        labels: Labels,
-        key: Option<RequestKey>,
+        mut submission: Submission,
     ) -> Result<Started> {
-        if let Some(key) = &key
+        if let Some(key) = &submission.key
             && let Some(started) = self.runner().started_before(&self.tenant, key).await?
         {
             return Ok(started);
         }
         let (pack, node) = self.find_node(workflow).await?;
-        let labels = Labels { workflow_id: Some(workflow.to_owned()), ..labels };
-        self.runner()
-            .start(
-                self.tenant.clone(),
-                (&pack, pack.node(Some(&node))?),
-                (input, self.writes),
-                labels,
-                key,
-            )
-            .await
+        submission.labels.workflow_id = Some(workflow.to_owned());
+        self.runner().start(self.tenant.clone(), (&pack, pack.node(Some(&node))?), submission).await
     }
 
     /// Waits for a run to end or be parked, here or on another host.

@@ -9,7 +9,7 @@ use crate::base::json::Json;
 use crate::base::wait::Writes;
 use crate::effects::{EffectRecord, Reconciliation};
 use crate::packs::Pack;
-use crate::runs::{Decision, Interrupt, Labels, Run, RunDetails, RunSummary, Runner};
+use crate::runs::{Decision, Interrupt, Labels, Run, RunDetails, RunSummary, Runner, Submission};
 use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus, Tx};
 use crate::tenants::Tenant;
 use crate::tools::{self, PinReport, ToolDescriptor};
@@ -49,10 +49,13 @@ impl TenantHost {
     /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
     /// that it was not admitted, or was stopped. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
-        let (target, given) = ((pack, pack.node(Some(node))?), (input.into(), self.writes));
+        let submission = Submission {
+            writes: self.writes,
+            ..Submission::awaited(input.into(), Labels::default(), None)
+        };
         let started = self
             .runner()
-            .start(self.tenant.clone(), target, given, Labels::default(), None)
+            .start(self.tenant.clone(), (pack, pack.node(Some(node))?), submission)
             .await?;
         let run = started
             .outcome
@@ -78,7 +81,7 @@ impl TenantHost {
         }
     }
 
-    /// What the tenant's runs wait for, oldest first, up to 100,000.
+    /// What the tenant's runs wait for, oldest first, up to 100,000 or 16 MiB.
     pub async fn interrupts(&self, limit: usize) -> Result<Vec<Interrupt>> {
         self.runner().interrupts(self.name(), limit.min(MAX_LISTED) as u64).await
     }

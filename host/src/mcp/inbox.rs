@@ -54,6 +54,8 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
+        // Or dropping the sender would wake this very task, which tokio takes for a yield to another thread.
+        self.reply.close();
         let mut state = lock(&self.inbox.state);
         state.waiting.remove(&self.id);
         state.last_used = Instant::now();

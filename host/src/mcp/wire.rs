@@ -273,6 +273,8 @@ impl Message {
             Some(id) => Some(id.as_str().trim_matches('"').parse().ok()?),
             None => None,
         };
+        // Its hold on the buffer would make compacting copy the result.
+        drop(params);
         let outcome = match (result.map(Json::compacted), error.map(Json::compacted)) {
             (Some(json), None) | (None, Some(json)) if json.is_deeper_than(max_depth) => {
                 Err(Fault::new("reply-too-deep", "its reply nests deeper than `max_json_depth`")

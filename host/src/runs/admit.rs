@@ -1,4 +1,5 @@
-//! Admission: checks a run, fixes its terms, and stores it before anything happens.
+//! Admission: checks a run, fixes its terms, and stores it before its id is given out
+//! or any write is sent.
 
 use std::sync::Arc;
 
@@ -66,7 +67,23 @@ impl RequestKey {
     }
 }
 
-/// A run that is durable.
+/// A request to run a node.
+pub(crate) struct Submission {
+    pub input: Json,
+    pub writes: Writes,
+    pub labels: Labels,
+    pub key: Option<RequestKey>,
+    /// The caller learns the run's id only with its outcome, so its first commit can store it.
+    pub is_awaited: bool,
+}
+
+impl Submission {
+    pub(crate) fn awaited(input: Json, labels: Labels, key: Option<RequestKey>) -> Self {
+        Self { input, labels, key, writes: Writes::Send, is_awaited: true }
+    }
+}
+
+/// A run that is under way.
 pub(crate) struct Started {
     pub run_id: String,
     /// `None` if its key had started it before.
@@ -91,16 +108,17 @@ impl Runner {
         self: &Arc<Self>,
         tenant: Arc<Tenant>,
         (pack, node): (&Pack, &Node),
-        (input, writes): (Json, Writes),
-        mut labels: Labels,
-        key: Option<RequestKey>,
+        submission: Submission,
     ) -> Result<Started> {
+        let Submission { input, writes, mut labels, key, is_awaited } = submission;
         let quota = self.quota(&tenant);
         let place = (quota.admit_run()?, quota.hold_bytes(input.as_str().len())?);
         let terms = Terms { writes, ..self.terms(&tenant, pack, node, &input).await? };
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
         let run_id = key.as_ref().map_or_else(|| new_id(&tenant), |key| key.run_id.clone());
-        let row = NewRun {
+        let row = Arc::new(NewRun {
+            is_stored: false.into(),
+            period: self.config.lease,
             id: run_id.clone(),
             tenant: tenant.name.clone(),
             origin: self.origin,
@@ -114,8 +132,10 @@ impl Runner {
             created_at: now_ms(),
             terms: Json::of(&terms),
             input: input.clone(),
-        };
-        let lease = Lease { run_id: run_id.clone(), epoch: 1 };
+        });
+        let is_deferred = is_awaited && key.is_none() && self.broker.observer.is_none();
+        let lease =
+            Lease { admission: is_deferred.then(|| row.clone()), ..Lease::new(run_id.clone(), 1) };
         let (pack, node, started_at) = (pack.clone(), row.node.clone(), row.created_at);
         let execution = Execution {
             lease: lease.clone(),
@@ -127,12 +147,19 @@ impl Runner {
             started_at,
             traceparent: labels.traceparent,
         };
+        if is_deferred {
+            let outcome = self.detach(|runner| async move {
+                let _place = place;
+                runner.holding(&lease, runner.execute(execution, Past::default())).await
+            })?;
+            return Ok(Started { run_id, outcome: Some(outcome) });
+        }
         let (report, admitted) = oneshot::channel();
         let outcome = self.detach(|runner| async move {
-            let (_place, period) = (place, runner.config.lease);
+            let _place = place;
             let is_new = runner
                 .store
-                .write(move |tx| async move { insert(&tx, &row, key, period).await })
+                .write_shared(move |tx| async move { insert(&tx, &row, key).await })
                 .await;
             let _ = report.send(is_new.clone());
             match is_new? {
@@ -172,13 +199,8 @@ impl Runner {
 }
 
 /// False if another request with the same key came first.
-async fn insert(
-    tx: &Tx,
-    run: &NewRun,
-    key: Option<RequestKey>,
-    lease: std::time::Duration,
-) -> Result<bool> {
-    if tx.insert_run(run, lease).await? {
+async fn insert(tx: &Tx, run: &NewRun, key: Option<RequestKey>) -> Result<bool> {
+    if tx.insert_run(run).await? {
         return Ok(true);
     }
     // It may be our own, from a commit whose reply was lost.

@@ -18,6 +18,9 @@ use crate::tenants::Tenant;
 /// How long a stopping host tries to hand a run back in good order.
 const RELEASE_TIME: Duration = Duration::from_secs(2);
 
+/// A run that has had nothing to commit for this long is stored anyway, so that it can be seen.
+const UNSTORED_TIME: Duration = Duration::from_millis(100);
+
 pub(super) struct Execution {
     pub lease: Lease,
     pub tenant: Arc<Tenant>,
@@ -97,15 +100,19 @@ impl Runner {
     async fn renew_until_lost(&self, lease: &Lease) -> Error {
         let period = self.config.lease;
         loop {
-            tokio::time::sleep(period / 3).await;
-            let lease = lease.clone();
+            tokio::time::sleep(
+                lease.unstored().map_or(period / 3, |_| UNSTORED_TIME.min(period / 3)),
+            )
+            .await;
+            let own = lease.clone();
             match self
                 .store
-                .write(move |tx| async move { tx.renew(&lease, Some(period)).await })
+                .write_shared(move |tx| async move { tx.renew(&own, Some(period)).await })
                 .await
             {
+                Ok(()) => lease.mark_stored(),
                 Err(why) if why.kind() == ErrorKind::Busy => return why,
-                _ => {}
+                Err(_) => {}
             }
         }
     }
@@ -115,10 +122,11 @@ impl Runner {
         let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past));
         let (ending, log) = self.perform(execution, journal.clone()).await?;
         if journal.has_held_a_wait() {
-            let (tenant, id) = (tenant.clone(), lease.run_id.clone());
+            let (tenant, lease) = (tenant.clone(), lease.clone());
             let expire = move |tx: Tx| async move {
-                tx.run(&tenant.name, &id, true).await?;
-                tx.expire_waits(&id).await
+                tx.admit(&lease).await?;
+                tx.run(&tenant.name, &lease.run_id, true).await?;
+                tx.expire_waits(&lease.run_id).await
             };
             self.store.write(expire).await?;
         }
@@ -229,7 +237,7 @@ impl Runner {
             tx.finish_run(&lease, status, &stored, log.as_ref()).await?;
             tx.append_journal(&lease.run_id, &entries).await
         };
-        self.store.write(finish).await?;
+        self.store.write_shared(finish).await?;
         self.broker.notify(&run.run_id, Event::RunFinished(status));
         Ok(run)
     }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use admit::{Labels, RequestKey, Started};
+pub(crate) use admit::{Labels, RequestKey, Started, Submission};
 pub use interrupt::{Decision, Interrupt};
 pub(crate) use record::History;
 pub use record::{CallRecord, LogLine, Run, RunDetails, RunSummary};

@@ -33,7 +33,7 @@ impl Runner {
             }
         };
         // No run has epoch 0, so the store would refuse any write under it.
-        let lease = Lease { run_id: row.id.clone(), epoch: 0 };
+        let lease = Lease::new(row.id.clone(), 0);
         let journal = Arc::new(Journal::new(self.store.clone(), lease.clone(), past).closed());
         let execution = Execution {
             lease,

@@ -10,7 +10,7 @@ use crate::base::error::{ErrorKind, Result, error};
 use crate::base::json::Json;
 use crate::base::lock;
 use crate::broker::JOURNAL_VERSION;
-use crate::effects::orphan_effects_of_run;
+use crate::effects::{abandon_rounds_of_run, orphan_effects_of_run};
 
 use crate::store::{Lease, RunRow, RunStatus, Tx};
 use crate::tenants::{Tenant, Tenants};
@@ -85,7 +85,7 @@ impl Runner {
     }
 
     async fn continue_holding(&self, tenant: Arc<Tenant>, row: RunRow) -> Result<Run> {
-        let lease = Lease { run_id: row.id.clone(), epoch: row.epoch };
+        let lease = Lease::new(row.id.clone(), row.epoch);
         self.holding(&lease, self.continue_run(tenant, row, lease.clone())).await
     }
 
@@ -203,11 +203,11 @@ impl Runner {
             }
             tx.cancel_waits(&id).await?;
             if row.parked {
-                orphan_effects_of_run(&tx, &tenant, &id).await?;
+                abandon_rounds_of_run(&tx, &tenant, &id).await?;
             }
             tx.set_holder(&row, lease).await?;
             tx.finish_run(
-                &Lease { run_id: id, epoch: row.epoch },
+                &Lease::new(id, row.epoch),
                 RunStatus::Cancelled,
                 &Json::empty_object(),
                 None,

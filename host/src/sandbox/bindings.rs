@@ -1,20 +1,21 @@
 //! The host's side of `wit/`: converts types, and passes each call on.
 
-use wasmtime::Result;
+use std::sync::Arc;
+
 use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Result, StoreContextMut};
 
 use super::State;
 use crate::base::call::{self, Answer, Request};
+use crate::base::json::Json;
 pub(super) use generated::PackPre;
-use generated::packhost::pack::{batch, context, mcp};
+use generated::packhost::pack::{context, mcp};
 
 mod generated {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "pack",
         imports: {
-            "packhost:pack/mcp": async | trappable,
-            "packhost:pack/batch": async | trappable,
             "packhost:pack/context.sleep-ms": async | trappable,
             default: trappable,
         },
@@ -22,48 +23,55 @@ mod generated {
     });
 }
 
-pub(super) fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
-    generated::Pack::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
-}
+/// The generated traits take a `String`, which would be one more copy of every result.
+type Reply<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
 
-type Reply<T = String> = std::result::Result<T, mcp::CallError>;
+pub(super) fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
+    context::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    let mut calls = linker.instance("packhost:pack/mcp@0.1.0")?;
+    calls.func_wrap_async("call-tool", |store, (call,): (mcp::ToolCall,)| {
+        Box::new(ask(store, call.into()))
+    })?;
+    calls.func_wrap_async("list-tools", |store, (server_id, cursor)| {
+        Box::new(ask(store, Request::ListTools { server_id, cursor }))
+    })?;
+    calls.func_wrap_async("read-resource", |store, (server_id, uri)| {
+        Box::new(ask(store, Request::ReadResource { server_id, uri }))
+    })?;
+    calls.func_wrap_async("server-health", |store, (server_id,)| {
+        Box::new(probe(store, server_id))
+    })?;
+    linker
+        .instance("packhost:pack/batch@0.1.0")?
+        .func_wrap_async("call-tools", |store, (calls,)| Box::new(ask_all(store, calls)))
+}
 
 fn reply(answer: Answer) -> Reply {
-    answer.map(|json| json.as_str().to_owned()).map_err(Into::into)
+    answer.map(Json::into_shared).map_err(Into::into)
 }
 
-impl mcp::Host for State {
-    async fn call_tool(&mut self, call: mcp::ToolCall) -> Result<Reply> {
-        self.ask(call.into()).await.map(reply)
-    }
-
-    async fn list_tools(&mut self, server_id: String, cursor: Option<String>) -> Result<Reply> {
-        self.ask(Request::ListTools { server_id, cursor }).await.map(reply)
-    }
-
-    async fn read_resource(&mut self, server_id: String, uri: String) -> Result<Reply> {
-        self.ask(Request::ReadResource { server_id, uri }).await.map(reply)
-    }
-
-    async fn server_health(&mut self, server_id: String) -> Result<Reply<mcp::Health>> {
-        Ok(match self.ask(Request::ServerHealth { server_id }).await? {
-            Ok(health) => Ok(call::Health::read(&health)
-                .ok_or_else(|| wasmtime::format_err!("unreadable health"))?
-                .into()),
-            Err(error) => Err(error.into()),
-        })
-    }
+async fn ask(mut store: StoreContextMut<'_, State>, request: Request) -> Result<(Reply,)> {
+    Ok((reply(store.data_mut().ask(request).await?),))
 }
 
-impl batch::Host for State {
-    async fn call_tools(&mut self, calls: Vec<mcp::ToolCall>) -> Result<Vec<Reply>> {
-        Ok(self
-            .step(calls.into_iter().map(Into::into).collect())
-            .await?
-            .into_iter()
-            .map(reply)
-            .collect())
-    }
+async fn ask_all(
+    mut store: StoreContextMut<'_, State>,
+    calls: Vec<mcp::ToolCall>,
+) -> Result<(Vec<Reply>,)> {
+    let answers = store.data_mut().step(calls.into_iter().map(Into::into).collect()).await?;
+    Ok((answers.into_iter().map(reply).collect(),))
+}
+
+async fn probe(
+    mut store: StoreContextMut<'_, State>,
+    server_id: String,
+) -> Result<(Reply<mcp::Health>,)> {
+    Ok((match store.data_mut().ask(Request::ServerHealth { server_id }).await? {
+        Ok(health) => Ok(call::Health::read(&health)
+            .ok_or_else(|| wasmtime::format_err!("unreadable health"))?
+            .into()),
+        Err(error) => Err(error.into()),
+    },))
 }
 
 impl context::Host for State {

@@ -1,15 +1,11 @@
 //! The engine's settings, and the reasons for them.
 
-use std::time::Duration;
-
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::base::error::{Result, error};
 use crate::config::Limits;
 
-/// How long a pack runs before others get a turn.
-const TICK: Duration = Duration::from_millis(2);
 /// The native stack that a pack's code may use. Interpreters recurse deeply.
 const WASM_STACK_SIZE: usize = 1 << 20;
 /// The rest of its fiber, for the host calls that run there.
@@ -36,13 +32,6 @@ pub(super) fn start(places: u32) -> wasmtime::Result<(Engine, bool)> {
             (Engine::new(&config(false))?, false)
         }
     };
-    // Weak, so that the thread ends with the engine.
-    let weak = engine.weak();
-    std::thread::Builder::new().name("epoch".into()).spawn(move || {
-        while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-            std::thread::sleep(TICK);
-        }
-    })?;
     Ok((engine, is_pooled))
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
-use super::{Program, Setup, State};
+use super::{Program, Setup, State, Ticker};
 use crate::base::call::{Halt, RunError};
 use crate::base::error::error;
 use crate::base::json::Json;
@@ -70,7 +70,12 @@ impl Program {
         });
 
         let ended = wall_time
-            .bound(within_cpu_time(limits.cpu_time, turn, self.call(&mut store, invocation)))
+            .bound(within_cpu_time(
+                limits.cpu_time,
+                turn,
+                &self.ticker,
+                self.call(&mut store, invocation),
+            ))
             .await;
         let last_words = store.data().log.finish();
         drop(store);
@@ -109,12 +114,14 @@ impl Program {
 async fn within_cpu_time<T>(
     limit: Duration,
     turn: Turn,
+    ticker: &Ticker,
     work: impl Future<Output = T>,
 ) -> Option<T> {
     let thread_time =
         || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let (mut work, mut used) = (pin!(work), Duration::ZERO);
     std::future::poll_fn(|context| {
+        ticker.want();
         let before = thread_time();
         let polled = work.as_mut().poll(context);
         lock(&turn).take();

@@ -10,6 +10,7 @@ mod limiter;
 mod log;
 mod share;
 mod state;
+mod ticker;
 mod wasi;
 
 use std::path::PathBuf;
@@ -27,6 +28,7 @@ use bindings::PackPre;
 pub(crate) use compiler::{Compiler, compile_stdin};
 pub(crate) use share::{MemoryBudget, Share};
 use state::State;
+use ticker::Ticker;
 
 /// All that a running pack can reach.
 #[async_trait::async_trait]
@@ -56,6 +58,7 @@ pub(crate) struct Setup {
 pub(crate) struct Sandbox {
     engine: Engine,
     is_pooled: bool,
+    ticker: Ticker,
     linker: Linker<State>,
     cache: cache::Cache,
     /// A full pool is an error in wasmtime, so instances queue here instead.
@@ -66,6 +69,7 @@ pub(crate) struct Sandbox {
 #[derive(Clone)]
 pub(crate) struct Program {
     pre: PackPre<State>,
+    ticker: Ticker,
     room: Arc<Semaphore>,
     /// How many places in the pool one instance takes.
     pub places: u32,
@@ -75,7 +79,8 @@ pub(crate) struct Program {
 
 impl Sandbox {
     pub(crate) fn new(max_instances: u32, cache: Option<PathBuf>) -> Result<Self> {
-        let failed = |why| error!(Internal, "cannot start the WebAssembly engine: {why:#}");
+        let failed =
+            |why: wasmtime::Error| error!(Internal, "cannot start the WebAssembly engine: {why:#}");
         let places = max_instances.max(engine::MAX_MEMORIES);
         let (engine, is_pooled) = engine::start(places).map_err(failed)?;
         let mut linker = Linker::new(&engine);
@@ -84,6 +89,7 @@ impl Sandbox {
             .map_err(failed)?;
         let cache = cache::Cache::new(cache, &engine);
         Ok(Self {
+            ticker: Ticker::start(&engine).map_err(|why| failed(why.into()))?,
             engine,
             is_pooled,
             linker,
@@ -126,6 +132,7 @@ impl Sandbox {
         let pre = linked.map_err(|why| surface.explain(&why))?;
         Ok(Program {
             pre,
+            ticker: self.ticker.clone(),
             room: self.room.clone(),
             places,
             reaches_mcp: surface.reaches_mcp(),

@@ -25,20 +25,13 @@ pub(super) struct State {
     pub timers: HashMap<u32, u64>,
     /// A named algorithm, since a resumed run must draw the same bytes under any later release.
     random: ChaCha20Rng,
-    wasi: WasiCtx,
+    /// Made on first use: it is slow to make, and most Rust packs never need it.
+    wasi: Option<Box<WasiCtx>>,
 }
 
 impl State {
     pub(super) fn new(setup: Setup) -> Self {
         let log = Log::new(setup.services.clone(), setup.limits.log_size);
-        // No folders, variables or arguments are given, and stdin is closed.
-        let wasi = WasiCtx::builder()
-            .stdout(log.pipe(Stream::Stdout))
-            .stderr(log.pipe(Stream::Stderr))
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(setup.limits.handles);
         Self {
@@ -49,7 +42,7 @@ impl State {
             setup,
             log,
             table,
-            wasi,
+            wasi: None,
         }
     }
 
@@ -90,6 +83,17 @@ impl State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        // No folders, variables or arguments are given, and stdin is closed.
+        let granting_nothing = || {
+            WasiCtx::builder()
+                .stdout(self.log.pipe(Stream::Stdout))
+                .stderr(self.log.pipe(Stream::Stderr))
+                .allow_tcp(false)
+                .allow_udp(false)
+                .allow_ip_name_lookup(false)
+                .build()
+                .into()
+        };
+        WasiCtxView { ctx: self.wasi.get_or_insert_with(granting_nothing), table: &mut self.table }
     }
 }

@@ -1,5 +1,7 @@
 //! The `effects` table. The rules for changing it are in [`crate::effects`].
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, Tx, answer_columns, params};
@@ -211,46 +213,60 @@ impl Tx {
         self.query(&select, params![tenant]).await?.into_iter().map(|mut row| row.next()).collect()
     }
 
-    /// Writes a new attempt: over the locked row if `replace`, and otherwise only if the key is new.
-    pub(crate) async fn insert_attempt(&self, row: &EffectRow, replace: bool) -> Result<bool> {
-        if replace {
-            let update = "UPDATE effects SET run_id = $2, idempotency_key = $3, output_schema = $4, arguments = $5, created_at = $6 WHERE id = $1";
-            let key = row.key.as_deref().map(str::as_bytes);
-            self.execute(
-                update,
-                params![
-                    &row.id,
-                    row.run_id.as_ref(),
-                    key,
-                    row.output_schema.as_ref(),
-                    row.arguments.as_ref(),
-                    row.created_at
-                ],
-            )
-            .await?;
-            return self.update_effect(row).await.map(|()| true);
-        }
-        let insert = format!(
-            "INSERT INTO effects ({COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, 0, 0, $8, $9, $9, $10, $11, $12, $13, $14, NULL)
-             ON CONFLICT DO NOTHING"
-        );
+    /// Writes the first attempt of a key, whose times count from now. False if the key has had one.
+    pub(crate) async fn insert_attempt(&self, row: &EffectRow) -> Result<bool> {
+        static INSERT: LazyLock<String> = LazyLock::new(|| {
+            format!("INSERT INTO effects ({COLUMNS})
+            VALUES ($1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL) ON CONFLICT DO NOTHING")
+        });
         let params = params![
             &row.id,
             &row.tenant,
             &row.server_id,
-            row.state.as_str(),
             &row.attempt_id,
             row.run_id.as_ref(),
-            row.deadline,
+            row.deadline - row.created_at,
             row.explicit_key,
-            row.created_at,
             &*row.digest,
             row.tool.as_bytes(),
             row.key.as_deref().map(str::as_bytes),
             row.output_schema.as_ref(),
-            row.arguments.as_ref(),
+            row.arguments.as_ref()
         ];
-        Ok(self.execute(&insert, params).await? == 1)
+        Ok(self.execute(&INSERT, params).await? == 1)
+    }
+
+    /// Writes a new attempt over the locked row.
+    pub(crate) async fn replace_attempt(&self, row: &EffectRow) -> Result<()> {
+        let update = "UPDATE effects SET run_id = $2, idempotency_key = $3, output_schema = $4, arguments = $5, created_at = $6 WHERE id = $1";
+        let key = row.key.as_deref().map(str::as_bytes);
+        self.execute(
+            update,
+            params![
+                &row.id,
+                row.run_id.as_ref(),
+                key,
+                row.output_schema.as_ref(),
+                row.arguments.as_ref(),
+                row.created_at
+            ],
+        )
+        .await?;
+        self.update_effect(row).await
+    }
+
+    /// False unless the attempt is still `sending`. The `|| ''` keeps the planner to the primary key.
+    pub(crate) async fn answer_attempt(
+        &self,
+        id: &str,
+        attempt_id: &str,
+        answer: &Answer,
+    ) -> Result<bool> {
+        let update =
+            "UPDATE effects SET state = 'answered', failed = $3, answer = $4, updated_at = {now}
+            WHERE id = $1 AND attempt_id = $2 AND state || '' = 'sending'";
+        let (failed, answer) = answer_columns(Some(answer));
+        Ok(self.execute(update, params![id, attempt_id, failed, answer.as_ref()]).await? == 1)
     }
 
     /// Writes what an attempt changes as it goes, over the locked row.

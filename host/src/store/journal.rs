@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
+
 use super::sql::{Tx, answer_columns, damaged, params};
 use crate::base::call::{Answer, Request};
 use crate::base::error::Result;
@@ -39,8 +41,9 @@ impl Entry {
 impl Tx {
     /// An answer completes an intent, and is never replaced. The caller fences the run.
     pub(crate) async fn append_journal(&self, run_id: &str, entries: &[Entry]) -> Result<()> {
-        for entry in entries {
-            self.append_entry(run_id, entry).await?;
+        // PostgreSQL pipelines these. Up to 30 are joined in one poll, as SQLite's work must be.
+        for some in entries.chunks(30) {
+            try_join_all(some.iter().map(|entry| self.append_entry(run_id, entry))).await?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 mod activity;
 mod audit;
 mod effects;
+mod group;
 mod journal;
 mod packs;
 mod postgres;
@@ -15,9 +16,11 @@ mod schema;
 mod sql;
 mod sqlite;
 mod waits;
+mod work;
 
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 pub(crate) use activity::Minute;
@@ -35,22 +38,7 @@ pub(crate) use waits::{Closing, WaitRow};
 use crate::base::deadline::Backoff;
 use crate::base::error::{ErrorKind, Result};
 use crate::config::{Config, StoreLocation};
-
-/// The work of one transaction. It may be run again after a commit whose reply was lost, so
-/// it must recognise its own earlier work. It awaits nothing but its [`Tx`].
-pub(crate) trait Work<T>:
-    FnOnce(Tx) -> Self::Future + Clone + Send + Sync + 'static
-{
-    type Future: Future<Output = Result<T>> + Send + 'static;
-}
-
-impl<T, F, Fut> Work<T> for F
-where
-    F: FnOnce(Tx) -> Fut + Clone + Send + Sync + 'static,
-    Fut: Future<Output = Result<T>> + Send + 'static,
-{
-    type Future = Fut;
-}
+use work::{Mode, Output, Work, erase, restore};
 
 /// Opened on first use, so that a command with nothing to store creates no file.
 pub(crate) struct Store {
@@ -66,18 +54,25 @@ enum Backend {
 }
 
 impl Backend {
-    async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+    async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
         match self {
+            Self::Sqlite(sqlite) if mode == Mode::Read => sqlite.read(work).await,
             Self::Sqlite(sqlite) => sqlite.write(work).await,
-            Self::Postgres(postgres) => postgres.run(work, true).await,
+            Self::Postgres(postgres) => postgres.run(work, mode).await,
         }
     }
 
-    async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.read(work).await,
-            Self::Postgres(postgres) => postgres.run(work, false).await,
-        }
+    /// One try, with no patience.
+    async fn once<T, F>(
+        &self,
+        mode: Mode,
+        work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        restore(self.run(erase(work), mode).await?)
     }
 }
 
@@ -97,8 +92,20 @@ impl Store {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let backend = self.backend().await?;
-        self.patiently(|| backend.write(work.clone())).await
+        restore(self.run(erase(work), Mode::Write).await?)
+    }
+
+    /// Like [`Store::write`], but the transaction may be shared with other work, whose statements
+    /// come between these. So each statement must decide for itself: none may act on an earlier read.
+    pub(crate) async fn write_shared<T, F>(
+        &self,
+        work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        restore(self.run(erase(work), Mode::Shared).await?)
     }
 
     /// Reads what is committed. Two statements may see different moments.
@@ -110,8 +117,14 @@ impl Store {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let backend = self.backend().await?;
-        self.patiently(|| backend.read(work.clone())).await
+        restore(self.run(erase(work), Mode::Read).await?)
+    }
+
+    fn run(&self, work: Work, mode: Mode) -> BoxFuture<'_, Result<Output>> {
+        Box::pin(async move {
+            let backend = self.backend().await?;
+            self.patiently(|| backend.run(work.clone(), mode)).await
+        })
     }
 
     /// Opens the store, and says what and where it is.
@@ -126,7 +139,7 @@ impl Store {
     pub(crate) async fn probe(&self) -> Result<()> {
         self.backend()
             .await?
-            .write(|tx: Tx| async move {
+            .once(Mode::Write, |tx| async move {
                 tx.execute("UPDATE packs SET name = name WHERE tenant = ''", &[]).await.map(drop)
             })
             .await
@@ -149,7 +162,7 @@ impl Store {
     pub(crate) async fn close(&self) {
         match self.backend.get() {
             Some(Backend::Sqlite(sqlite)) => sqlite.close().await,
-            Some(Backend::Postgres(postgres)) => postgres.close(),
+            Some(Backend::Postgres(postgres)) => postgres.connections.close(),
             None => {}
         }
     }

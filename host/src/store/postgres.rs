@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
+
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Statement, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::Work;
-use super::sql::{Cell, Connection, Param, Tx};
+use super::group::Groups;
+use super::sql::{Cell, Connection, Dialect, Param, Tx};
+use super::work::{Mode, Output, Work, erase};
 use crate::base::error::{Error, ErrorKind, Result, error, with_causes};
 use crate::base::tls::Tls;
 use crate::config::Secret;
@@ -25,10 +27,16 @@ const TRANSACTION_TIME: Duration = Duration::from_secs(30);
 /// commit a crash can lose a claim whose write was sent, and without the idle limit a
 /// paused host would keep its row locks.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
-    SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '10s'; \
+    SET LOCAL idle_in_transaction_session_timeout = '10s'; \
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) struct Postgres {
+    pub connections: Connections,
+    groups: Groups,
+}
+
+#[derive(Clone)]
+pub(super) struct Connections {
     pool: Pool,
     /// Host and database, with no credentials.
     name: Arc<str>,
@@ -65,17 +73,26 @@ impl Postgres {
         let tls =
             MakeRustlsConnect::new(tls.client_config().map_err(|why| error!(Config, "{why}"))?);
         let pool = Pool::builder(Manager::new(config, tls)).max_size(POOL_SIZE).build();
-        let postgres = Self { pool: pool.map_err(|why| error!(Internal, "{why}"))?, name };
-        postgres.run(|_| async { Ok(()) }, false).await?;
-        Ok(postgres)
+        let connections =
+            Connections { pool: pool.map_err(|why| error!(Internal, "{why}"))?, name };
+        connections.run(erase(|_| async { Ok(()) }), Mode::Read).await?;
+        Ok(Self { groups: Groups::start(connections.clone()), connections })
     }
 
+    pub(super) async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
+        if mode != Mode::Shared {
+            return self.connections.run(work, mode).await;
+        }
+        match self.groups.join(work.clone()).await {
+            Some(output) => Ok(output),
+            None => self.connections.run(work, Mode::Write).await,
+        }
+    }
+}
+
+impl Connections {
     /// Runs in a task of its own, so that a caller that gives up leaves no transaction open.
-    pub(super) async fn run<T: Send + 'static>(
-        &self,
-        work: impl Work<T>,
-        transaction: bool,
-    ) -> Result<T> {
+    pub(super) async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
         let (pool, name) = (self.pool.clone(), self.name.clone());
         tokio::spawn(async move {
             let too_slow =
@@ -89,8 +106,7 @@ impl Postgres {
                 Err(_) => return Err(error!(Stopped, "the host has shut down")),
             };
             let session = Session { client: Arc::new(client), name: name.clone() };
-            let outcome =
-                tokio::time::timeout(TRANSACTION_TIME, session.run(work, transaction)).await;
+            let outcome = tokio::time::timeout(TRANSACTION_TIME, session.run(work, mode)).await;
             let outcome = outcome.unwrap_or_else(|_| Err(too_slow()));
             if outcome.as_ref().is_err_and(|why| {
                 matches!(why.kind(), ErrorKind::StoreUnavailable | ErrorKind::Store)
@@ -110,7 +126,7 @@ impl Postgres {
 
 impl fmt::Display for Postgres {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PostgreSQL, {}", self.name)
+        write!(f, "PostgreSQL, {}", self.connections.name)
     }
 }
 
@@ -144,19 +160,21 @@ pub(super) struct Session {
 }
 
 impl Session {
-    async fn run<T>(&self, work: impl Work<T>, transaction: bool) -> Result<T> {
+    async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
         let tx = Tx(Connection::Postgres(self.clone()));
-        if !transaction {
+        if mode == Mode::Read {
             return work(tx).await;
         }
-        self.script(BEGIN).await?;
+        // One member's wait for a lock must not hold up its group.
+        let patience = if mode == Mode::Shared { "100ms" } else { "5s" };
+        self.script(&format!("{BEGIN}; SET LOCAL lock_timeout = '{patience}'")).await?;
         let outcome = work(tx).await;
         self.script(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }).await?;
         outcome
     }
 
     pub(super) async fn script(&self, sql: &str) -> Result<()> {
-        self.client.batch_execute(&dialect(sql)).await.map_err(|why| classify(&why, &self.name))
+        self.client.batch_execute(DIALECT.of(sql)).await.map_err(|why| classify(&why, &self.name))
     }
 
     pub(super) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
@@ -187,18 +205,18 @@ impl Session {
             Param::Bytes(_) => Type::BYTEA,
         };
         self.client
-            .prepare_typed_cached(&dialect(sql), &params.iter().map(type_of).collect::<Vec<_>>())
+            .prepare_typed_cached(DIALECT.of(sql), &params.iter().map(type_of).collect::<Vec<_>>())
             .await
     }
 }
 
 /// `now()` would be frozen at the start of the transaction.
-fn dialect(sql: &str) -> String {
-    sql.replace("{now}", "(extract(epoch FROM clock_timestamp()) * 1000)::bigint")
-        .replace("{bytes}", "BYTEA")
-        .replace("{for_update}", "FOR UPDATE")
-        .replace("{for_share}", "FOR SHARE")
-}
+static DIALECT: Dialect = Dialect::new(&[
+    ("{now}", "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
+    ("{bytes}", "BYTEA"),
+    ("{for_update}", "FOR UPDATE"),
+    ("{for_share}", "FOR SHARE"),
+]);
 
 fn values<'a>(params: &'a [Param<'_>]) -> Vec<&'a (dyn ToSql + Sync)> {
     let value = |param: &'a Param<'_>| match param {

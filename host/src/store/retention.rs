@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use super::Backend;
 use super::sql::{Tx, params};
+use super::{Backend, Mode};
 use crate::base::error::Result;
 
 const ROWS_AT_ONCE: u64 = 500;
@@ -18,8 +18,10 @@ pub(super) async fn purge_some(backend: &Backend, retention: Option<Duration>) -
         let due = "SELECT purged_at FROM packhost_schema WHERE purged_at + $1 <= {now}";
         Ok(tx.query_one(due, params![interval]).await?.is_some())
     };
-    Ok(backend.read(is_due).await?
-        && backend.write(move |tx: Tx| async move { purge(&tx, retention).await }).await?)
+    Ok(backend.once(Mode::Read, is_due).await?
+        && backend
+            .once(Mode::Write, move |tx: Tx| async move { purge(&tx, retention).await })
+            .await?)
 }
 
 async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
@@ -39,12 +41,19 @@ async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
         "UPDATE effects SET idempotency_key = NULL, failed = NULL, output_schema = NULL, arguments = NULL,
              answer = NULL, evidence = NULL WHERE id IN ({expired}) AND {SETTLED}"
     );
-    let runs = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE finished_at < $1 LIMIT $2)";
+    const OLD_RUNS: &str =
+        "SELECT id FROM runs WHERE finished_at < $1 ORDER BY finished_at, id LIMIT $2";
+    tx.execute(
+        &format!("DELETE FROM journal WHERE run_id IN ({OLD_RUNS})"),
+        params![before, ROWS_AT_ONCE],
+    )
+    .await?;
+    let runs = format!("DELETE FROM runs WHERE id IN ({OLD_RUNS})");
     let audit = "DELETE FROM audit WHERE (tenant, event_id) IN (SELECT tenant, event_id FROM audit WHERE at < $1 LIMIT $2)";
     let purged = [
         tx.execute(&derived, params![before, ROWS_AT_ONCE, false]).await?,
         tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
-        tx.execute(runs, params![before, ROWS_AT_ONCE]).await?,
+        tx.execute(&runs, params![before, ROWS_AT_ONCE]).await?,
         tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
     ];
     if purged.contains(&ROWS_AT_ONCE) {

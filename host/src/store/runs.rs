@@ -1,6 +1,7 @@
 //! The `runs` table.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -64,11 +65,17 @@ impl RunStatus {
 pub(crate) struct Lease {
     pub run_id: String,
     pub epoch: u64,
+    /// Set for a run that may not be stored yet. Whatever is first written under the lease stores it.
+    pub admission: Option<Arc<NewRun>>,
 }
 
 /// What admission fixes for good.
-#[derive(Clone)]
+#[derive(Debug)]
 pub(crate) struct NewRun {
+    /// A commit that stored it is known of.
+    pub is_stored: AtomicBool,
+    /// Of its first lease.
+    pub period: Duration,
     pub id: String,
     pub tenant: String,
     pub origin: &'static str,
@@ -166,12 +173,11 @@ impl RunRow {
 
 impl Tx {
     /// Stores a run under a lease of epoch 1. False if there is one with its id.
-    pub(crate) async fn insert_run(&self, run: &NewRun, lease: Duration) -> Result<bool> {
-        self.insert_component(&run.digest, &run.component).await?;
+    pub(crate) async fn insert_run(&self, run: &NewRun) -> Result<bool> {
         let insert = "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
                 holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13)
-            ON CONFLICT DO NOTHING";
+            SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13
+            WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6) ON CONFLICT DO NOTHING";
         let params = params![
             &run.id,
             &run.tenant,
@@ -181,13 +187,25 @@ impl Tx {
             &run.digest,
             run.journal_version,
             &run.holder,
-            lease,
+            run.period,
             run.created_at,
             &run.labels,
             &run.terms,
             &run.input,
         ];
+        if self.execute(insert, params).await? == 1 {
+            return Ok(true);
+        }
+        self.insert_component(&run.digest, &run.component).await?;
         Ok(self.execute(insert, params).await? == 1)
+    }
+
+    /// Whether this stored the lease's run, which nobody else can then have touched.
+    pub(crate) async fn admit(&self, lease: &Lease) -> Result<bool> {
+        match lease.unstored() {
+            Some(run) => self.insert_run(run).await,
+            None => Ok(false),
+        }
     }
 
     /// With `lock`, nobody else changes the run before this transaction ends.
@@ -282,12 +300,16 @@ impl Tx {
 
     /// Fails unless the lease is still the run's, and keeps it so until the transaction ends.
     pub(crate) async fn fence(&self, lease: &Lease) -> Result<()> {
+        if self.admit(lease).await? {
+            return Ok(());
+        }
         let select = "SELECT epoch FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {for_share}";
         lease.check(self.query_one(select, params![&lease.run_id, lease.epoch]).await?.is_some())
     }
 
     /// Extends the lease, or with `None` gives it up.
     pub(crate) async fn renew(&self, lease: &Lease, by: Option<Duration>) -> Result<()> {
+        self.admit(lease).await?;
         // Only the epoch counts: a renewal may cross with this process's own finish or parking of the run.
         let update =
             "UPDATE runs SET lease_until = CASE WHEN parked = 1 THEN lease_until ELSE COALESCE({now} + $3, 0) END
@@ -297,6 +319,7 @@ impl Tx {
 
     /// The caller goes on to [`Tx::follow_waits`].
     pub(crate) async fn park_run(&self, lease: &Lease, log: Option<&Json>) -> Result<()> {
+        self.admit(lease).await?;
         let update = "UPDATE runs SET parked = 1, log = $3 WHERE id = $1 AND epoch = $2";
         lease.check(self.execute(update, params![&lease.run_id, lease.epoch, log]).await? == 1)
     }
@@ -309,6 +332,7 @@ impl Tx {
         outcome: &Json,
         log: Option<&Json>,
     ) -> Result<()> {
+        self.admit(lease).await?;
         let update = "UPDATE runs SET status = $3, outcome = $4, log = $5, finished_at = {now} WHERE id = $1 AND epoch = $2";
         lease.check(
             self.execute(
@@ -322,6 +346,20 @@ impl Tx {
 }
 
 impl Lease {
+    /// Of a run that is stored.
+    pub(crate) fn new(run_id: String, epoch: u64) -> Self {
+        Self { run_id, epoch, admission: None }
+    }
+
+    pub(crate) fn unstored(&self) -> Option<&NewRun> {
+        self.admission.as_deref().filter(|run| !run.is_stored.load(Ordering::Relaxed))
+    }
+
+    /// Something was committed under it.
+    pub(crate) fn mark_stored(&self) {
+        self.admission.iter().for_each(|run| run.is_stored.store(true, Ordering::Relaxed));
+    }
+
     fn check(&self, held: bool) -> Result<()> {
         held.then_some(()).ok_or_else(|| {
             error!(Busy, "run {} was cancelled, or taken over by another process", self.run_id)

@@ -1,7 +1,7 @@
 //! Versioned migrations, safe when several hosts start at once.
 
-use super::Backend;
 use super::sql::{Connection, Tx, params};
+use super::{Backend, Mode};
 use crate::base::error::{Result, error};
 
 pub(super) struct Migration {
@@ -41,10 +41,12 @@ pub(super) async fn version(tx: &Tx, known: &[Migration]) -> Result<usize> {
 }
 
 pub(super) async fn migrate(backend: &Backend, known: &'static [Migration]) -> Result<()> {
-    if backend.read(move |tx: Tx| async move { version(&tx, known).await }).await? >= known.len() {
+    if backend.once(Mode::Read, move |tx: Tx| async move { version(&tx, known).await }).await?
+        >= known.len()
+    {
         return Ok(());
     }
-    backend.write(move |tx: Tx| async move { apply(&tx, known).await }).await
+    backend.once(Mode::Write, move |tx: Tx| async move { apply(&tx, known).await }).await
 }
 
 async fn apply(tx: &Tx, known: &[Migration]) -> Result<()> {
@@ -93,7 +95,7 @@ mod tests {
         assert!(
             migrate(&backend, &ALL[..2]).await.unwrap_err().to_string().contains("newer release")
         );
-        let kept = backend.read(|tx: Tx| async move {
+        let kept = backend.once(Mode::Read, |tx: Tx| async move {
             tx.query_one("SELECT c FROM t", &[]).await?.unwrap().next::<u64>()
         });
         assert_eq!(kept.await.unwrap(), 7);

@@ -1,12 +1,16 @@
 //! The little of SQL that both databases share: `$1` parameters, three types, and the
 //! placeholders `{now}`, `{bytes}`, `{for_update}` and `{for_share}`.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use serde::de::DeserializeOwned;
 
 use super::{postgres, sqlite};
 use crate::base::call::{Answer, CallError};
 use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
+use crate::base::lock;
 
 /// A connection, inside a transaction if it came from [`super::Store::write`].
 #[derive(Clone)]
@@ -50,6 +54,28 @@ impl Tx {
     /// The database's clock, which all hosts share.
     pub(crate) async fn now(&self) -> Result<u64> {
         self.query_one("SELECT {now}", &[]).await?.ok_or_else(damaged)?.next()
+    }
+}
+
+/// Fills in the placeholders. Every statement is our own text, so there are few to remember.
+pub(super) struct Dialect {
+    words: &'static [(&'static str, &'static str)],
+    known: Mutex<BTreeMap<String, &'static str>>,
+}
+
+impl Dialect {
+    pub(super) const fn new(words: &'static [(&'static str, &'static str)]) -> Self {
+        Self { words, known: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub(super) fn of(&self, sql: &str) -> &'static str {
+        let mut known = lock(&self.known);
+        if let Some(filled) = known.get(sql) {
+            return filled;
+        }
+        let filled =
+            self.words.iter().fold(sql.to_owned(), |sql, (word, own)| sql.replace(word, own));
+        known.entry(sql.to_owned()).or_insert(filled.leak())
     }
 }
 

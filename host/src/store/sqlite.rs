@@ -13,8 +13,9 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 use tokio::sync::oneshot;
 
-use super::sql::{Cell, Connection, Param, Tx};
-use super::{Work, schema};
+use super::schema;
+use super::sql::{Cell, Connection, Dialect, Param, Tx};
+use super::work::{Output, Work, erase};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::base::lock;
 
@@ -29,7 +30,7 @@ pub(super) struct Sqlite {
 }
 
 struct Open {
-    queue: mpsc::Sender<Box<dyn Job>>,
+    queue: mpsc::Sender<Job>,
     writer: JoinHandle<()>,
     reader: Session,
 }
@@ -43,8 +44,8 @@ impl Sqlite {
             })?;
             let writer = Session::connect(&path)?;
             // Before the first pragma, which would already change the file.
-            writer.run(|tx| async move { schema::version(&tx, schema::MIGRATIONS).await })?;
-            writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864")?;
+            writer.run(&erase(|tx| async move { schema::version(&tx, schema::MIGRATIONS).await }))?;
+            writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000")?;
             let reader = Session::connect(&path)?;
             let (queue, jobs) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
@@ -56,20 +57,20 @@ impl Sqlite {
         .await?
     }
 
-    pub(super) async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+    pub(super) async fn write(&self, work: Work) -> Result<Output> {
         let (reply, outcome) = oneshot::channel();
         if let Some(open) = &*lock(&self.open) {
-            let _ = open.queue.send(Box::new(Queued { work, output: None, reply }));
+            let _ = open.queue.send(Job { work, reply });
         } else {
             return Err(closed());
         }
         outcome.await.map_err(|_| closed())?
     }
 
-    pub(super) async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+    pub(super) async fn read(&self, work: Work) -> Result<Output> {
         let reader =
             lock(&self.open).as_ref().map(|open| open.reader.clone()).ok_or_else(closed)?;
-        tokio::task::spawn_blocking(move || reader.run(work)).await?
+        tokio::task::spawn_blocking(move || reader.run(&work)).await?
     }
 
     pub(super) async fn close(&self) {
@@ -104,57 +105,47 @@ fn create(path: &Path) -> std::io::Result<()> {
     }
 }
 
-trait Job: Send {
-    fn run(&mut self, session: &Session) -> Result<()>;
-
-    /// Called only after the commit, so that nobody acts on what may yet be lost.
-    fn acknowledge(self: Box<Self>, committed: Result<()>);
+struct Job {
+    work: Work,
+    reply: oneshot::Sender<Result<Output>>,
 }
 
-struct Queued<W, T> {
-    work: W,
-    output: Option<Result<T>>,
-    reply: oneshot::Sender<Result<T>>,
-}
-
-impl<T: Send, W: Work<T>> Job for Queued<W, T> {
-    fn run(&mut self, session: &Session) -> Result<()> {
-        self.output.insert(session.run(self.work.clone())).as_ref().map(drop).map_err(Clone::clone)
-    }
-
-    fn acknowledge(self: Box<Self>, committed: Result<()>) {
-        let Self { output, reply, .. } = *self;
-        let _ = reply.send(committed.and_then(|()| output.unwrap_or_else(|| Err(closed()))));
-    }
-}
-
-fn write_groups(session: &Session, jobs: &mpsc::Receiver<Box<dyn Job>>) {
+fn write_groups(session: &Session, jobs: &mpsc::Receiver<Job>) {
     while let Ok(first) = jobs.recv() {
-        let mut group: Vec<_> =
-            std::iter::once(first).chain(jobs.try_iter()).take(MAX_GROUP).collect();
-        let committed = commit(session, &mut group);
-        if committed.is_err() {
+        let group: Vec<_> = std::iter::once(first).chain(jobs.try_iter()).take(MAX_GROUP).collect();
+        let outcomes = commit(session, &group).unwrap_or_else(|why| {
             let _ = session.script("ROLLBACK");
+            group.iter().map(|_| Err(why.clone())).collect()
+        });
+        // Only after the commit, so that nobody acts on what may yet be lost.
+        for (job, outcome) in group.into_iter().zip(outcomes) {
+            let _ = job.reply.send(outcome);
         }
-        group.into_iter().for_each(|job| job.acknowledge(committed.clone()));
     }
 }
 
-fn commit(session: &Session, group: &mut [Box<dyn Job>]) -> Result<()> {
-    let run = |sql| session.execute(sql, &[]).map(drop);
+fn commit(session: &Session, group: &[Job]) -> Result<Vec<Result<Output>>> {
+    let (run, mut outcomes) = (|sql| session.execute(sql, &[]).map(drop), Vec::new());
     run("BEGIN IMMEDIATE")?;
+    // A savepoint copies every page that is changed under it, and a job that is alone needs none.
+    if let [job] = group {
+        let output = session.run(&job.work)?;
+        return run("COMMIT").map(|()| vec![Ok(output)]);
+    }
     for job in group {
         run("SAVEPOINT job")?;
-        if let Err(why) = job.run(session) {
+        let outcome = session.run(&job.work);
+        if let Err(why) = &outcome {
             // After some errors SQLite has rolled the whole transaction back by itself.
             if lock(&session.connection).is_autocommit() {
-                return Err(why);
+                return Err(why.clone());
             }
             run("ROLLBACK TO job")?;
         }
         run("RELEASE job")?;
+        outcomes.push(outcome);
     }
-    run("COMMIT")
+    run("COMMIT").map(|()| outcomes)
 }
 
 #[derive(Clone)]
@@ -169,10 +160,10 @@ impl Session {
         let connect = || {
             let connection = rusqlite::Connection::open_with_flags(path, flags)?;
             connection.busy_timeout(BUSY_TIME)?;
-            connection.set_prepared_statement_cache_capacity(64);
+            connection.set_prepared_statement_cache_capacity(128);
             // With less than FULL, a power cut can lose a claim whose write was sent.
             connection.execute_batch(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
             )?;
             Ok(connection)
         };
@@ -181,7 +172,7 @@ impl Session {
     }
 
     /// No statement here ever suspends, so the work is done in one poll.
-    fn run<T>(&self, work: impl Work<T>) -> Result<T> {
+    fn run(&self, work: &Work) -> Result<Output> {
         let done = work(Tx(Connection::Sqlite(self.clone()))).now_or_never();
         done.unwrap_or_else(|| {
             Err(error!(Internal, "a transaction waited for something other than the store"))
@@ -196,12 +187,13 @@ impl Session {
     }
 
     pub(super) fn script(&self, sql: &str) -> Result<()> {
-        self.with(|connection| connection.execute_batch(&dialect(sql)))
+        self.with(|connection| connection.execute_batch(DIALECT.of(sql)))
     }
 
     pub(super) fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         self.with(|connection| {
-            Ok(connection.prepare_cached(&dialect(sql))?.execute(params_from_iter(params))? as u64)
+            Ok(connection.prepare_cached(DIALECT.of(sql))?.execute(params_from_iter(params))?
+                as u64)
         })
     }
 
@@ -212,7 +204,7 @@ impl Session {
             ValueRef::Null | ValueRef::Real(_) => Cell::Null,
         };
         self.with(|connection| {
-            let mut statement = connection.prepare_cached(&dialect(sql))?;
+            let mut statement = connection.prepare_cached(DIALECT.of(sql))?;
             let columns = statement.column_count();
             let rows = statement.query_map(params_from_iter(params), |row| {
                 (0..columns).map(|column| row.get_ref(column).map(cell)).collect()
@@ -223,13 +215,13 @@ impl Session {
 }
 
 /// A write transaction locks the whole file, so rows need no locks.
-fn dialect(sql: &str) -> String {
-    sql.replace('$', "?")
-        .replace("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)")
-        .replace("{bytes}", "BLOB")
-        .replace("{for_update}", "")
-        .replace("{for_share}", "")
-}
+static DIALECT: Dialect = Dialect::new(&[
+    ("$", "?"),
+    ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
+    ("{bytes}", "BLOB"),
+    ("{for_update}", ""),
+    ("{for_share}", ""),
+]);
 
 fn classify(error: &rusqlite::Error, path: &Path) -> Error {
     let (kind, problem) = match error.sqlite_error_code() {
@@ -270,14 +262,15 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
+    use crate::store::{Backend, Mode};
 
     /// Killing a process cannot show a weak setting, so the settings themselves are the test.
     #[tokio::test]
     async fn the_file_is_private_and_commits_are_durable() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("new/store.db");
-        let store = Sqlite::open(path.clone()).await.unwrap();
-        let settings = store.write(|tx: Tx| async move {
+        let store = Backend::Sqlite(Sqlite::open(path.clone()).await.unwrap());
+        let settings = store.once(Mode::Write, |tx: Tx| async move {
             let mut row = tx
                 .query_one("SELECT * FROM pragma_journal_mode, pragma_synchronous", &[])
                 .await?
@@ -291,20 +284,20 @@ mod tests {
     #[tokio::test]
     async fn a_failed_job_leaves_nothing_and_spares_its_group() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Sqlite::open(folder.path().join("store.db")).await.unwrap();
+        let store = Backend::Sqlite(Sqlite::open(folder.path().join("store.db")).await.unwrap());
         store
-            .write(|tx: Tx| async move { tx.script("CREATE TABLE t (n BIGINT)").await })
+            .once(Mode::Write, |tx: Tx| async move { tx.script("CREATE TABLE t (n BIGINT)").await })
             .await
             .unwrap();
         let jobs = (0..100_u64).map(|n| {
-            store.write(move |tx: Tx| async move {
+            store.once(Mode::Write, move |tx: Tx| async move {
                 tx.execute("INSERT INTO t VALUES ($1)", &[n.into()]).await?;
                 if n % 2 == 0 { Ok(()) } else { Err(error!(Conflict, "odd")) }
             })
         });
         let outcomes = futures_util::future::join_all(jobs).await;
         assert_eq!(outcomes.iter().flatten().count(), 50);
-        let sum = store.read(|tx: Tx| async move {
+        let sum = store.once(Mode::Read, |tx: Tx| async move {
             tx.query_one("SELECT sum(n) FROM t", &[]).await?.unwrap().next::<u64>()
         });
         assert_eq!(sum.await.unwrap(), 2450);

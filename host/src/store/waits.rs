@@ -226,11 +226,16 @@ impl Tx {
         self.query(&select, params![run_id]).await?.into_iter().map(read).collect()
     }
 
-    /// Oldest first.
+    /// Oldest first, and no more once they come to 16 MiB.
     pub(crate) async fn pending_waits(&self, tenant: &str, limit: u64) -> Result<Vec<WaitRow>> {
-        let select = format!(
-            "{SELECT} WHERE waits.tenant = $1 AND state = 'pending' AND expires_at > {{now}} ORDER BY waits.created_at, raised_mark LIMIT $2"
-        );
+        let select = format!("{SELECT} WHERE waits.id IN (
+                SELECT id FROM (
+                    SELECT id, sum(size) OVER (ORDER BY created_at, raised_mark, id) - size AS before FROM (
+                        SELECT id, created_at, raised_mark, length(subject) + COALESCE(length(interim), 0) AS size FROM waits
+                        WHERE tenant = $1 AND state = 'pending' AND expires_at > {{now}} ORDER BY created_at, raised_mark LIMIT $2
+                    ) AS oldest
+                ) AS sized WHERE before < 16777216
+            ) ORDER BY waits.created_at, raised_mark");
         self.query(&select, params![tenant, limit]).await?.into_iter().map(read).collect()
     }
 

@@ -3,17 +3,21 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use sha2::{Digest, Sha256};
+
 use super::Lock;
 use super::binding::Binding;
 use super::catalog::ListingCache;
 use crate::base::lock;
-use crate::config::Server;
+use crate::config::{Endpoint, Server, without_secrets};
 use crate::mcp::{Client, Shared};
 
 pub(crate) struct Upstream {
     pub client: Arc<Client>,
     /// Set for a strict server.
     pub binding: Option<Binding>,
+    /// SHA-256 of the server's origin, by which events name it.
+    pub peer_digest: String,
     pub(super) listing: ListingCache,
 }
 
@@ -41,7 +45,16 @@ impl Upstreams {
             let binding = server
                 .is_strict()
                 .then(|| Binding::new(client.clone(), self.pins.server(&server.id)));
-            Arc::new(Upstream { client, binding, listing: ListingCache::default() })
+            let origin = match &server.endpoint {
+                Endpoint::Http(http) => without_secrets(&http.url),
+                Endpoint::Stdio(_) => format!("stdio:{}", server.id),
+            };
+            Arc::new(Upstream {
+                client,
+                binding,
+                peer_digest: hex::encode(Sha256::digest(origin)),
+                listing: ListingCache::default(),
+            })
         });
         upstream.clone()
     }

@@ -12,6 +12,7 @@ on_both_stores! {
     an_unknown_write_waits_across_a_kill_until_it_is_reconciled,
     a_batch_waits_after_its_other_calls_and_its_events_only_grow,
     a_wait_times_out_or_is_cancelled,
+calls_with_one_key_share_a_question_and_cancelling_leaves_it_unknown,
     a_legacy_servers_question_is_answered_while_its_request_is_held,
 }
 
@@ -269,6 +270,44 @@ fn a_legacy_servers_question_is_answered_while_its_request_is_held(database: Dat
         json!({ "action": "accept", "content": {} })
     );
     assert_eq!(server.calls("write"), 1);
+}
+
+fn calls_with_one_key_share_a_question_and_cancelling_leaves_it_unknown(database: Database) {
+    let server = asking_server(json!([]));
+    let twice = batch(vec![keyed("write", json!({}), "k"); 2]);
+    let waiting = Waiting::start(
+        &database,
+        "servers.s.elicitation = 'ask'",
+        &server,
+        json!([twice, keyed("write", json!({}), "left")]),
+    );
+    let [asked] = &waiting.interrupts("waiting-input")[..] else { panic!("one call asks") };
+    waiting.decide(asked, accept()).is(200);
+    assert_eq!(waiting.interrupts("waiting-input")[0]["idempotencyKey"], "left");
+    waiting.host.send("a", &format!("POST {}/cancel", waiting.run), "").is(200);
+    assert_contains!(
+        waiting.host.get("a", "/effects?state=unknown")["effects"][0]["reason"],
+        "whose answer was never sent"
+    );
+    assert_eq!(server.calls("write"), 3);
+}
+
+#[test]
+fn a_huge_batch_raises_its_interrupts_a_hundred_at_a_time() {
+    let (database, server) = (Database::sqlite(), Scripted::plain());
+    let waiting = Waiting::start(
+        &database,
+        APPROVAL,
+        &server,
+        json!([batch((0..102).map(|n| call("write", json!({ "n": n }))))]),
+    );
+    for count in [100, 2] {
+        let asked = waiting.interrupts("waiting-approval");
+        assert_eq!(database.number("SELECT count(*) FROM waits WHERE state = 'pending'"), count);
+        asked.iter().for_each(|interrupt| drop(waiting.decide(interrupt, accept()).is(200)));
+    }
+    waiting.completed();
+    assert_eq!(server.calls("write"), 102);
 }
 
 /// Far more runs wait than the host has instances, places in its queue or memory for.

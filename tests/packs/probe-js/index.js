@@ -58,6 +58,8 @@ async function take(ctx, kind, step, seen) {
       return [...ctx.randomBytes(8)];
     case "settings":
       return raw(ctx.settings).text;
+    case "timer":
+      return new Promise(() => setTimeout(() => JSON.parse("{")));
     case "import":
       return import(value);
     case "escape": {

@@ -21,7 +21,7 @@ from packhost_sdk import (
 )
 
 pack = Pack("private.test.probe")
-SNAPSHOTTED = random.random()
+SNAPSHOTTED = random.Random()
 
 
 def tool_call(step):
@@ -83,7 +83,12 @@ def take(ctx, kind, step, seen):
         case "now":
             return ctx.now_ms()
         case "native":
-            return [datetime.now(UTC).isoformat(), random.random(), str(uuid.uuid4())]
+            return [
+                datetime.now(UTC).isoformat(),
+                random.random(),
+                SNAPSHOTTED.random(),
+                str(uuid.uuid4()),
+            ]
         case "random":
             return list(ctx.random_bytes(8))
         case "settings":

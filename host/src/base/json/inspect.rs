@@ -17,6 +17,9 @@ impl Json {
     /// Whether arrays and objects nest more than `limit` deep.
     pub(crate) fn is_deeper_than(&self, limit: usize) -> bool {
         let bytes = self.as_str().as_bytes();
+        if memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
+            return false;
+        }
         let (mut at, mut depth) = (0, 0_usize);
         while let Some(&byte) = bytes.get(at) {
             at += 1;
@@ -118,7 +121,7 @@ fn fold_value<'a, T>(
 }
 
 /// The brackets, strings and literals of valid JSON.
-struct Tokens<'a>(&'a str);
+pub(super) struct Tokens<'a>(pub &'a str);
 
 impl<'a> Iterator for Tokens<'a> {
     type Item = &'a str;
@@ -146,12 +149,13 @@ fn lossy(bytes: Cow<'_, [u8]>) -> String {
 
 /// The position after the quote that closes the string whose content starts at `at`.
 fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+    while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr(b'"', rest)) {
+        let backslashes =
+            bytes[at..at + found].iter().rev().take_while(|byte| **byte == b'\\').count();
         at += found + 1;
-        if bytes[at - 1] == b'"' {
+        if backslashes % 2 == 0 {
             return at;
         }
-        at += 1;
     }
     bytes.len()
 }

@@ -8,6 +8,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeOwned, IgnoredAny, Visitor};
 
 use super::Json;
+use super::inspect::Tokens;
 
 impl Json {
     /// Checks that the text is a JSON object and finds the named members, in one pass.
@@ -15,15 +16,19 @@ impl Json {
         text: String,
         names: [&str; N],
     ) -> Option<[Option<Self>; N]> {
-        Self::trusted(text).try_pick(names)
+        Self::trusted(text).try_pick(names, split_value)
     }
 
     /// The named members, if this is an object. Of duplicates the last counts, as in JavaScript.
     pub(crate) fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<Self>; N] {
-        self.try_pick(names).unwrap_or([const { None }; N])
+        self.try_pick(names, split_known_value).unwrap_or([const { None }; N])
     }
 
-    fn try_pick<const N: usize>(&self, names: [&str; N]) -> Option<[Option<Self>; N]> {
+    fn try_pick<const N: usize>(
+        &self,
+        names: [&str; N],
+        split: Split,
+    ) -> Option<[Option<Self>; N]> {
         let mut found = [const { None }; N];
         let visit = |key: Option<&str>, value: &str| {
             let key = key.map(string_bytes);
@@ -33,7 +38,7 @@ impl Json {
                 found[index] = Some(self.slice(value));
             }
         };
-        (self.is_object() && each_child(self.as_str(), visit).is_some()).then_some(found)
+        (self.is_object() && each_child(self.as_str(), split, visit).is_some()).then_some(found)
     }
 
     /// One member.
@@ -49,7 +54,7 @@ impl Json {
 
     /// Visits each member of an object, or each element of an array with no key, in order.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(Option<Cow<'_, [u8]>>, Self)) {
-        each_child(self.as_str(), |key, value| {
+        each_child(self.as_str(), split_known_value, |key, value| {
             visit(key.map(string_bytes), self.slice(value));
         });
     }
@@ -75,30 +80,57 @@ pub(super) fn string_bytes(quoted: &str) -> Cow<'_, [u8]> {
         }
     }
 
-    serde_json::Deserializer::from_str(quoted).deserialize_bytes(Bytes).unwrap_or_default()
+    match quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => plain.as_bytes().into(),
+        _ => {
+            serde_json::Deserializer::from_str(quoted).deserialize_bytes(Bytes).unwrap_or_default()
+        }
+    }
 }
 
 /// `None` unless the text was one whole array or object.
 ///
 /// `RawValue` would do this, but it refuses any value that has its own marker as a key.
-fn each_child<'a>(text: &'a str, mut visit: impl FnMut(Option<&'a str>, &'a str)) -> Option<()> {
+fn each_child<'a>(
+    text: &'a str,
+    split: Split,
+    mut visit: impl FnMut(Option<&'a str>, &'a str),
+) -> Option<()> {
     let (is_object, end) = if text.starts_with('{') { (true, '}') } else { (false, ']') };
     let mut rest = skip_space(text.strip_prefix(if is_object { '{' } else { '[' })?);
     let mut has_more = !rest.starts_with(end);
     while has_more {
         let mut key = None;
         if is_object {
-            let (quoted, after) = split_value(rest).filter(|(key, _)| key.starts_with('"'))?;
+            let (quoted, after) = split(rest).filter(|(key, _)| key.starts_with('"'))?;
             (key, rest) = (Some(quoted), after.strip_prefix(':')?);
         }
-        let (value, after) = split_value(rest)?;
+        let (value, after) = split(rest)?;
         visit(key, value);
         (has_more, rest) = after.strip_prefix(',').map_or((false, after), |next| (true, next));
     }
     skip_space(rest.strip_prefix(end)?).is_empty().then_some(())
 }
 
-/// The value that the text starts with, and what follows it.
+/// Gives the value that the text starts with, and what follows it.
+type Split = fn(&str) -> Option<(&str, &str)>;
+
+/// For text that has been checked already, which is much faster.
+fn split_known_value(text: &str) -> Option<(&str, &str)> {
+    let text = skip_space(text);
+    let (mut tokens, mut depth) = (Tokens(text), 0_usize);
+    loop {
+        match tokens.next()? {
+            "[" | "{" => depth += 1,
+            "]" | "}" => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+        if depth == 0 {
+            return Some((&text[..text.len() - tokens.0.len()], skip_space(tokens.0)));
+        }
+    }
+}
+
 fn split_value(text: &str) -> Option<(&str, &str)> {
     let text = skip_space(text);
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();

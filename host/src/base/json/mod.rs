@@ -65,13 +65,27 @@ impl Json {
         self.as_str().starts_with('[')
     }
 
-    /// Lets go of a buffer that is mostly something else, so that the text's length is its cost.
+    /// Lets go of the rest of its buffer, so that the text's length is its cost.
     pub(crate) fn compacted(self) -> Self {
         const ENVELOPE: usize = 256;
-        if self.buffer.capacity() > self.range.len() * 2 + ENVELOPE {
-            Self::trusted(self.as_str().to_owned())
+        let Self { buffer, range } = self;
+        Self::trusted(match Arc::try_unwrap(buffer) {
+            Ok(mut text) if text.capacity() <= range.len() * 2 + ENVELOPE => {
+                text.truncate(range.end);
+                text.drain(..range.start);
+                text
+            }
+            Ok(text) => text[range].to_owned(),
+            Err(shared) => shared[range].to_owned(),
+        })
+    }
+
+    /// The text, with no copy if it has been compacted.
+    pub(crate) fn into_shared(self) -> Arc<String> {
+        if self.range.len() == self.buffer.len() {
+            self.buffer
         } else {
-            self
+            self.as_str().to_owned().into()
         }
     }
 

@@ -44,8 +44,9 @@ CREATE INDEX runs_by_finish ON runs (finished_at) WHERE finished_at IS NOT NULL;
 CREATE INDEX runs_by_lease ON runs (origin, lease_until) WHERE finished_at IS NULL;
 CREATE INDEX runs_by_status ON runs (tenant, status, created_at, id) WHERE status <> 'completed';
 
+-- A foreign key would cost a lookup for each call, so retention deletes these rows itself.
 CREATE TABLE journal (
-    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    run_id TEXT NOT NULL,
     step BIGINT NOT NULL,
     slot BIGINT NOT NULL,
     effect_id TEXT,
