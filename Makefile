@@ -7,7 +7,7 @@ NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:
 export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
-.PHONY: build packs demo test crash-test bench lint setup
+.PHONY: build packs demo test crash-test fuzz soak check-install bench lint setup
 
 build:
 	cargo build --locked --workspace
@@ -28,6 +28,17 @@ test: packs
 
 crash-test: packs
 	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills
+
+fuzz: packs
+	FUZZ_SEED=$$(date +%s) FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --workspace --lib -- --nocapture fuzz_
+	scripts/fuzz-api
+
+soak: packs
+	cargo build --locked --workspace --release
+	target/release/soak $(MINUTES)
+
+check-install: setup
+	scripts/check-install
 
 bench: setup
 	cargo build --locked --workspace --release

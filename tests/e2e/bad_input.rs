@@ -191,3 +191,15 @@ fn check_names_each_problem_and_fails() {
     }
     assert_eq!(project.run(&["check", "--json"]).exited(1).json()["ok"], false);
 }
+
+#[test]
+fn what_was_pasted_from_a_page_is_named() {
+    for (line, cause) in [
+        ("lease\u{a0}= '30s'", "no-break space"),
+        ("lease = “30s”", "curly quotes"),
+        (r#"cache = "C:\packs""#, "single quotes"),
+    ] {
+        let shown = Project::new(format!("\n{line}\n")).run(&["check"]).exited(2).stderr;
+        assert!(shown.contains("line 2") && shown.contains(cause), "{shown}");
+    }
+}

@@ -184,3 +184,15 @@ fn an_outage_of_the_store_is_not_the_runs_time() {
     drop(blocked);
     assert_eq!(run.wait().succeeded().json()[1].text(), "call 1");
 }
+
+#[test]
+fn check_warns_of_a_postgresql_that_does_not_sync() {
+    let database = Database::postgres();
+    let project = database.project("");
+    assert!(!project.run(&["check"]).succeeded().stdout.contains("warning"));
+    database.execute("ALTER SYSTEM SET fsync = off");
+    database.execute("SELECT pg_reload_conf()");
+    eventually("it warns", || {
+        project.run(&["check"]).succeeded().stdout.contains("`fsync` is off")
+    });
+}

@@ -61,6 +61,50 @@ impl Database {
         }
     }
 
+    /// Writes all that it holds into a folder of fixtures.
+    pub fn save(&self, into: &Path) {
+        match self {
+            Self::Sqlite(folder) => {
+                std::fs::copy(folder.path().join("store.db"), into.join("sqlite.db")).unwrap();
+            }
+            Self::Postgres(postgres) => {
+                let dump = Running::start(
+                    program("pg_dump").args(["--no-owner", &postgres.url("127.0.0.1")]),
+                )
+                .wait()
+                .succeeded()
+                .stdout;
+                let statements = dump.lines().filter(|line| {
+                    !["--", "\\restrict", "\\unrestrict", "SET "]
+                        .iter()
+                        .any(|start| line.starts_with(start))
+                        && !line.is_empty()
+                });
+                std::fs::write(
+                    into.join("postgres.sql"),
+                    statements.collect::<Vec<_>>().join("\n") + "\n",
+                )
+                .unwrap();
+            }
+        }
+    }
+
+    /// Replaces all that it holds with what was saved.
+    pub fn restore(&self, from: &Path) {
+        match self {
+            Self::Sqlite(folder) => {
+                std::fs::copy(from.join("sqlite.db"), folder.path().join("store.db")).unwrap();
+            }
+            Self::Postgres(postgres) => {
+                postgres.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+                let dump = std::fs::File::open(from.join("postgres.sql")).unwrap();
+                Running::start(postgres.psql().args(["-v", "ON_ERROR_STOP=1"]).stdin(dump))
+                    .wait()
+                    .succeeded();
+            }
+        }
+    }
+
     /// Keeps every host from changing the ledger, until the guard is dropped.
     pub fn block_writes(&self) -> Box<dyn std::any::Any> {
         match self {

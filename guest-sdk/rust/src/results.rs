@@ -183,6 +183,7 @@ impl ResourceContents {
 
 /// What a probe of a server found.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Health {
     /// Whether the server can be used.
     pub state: HealthState,

@@ -8,6 +8,8 @@ use super::reply::{Refusal, Reply, ok};
 use crate::base::text::timestamp;
 use crate::{EffectRecord, EffectState, Json, Reconciliation, Verdict};
 
+pub(super) const MAX_LISTED: u64 = 10_000;
+
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "EffectList")]
 pub(super) struct List {
@@ -65,8 +67,11 @@ enum Confirmed {
 }
 
 pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, state, limit) =
-        (call.tenant()?, call.choice("state")?, call.number("limit", 1..=10_000)?.unwrap_or(1000));
+    let (tenant, state, limit) = (
+        call.tenant()?,
+        call.choice("state")?,
+        call.number("limit", 1..=MAX_LISTED)?.unwrap_or(1000),
+    );
     ok(&List { effects: tenant.effects(state, limit as usize).await? })
 }
 

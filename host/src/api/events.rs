@@ -22,6 +22,9 @@ use crate::runs::{History, Labels};
 use crate::store::WaitRow;
 use crate::{Interrupt, InterruptKind, InterruptState, Json, Result, RunStatus, TenantHost};
 
+/// In seconds.
+pub(super) const LONGEST_POLL: u64 = 60;
+
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Event {
@@ -242,7 +245,7 @@ pub(super) async fn poll(call: Call) -> Reply {
     let (tenant, id, after) =
         (call.tenant()?, call.id_in_path()?, call.number("afterSequence", 0..=u64::MAX)?);
     let (patience, draining) = (
-        Duration::from_secs(call.number("timeout", 1..=60)?.unwrap_or(30)),
+        Duration::from_secs(call.number("timeout", 1..=LONGEST_POLL)?.unwrap_or(30)),
         call.api.draining.clone(),
     );
     let until = async { drop(tokio::time::timeout(patience, draining.cancelled()).await) };

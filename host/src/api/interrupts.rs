@@ -8,6 +8,8 @@ use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, ok};
 use crate::{Decision, ErrorKind, Interrupt, Json};
 
+pub(super) const MAX_LISTED: u64 = 1000;
+
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "InterruptList")]
 pub(super) struct List {
@@ -37,7 +39,7 @@ enum Action {
 }
 
 pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, limit) = (call.tenant()?, call.number("limit", 1..=1000)?.unwrap_or(100));
+    let (tenant, limit) = (call.tenant()?, call.number("limit", 1..=MAX_LISTED)?.unwrap_or(100));
     ok(&List { interrupts: tenant.interrupts(limit as usize).await? })
 }
 

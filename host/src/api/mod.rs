@@ -49,6 +49,7 @@ impl Service {
         let (host, metrics) =
             (host.for_service().build().await?, Arc::new(metrics::Metrics::new()));
         host.probe_store().await?;
+        host.store_warnings().await.iter().for_each(|warning| tracing::warn!("{warning}"));
         let type_ids: Vec<_> = host
             .packs()
             .await?

@@ -1,5 +1,6 @@
 //! The OpenAPI document, generated from the route table and the types that it names.
 
+use axum::http::Method;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
@@ -8,6 +9,8 @@ use super::call::Call;
 use super::guard::Access;
 use super::reply::{Refusal, Reply, ok};
 use super::routes::{Content, Route, table};
+use super::{effects, events, interrupts, runs};
+use crate::{EffectState, RunStatus};
 
 pub(super) async fn show(_: Call) -> Reply {
     let settings = SchemaSettings::draft2020_12()
@@ -30,7 +33,7 @@ pub(super) async fn show(_: Call) -> Reply {
 fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     let mut content =
         |(media_type, schema): Content| json!({ media_type: { "schema": schema(generator) } });
-    let parameter = |name: &str, place: &str| json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": "string" } });
+    let parameter = |name: &str, place: &str| json!({ "name": name, "in": place, "required": place == "path", "schema": schema_of(route, name) });
     let in_path =
         route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters: Vec<_> = in_path
@@ -45,8 +48,13 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     if let Some(gives) = route.gives {
         operation["responses"][route.status.as_str()]["content"] = content(gives);
     }
+    if route.path.starts_with("/invoke") {
+        operation["responses"]["202"] = operation["responses"]["200"].clone();
+        operation["responses"]["202"]["description"] = "The run waits for a person".into();
+    }
     if let Some(takes) = route.takes {
-        operation["requestBody"] = json!({ "content": content(takes) });
+        operation["requestBody"] =
+            json!({ "content": content(takes), "required": route.method == Method::PUT });
         parameters.push(parameter("Idempotency-Key", "header"));
     }
     operation["security"] = match route.access {
@@ -60,4 +68,29 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     };
     operation["parameters"] = parameters.into();
     operation
+}
+
+fn schema_of(route: &Route, parameter: &str) -> Value {
+    let whole =
+        |least: u64, most: u64| json!({ "type": "integer", "minimum": least, "maximum": most });
+    let inline = || {
+        SchemaSettings::draft2020_12().with(|settings| settings.meta_schema = None).into_generator()
+    };
+    match (parameter, route.path) {
+        ("limit", "/runs") => whole(1, runs::MAX_LISTED),
+        ("limit", "/effects") => whole(1, effects::MAX_LISTED),
+        ("limit", _) => whole(1, interrupts::MAX_LISTED),
+        ("timeout", _) => whole(1, events::LONGEST_POLL),
+        ("afterSequence", _) => whole(0, u64::MAX),
+        ("status", _) => inline().into_root_schema_for::<RunStatus>().to_value(),
+        ("state", _) => inline().into_root_schema_for::<EffectState>().to_value(),
+        ("streamMode", _) => json!({ "enum": ["updates"] }),
+        ("Idempotency-Key", _) => {
+            json!({ "type": "string", "pattern": "^[A-Za-z0-9._~-]{22,128}$" })
+        }
+        ("runId" | "effectId", _) => {
+            json!({ "type": "string", "examples": ["local/0123456789abcdef0123456789abcdef"] })
+        }
+        _ => json!({ "type": "string" }),
+    }
 }

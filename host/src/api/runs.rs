@@ -13,6 +13,7 @@ use crate::store::RunRow;
 use crate::{ErrorKind, Json, RunError, RunStatus, RunSummary};
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
+pub(super) const MAX_LISTED: u64 = 500;
 const MAX_TAGS: usize = 100;
 const MAX_TAG_LENGTH: usize = 256;
 const MAX_METADATA_SIZE: usize = 16 << 10;
@@ -199,7 +200,7 @@ pub(super) async fn list(call: Call) -> Reply {
     let (tenant, status, limit) = (
         call.tenant()?,
         call.choice("status")?,
-        call.number("limit", 1..=500)?.unwrap_or(50) as usize,
+        call.number("limit", 1..=MAX_LISTED)?.unwrap_or(50) as usize,
     );
     let position = |cursor: String| {
         let (time, id) = cursor

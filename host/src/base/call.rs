@@ -30,6 +30,11 @@ impl ToolCall {
         }
     }
 
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Sets the arguments, a JSON object.
     #[must_use]
     pub fn arguments(mut self, arguments: impl Into<Json>) -> Self {
@@ -53,6 +58,7 @@ pub enum Request {
     /// `call-tool`, or one call of `call-tools`.
     CallTool(ToolCall),
     /// `list-tools`.
+    #[non_exhaustive]
     ListTools {
         /// The server.
         server_id: String,
@@ -60,6 +66,7 @@ pub enum Request {
         cursor: Option<String>,
     },
     /// `read-resource`.
+    #[non_exhaustive]
     ReadResource {
         /// The server.
         server_id: String,
@@ -67,11 +74,13 @@ pub enum Request {
         uri: String,
     },
     /// `server-health`. Its answer is `{state, discover?}`.
+    #[non_exhaustive]
     ServerHealth {
         /// The server.
         server_id: String,
     },
     /// A sleep. Its answer is `null`.
+    #[non_exhaustive]
     Sleep {
         /// For how long.
         ms: u64,

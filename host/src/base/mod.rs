@@ -3,6 +3,8 @@
 pub(crate) mod call;
 pub(crate) mod deadline;
 pub(crate) mod error;
+#[cfg(test)]
+pub(crate) mod fuzz;
 pub(crate) mod json;
 pub(crate) mod schema;
 pub(crate) mod text;

@@ -29,6 +29,7 @@ pub trait Observer: Send + Sync + 'static {
 #[non_exhaustive]
 pub enum Event<'a> {
     /// It is stored, and about to execute.
+    #[non_exhaustive]
     RunStarted {
         /// It was begun before.
         resumed: bool,
@@ -40,6 +41,7 @@ pub enum Event<'a> {
     /// A request is under way.
     CallStarted(&'a Request),
     /// A request has its answer.
+    #[non_exhaustive]
     CallFinished {
         /// What was asked.
         request: &'a Request,
@@ -51,6 +53,7 @@ pub enum Event<'a> {
         took: Duration,
     },
     /// A server says how far it has come.
+    #[non_exhaustive]
     Progress {
         /// The server.
         server_id: &'a str,
@@ -58,6 +61,7 @@ pub enum Event<'a> {
         progress: &'a Progress,
     },
     /// The pack wrote a line. A resumed run does not repeat those before its last recorded call.
+    #[non_exhaustive]
     Log {
         /// How much it matters.
         level: Level,

@@ -170,6 +170,13 @@ pub(super) enum Command {
         #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
         scopes: Vec<Scope>,
     },
+    /// Prints a shell's completions
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Prints the JSON Schema of packhost.toml, for editors
+    Schema,
     /// What `serve` runs as a child process
     #[command(hide = true)]
     CompileUpload {

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -100,6 +100,14 @@ async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Res
             serve::key(&name, &scopes, options.tenant.as_deref(), &terminal, options.json)
         }
         Command::New { folder, lang } => author::new(&folder, lang, &terminal, options.json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "packhost", &mut script);
+            terminal.print(&String::from_utf8_lossy(&script)).map(|()| Status::Done)
+        }
+        Command::Schema => {
+            terminal.print(&format!("{:#}", crate::config::json_schema())).map(|()| Status::Done)
+        }
         Command::Run(args) if args.watch => watch::watch(args, options, terminal).await,
         command => with_host(command, options, terminal).await,
     }
@@ -231,9 +239,11 @@ impl Context {
             Command::Serve { .. } => {
                 crate::api::serve_stdio(self.tenant().await?).await.map(|()| Status::Done)
             }
-            Command::New { .. } | Command::Key { .. } | Command::CompileUpload { .. } => {
-                Err(error!(Internal, "this command needs no host"))
-            }
+            Command::Completions { .. }
+            | Command::Schema
+            | Command::New { .. }
+            | Command::Key { .. }
+            | Command::CompileUpload { .. } => Err(error!(Internal, "this command needs no host")),
         }
     }
 

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use serde::Deserialize;
+use serde_json::Value;
 use toml::Spanned;
 
 use super::limits::LimitsEntry;
 use super::server::ServerEntry;
-use super::tenant::TenantEntry;
+use super::tenant::{Settings, TenantEntry};
 use super::units::{Count, Size, Span};
 use super::{
     Config, Key, Limits, Origin, Secret, Service, Source, StoreLocation, TenantConfig, check_id,
@@ -21,7 +25,8 @@ use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
 use crate::base::text::{self, nearest};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "packhost.toml")]
 #[serde(default, deny_unknown_fields)]
 struct File {
     listen: Option<std::net::SocketAddr>,
@@ -34,6 +39,7 @@ struct File {
     compile_memory: Option<Size>,
     max_memory: Option<Size>,
     operators: Vec<Key>,
+    #[schemars(with = "Source")]
     store: Option<Spanned<Source>>,
     store_ca_file: Option<PathBuf>,
     store_timeout: Option<Span>,
@@ -46,10 +52,32 @@ struct File {
     packs: Vec<PathBuf>,
     mcp_config: Option<PathBuf>,
     limits: LimitsEntry,
+    #[schemars(with = "BTreeMap<String, ServerEntry>")]
     servers: BTreeMap<Spanned<String>, ServerEntry>,
+    #[schemars(with = "Settings")]
     settings: BTreeMap<String, toml::Table>,
+    #[schemars(with = "BTreeMap<String, TenantEntry>")]
     tenants: Option<BTreeMap<Spanned<String>, TenantEntry>>,
     workflows: BTreeMap<String, String>,
+}
+
+/// For editors. What it accepts may still be refused, as a server with no `url` or `command` is.
+pub(crate) fn json_schema() -> Value {
+    // TOML has no null, and the defaults that serde sees are only "not set".
+    let without_nulls = RecursiveTransform(|schema: &mut Schema| {
+        schema.remove("default");
+        if let Some(Value::Array(types)) = schema.get_mut("type") {
+            types.retain(|kind| kind != "null");
+        }
+        if let Some(Value::Array(options)) = schema.get_mut("anyOf") {
+            options.retain(|option| option["type"] != "null");
+        }
+    });
+    SchemaSettings::draft07()
+        .with_transform(without_nulls)
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
 }
 
 /// The text being read, for saying where a problem is.
@@ -59,6 +87,30 @@ struct Document<'a> {
 }
 
 impl Document<'_> {
+    /// Names what is easily pasted from a web page, and hard to see.
+    fn malformed(&self, error: &toml::de::Error) -> Error {
+        let (before, after) = error
+            .span()
+            .and_then(|span| self.text.split_at_checked(span.start))
+            .unwrap_or_default();
+        let line = [before.rsplit('\n').next(), after.lines().next()]
+            .map(Option::unwrap_or_default)
+            .concat();
+        let hint = match line {
+            _ if line.contains('\u{a0}') => {
+                "; the line has a no-break space, so type its spaces again"
+            }
+            _ if line.contains(['“', '”', '‘', '’']) => {
+                "; the line has curly quotes, so type straight ones"
+            }
+            _ if line.contains('\\') && error.message().contains("escape") => {
+                "; write a path with backslashes in 'single quotes'"
+            }
+            _ => "",
+        };
+        self.error(error.span(), explain(error.message()) + hint)
+    }
+
     /// The line is not quoted, since it may hold a secret.
     fn error(&self, span: Option<Range<usize>>, problem: impl std::fmt::Display) -> Error {
         match span.and_then(|span| self.text.as_bytes().get(..span.start)) {
@@ -73,8 +125,7 @@ impl Document<'_> {
 
 pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
     let document = Document { text: text.trim_start_matches('\u{feff}'), name };
-    let file: File = toml::from_str(document.text)
-        .map_err(|why| document.error(why.span(), explain(why.message())))?;
+    let file: File = toml::from_str(document.text).map_err(|why| document.malformed(&why))?;
     let store = match file.store {
         None => StoreLocation::Sqlite(folder.join(".packhost/store.db")),
         Some(store) => locate_store(store.get_ref(), file.store_ca_file, &folder)
@@ -149,8 +200,7 @@ fn check_keys(config: &Config) -> Result<(), String> {
 
 pub(super) fn parse_tenant(config: &Config, name: &str, text: &str) -> Result<TenantConfig> {
     let document = Document { text, name };
-    let entry =
-        toml::from_str(text).map_err(|why| document.error(why.span(), explain(why.message())))?;
+    let entry = toml::from_str(text).map_err(|why| document.malformed(&why))?;
     tenant(config, &document, &Spanned::new(0..0, name.to_owned()), entry)
 }
 
@@ -226,7 +276,7 @@ fn tenant(
 }
 
 fn settings(tables: BTreeMap<String, toml::Table>) -> BTreeMap<String, Json> {
-    fn convert(value: toml::Value) -> serde_json::Value {
+    fn convert(value: toml::Value) -> Value {
         match value {
             toml::Value::String(text) => text.into(),
             toml::Value::Integer(number) => number.into(),

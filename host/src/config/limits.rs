@@ -61,7 +61,8 @@ impl Default for Limits {
 }
 
 /// A `[limits]` table.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Limits")]
 #[serde(deny_unknown_fields, expecting = "a table of limits")]
 pub(super) struct LimitsEntry {
     memory: Option<Size>,

@@ -37,8 +37,12 @@ pub(super) struct Imported {
 
 pub(super) fn read(path: &Path) -> Result<Imported> {
     let text = text::read_file(path).map_err(|why| error!(Config, "{why}"))?;
+    parse(&text, path)
+}
+
+fn parse(text: &str, path: &Path) -> Result<Imported> {
     let document: Value =
-        jsonc_parser::parse_to_serde_value(&text, &jsonc_parser::ParseOptions::default())
+        jsonc_parser::parse_to_serde_value(text, &jsonc_parser::ParseOptions::default())
             .map_err(|why| error!(Config, "{}: {why}", path.display()))?;
     let lists = ["/mcpServers", "/servers", "/mcp/servers"];
     let lists: Vec<_> =
@@ -204,5 +208,30 @@ impl Reader {
                 .unwrap_or_else(|| default.into())),
             None => std::env::var(name).map_err(|_| format!("the variable {name} is not set")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_mcp_json() {
+        let seeds = [
+            r#"{"mcpServers":{"a b":{"command":"npx","args":["--token","${NOT_SET:-x}","${workspaceFolder}"],"env":{"A":1},"cwd":"."}}}"#,
+            r#"{"servers":{"h":{"type":"http","url":"https://example.com/${/}","headers":{"Authorization":"x"},"disabled":false},}} // note"#,
+        ];
+        crate::base::fuzz::run(&seeds, |input| {
+            let Ok(imported) = parse(&String::from_utf8_lossy(input), Path::new("mcp.json")) else {
+                return false;
+            };
+            assert!(imported.skipped.iter().all(|skipped| !skipped.reason.is_empty()));
+            imported
+                .entries
+                .into_iter()
+                .filter_map(|(id, entry)| entry.validate(&id, Path::new("/")).ok())
+                .count()
+                > 0
+        });
     }
 }

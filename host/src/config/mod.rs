@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use file::json_schema;
 pub(crate) use limits::Limits;
 pub use mcp_json::SkippedServer;
 pub use secret::Secret;

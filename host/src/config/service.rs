@@ -64,11 +64,12 @@ impl Scope {
 }
 
 /// An API key, of which only the hash is known.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `name` and `sha256`")]
 pub(crate) struct Key {
     pub name: String,
     #[serde(deserialize_with = "hash")]
+    #[schemars(with = "String")]
     pub sha256: [u8; 32],
     #[serde(default)]
     pub scopes: BTreeSet<Scope>,

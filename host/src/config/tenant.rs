@@ -22,6 +22,9 @@ pub(crate) struct TenantConfig {
     pub grants: BTreeMap<String, Grant>,
 }
 
+/// What a `settings` table is in the config's schema.
+pub(super) type Settings = BTreeMap<String, serde_json::Map<String, serde_json::Value>>;
+
 /// A tenant's leave to use a server.
 #[derive(Clone, Debug)]
 pub(crate) struct Grant {
@@ -42,16 +45,20 @@ impl Grant {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Tenant")]
 #[serde(default, deny_unknown_fields, expecting = "a tenant's table")]
 pub(super) struct TenantEntry {
     pub keys: Vec<Key>,
     pub limits: LimitsEntry,
+    #[schemars(with = "Settings")]
     pub settings: BTreeMap<String, toml::Table>,
+    #[schemars(with = "BTreeMap<String, GrantEntry>")]
     pub servers: BTreeMap<Spanned<String>, GrantEntry>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Grant")]
 #[serde(default, deny_unknown_fields, expecting = "a table, which may be empty")]
 pub(super) struct GrantEntry {
     url: Option<Secret>,

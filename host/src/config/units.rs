@@ -1,8 +1,10 @@
 //! Durations and sizes as people write them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -66,5 +68,35 @@ impl<'de, const MAX: usize> Deserialize<'de> for Count<MAX> {
             Ok(count) if (1..=MAX).contains(&count) => Ok(Self(count)),
             _ => Err(D::Error::custom(format!("write a whole number from 1 to {MAX}"))),
         }
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "examples": ["30s", "5m", "14d"] })
+    }
+}
+
+impl JsonSchema for Size {
+    fn schema_name() -> Cow<'static, str> {
+        "Size".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "integer"], "examples": ["128MiB"] })
+    }
+}
+
+impl<const MAX: usize> JsonSchema for Count<MAX> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("UpTo{MAX}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "minimum": 1, "maximum": MAX })
     }
 }

@@ -28,6 +28,7 @@ pub struct Finding {
 /// How bad a [`Finding`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Severity {
     /// It works.
     Ok,
@@ -51,7 +52,7 @@ impl Host {
     /// Tries the store, the configured packs, and the servers as these tenants reach them.
     /// No tool is called.
     pub async fn check(&self, tenants: &[TenantHost]) -> Vec<Finding> {
-        let mut findings: Vec<_> = about("store".into(), vec![self.check_store().await]).collect();
+        let mut findings: Vec<_> = about("store".into(), self.check_store().await).collect();
         for skipped in self.config().skipped_servers() {
             findings.extend(about(
                 format!("server {}", skipped.name),
@@ -88,15 +89,25 @@ impl Host {
         }
     }
 
-    async fn check_store(&self) -> (Severity, String) {
+    async fn check_store(&self) -> Notes {
         let store = &self.0.runner.store;
         if !store.exists() {
-            return (Severity::Ok, "SQLite, to be created by the first run or write".into());
+            return vec![(Severity::Ok, "SQLite, to be created by the first run or write".into())];
         }
-        store
-            .describe()
-            .await
-            .map_or_else(|why| (Severity::Error, why.to_string()), |what| (Severity::Ok, what))
+        match store.describe().await {
+            Ok(what) => [(Severity::Ok, what)]
+                .into_iter()
+                .chain(
+                    self.store_warnings().await.into_iter().map(|text| (Severity::Warning, text)),
+                )
+                .collect(),
+            Err(why) => vec![(Severity::Error, why.to_string())],
+        }
+    }
+
+    pub(crate) async fn store_warnings(&self) -> Vec<String> {
+        let names = self.0.runner.store.unsafe_settings().await.unwrap_or_default().into_iter();
+        names.map(|name| format!("PostgreSQL's `{name}` is off, so a power cut could let a write be sent twice; turn it on")).collect()
     }
 
     async fn check_packs(&self, tenants: &[TenantHost]) -> Result<Vec<Finding>> {

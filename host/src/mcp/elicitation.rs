@@ -28,6 +28,7 @@ pub struct Question {
 /// What a person made of a [`Question`].
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "action", content = "content", rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum QuestionAnswer {
     /// The filled-in form.
     Accept(Json),

@@ -8,6 +8,8 @@ mod client;
 mod connection;
 mod elicitation;
 mod fault;
+#[cfg(test)]
+mod fuzz;
 mod health;
 mod http;
 mod inbox;

@@ -147,3 +147,36 @@ fn is_word(text: &str) -> bool {
     (1..=MAX_NAME_SIZE).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_describe() {
+        let seeds = [
+            r#"{"name":"a.b","version":"1","description":"d","servers":["s"],"settingsSchema":true,"nodes":[{"name":"n"},{"name":"m","outputSchema":{"enum":[1]}}]}"#,
+            r##"{"name":"a","version":"1","nodes":[{"name":"n","inputSchema":{"properties":{"p":{"$ref":"#/$defs/d"}},"required":["p"],
+                "$defs":{"d":{"anyOf":[{"pattern":"^(a+)+$","minLength":1},{"items":{"$ref":"#"},"multipleOf":0.5}]}},"unevaluatedProperties":false}}]}"##,
+        ];
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let value = Json::new(r#"{"p":[1e999,"aaaa!",{"p":0.25}],"q":null}"#).unwrap();
+        crate::base::fuzz::run(&seeds, |input| {
+            let described = Json::new(String::from_utf8_lossy(input)).ok();
+            let Some(manifest) = described.and_then(|described| Manifest::read(&described).ok())
+            else {
+                return false;
+            };
+            for node in &manifest.nodes {
+                assert!(is_word(&node.name));
+                let checked = runtime.block_on(node.check_input(&value));
+                assert!(checked.err().is_none_or(|why| why.problem != "the validator failed"));
+            }
+            assert!(
+                Manifest::read(&Json::of(&manifest)).is_ok(),
+                "what `inspect` shows reads back"
+            );
+            true
+        });
+    }
+}

@@ -135,6 +135,16 @@ impl Store {
         })
     }
 
+    /// The database's own settings with which a power cut can lose a commit. A session cannot change these.
+    pub(crate) async fn unsafe_settings(&self) -> Result<Vec<String>> {
+        let Backend::Postgres(_) = self.backend().await? else { return Ok(Vec::new()) };
+        let select = "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'";
+        self.read(move |tx| async move {
+            tx.query(select, &[]).await?.into_iter().map(|mut row| row.next()).collect()
+        })
+        .await
+    }
+
     /// One try at a commit, with no patience.
     pub(crate) async fn probe(&self) -> Result<()> {
         self.backend()

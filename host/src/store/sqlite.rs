@@ -94,6 +94,11 @@ fn closed() -> Error {
 fn create(path: &Path) -> std::io::Result<()> {
     if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        // SQLite syncs the file's folder, but a power cut could still lose that folder itself.
+        for above in folder.ancestors().skip(1).filter_map(|above| std::fs::File::open(above).ok())
+        {
+            let _ = above.sync_all();
+        }
         if folder.ends_with(".packhost") {
             std::fs::write(folder.join(".gitignore"), "*\n")?;
         }

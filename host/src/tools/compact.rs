@@ -218,6 +218,36 @@ fn common_ground(mut options: Vec<Map<String, Value>>) -> Map<String, Value> {
 mod tests {
     use super::*;
 
+    fn assert_simple(schema: &mut Value) {
+        for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+            assert!(
+                KEPT_DATA.contains(&keyword.as_str()) || KEPT_SCHEMAS.contains(&keyword.as_str()),
+                "{keyword}"
+            );
+            for_each_child(keyword, value, |_, child| assert_simple(child));
+        }
+    }
+
+    #[test]
+    fn fuzz_the_projection() {
+        let seeds = [
+            r##"{"type":"object","properties":{"a":{"anyOf":[{"$ref":"#/$defs/d"},{"type":"null"}]},"b":{"prefixItems":[{"$ref":"#"}],"items":{"not":{}}}},
+                "$defs":{"d":{"allOf":[{"properties":{"c":{"$ref":"#/$defs/d"}},"required":["c"]}],"patternProperties":{"x":true},"additionalProperties":false}}}"##,
+            r#"{"oneOf":[{"properties":{"t":{"const":"a"}}},{"properties":{"t":{"enum":["b"],"default":{"not":1}}},"dependentSchemas":{"t":{}}}]}"#,
+        ];
+        crate::base::fuzz::run(&seeds, |input| {
+            let schema = Json::new(String::from_utf8_lossy(input))
+                .ok()
+                .filter(|schema| !schema.is_deeper_than(128));
+            let Some(mut simple) = schema.and_then(|schema| project(&schema.to_value())) else {
+                return false;
+            };
+            assert_simple(&mut simple);
+            assert!(simple.to_string().len() < 4 * MAX_INLINED_SIZE + 8 * input.len());
+            true
+        });
+    }
+
     #[test]
     fn banned_keywords_go_at_every_depth_and_properties_named_like_them_stay() {
         let schema = json!({

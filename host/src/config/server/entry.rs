@@ -16,7 +16,8 @@ use crate::base::json::Json;
 use crate::config::units::{Count, Size, Span};
 use crate::config::{Secret, Source, check_id};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Server")]
 #[serde(default, deny_unknown_fields, expecting = "a table with `url` or `command`")]
 pub(in crate::config) struct ServerEntry {
     pub url: Option<Secret>,

@@ -75,7 +75,7 @@ pub(crate) struct StdioEndpoint {
 }
 
 /// OAuth's client-credentials grant.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `client_id` and `client_secret`")]
 pub(crate) struct OAuth {
     pub client_id: String,
@@ -85,7 +85,7 @@ pub(crate) struct OAuth {
     pub issuer: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Profile {
     #[default]
@@ -94,7 +94,7 @@ pub(crate) enum Profile {
 }
 
 /// How the host answers a server's questions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Elicitation {
     #[default]
@@ -104,7 +104,7 @@ pub(crate) enum Elicitation {
 }
 
 /// The revisions of MCP that the host speaks, oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, schemars::JsonSchema)]
 pub(crate) enum Revision {
     #[serde(rename = "2024-11-05")]
     V20241105,
@@ -141,7 +141,7 @@ impl Revision {
 }
 
 /// What the operator decided about one tool.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as { safety_tier = \"read\" }")]
 pub(crate) struct ToolRules {
     pub safety_tier: SafetyTier,
@@ -165,7 +165,7 @@ pub enum Approval {
 }
 
 /// What a run does when a write's outcome is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum OnUnknown {
     #[default]

@@ -10,7 +10,7 @@ use crate::mcp::wire::Message;
 const END_SIZE: usize = 128;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Line {
+pub(in crate::mcp) enum Line {
     Whole(Vec<u8>),
     /// A message has just passed the limit. The rest of it will be skipped.
     TooLong {
@@ -22,7 +22,7 @@ pub(super) enum Line {
     },
 }
 
-pub(super) struct Lines<R> {
+pub(in crate::mcp) struct Lines<R> {
     reader: BufReader<R>,
     limit: usize,
     line: Vec<u8>,
@@ -30,7 +30,7 @@ pub(super) struct Lines<R> {
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    pub(super) fn new(reader: R, limit: usize) -> Self {
+    pub(in crate::mcp) fn new(reader: R, limit: usize) -> Self {
         Self {
             reader: BufReader::with_capacity(64 << 10, reader),
             limit,
@@ -39,7 +39,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         }
     }
 
-    pub(super) async fn next(&mut self) -> Option<Line> {
+    pub(in crate::mcp) async fn next(&mut self) -> Option<Line> {
         loop {
             let available = self.reader.fill_buf().await.ok()?;
             if available.is_empty() {
@@ -79,7 +79,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 }
 
 /// Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
-pub(super) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
+pub(in crate::mcp) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
     let has = |word: &str| memmem::find(&line, word.as_bytes()).is_some();
     let start = memchr::memchr(b'{', &line).unwrap_or(0);
     let follows_noise = !matches!(line[..start].trim_ascii(), b"" | b"[" | b"\xEF\xBB\xBF");

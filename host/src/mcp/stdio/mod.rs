@@ -1,7 +1,7 @@
 //! The stdio transport: a supervised child process that speaks one message a line.
 
 mod group;
-mod lines;
+pub(super) mod lines;
 mod pool;
 mod process;
 mod stderr;

@@ -12,7 +12,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::json;
 
-use crate::measure::{ROUNDS, Series, memory, table, target};
+use crate::measure::{ROUNDS, Series, table, target};
 use crate::{Bench, CALLS, work};
 
 pub fn client() -> reqwest::Client {
@@ -218,11 +218,11 @@ pub async fn large(bench: &Bench) {
     };
     invoke(200);
     std::fs::write(format!("/proc/{}/clear_refs", host.process.id()), "5").unwrap();
-    let before = memory(&host.process, "VmRSS");
+    let before = host.process.memory("VmRSS");
     invoke(10 << 20);
     target(
         "peak memory of the whole run, in payloads",
-        (memory(&host.process, "VmHWM") - before) / 10.0,
+        (host.process.memory("VmHWM") - before) / 10.0,
         4.0,
     );
 }

@@ -6,7 +6,7 @@ use packhost_tests::{Database, Serving, key_line};
 use serde_json::json;
 
 use crate::calls::client;
-use crate::measure::{ROUNDS, Series, memory, table, target};
+use crate::measure::{ROUNDS, Series, table, target};
 use crate::runs::Api;
 use crate::{Bench, CALLS, work};
 
@@ -30,7 +30,7 @@ pub async fn slow_server(bench: &Bench) {
             .await
             .unwrap()
     };
-    let (idle, before) = (memory(&host.process, "VmRSS"), arrived().await);
+    let (idle, before) = (host.process.memory("VmRSS"), arrived().await);
     let body = json!({ "workflowId": CALLS, "inputs": work("read", 1, 200, 25_000) });
     Series::default()
         .crowd(16, RUNS, move |_| api.clone().send("/runs".into(), Some(body.clone())))
@@ -38,7 +38,7 @@ pub async fn slow_server(bench: &Bench) {
     while arrived().await < before + RUNS {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    let busy = memory(&host.process, "VmRSS");
+    let busy = host.process.memory("VmRSS");
     println!(
         "\n{RUNS} runs waiting on a slow server: {idle:.0} MiB resident idle, {busy:.0} MiB then"
     );
@@ -58,7 +58,7 @@ pub async fn parked(bench: &Bench) {
                 api.clone().invoke(work("write", 1, 200, 0), "waiting-approval")
             })
             .await;
-        println!("  {},000: {:.1} MiB resident", thousands.0, memory(&host.process, "VmRSS"));
+        println!("  {},000: {:.1} MiB resident", thousands.0, host.process.memory("VmRSS"));
     }
 }
 

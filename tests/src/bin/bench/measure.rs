@@ -115,10 +115,3 @@ pub fn target(what: &str, figure: f64, at_most: f64) {
         if figure <= at_most { "met" } else { "MISSED" }
     );
 }
-
-/// A line of `/proc/<pid>/status`, such as `VmRSS`, in MiB.
-pub fn memory(process: &Running, line: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let found = status.lines().find_map(|text| text.strip_prefix(line)).unwrap();
-    found.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
-}
