@@ -2,6 +2,7 @@
 
 use axum::body::Body;
 use axum::http::Request;
+use axum::http::header::CONTENT_TYPE;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -44,10 +45,23 @@ pub(super) async fn handle(mut call: Call) -> Reply {
         NeverSessionManager::default().into(),
         config,
     );
-    Ok(service
+    let response = service
         .handle(Request::from_parts(call.parts, Body::from(body.to_string())))
         .await
-        .map(Body::new))
+        .map(Body::new);
+    let is_json = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    if is_json || response.status().is_success() {
+        return Ok(response);
+    }
+    // rmcp refuses in plain text what is not JSON-RPC.
+    let (status, text) = (
+        response.status(),
+        axum::body::to_bytes(response.into_body(), 64 << 10).await.unwrap_or_default(),
+    );
+    Err(Refusal::new(status, "validation_error", String::from_utf8_lossy(&text)))
 }
 
 /// Serves one desktop client until it closes stdin.

@@ -52,6 +52,10 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         operation["responses"]["202"] = operation["responses"]["200"].clone();
         operation["responses"]["202"]["description"] = "The run waits for a person".into();
     }
+    if route.path == "/mcp" {
+        operation["responses"]["202"] = json!({ "description": "A notification was taken" });
+        operation["responses"]["400"] = json!({ "description": "A JSON-RPC error, or a refusal", "content": operation["responses"]["200"]["content"] });
+    }
     if let Some(takes) = route.takes {
         operation["requestBody"] =
             json!({ "content": content(takes), "required": route.method == Method::PUT });

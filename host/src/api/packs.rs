@@ -15,6 +15,11 @@ pub(super) struct List {
     packs: Vec<StoredPack>,
 }
 
+/// A pack's `.wasm` file, under any media type.
+#[derive(JsonSchema)]
+#[schemars(extend("type" = "string", "format" = "binary"))]
+pub(super) struct Component;
+
 pub(super) async fn put(mut call: Call) -> Reply {
     let (tenant, limit) = (call.tenant()?, call.api.host.config().service.max_upload_size);
     let component = call.bytes(limit).await?;

@@ -186,7 +186,7 @@ pub(super) fn table() -> Vec<Route> {
             .query(&["view"])
             .gives::<tools::Entry>(JSON),
         route(M::PUT, "/packs", PACKS, "Uploads a component", packs::put)
-            .takes::<String>("application/wasm")
+            .takes::<packs::Component>("application/octet-stream")
             .gives::<StoredPack>(JSON),
         route(M::GET, "/packs", PACKS, "Lists the tenant's own packs", packs::list)
             .gives::<packs::List>(JSON),

@@ -50,7 +50,7 @@ pub struct EffectRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Json>,
     /// The decisions about it. Filled in only when one effect is asked for.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audit: Vec<AuditEvent>,
 }
 

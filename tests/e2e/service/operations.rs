@@ -137,3 +137,41 @@ fn an_oversize_deep_slow_or_malformed_request_gets_a_4xx() {
         assert_eq!(host.send("a", request, body).refusal(), refusal, "{request}");
     }
 }
+
+#[test]
+fn responses_are_as_the_openapi_document_says() {
+    let (_project, host) =
+        serve("servers.s.tools.guarded.approval = 'always'", &Scripted::plain(), "");
+    let document = host.get("", "/openapi.json");
+    let check = |method: &str, route: &str, path: &str, body: &str| {
+        let answer = host.send("a", &format!("{} {path}", method.to_uppercase()), body);
+        let responses = &document["paths"][route][method]["responses"];
+        let declared = responses.get(answer.status.to_string()).unwrap_or(&responses["default"]);
+        let schema = json!({ "allOf": [declared["content"]["application/json"]["schema"]], "components": document["components"] });
+        jsonschema::validate(&schema, &answer.json())
+            .unwrap_or_else(|why| panic!("{route}: {why}"));
+        answer
+    };
+    let invoke = |tool| {
+        check(
+            "post",
+            "/invoke/{typeId}",
+            &format!("/invoke/{PROBE}"),
+            &json!([call(tool, json!({}))]).to_string(),
+        )
+    };
+    for run in [invoke("write").is(200), invoke("guarded").is(202)] {
+        let id = run.json()["runId"].as_str().unwrap().replace('/', "~2F");
+        for route in ["", "/details", "/effects", "/events/poll"]
+            .map(|rest| format!("/runs/{{runId}}{rest}"))
+        {
+            check("get", &route, &route.replace("{runId}", &id), "").is(200);
+        }
+    }
+    for route in
+        ["/runs", "/effects", "/interrupts", "/stats", "/servers", "/tools", "/packs", "/me"]
+    {
+        check("get", route, route, "").is(200);
+    }
+    assert_eq!(check("post", "/mcp", "/mcp", "null").refusal(), "406 validation_error");
+}
