@@ -17,9 +17,8 @@ function card(kind, raw, details, actions) {
   );
 }
 
-function decide({ runId, typeId, interruptId }, action, content) {
-  const node = encodeURIComponent(typeId.split(".").at(-1));
-  return about("runs", runId, "POST", `interrupts/${node}`, { resumeValue: { interruptId, action, content } });
+function decide({ runId, nodeId, interruptId }, action, content) {
+  return about("runs", runId, "POST", `interrupts/${nodeId}`, { resumeValue: { interruptId, action, content } });
 }
 
 const lacking = (scope) => h("p.muted", "Deciding this needs a key with the scope ", h("code", scope), ".");

@@ -9,12 +9,12 @@ const MAX_ROWS = 500;
 export function servers() {
   const columns = ["Server", "Health", "Calls itself.wide", "MCP.tight", "Transport.tight.wide"];
   const list = table(columns, "This tenant has no servers. Add one under [servers] in packhost.toml.");
-  const row = ({ serverId, state, name, revision, transport, strict }) => [
+  const row = ({ serverId, state, serverInfo, revision, transport, profile }) => [
     h("code", serverId),
     badge(state),
-    name,
+    serverInfo && `${serverInfo.name} ${serverInfo.version}`,
     revision,
-    strict ? `${transport}, strict` : transport,
+    profile === "strict" ? `${transport}, strict` : transport,
   ];
   let probedAt = 0;
   async function refresh() {

@@ -203,3 +203,27 @@ fn what_was_pasted_from_a_page_is_named() {
         assert!(shown.contains("line 2") && shown.contains(cause), "{shown}");
     }
 }
+
+#[test]
+fn json_that_is_nearly_right_is_told_why() {
+    let project = Project::empty();
+    let deep = "[".repeat(1_000_000);
+    for (input, cause) in [
+        ("[1,] // note", "no comments or trailing commas"),
+        ("```json\n[]\n```", "Markdown fence"),
+        (r#"[{"call":{"server":"s"}}]"#, r#"at /0/call: "tool" is a required"#),
+        (&deep, "not JSON"),
+    ] {
+        assert_contains!(project.spawn_steps(input, &[]).wait().exited(2).stderr, cause);
+    }
+}
+
+#[test]
+fn a_slip_neither_starts_an_empty_ledger_nor_hides_a_server() {
+    for store in ["~/store.db", ":memory:", "postgres:/user:secret@127.0.0.1/db"] {
+        let shown = Project::new(format!("store = '{store}'")).run(&["runs"]).exited(2).stderr;
+        assert!(shown.contains("`store`") && !shown.contains("secret"), "{shown}");
+    }
+    let project = Project::new(Scripted::plain().config() + "[tenants.acme]");
+    assert_contains!(project.run(&["check"]).succeeded().stdout, "server s: no tenant has it");
+}

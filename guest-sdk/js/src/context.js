@@ -45,7 +45,7 @@ export class Context {
   }
 
   /** Milliseconds since the Unix epoch. Advances only across MCP calls and sleeps. */
-  now() {
+  nowMs() {
     return this.#host.now();
   }
 

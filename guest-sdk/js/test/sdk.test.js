@@ -53,10 +53,10 @@ test("the kit scripts the other calls and the clock", async () => {
     .onListTools("s", { tools: [{ name: "a" }], nextCursor: "" }, { tools: [{ name: "b" }] })
     .onResource("s", "u", { contents: [{ uri: "u", text: "hi" }] });
   const ctx = host.context();
-  const [before, names] = [ctx.now(), []];
+  const [before, names] = [ctx.nowMs(), []];
   await ctx.sleep(70);
   for await (const tool of ctx.mcp.tools({ serverId: "s" })) names.push(tool.name);
-  assert.deepEqual([names, ctx.now() - before], [["a", "b"], 70]);
+  assert.deepEqual([names, ctx.nowMs() - before], [["a", "b"], 70]);
   assert.equal(textOf(await ctx.mcp.readResource({ serverId: "s", uri: "u" })), "hi");
   assert.deepEqual(await ctx.mcp.serverHealth({ serverId: "s" }), { state: "unreachable" });
 });
@@ -79,9 +79,9 @@ test("every exported function is a node", async () => {
 
 test("a sleep does not hold up a call, or another sleep", async () => {
   const ctx = new FakeHost().onTool("s", "t", text("answered")).context();
-  const before = ctx.now();
+  const before = ctx.nowMs();
   await Promise.all([ctx.sleep(300), ctx.sleep(200)]);
-  assert.equal(ctx.now() - before, 300);
+  assert.equal(ctx.nowMs() - before, 300);
   const call = ctx.mcp.callTool({ serverId: "s", name: "t" }).then(textOf);
   assert.equal(await Promise.race([ctx.sleep(2000), call]), "answered");
 });

@@ -51,7 +51,7 @@ export declare class Context<Settings = any> {
      */
     constructor(host: Host, settings: Settings);
     /** Milliseconds since the Unix epoch. Advances only across MCP calls and sleeps. */
-    now(): number;
+    nowMs(): number;
     /**
      * Waits, without using the run's CPU time.
      * @param {number} ms

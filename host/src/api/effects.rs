@@ -63,6 +63,8 @@ pub(super) struct WithError {
 #[serde(rename_all = "snake_case")]
 enum Confirmed {
     Applied,
+    /// As packs and the command line spell it, too.
+    #[serde(alias = "not-applied")]
     NotApplied,
 }
 
@@ -73,6 +75,11 @@ pub(super) async fn list(call: Call) -> Reply {
         call.number("limit", 1..=MAX_LISTED)?.unwrap_or(1000),
     );
     ok(&List { effects: tenant.effects(state, limit as usize).await? })
+}
+
+pub(super) async fn show(call: Call) -> Reply {
+    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+    ok(&tenant.effect(&id).await?)
 }
 
 pub(super) async fn of_run(call: Call) -> Reply {

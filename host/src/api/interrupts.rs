@@ -51,12 +51,16 @@ pub(super) async fn decide(mut call: Call) -> Reply {
     if call.parts.uri.path().rsplit('/').next() != Some(&node) {
         return Err(Refusal::not_found(format!("the run's node is `{node}`")));
     }
-    let stale =
-        |message: String| Refusal::new(StatusCode::CONFLICT, "interrupt_already_resolved", message);
     match tenant.interrupt(&interrupt_id).await {
         Ok(interrupt) if interrupt.run_id == run_id => {}
         Err(why) if why.kind() != ErrorKind::NotFound => return Err(why.into()),
-        _ => return Err(stale("the run is not waiting for this `interruptId`".into())),
+        _ => {
+            return Err(Refusal::new(
+                StatusCode::CONFLICT,
+                "interrupt_already_resolved",
+                "the run is not waiting for this `interruptId`",
+            ));
+        }
     }
     let decision = match action {
         Action::Accept => content.map_or(Decision::Accept, Decision::Answer),
@@ -64,9 +68,5 @@ pub(super) async fn decide(mut call: Call) -> Reply {
     };
     let (actor, key) =
         (call.identity()?.subject.clone(), call.idempotency_key()?.map(str::to_owned));
-    match tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await {
-        Ok(decided) => ok(&decided),
-        Err(why) if why.kind() == ErrorKind::Conflict => Err(stale(why.to_string())),
-        Err(why) => Err(why.into()),
-    }
+    ok(&tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await?)
 }

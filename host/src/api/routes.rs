@@ -19,7 +19,7 @@ use super::{
     Api, console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
     packs, runs, tools,
 };
-use crate::{AuditEvent, Interrupt, Json, Run, RunDetails, Scope, StoredPack};
+use crate::{AuditEvent, EffectRecord, Interrupt, Json, Run, RunDetails, Scope, StoredPack};
 
 /// A media type, and the schema of what has it.
 pub(super) type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);
@@ -202,6 +202,14 @@ pub(super) fn table() -> Vec<Route> {
             .query(&["state", "limit"])
             .gives::<effects::List>(JSON),
         route(
+            M::GET,
+            "/effects/{effectId}",
+            LEDGER,
+            "One write, with its result and audit events",
+            effects::show,
+        )
+        .gives::<EffectRecord>(JSON),
+        route(
             M::POST,
             "/effects/{effectId}/reconcile-result",
             RESULT,
@@ -242,7 +250,11 @@ pub(super) fn router(api: &Arc<Api>) -> Router {
     let router = table().into_iter().fold(Router::new(), add);
     router
         .method_not_allowed_fallback(wrong_method)
-        .fallback(|| async { Refusal::not_found("there is no such route; see /openapi.json") })
+        .fallback(|| async {
+            Refusal::not_found(
+                "there is no such route; see /openapi.json, and write the slash in an id as %2F",
+            )
+        })
         .layer(axum::middleware::map_response(stamp))
 }
 

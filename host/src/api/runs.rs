@@ -10,7 +10,7 @@ use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, json_with, ok};
 use crate::runs::{Labels, Submission};
 use crate::store::RunRow;
-use crate::{ErrorKind, Json, RunError, RunStatus, RunSummary};
+use crate::{Json, RunError, RunStatus, RunSummary};
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 pub(super) const MAX_LISTED: u64 = 500;
@@ -233,14 +233,7 @@ pub(super) async fn cancel(mut call: Call) -> Reply {
     let (tenant, id) = (call.tenant()?, call.id_in_path()?);
     let reason = closed::<Cancel>(&call.json().await?)?.reason.unwrap_or_default();
     let key = call.idempotency_key()?.map(str::to_owned);
-    match tenant.cancel_once(&id, key.as_deref()).await {
-        Ok(run) => {
-            tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::base::text::shorten(&reason, 500), "cancelled");
-            ok(&run)
-        }
-        Err(why) if why.kind() == ErrorKind::Conflict => {
-            Err(Refusal::new(StatusCode::CONFLICT, "run_terminal", why.to_string()))
-        }
-        Err(why) => Err(why.into()),
-    }
+    let run = tenant.cancel_once(&id, key.as_deref()).await?;
+    tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::base::text::shorten(&reason, 500), "cancelled");
+    ok(&run)
 }

@@ -35,6 +35,16 @@ impl ToolCall {
         &self.name
     }
 
+    /// The arguments as they were given, which from a pack may be any text.
+    pub fn arguments_text(&self) -> Option<&str> {
+        self.arguments.as_deref()
+    }
+
+    /// The idempotency key, if it has one.
+    pub fn key(&self) -> Option<&str> {
+        self.idempotency_key.as_deref()
+    }
+
     /// Sets the arguments, a JSON object.
     #[must_use]
     pub fn arguments(mut self, arguments: impl Into<Json>) -> Self {

@@ -11,6 +11,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     unfinished_run: Option<String>,
+    /// Where OpenWOP has a finer one than the kind's.
+    code: Option<&'static str>,
 }
 
 /// What kind of [`Error`] it is.
@@ -52,7 +54,7 @@ pub enum ErrorKind {
 impl Error {
     /// An error with a message that names the cause and the fix.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), unfinished_run: None }
+        Self { kind, message: message.into(), unfinished_run: None, code: None }
     }
 
     /// What kind of error it is.
@@ -74,6 +76,9 @@ impl Error {
 
     /// The `error` code of an OpenWOP error body.
     pub fn code(&self) -> &'static str {
+        if let Some(code) = self.code {
+            return code;
+        }
         match self.kind {
             ErrorKind::Config | ErrorKind::Invalid => "validation_error",
             ErrorKind::Pack => "pack_validation_failed",
@@ -91,9 +96,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn with_code(self, code: &'static str) -> Self {
+        Self { code: Some(code), ..self }
+    }
+
     /// Says what the error is about, in front of its message.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{subject}: {}", self.message))
+        Self { message: format!("{subject}: {}", self.message), ..self }
     }
 }
 

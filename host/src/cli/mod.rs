@@ -3,6 +3,7 @@
 mod args;
 mod author;
 mod effects;
+mod input;
 mod inspect;
 mod logging;
 mod prompt;
@@ -25,9 +26,9 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::base::error::error;
-use crate::base::text;
-use crate::{Config, Error, ErrorKind, Host, Json, Pack, Result, TenantHost};
+use crate::{Config, Error, ErrorKind, Host, Pack, Result, TenantHost};
 use args::{Cli, Command, Options};
+use input::json_argument;
 use terminal::Terminal;
 
 /// How a command ended, as its exit status.
@@ -311,20 +312,4 @@ fn shell_word(text: &str) -> String {
 
 fn names(tenants: &[TenantHost]) -> String {
     tenants.iter().map(TenantHost::name).collect::<Vec<_>>().join(", ")
-}
-
-/// The value of a flag that takes JSON: as text, `@FILE`, or `-` for stdin.
-fn json_argument(flag: &str, value: &str) -> Result<Json> {
-    let text = match value.strip_prefix('@') {
-        Some(path) => text::read_file(Path::new(path)),
-        None if value == "-" => tokio::task::block_in_place(|| text::read(std::io::stdin())),
-        None => Ok(value.trim_start_matches('\u{feff}').to_owned()),
-    };
-    let text = text.map_err(|why| error!(Invalid, "{flag}: {why}"))?;
-    let hint = if Path::new(value).is_file() {
-        format!("to read that file, write {flag} @{value}")
-    } else {
-        "give JSON text, @FILE or -".into()
-    };
-    Json::new(text).map_err(|why| error!(Invalid, "{flag} is {why}; {hint}"))
 }

@@ -122,7 +122,12 @@ impl Context {
         };
         let (replayed, recorded) =
             (tenant.replay(&id, pack.as_ref()).await?, tenant.run_details(&id).await?.run);
-        if replayed.output.is_some() && replayed.output != recorded.output {
+        if recorded.output.is_none() && recorded.error.is_none() {
+            self.terminal.note(&format!(
+                "The run is {}, so its journal ends before it does.",
+                recorded.status.as_str()
+            ));
+        } else if replayed.output.is_some() && replayed.output != recorded.output {
             self.terminal
                 .warning(&format!("this is not the recorded outcome; see `packhost runs {id}`"));
         }
@@ -175,7 +180,7 @@ impl Context {
             ));
         } else if error.code == "not_found" && details.member("serverId").is_some() {
             self.terminal.note(
-                "Name the server in packhost.toml, or pass --server ID=URL or --mcp-config FILE.",
+                "Name the server in packhost.toml and grant it to the tenant, if any; or pass --server ID=URL or --mcp-config FILE.",
             );
         } else if let Some(answer) = details.member("error").filter(|_| error.code == "mcp_error") {
             self.terminal.note(&crate::base::text::shorten(answer.as_str(), 2000));

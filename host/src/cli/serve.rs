@@ -100,6 +100,9 @@ pub(super) fn key(
             )
         }
     };
+    if tenant.is_some() {
+        terminal.note("A tenant has only the servers that are listed under [tenants.NAME.servers], and with any tenant there is no `local`.");
+    }
     if as_json {
         terminal.print_json(&json!({ "key": key, "sha256": sha256, "config": config }))?;
     } else {

@@ -314,6 +314,14 @@ fn locate_store(
             url: Secret::new(place.trim()),
             ca_file: ca_file.map(|path| folder.join(path)),
         }),
+        // Each of these would quietly start an empty ledger.
+        None if place.starts_with("postgres:") || place.starts_with("postgresql:") => {
+            Err("a URL starts with postgres://, with two slashes".into())
+        }
+        None if place.starts_with('~') => Err("`~` is not expanded; write the path in full".into()),
+        None if place == ":memory:" => {
+            Err("a store in memory would forget which writes were sent; write a path".into())
+        }
         None if !place.trim().is_empty() => Ok(StoreLocation::Sqlite(folder.join(place.trim()))),
         _ => Err("write the path of a SQLite file, or a postgres:// URL".into()),
     }

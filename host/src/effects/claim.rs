@@ -89,7 +89,9 @@ impl Ledger {
             }
             Ok(tx.insert_attempt(&new).await?.then_some(deadline))
         };
-        if let Some(deadline) = self.store.write_shared(claim_new_key).await? {
+        let claimed = self.store.write_shared(claim_new_key).await?;
+        fence.iter().for_each(Lease::mark_stored);
+        if let Some(deadline) = claimed {
             return Ok(Claim::Granted(ticket(intent, deadline, 0, None)));
         }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Host, TenantHost};
 use crate::base::error::Result;
 use crate::base::text::{counted, nearest, shorten};
-use crate::config::{Grant, Server};
+use crate::config::{Config, Grant, Server};
 use crate::mcp::{Attempt, HeaderPlan, Listing, McpError};
 use crate::packs::Pack;
 use crate::tools::{BindingProblem, Upstream};
@@ -62,6 +62,7 @@ impl Host {
                 )],
             ));
         }
+        findings.extend(self.check_grants());
         let grants = tenants
             .iter()
             .flat_map(|tenant| tenant.tenant.grants.values().map(move |grant| (tenant, grant)));
@@ -79,6 +80,19 @@ impl Host {
             }
         }
         findings
+    }
+
+    /// The first `[tenants]` table takes away `local`, which had every server.
+    fn check_grants(&self) -> impl Iterator<Item = Finding> {
+        let Config { servers, tenants, .. } = self.config();
+        let is_granted = |id: &String| {
+            tenants.is_empty() || tenants.values().any(|tenant| tenant.grants.contains_key(id))
+        };
+        servers.keys().filter(move |id| !is_granted(id)).flat_map(|id| {
+            let message =
+                format!("no tenant has it; grant it with the table [tenants.NAME.servers.{id:?}]");
+            about(format!("server {id}"), vec![(Severity::Warning, message)])
+        })
     }
 
     fn subject(&self, kind: &str, name: &str, tenant: &TenantHost) -> String {

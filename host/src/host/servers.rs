@@ -9,6 +9,7 @@ use super::TenantHost;
 use crate::base::call::HealthState;
 use crate::base::text::shorten;
 use crate::config::{Endpoint, Grant};
+use crate::mcp::ServerInfo;
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
 
@@ -20,11 +21,12 @@ pub(crate) struct ServerStatus {
     state: HealthState,
     /// `http` or `stdio`.
     transport: &'static str,
-    strict: bool,
+    /// `open` or `strict`.
+    profile: &'static str,
     /// The revision of MCP that was agreed.
     revision: Option<&'static str>,
     /// What the server calls itself.
-    name: Option<String>,
+    server_info: Option<ServerInfo>,
 }
 
 impl TenantHost {
@@ -41,10 +43,11 @@ impl TenantHost {
             server_id: server.id.clone(),
             state: health.map_or(HealthState::Unreachable, |health| health.state),
             transport: if matches!(server.endpoint, Endpoint::Http(_)) { "http" } else { "stdio" },
-            strict: server.is_strict(),
+            profile: if server.is_strict() { "strict" } else { "open" },
             revision: connection.as_ref().map(|connection| connection.revision.as_str()),
-            name: info.map(|info| {
-                format!("{} {}", shorten(&info.name, 100), shorten(&info.version, 100))
+            server_info: info.map(|info| ServerInfo {
+                name: shorten(&info.name, 100).into(),
+                version: shorten(&info.version, 100).into(),
             }),
         }
     }

@@ -146,6 +146,7 @@ impl TenantHost {
                 // It was handed back for want of memory, and a serving host will take it up again.
                 Err(why)
                     if why.kind() == ErrorKind::Limited
+                        && why.unfinished_run().is_some()
                         && self.runner().origin == crate::runs::SERVICE => {}
                 Ok(run) if run.status == RunStatus::Running => {}
                 ended => return ended,

@@ -143,7 +143,7 @@ pub(crate) struct Connection {
     pub(super) _session: Option<DropGuard>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub(crate) struct ServerInfo {
     pub name: String,
     pub version: String,

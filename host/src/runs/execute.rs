@@ -87,12 +87,19 @@ impl Runner {
             if let (Err(why), SERVICE) = (&outcome, self.origin) {
                 tracing::info!(run = lease.run_id, "handed back: {why}");
             }
-            let lease = lease.clone();
-            let release = self.store.write(move |tx| async move { tx.renew(&lease, None).await });
-            let _ = tokio::time::timeout(RELEASE_TIME, release).await;
+            let own = lease.clone();
+            let release = self.store.write(move |tx| async move { tx.renew(&own, None).await });
+            if let Ok(Ok(())) = tokio::time::timeout(RELEASE_TIME, release).await {
+                lease.mark_stored();
+            }
         }
         outcome.map_err(|why| {
-            if why.kind() == ErrorKind::Busy { why } else { why.leaving_unfinished(&lease.run_id) }
+            // Nobody will resume a run that was never stored.
+            if why.kind() == ErrorKind::Busy || lease.unstored().is_some() {
+                why
+            } else {
+                why.leaving_unfinished(&lease.run_id)
+            }
         })
     }
 

@@ -18,6 +18,8 @@ pub struct Interrupt {
     pub run_id: String,
     /// Its node, as `<pack name>.<node name>`.
     pub type_id: String,
+    /// The node's name alone.
+    pub node_id: String,
     /// What is needed.
     pub kind: InterruptKind,
     /// Where it stands.
@@ -77,6 +79,7 @@ impl From<WaitRow> for Interrupt {
         Self {
             interrupt_id: row.id,
             run_id: row.run_id,
+            node_id: row.type_id.rsplit('.').next().unwrap_or_default().into(),
             type_id: row.type_id,
             kind: row.kind,
             state: row.state,

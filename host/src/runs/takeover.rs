@@ -198,7 +198,8 @@ impl Runner {
                         Conflict,
                         "run {id} has already ended as {}",
                         ended.as_str()
-                    ));
+                    )
+                    .with_code("run_terminal"));
                 }
             }
             tx.cancel_waits(&id).await?;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{Decision, Interrupt, Run, Runner};
-use crate::base::error::{Result, error};
+use crate::base::error::{ErrorKind, Result, error};
 use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::base::wait::{InterruptKind, Wait};
@@ -102,7 +102,13 @@ impl Runner {
             tx.follow_waits(&run_id).await?;
             existing(&tx, &tenant, &id).await
         };
-        let decided = self.store.write(decide).await?;
+        let decided = self.store.write(decide).await.map_err(|why| {
+            if why.kind() == ErrorKind::Conflict {
+                why.with_code("interrupt_already_resolved")
+            } else {
+                why
+            }
+        })?;
         tracing::info!(
             run = decided.run_id,
             interrupt = decided.id,

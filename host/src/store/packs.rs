@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::sql::{Tx, damaged, params};
-use crate::base::error::Result;
+use super::Mode;
+use super::sql::{Connection, Tx, damaged, params};
+use crate::base::error::{Result, error};
 
 /// A pack that a tenant uploaded.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -30,6 +31,10 @@ impl Tx {
             .await?
             .is_none()
         {
+            // Every member of a group would find it missing, and send it.
+            if matches!(&self.0, Connection::Postgres(session) if session.mode == Mode::Shared) {
+                return Err(error!(Busy, "a component is stored alone"));
+            }
             self.execute(
                 "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 params![digest, bytes],

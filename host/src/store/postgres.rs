@@ -105,8 +105,8 @@ impl Connections {
                 Err(PoolError::Backend(why)) => return Err(classify(&why, &name)),
                 Err(_) => return Err(error!(Stopped, "the host has shut down")),
             };
-            let session = Session { client: Arc::new(client), name: name.clone() };
-            let outcome = tokio::time::timeout(TRANSACTION_TIME, session.run(work, mode)).await;
+            let session = Session { client: Arc::new(client), name: name.clone(), mode };
+            let outcome = tokio::time::timeout(TRANSACTION_TIME, session.run(work)).await;
             let outcome = outcome.unwrap_or_else(|_| Err(too_slow()));
             if outcome.as_ref().is_err_and(|why| {
                 matches!(why.kind(), ErrorKind::StoreUnavailable | ErrorKind::Store)
@@ -156,12 +156,13 @@ fn parse(url: &Secret) -> Result<(tokio_postgres::Config, Option<PathBuf>)> {
 #[derive(Clone)]
 pub(super) struct Session {
     client: Arc<Object>,
+    pub mode: Mode,
     name: Arc<str>,
 }
 
 impl Session {
-    async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
-        let tx = Tx(Connection::Postgres(self.clone()));
+    async fn run(&self, work: Work) -> Result<Output> {
+        let (tx, mode) = (Tx(Connection::Postgres(self.clone())), self.mode);
         if mode == Mode::Read {
             return work(tx).await;
         }
@@ -170,7 +171,8 @@ impl Session {
         self.script(&format!("{BEGIN}; SET LOCAL lock_timeout = '{patience}'")).await?;
         let outcome = work(tx).await;
         self.script(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }).await?;
-        outcome
+        // Each member now tries alone and finds its own fault. The connection is sound.
+        outcome.map_err(|why| if mode == Mode::Shared { error!(Busy, "{why}") } else { why })
     }
 
     pub(super) async fn script(&self, sql: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::sql::{Tx, params};
+use super::sql::{Row, Tx, params};
 use super::{Backend, Mode};
 use crate::base::error::Result;
 
@@ -41,19 +41,12 @@ async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
         "UPDATE effects SET idempotency_key = NULL, failed = NULL, output_schema = NULL, arguments = NULL,
              answer = NULL, evidence = NULL WHERE id IN ({expired}) AND {SETTLED}"
     );
-    const OLD_RUNS: &str =
-        "SELECT id FROM runs WHERE finished_at < $1 ORDER BY finished_at, id LIMIT $2";
-    tx.execute(
-        &format!("DELETE FROM journal WHERE run_id IN ({OLD_RUNS})"),
-        params![before, ROWS_AT_ONCE],
-    )
-    .await?;
-    let runs = format!("DELETE FROM runs WHERE id IN ({OLD_RUNS})");
+    let runs = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE finished_at < $1 LIMIT $2) RETURNING id";
     let audit = "DELETE FROM audit WHERE (tenant, event_id) IN (SELECT tenant, event_id FROM audit WHERE at < $1 LIMIT $2)";
     let purged = [
         tx.execute(&derived, params![before, ROWS_AT_ONCE, false]).await?,
         tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
-        tx.execute(&runs, params![before, ROWS_AT_ONCE]).await?,
+        delete_journals(tx, tx.query(runs, params![before, ROWS_AT_ONCE]).await?).await?,
         tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
     ];
     if purged.contains(&ROWS_AT_ONCE) {
@@ -62,4 +55,14 @@ async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     tx.delete_unused_components().await?;
     tx.execute("UPDATE packhost_schema SET purged_at = {now}", &[]).await?;
     Ok(false)
+}
+
+/// Returns how many runs there were.
+async fn delete_journals(tx: &Tx, runs: Vec<Row>) -> Result<u64> {
+    let count = runs.len() as u64;
+    for mut run in runs {
+        tx.execute("DELETE FROM journal WHERE run_id = $1", params![&run.next::<String>()?])
+            .await?;
+    }
+    Ok(count)
 }

@@ -310,9 +310,9 @@ impl Tx {
     /// Extends the lease, or with `None` gives it up.
     pub(crate) async fn renew(&self, lease: &Lease, by: Option<Duration>) -> Result<()> {
         self.admit(lease).await?;
-        // Only the epoch counts: a renewal may cross with this process's own finish or parking of the run.
+        // Only the epoch counts: a renewal may cross with this process's own finish, parking or release of the run.
         let update =
-            "UPDATE runs SET lease_until = CASE WHEN parked = 1 THEN lease_until ELSE COALESCE({now} + $3, 0) END
+            "UPDATE runs SET lease_until = CASE WHEN parked = 1 OR lease_until = 0 THEN lease_until ELSE COALESCE({now} + $3, 0) END
             WHERE id = $1 AND epoch = $2";
         lease.check(self.execute(update, params![&lease.run_id, lease.epoch, by]).await? == 1)
     }

@@ -175,3 +175,15 @@ fn responses_are_as_the_openapi_document_says() {
     }
     assert_eq!(check("post", "/mcp", "/mcp", "null").refusal(), "406 validation_error");
 }
+
+#[test]
+fn a_run_that_was_never_stored_is_not_promised_a_resume() {
+    let database = Database::postgres();
+    let Database::Postgres(postgres) = &database else { unreachable!() };
+    let project =
+        database.project(super::config("store_timeout = '200ms'", &Scripted::plain(), ""));
+    let host = Serving::start(&project);
+    postgres.crash();
+    let refusal = host.send("a", &format!("POST /invoke/{PROBE}"), "[]").is(503).json();
+    assert!(refusal["details"].is_null() && !refusal.to_string().contains("resumed"), "{refusal}");
+}

@@ -51,7 +51,7 @@ async function take(ctx, kind, step, seen) {
     case "log":
       return console.log(value);
     case "now":
-      return ctx.now();
+      return ctx.nowMs();
     case "native":
       return [new Date().toISOString(), Math.random(), crypto.randomUUID()];
     case "random":

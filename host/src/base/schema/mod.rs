@@ -5,7 +5,8 @@ mod walk;
 
 use std::sync::Arc;
 
-use jsonschema::{Draft, PatternOptions, Validator};
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 use super::json::Json;
@@ -44,6 +45,27 @@ pub(crate) struct Violation {
 }
 
 impl Violation {
+    /// Of the choices that a value fails, the one that it got furthest into says the most.
+    fn nearest(error: &ValidationError<'_>) -> Self {
+        let depth =
+            |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
+        if let ValidationErrorKind::AnyOf { context }
+        | ValidationErrorKind::OneOfNotValid { context } = error.kind()
+            && let Some(deeper) = context
+                .iter()
+                .flatten()
+                .max_by_key(|inner| depth(inner))
+                .filter(|inner| depth(inner) > depth(error))
+        {
+            return Self::nearest(deeper);
+        }
+        Self {
+            pointer: shorten(error.instance_path().as_str(), 200).into_owned(),
+            // The value itself may be huge or private; the pointer finds it.
+            problem: shorten(&error.masked_with("the value").to_string(), 500).into_owned(),
+        }
+    }
+
     fn of_whole(problem: impl Into<String>) -> Self {
         Self { pointer: String::new(), problem: problem.into() }
     }
@@ -95,11 +117,7 @@ impl Schema {
         }
         let value = value.to_value();
         let checked = budget::within(|| {
-            validator.validate(&value).map_err(|error| Violation {
-                pointer: shorten(error.instance_path().as_str(), 200).into_owned(),
-                // The value itself may be huge or private; the pointer finds it.
-                problem: shorten(&error.masked_with("the value").to_string(), 500).into_owned(),
-            })
+            validator.validate(&value).map_err(|error| Violation::nearest(&error))
         });
         checked.unwrap_or_else(|| Err(Violation::of_whole(budget::TOO_COSTLY)))
     }
