@@ -60,12 +60,8 @@ fn a_new_pack_passes_its_test_builds_and_runs(
     project.write(&path, source.replacen(good, bad, 1));
     let line = source.lines().position(|line| line.contains(good)).unwrap() + 1;
     let broken = as_author(&project, "packhost build 'My Pack' --quiet").exited(1).stderr;
-    assert!(
-        [format!("{main}:{line}"), format!("{main}\", line {line}")]
-            .iter()
-            .any(|place| broken.contains(place)),
-        "{broken}"
-    );
+    assert_contains!(broken, format!("{main}:{line}"));
+    assert!(!broken.contains("Traceback"), "{broken}");
 }
 
 #[test]

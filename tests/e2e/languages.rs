@@ -196,7 +196,7 @@ fn python_and_js_reach_no_file_socket_or_variable() {
     let project = Project::empty().probing("probe-js");
     project.write("secret.js", "export default 'the secret'");
     let output = project
-        .spawn_steps(json!([{ "import": project.path("secret.js") }]), &["--json"])
+        .spawn_steps(json!([{ "hidden_import": project.path("secret.js") }]), &["--json"])
         .wait()
         .exited(1);
     assert_eq!(output.json()["error"]["code"], "sandbox_invocation_error");
@@ -226,13 +226,14 @@ fn an_exception_is_shown_with_its_message_and_source_line() {
 }
 
 #[test]
-fn an_exception_in_a_timer_is_shown_too() {
-    let output =
-        Project::empty().probing("probe-js").spawn_steps(json!(["timer"]), &[]).wait().exited(1);
-    assert!(
-        output.stderr.contains("node_failed: SyntaxError")
-            && output.stderr.contains("at index.js:"),
-        "{}",
-        output.stderr
-    );
+fn what_would_end_the_js_engine_is_explained() {
+    let project = Project::empty().probing("probe-js");
+    for (step, explanation) in [
+        (json!("timer"), ["node_failed: SyntaxError", "at index.js:"]),
+        (json!({ "import": "./late.js" }), ["give import() a fixed string", "at index.js:"]),
+        (json!("stall"), ["sandbox_invocation_error", "nothing will ever settle"]),
+    ] {
+        let shown = project.spawn_steps(json!([step]), &[]).wait().exited(1).stderr;
+        explanation.into_iter().for_each(|part| assert_contains!(shown, part));
+    }
 }

@@ -9,6 +9,7 @@ import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 
 import { rolldown } from "rolldown";
+import { parseAst } from "rolldown/parseAst";
 
 const [folder, sdk, witPath, output] = process.argv.slice(2);
 const work = join(dirname(output), "js");
@@ -60,6 +61,18 @@ function authorsLines({ code, map }) {
   return Object.fromEntries(places);
 }
 
+/** An `import()` that the bundler could not resolve would trap the engine, so it is made to reject. */
+function withoutDynamicImports(code) {
+  const visit = (node) => {
+    // A name of the same length, so that no position moves.
+    if (node.type === "ImportExpression") code = `${code.slice(0, node.start)}mport$${code.slice(node.start + 6)}`;
+    for (const child of Object.values(node)) if (child && typeof child === "object") visit(child);
+  };
+  visit(parseAst(code));
+  const why = "a pack can import only what is bundled; give import() a fixed string";
+  return `${code}\nasync function mport$() { throw new TypeError(${quoted(why)}); }`;
+}
+
 function componentize(code, places) {
   // The engine's loader takes no spaces in a path, and the pack's own may have some.
   const cwd = mkdtempSync(join(tmpdir(), "packhost-"));
@@ -85,7 +98,7 @@ try {
   const chunk = await bundle(join(work, "entry.js"));
   const modules = chunk.moduleIds.filter((id) => isAbsolute(id) && !id.includes("/.packhost/"));
   writeFileSync(join(dirname(output), "imported"), modules.join("\n"));
-  componentize(chunk.code, authorsLines(chunk));
+  componentize(withoutDynamicImports(chunk.code), authorsLines(chunk));
 } catch (error) {
   console.error(stripVTControlCharacters(error.message));
   process.exit(1);

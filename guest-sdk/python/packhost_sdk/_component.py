@@ -116,16 +116,15 @@ def _keep_sources() -> None:
             linecache.cache[path] = (0, None, lines, path)
 
 
-def _explain(error: BaseException, causes: int = _MAX_CAUSES) -> str:
+def _explain(error: BaseException, import_hint: str, causes: int = _MAX_CAUSES) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_authors(f.filename)]
     places = (
         f"\n  at {_MOUNT.sub('', frame.filename, 1)}:{frame.lineno}: {frame.line or frame.name}"
         for frame in reversed(frames[-_MAX_FRAMES:])
     )
-    is_late_import = type(error) in (ModuleNotFoundError, LookupError)
-    hint = "; a pack has only what is imported at the top of a file" if is_late_import else ""
+    hint = f"; {import_hint}" if type(error) in (ModuleNotFoundError, LookupError) else ""
     cause = error.__cause__ if causes else None
-    because = f"\ncaused by {_explain(cause, causes - 1)}" if cause else ""
+    because = f"\ncaused by {_explain(cause, import_hint, causes - 1)}" if cause else ""
     return f"{type(error).__name__}: {error}{hint}{''.join(places)}{because}"
 
 
@@ -136,16 +135,32 @@ def _failure(error: BaseException) -> Any:
             return nodes.NodeError(str(error.code), escape_surrogates(str(error.message)), details)
     except (TypeError, ValueError) as unwritable:
         error = unwritable
-    return nodes.NodeError("node_failed", escape_surrogates(_explain(error)), None)
+    message = _explain(error, "a pack has only what is imported at the top of a file")
+    return nodes.NodeError("node_failed", escape_surrogates(message), None)
 
 
-def export(module: ModuleType, version: str, description: str) -> type:
-    """The class that the builder exports as `nodes`, for the one `Pack` of a module."""
+class UnloadableError(Exception):
+    """`packhost build` shows only the message of this, without the builder's own frames."""
+
+
+def _pack_of(module: ModuleType) -> Pack:
     packs = {value for value in vars(module).values() if isinstance(value, Pack)}
     if len(packs) != 1:
         raise TypeError(f'{module.__name__}.py must have one `pack = Pack("its.name")`')
-    pack = packs.pop()
-    described = pack._describe(version, description or None)
+    return packs.pop()
+
+
+def export(module: str, version: str, description: str) -> type:
+    """The class that the builder exports as `nodes`, for the one `Pack` of a module."""
+    try:
+        pack = _pack_of(importlib.import_module(module))
+        described = pack._describe(version, description or None)
+    except SyntaxError as error:
+        shown = "".join(traceback.format_exception_only(error))
+        raise UnloadableError("\n" + _MOUNT.sub("", shown, 1)) from None
+    except Exception as error:
+        hint = "a pack has its own files, and the pure-Python `dependencies` of pyproject.toml"
+        raise UnloadableError(_explain(error, hint)) from None
     _keep_sources()
 
     class Nodes:

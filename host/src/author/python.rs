@@ -11,6 +11,15 @@ use crate::base::error::{Result, error};
 
 const BUILDER: &str = "componentize-py==0.25.1";
 const INSTALL: &str = "install Python 3.11 or later, as with: apt install python3 python3-venv";
+/// Of a pack that fails to load, this shows what the SDK says and not the traceback around that.
+const RUN_BUILDER: &str = r#"
+import re, sys, componentize_py
+try:
+    sys.exit(componentize_py.script())
+except AssertionError as failure:
+    reason = re.search(r"UnloadableError: \n?(.*?)\s+Caused by:", str(failure), re.DOTALL)
+    sys.exit(reason[1] if reason else str(failure))
+"#;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -51,7 +60,7 @@ pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progres
         project.description.unwrap_or_default()
     ]);
     let entry = format!(
-        "from importlib import import_module\nfrom packhost_sdk._component import export\n\nNodes = export(import_module({module}), *{about})\n"
+        "from packhost_sdk._component import export\n\nNodes = export({module}, *{about})\n"
     );
     write_if_changed(&source.own("build/entry/packhost_entry.py"), entry.as_bytes())?;
 
@@ -59,7 +68,7 @@ pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progres
     let paths =
         [".", ".packhost/sdk/python", ".packhost/build/entry", ".packhost/build/dependencies"];
     let mut builder = python(source)
-        .args(["-c", "import sys, componentize_py; sys.exit(componentize_py.script())"])
+        .args(["-c", RUN_BUILDER])
         .args([
             "--quiet",
             "--wit-path=.packhost/build/wit",

@@ -150,6 +150,10 @@ fn fault(error: wasmtime::Error, last_words: &str) -> Halt {
             "the pack reached outside its memory; it may have overflowed its stack".into()
         }
         (_, "") => format!("the pack stopped: {}", error.root_cause()),
+        // StarlingMonkey's words for an event loop that ran dry.
+        (_, words) if words.contains("event loop error, but no exception is pending") => {
+            "the node awaits a promise that nothing will ever settle".into()
+        }
         (Some(Trap::UnreachableCodeReached), words) => words.to_owned(),
         (_, words) => format!("the pack stopped: {}; it last said: {words}", error.root_cause()),
     };

@@ -133,8 +133,9 @@ impl Tx {
         lock: bool,
     ) -> Result<Option<EffectRow>> {
         let lock = if lock { "{for_update}" } else { "" };
+        // The `|| ''` keeps the planner to the primary key, also while the table is still small.
         let select = format!(
-            "SELECT {COLUMNS}, failed, answer FROM effects WHERE id = $1 AND tenant = $2 {lock}"
+            "SELECT {COLUMNS}, failed, answer FROM effects WHERE id = $1 AND tenant || '' = $2 {lock}"
         );
         let row = if id.contains('\0') {
             None

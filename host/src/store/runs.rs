@@ -210,8 +210,9 @@ impl Tx {
 
     /// With `lock`, nobody else changes the run before this transaction ends.
     pub(crate) async fn run(&self, tenant: &str, id: &str, lock: bool) -> Result<RunRow> {
+        // The `|| ''` keeps the planner to the primary key, also while the table is still small.
         let select = format!(
-            "{SELECT} WHERE tenant = $1 AND id = $2 {}",
+            "{SELECT} WHERE tenant || '' = $1 AND id = $2 {}",
             if lock { "{for_update}" } else { "" }
         );
         // PostgreSQL would refuse the NUL rather than find nothing.

@@ -60,8 +60,12 @@ async function take(ctx, kind, step, seen) {
       return raw(ctx.settings).text;
     case "timer":
       return new Promise(() => setTimeout(() => JSON.parse("{")));
+    case "stall":
+      return new Promise(() => {});
     case "import":
-      return import(value);
+      return ["é😀", await import(value)];
+    case "hidden_import":
+      return new Function("path", "return import(path)")(value);
     case "escape": {
       const attempts = [() => globalThis.require("node:fs"), () => fetch(`file://${value[0]}`), () => fetch(`http://127.0.0.1:${value[1]}`), () => process.env];
       const outcomes = await Promise.allSettled(attempts.map(async (attempt) => attempt()));

@@ -47,8 +47,14 @@ fn measure(process: &Running) -> [usize; 4] {
     ]
 }
 
-fn good_steps(round: usize) -> Value {
-    let on_stdio = ["pid", "pid", "pid", "grandchild", "pid", "hang", "pid", "crash"][round % 8];
+fn good_steps(round: usize, start: Instant) -> Value {
+    // A server that crashed more often would be left to back off, and hardly ever run.
+    let on_stdio = match (start.elapsed().as_secs() % 15, round % 16) {
+        (14, _) => "crash",
+        (_, 3) => "grandchild",
+        (_, 5 | 13) => "hang",
+        _ => "pid",
+    };
     let fan_out = batch((0..8).map(|n| call("read", json!({ "n": n }))));
     let guarded = round.is_multiple_of(10).then(|| call("guarded", json!({})));
     [fan_out, call("write", json!({})), json!({ "call": { "server": "child", "tool": on_stdio } })]
@@ -59,7 +65,8 @@ fn good_steps(round: usize) -> Value {
 
 fn main() {
     let minutes: usize = std::env::args().nth(1).map_or(20, |text| text.parse().unwrap());
-    let server = flapping(Instant::now());
+    let start = Instant::now();
+    let server = flapping(start);
     let packs = ["probe", "hostile", "arithmetic"].map(pack);
     let project = Project::new(format!(
         "listen = '127.0.0.1:0'\nretention = '1m'\npacks = {:?}\nlimits = {{ cpu_time = '200ms', wall_time = '3s', memory = '64MiB' }}
@@ -73,7 +80,7 @@ fn main() {
     let invoke = |node: &str, input: Value| {
         host.send(&host.key, &format!("POST /invoke/private.test.{node}"), input.to_string())
     };
-    let good = |round| invoke("probe.steps", good_steps(round));
+    let good = |round| invoke("probe.steps", good_steps(round, start));
     let hostile = |round: usize| invoke("hostile.misbehave", WAYS[round % WAYS.len()].into());
     let other = |round: usize| match round % 4 {
         0 => host.send(&host.key, "PUT /packs", &upload),

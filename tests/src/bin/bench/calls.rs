@@ -170,7 +170,8 @@ pub async fn command(bench: &Bench) {
         &work("read", 1, 200, 0).to_string(),
     ]);
     let finish = |command: &mut Command| {
-        std::future::ready(assert!(command.output().unwrap().status.success()))
+        assert!(command.output().unwrap().status.success());
+        std::future::ready(())
     };
     finish(&mut packhost).await;
     for _ in 0..ROUNDS {
