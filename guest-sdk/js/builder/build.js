@@ -1,13 +1,14 @@
 // What `packhost build` runs: node build.js PACK_FOLDER SDK_FOLDER WIT_FOLDER OUTPUT
 
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { accessSync, constants, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { SourceMap } from "node:module";
-import { tmpdir } from "node:os";
+import { tmpdir, userInfo } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 
+import wizer from "@bytecodealliance/wizer";
 import { rolldown } from "rolldown";
 import { parseAst } from "rolldown/parseAst";
 
@@ -73,13 +74,25 @@ function withoutDynamicImports(code) {
   return `${code}\nasync function mport$() { throw new TypeError(${quoted(why)}); }`;
 }
 
+/** jco hides `HOME` from wizer, which then needs the account's own home. In a container there may be none. */
+function wizerFor(spareHome) {
+  try {
+    accessSync(userInfo().homedir, constants.W_OK);
+    return wizer;
+  } catch {
+    const [home, program] = [spareHome, wizer].map((path) => `'${path.replaceAll("'", "'\\''")}'`);
+    writeFileSync(join(work, "wizer"), `#!/bin/sh\nHOME=${home} exec ${program} "$@"\n`, { mode: 0o755 });
+    return join(work, "wizer");
+  }
+}
+
 function componentize(code, places) {
   // The engine's loader takes no spaces in a path, and the pack's own may have some.
   const cwd = mkdtempSync(join(tmpdir(), "packhost-"));
   try {
     writeFileSync(join(cwd, "bundle.js"), `${code}\nconst authorsLines = ${quoted(places)};\n`);
     const jco = fileURLToPath(new URL("node_modules/.bin/jco", import.meta.url));
-    const flags = ["--wit", witPath, "--out", output, "--disable", "http", "fetch-event"];
+    const flags = ["--wit", witPath, "--out", output, "--wizer-bin", wizerFor(cwd), "--disable", "http", "fetch-event"];
     const { status, stderr } = spawnSync(process.execPath, [jco, "componentize", "bundle.js", ...flags], { cwd });
     const placed = (whole, line) => places[line] ?? whole;
     const ownFrames = /^\s+at .*(file:\/\/|node:).*\n?/gm;
