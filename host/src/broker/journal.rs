@@ -130,7 +130,6 @@ impl Journal {
 
     /// Entries are recorded only between steps, so a commit during a step has covered them all.
     pub(super) fn mark_durable(&self) {
-        self.lease.mark_stored();
         let mut state = lock(&self.state);
         state.buffered.clear();
         state.buffered_bytes = 0;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{Decision, Interrupt, Run, Runner};
-use crate::base::error::{ErrorKind, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::base::json::Json;
 use crate::base::schema::Schema;
 use crate::base::wait::{InterruptKind, Wait};
@@ -90,25 +90,15 @@ impl Runner {
                 return Ok(wait);
             } else if wait.state != InterruptState::Pending {
                 let by = wait.actor.map(|actor| format!(" by {actor}")).unwrap_or_default();
-                return Err(error!(
-                    Conflict,
-                    "interrupt {id} is already {}{by}",
-                    wait.state.as_str()
-                ));
+                return Err(too_late(&id, &format!("is already {}{by}", wait.state.as_str())));
             } else if wait.expires_at <= run.now {
-                return Err(error!(Conflict, "interrupt {id} has timed out"));
+                return Err(too_late(&id, "has timed out"));
             }
             tx.close_wait(&run_id, &id, &closing).await?;
             tx.follow_waits(&run_id).await?;
             existing(&tx, &tenant, &id).await
         };
-        let decided = self.store.write(decide).await.map_err(|why| {
-            if why.kind() == ErrorKind::Conflict {
-                why.with_code("interrupt_already_resolved")
-            } else {
-                why
-            }
-        })?;
+        let decided = self.store.write(decide).await?;
         tracing::info!(
             run = decided.run_id,
             interrupt = decided.id,
@@ -136,6 +126,10 @@ impl Run {
 
 async fn existing(tx: &Tx, tenant: &str, id: &str) -> Result<WaitRow> {
     tx.wait(tenant, id).await?.ok_or_else(|| error!(NotFound, "there is no interrupt `{id}`"))
+}
+
+fn too_late(id: &str, why: &str) -> Error {
+    error!(Conflict, "interrupt {id} {why}").with_code("interrupt_already_resolved")
 }
 
 async fn checked(
