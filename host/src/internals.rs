@@ -1,7 +1,9 @@
 //! Ways in for this repository's benchmarks and fuzzing. None of it is promised to embedders.
 
-use crate::base::error::{Result, error};
-use crate::{Host, Json, Pack};
+use crate::error::{Result, error};
+use crate::host::Host;
+use crate::json::Json;
+use crate::packs::Pack;
 
 /// Runs a node in a fresh sandbox under the host's limits, with no store and no servers.
 pub async fn invoke_alone(host: &Host, pack: &Pack, node: &str, input: &Json) -> Result<Json> {

@@ -44,42 +44,52 @@
 
 mod api;
 mod author;
-mod base;
 mod broker;
+mod calls;
 #[doc(hidden)]
 pub mod cli;
 mod config;
 mod effects;
+mod error;
+#[cfg(test)]
+mod fuzz;
+mod hash;
 mod host;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod json;
 mod mcp;
 mod packs;
 mod runs;
 mod sandbox;
+mod schema;
 mod store;
+mod sync;
 mod tenants;
+mod text;
+mod time;
+mod tls;
 mod tools;
-
-pub use async_trait::async_trait;
+mod waits;
 
 pub use api::Service;
-pub use base::call::{
-    Answer, CallError, Effect, Failure, Level, Request, Retry, RunError, ToolCall,
-};
-pub use base::error::{Error, ErrorKind, Result};
-pub use base::json::Json;
-pub use base::wait::{InterruptKind, Writes};
+pub use async_trait::async_trait;
 pub use broker::{AnswerSource, Elicitor, Event, Observer};
+pub use calls::{
+    Answer, CallError, Effect, Failure, Level, LogLine, Request, Retry, RunError, ToolCall, Writes,
+};
 pub use config::{
     Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
 };
 pub use effects::{EffectRecord, Reconciliation, Verdict};
+pub use error::{Error, ErrorKind, Result};
 pub use host::{Finding, Host, HostBuilder, Severity, TenantHost};
+pub use json::Json;
 pub use mcp::{Progress, Question, QuestionAnswer, Vault};
 pub use packs::{Node, Pack};
-pub use runs::{CallRecord, Decision, Interrupt, LogLine, Run, RunDetails, RunSummary};
+pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunSummary};
 pub use store::{AuditEvent, AuditKind, EffectState, InterruptState, RunStatus, StoredPack};
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};
+pub use waits::InterruptKind;

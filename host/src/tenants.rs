@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
 use crate::config::{Config, Grant, Key, LOCAL_TENANT, Limits, Scope, TenantConfig};
+use crate::error::{Result, error};
+use crate::json::Json;
 
 /// One tenant's grants, limits and settings.
 #[derive(Debug)]

@@ -10,11 +10,12 @@ use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
-use super::Api;
 use super::guard::{Identity, header};
 use super::reply::Refusal;
+use super::state::Api;
+use crate::host::TenantHost;
+use crate::json::Json;
 use crate::runs::{Labels, RequestKey};
-use crate::{Json, TenantHost};
 
 const MAX_BODY_DEPTH: usize = 128;
 

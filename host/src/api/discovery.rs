@@ -9,10 +9,9 @@ use super::call::Call;
 use super::guard::PROTOCOL_VERSION;
 use super::reply::{Reply, json_with};
 use super::runs::EVENT_LOG_VERSION;
-use crate::Json;
-use crate::base::now_ms;
-use crate::base::text::timestamp;
 use crate::config::Revision;
+use crate::json::Json;
+use crate::time::{now_ms, timestamp};
 
 const YEAR_MS: u64 = 365 * 86_400_000;
 

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, ok};
-use crate::base::text::timestamp;
-use crate::{EffectRecord, EffectState, Json, Reconciliation, Verdict};
+use crate::effects::{EffectRecord, Reconciliation, Verdict};
+use crate::json::Json;
+use crate::store::EffectState;
+use crate::time::timestamp;
 
 pub(super) const MAX_LISTED: u64 = 10_000;
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
-use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::sse::{KeepAlive, Sse};
+use axum::response::{IntoResponse, sse};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
@@ -14,20 +14,23 @@ use serde_json::json;
 use super::call::Call;
 use super::reply::{Refusal, Reply, ok};
 use super::runs::{Snapshot, opaque};
-use crate::base::deadline::Backoff;
-use crate::base::text::timestamp;
 use crate::broker::Negotiation;
 use crate::config::Revision;
-use crate::runs::{History, Labels};
-use crate::store::WaitRow;
-use crate::{Interrupt, InterruptKind, InterruptState, Json, Result, RunStatus, TenantHost};
+use crate::error::Result;
+use crate::host::TenantHost;
+use crate::json::Json;
+use crate::runs::{History, Interrupt, Labels};
+use crate::store::{InterruptState, RunStatus, WaitRow};
+use crate::time::{Backoff, timestamp};
+use crate::waits::InterruptKind;
 
 /// In seconds.
 pub(super) const LONGEST_POLL: u64 = 60;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Event {
+#[schemars(rename = "Event")]
+pub(super) struct RunEvent {
     event_id: String,
     run_id: String,
     #[serde(rename = "type")]
@@ -44,7 +47,7 @@ pub(super) struct Event {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Polled {
     run_id: String,
-    events: Vec<Event>,
+    events: Vec<RunEvent>,
     last_sequence: u64,
     status: RunStatus,
     is_terminal: bool,
@@ -212,7 +215,7 @@ async fn next_events(
         let history = tenant.history(run_id).await?;
         let (row, drafts) = (&history.row, drafts(&history));
         let last_sequence = drafts.len() as u64 - 1;
-        let event = |(sequence, (kind, at, payload)): (u64, Draft)| Event {
+        let event = |(sequence, (kind, at, payload)): (u64, Draft)| RunEvent {
             event_id: format!("{}-{sequence}", opaque(run_id)),
             run_id: run_id.to_owned(),
             node_id: (!kind.starts_with("run.")).then(|| row.node.clone()),
@@ -269,7 +272,7 @@ pub(super) async fn stream(call: Call) -> Reply {
         .map_err(|_| Refusal::invalid("Last-Event-ID is an event's sequence"))?;
     tenant.run_row(&id).await?;
     let open_request = call.identity;
-    let next = move |(mut after, mut queued): (Option<u64>, VecDeque<Event>)| {
+    let next = move |(mut after, mut queued): (Option<u64>, VecDeque<RunEvent>)| {
         let _held_by_the_stream = &open_request;
         let (tenant, id, draining) = (tenant.clone(), id.clone(), draining.clone());
         async move {

@@ -5,10 +5,10 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::Api;
 use super::reply::Refusal;
-use crate::host::Caller;
-use crate::{Scope, TenantHost};
+use super::state::Api;
+use crate::config::Scope;
+use crate::host::{Caller, TenantHost};
 
 pub(super) const PROTOCOL_VERSION: &str = "2.0";
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::call::Call;
 use super::reply::{Reply, ok};
-use crate::base::error::error;
+use crate::error::error;
 
 const PROBE_TIME: Duration = Duration::from_secs(2);
 

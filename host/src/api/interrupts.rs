@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, ok};
-use crate::{Decision, ErrorKind, Interrupt, Json};
+use crate::error::ErrorKind;
+use crate::json::Json;
+use crate::runs::{Decision, Interrupt};
 
 pub(super) const MAX_LISTED: u64 = 1000;
 

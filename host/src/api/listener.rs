@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use super::Api;
+use super::state::Api;
 
 const MAX_CONNECTIONS: usize = 10_000;
 const MAX_HEAD_SIZE: usize = 64 << 10;

@@ -16,10 +16,11 @@ use serde_json::{Value, json};
 
 use super::call::{Call, is_traceparent};
 use super::reply::{Refusal, Reply};
-use crate::base::error::error;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::host::TenantHost;
+use crate::json::Json;
 use crate::runs::{Labels, RequestKey, Submission};
-
-use crate::{Error, ErrorKind, Json, Result, TenantHost, ToolDescriptor};
+use crate::tools::ToolDescriptor;
 
 /// Has no sessions in either era, so that any host can take any request.
 pub(super) async fn handle(mut call: Call) -> Reply {

@@ -14,8 +14,9 @@ use prometheus_client::registry::Registry;
 use super::call::Call;
 use super::reply::Reply;
 use super::routes::Route;
-use crate::base::error::error;
-use crate::{AnswerSource, Event, Observer, Request};
+use crate::broker::{AnswerSource, Event, Observer};
+use crate::calls::Request;
+use crate::error::error;
 
 pub(super) const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const STORE_TIME: Duration = Duration::from_secs(2);

@@ -17,31 +17,25 @@ mod packs;
 mod reply;
 mod routes;
 mod runs;
+mod state;
 mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use mcp::serve_stdio;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use mcp::serve_stdio;
-
-use crate::base::error::error;
-use crate::{Host, HostBuilder, Result};
+use self::state::Api;
+use crate::error::{Result, error};
+use crate::host::{Host, HostBuilder};
 
 /// The longest that runs may go on after the order to stop. The rest is for writes in flight.
 const LONGEST_GRACE: Duration = Duration::from_secs(5);
 
 /// `packhost serve`, for embedders. Any number of them can share one PostgreSQL.
 pub struct Service(Arc<Api>);
-
-struct Api {
-    host: Host,
-    metrics: Arc<metrics::Metrics>,
-    /// Cancelled when the service begins to drain.
-    draining: CancellationToken,
-}
 
 impl Service {
     /// Builds the host, opens its store, and loads the config's packs.

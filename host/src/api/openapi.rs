@@ -10,7 +10,7 @@ use super::guard::Access;
 use super::reply::{Refusal, Reply, ok};
 use super::routes::{Content, Route, table};
 use super::{effects, events, interrupts, runs};
-use crate::{EffectState, RunStatus};
+use crate::store::{EffectState, RunStatus};
 
 pub(super) async fn show(_: Call) -> Reply {
     let settings = SchemaSettings::draft2020_12()

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use super::reply::{Reply, ok};
-use crate::Scope;
+use crate::config::Scope;
 use crate::host::{Caller, ServerStatus};
 use crate::store::Minute;
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use super::reply::{Reply, ok};
-use crate::StoredPack;
+use crate::store::StoredPack;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "PackList")]

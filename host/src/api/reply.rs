@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::base::text::shorten;
-use crate::{Error, ErrorKind, Json};
+use crate::error::{Error, ErrorKind};
+use crate::json::Json;
+use crate::text::shorten;
 
 pub(super) type Reply = Result<Response, Refusal>;
 

@@ -15,11 +15,16 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::call::Call;
 use super::guard::{Access, PROTOCOL_VERSION};
 use super::reply::{Refusal, Reply};
+use super::state::Api;
 use super::{
-    Api, console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
+    console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
     packs, runs, tools,
 };
-use crate::{AuditEvent, EffectRecord, Interrupt, Json, Run, RunDetails, Scope, StoredPack};
+use crate::config::Scope;
+use crate::effects::EffectRecord;
+use crate::json::Json;
+use crate::runs::{Interrupt, Run, RunDetails};
+use crate::store::{AuditEvent, StoredPack};
 
 /// A media type, and the schema of what has it.
 pub(super) type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);

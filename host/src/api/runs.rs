@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::call::{Call, closed};
 use super::reply::{Refusal, Reply, json_with, ok};
-use crate::runs::{Labels, Submission};
-use crate::store::RunRow;
-use crate::{Json, RunError, RunStatus, RunSummary};
+use crate::calls::RunError;
+use crate::json::Json;
+use crate::runs::{Labels, RunSummary, Submission};
+use crate::store::{RunRow, RunStatus};
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 pub(super) const MAX_LISTED: u64 = 500;
@@ -234,6 +235,6 @@ pub(super) async fn cancel(mut call: Call) -> Reply {
     let reason = closed::<Cancel>(&call.json().await?)?.reason.unwrap_or_default();
     let key = call.idempotency_key()?.map(str::to_owned);
     let run = tenant.cancel_once(&id, key.as_deref()).await?;
-    tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::base::text::shorten(&reason, 500), "cancelled");
+    tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::text::shorten(&reason, 500), "cancelled");
     ok(&run)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use super::reply::{Refusal, Reply, ok};
-use crate::{CompactToolDescriptor, ToolDescriptor};
+use crate::tools::{CompactToolDescriptor, ToolDescriptor};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]

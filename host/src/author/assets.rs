@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use super::{Language, write_if_changed};
-use crate::base::error::Result;
-use crate::base::hash_parts;
+use super::files::write_if_changed;
+use super::language::Language;
+use crate::error::Result;
+use crate::hash::hash_parts;
 
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets");
@@ -50,7 +51,7 @@ pub(super) fn write_wit(folder: &Path) -> Result<()> {
     write(files_of(&WIT), folder)
 }
 
-pub(super) fn write_sdk(language: Language, folder: &Path) -> Result<()> {
+pub(super) fn unpack_sdk(language: Language, folder: &Path) -> Result<()> {
     write(files(&format!("sdk/{}", language.name())), folder)?;
     if language == Language::Rust { write_wit(&folder.join("wit")) } else { Ok(()) }
 }

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::tool::Tool;
-use super::{Progress, Source, Stamp, assets, at};
-use crate::base::error::Result;
+use super::assets;
+use super::files::{Stamp, at};
+use super::folder::PackFolder;
+use super::tool::{BuildProgress, Tool};
+use crate::error::Result;
 
 const INSTALL: &str = "install Node 20.19 or later, with npm, as with: apt install nodejs npm";
 const NPM_INSTALL: [&str; 4] = ["install", "--no-audit", "--no-fund", "--loglevel=error"];
@@ -19,7 +21,7 @@ struct Manifest {
 }
 
 /// What `npm install` would do, so that a new pack's test runs without it.
-pub(super) fn link_sdk(source: &Source) -> Result<()> {
+pub(super) fn link_sdk(source: &PackFolder) -> Result<()> {
     let (modules, link) =
         (source.folder.join("node_modules"), source.folder.join("node_modules/packhost-sdk"));
     if link.symlink_metadata().is_ok() {
@@ -30,7 +32,11 @@ pub(super) fn link_sdk(source: &Source) -> Result<()> {
         .map_err(at(&link))
 }
 
-pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progress) -> Result<()> {
+pub(super) async fn build(
+    source: &PackFolder,
+    output: &Path,
+    progress: &dyn BuildProgress,
+) -> Result<()> {
     let Manifest { dependencies } = source.manifest()?;
     let (folder, builder) = (&source.folder, source.own("builder/js"));
     assets::write(assets::files("builders/js"), &builder)?;

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::tool::Tool;
-use super::{Progress, Source, Stamp, write_if_changed};
-use crate::base::error::{Result, error};
+use super::files::{Stamp, write_if_changed};
+use super::folder::PackFolder;
+use super::tool::{BuildProgress, Tool};
+use crate::error::{Result, error};
 
 const BUILDER: &str = "componentize-py==0.25.1";
 const INSTALL: &str = "install Python 3.11 or later, as with: apt install python3 python3-venv";
@@ -48,7 +49,11 @@ struct Options {
     module: Option<String>,
 }
 
-pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progress) -> Result<()> {
+pub(super) async fn build(
+    source: &PackFolder,
+    output: &Path,
+    progress: &dyn BuildProgress,
+) -> Result<()> {
     let Manifest { mut project, tool } = source.manifest()?;
     project.dependencies.retain(|it| !it.replace('_', "-").starts_with("packhost-sdk"));
     install(source, &project.dependencies, progress).await?;
@@ -83,7 +88,7 @@ pub(super) async fn build(source: &Source, output: &Path, progress: &dyn Progres
 }
 
 /// The builder's own Python, isolated so that no file of the pack's can pose as its modules.
-fn python(source: &Source) -> Tool {
+fn python(source: &PackFolder) -> Tool {
     Tool::new(
         source.own("builder/python/bin/python"),
         &source.folder,
@@ -92,7 +97,11 @@ fn python(source: &Source) -> Tool {
     .args(["-I"])
 }
 
-async fn install(source: &Source, dependencies: &[String], progress: &dyn Progress) -> Result<()> {
+async fn install(
+    source: &PackFolder,
+    dependencies: &[String],
+    progress: &dyn BuildProgress,
+) -> Result<()> {
     let pip =
         || python(source).args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
     let builder = Stamp::new(source.own("builder/python/stamp"), BUILDER.into());

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tool::Tool;
-use super::{Progress, Source, at};
-use crate::base::error::{Result, error};
+use super::files::at;
+use super::folder::PackFolder;
+use super::tool::{BuildProgress, Tool};
+use crate::error::{Result, error};
 
 const INSTALL: &str =
     "install Rust with rustup: curl --proto '=https' -sSf https://sh.rustup.rs | sh";
@@ -33,9 +34,9 @@ struct Options {
 }
 
 pub(super) async fn build(
-    source: &Source,
+    source: &PackFolder,
     target: Target,
-    progress: &dyn Progress,
+    progress: &dyn BuildProgress,
 ) -> Result<Vec<u8>> {
     let triple = ["wasm32-unknown-unknown", "wasm32-wasip2"][target as usize];
     let manifest: toml::Value = source.manifest()?;
@@ -81,7 +82,11 @@ fn wasm_file(message: &str) -> Option<String> {
         .map(Into::into)
 }
 
-async fn require_target(source: &Source, triple: &str, progress: &dyn Progress) -> Result<()> {
+async fn require_target(
+    source: &PackFolder,
+    triple: &str,
+    progress: &dyn BuildProgress,
+) -> Result<()> {
     let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     let ask = Tool::new(rustc, &source.folder, INSTALL).args([
         "--print=target-libdir",

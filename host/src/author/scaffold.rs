@@ -2,8 +2,12 @@
 
 use std::path::Path;
 
-use super::{Language, Source, assets, at, write_if_changed};
-use crate::base::error::{Result, error};
+use super::assets;
+use super::build::write_sdk;
+use super::files::{at, write_if_changed};
+use super::folder::PackFolder;
+use super::language::Language;
+use crate::error::{Result, error};
 
 /// Writes a pack that builds, runs and has a test, into a folder that is new or empty.
 pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<String> {
@@ -28,7 +32,7 @@ pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<String> {
             .replace("{{test}}", language.test_command());
         write_if_changed(&folder.join(path), text.as_bytes())?;
     }
-    Source { folder, language }.write_sdk()?;
+    write_sdk(&PackFolder { folder, language })?;
     Ok(format!("private.{name}"))
 }
 

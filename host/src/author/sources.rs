@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::base::error::{Result, error};
+use crate::error::{Result, error};
 
 const MAX_FILES: usize = 100_000;
 const MAX_DEPTH: usize = 32;

@@ -8,13 +8,13 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::base::error::{Result, error};
+use crate::error::{Result, error};
 
 const LONGEST_STEP: Duration = Duration::from_secs(3600);
 const MAX_STDOUT_SIZE: u64 = 64 << 20;
 
 /// Is told how a build goes.
-pub(crate) trait Progress: Sync {
+pub(crate) trait BuildProgress: Sync {
     /// What is being done now.
     fn step(&self, what: &str);
 
@@ -49,7 +49,7 @@ impl Tool {
     }
 
     /// Shows its stderr as it comes, and gives its stdout.
-    pub(super) async fn run(mut self, what: &str, progress: &dyn Progress) -> Result<String> {
+    pub(super) async fn run(mut self, what: &str, progress: &dyn BuildProgress) -> Result<String> {
         progress.step(what);
         let program = self.command.as_std().get_program().display().to_string();
         let mut child = self

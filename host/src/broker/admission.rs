@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Session, rejection};
-use crate::base::call::{CallError, ToolCall};
-use crate::base::json::Json;
-use crate::base::text::shorten;
+use super::rejection;
+use super::session::Session;
+use crate::calls::{CallError, ToolCall};
 use crate::config::Grant;
+use crate::json::Json;
+use crate::text::shorten;
 use crate::tools::{PinnedTool, Upstream};
 
 /// The longest tool name, idempotency key, cursor or resource URI.

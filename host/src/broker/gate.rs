@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::journal::Journal;
+use super::observer::AnswerSource;
 use super::plan::Slot;
-use super::{AnswerSource, Journal, Session};
-use crate::base::call::{Answer, CallError, Effect, Halt, Request, ToolCall};
-use crate::base::hash_parts;
-use crate::base::json::Json;
-use crate::base::text::shorten;
-use crate::base::wait::{InterruptKind, Wait, Writes};
+use super::session::Session;
+use crate::calls::{Answer, CallError, Effect, Halt, Request, ToolCall, Writes};
 use crate::config::{Approval, Elicitation, OnUnknown, Server};
+use crate::hash::hash_parts;
+use crate::json::Json;
 use crate::mcp::{Question, QuestionAnswer, questions};
 use crate::store::{InterruptState, WaitRow};
+use crate::text::shorten;
+use crate::waits::{InterruptKind, Wait};
 
 /// The most of a question's message, and of its call's arguments, that is shown.
 const MAX_QUESTION_TEXT: usize = 16 << 10;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::base::call::{Answer, CallError, Halt, RunError};
-use crate::base::wait::Wait;
+use crate::calls::{Answer, CallError, Halt, RunError};
+use crate::waits::Wait;
 
 /// A batch that needs more of people than this raises the rest once these are decided.
 const MAX_WAITS: usize = 100;

@@ -7,11 +7,11 @@ use tokio::sync::oneshot;
 
 use super::Broker;
 use super::gate::{Gate, answer_of};
-use crate::base::deadline::Backoff;
-use crate::base::error::Result;
-use crate::base::wait::Wait;
+use crate::error::Result;
 use crate::mcp::{Question, QuestionAnswer};
 use crate::store::{InterruptState, Tx, WaitRow};
+use crate::time::Backoff;
+use crate::waits::Wait;
 
 impl Gate {
     /// If the caller gives up, the wait is still closed.

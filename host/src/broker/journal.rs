@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use tokio_util::task::TaskTracker;
 
-use crate::base::error::Result;
-use crate::base::lock;
 use crate::effects::Journaled;
+use crate::error::Result;
 use crate::store::{Entry, Lease, Store, WaitRow};
+use crate::sync::lock;
 
 /// Names how steps are counted and how keys, clocks and random bytes are derived. A release
 /// that changes any of that must still resume runs of the earlier versions.

@@ -15,13 +15,12 @@ mod write;
 
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-
 pub(crate) use journal::{JOURNAL_VERSION, Journal, Past};
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
-pub(crate) use session::{Scope, Session};
+pub(crate) use session::{Caller0, Session};
 pub(crate) use summary::{Negotiation, Summary};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::effects::Ledger;
 use crate::tools::Upstreams;

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use super::Broker;
 use super::gate::Gate;
-use crate::base::call::{Answer, Halt, Level, Request};
-use crate::base::deadline::Deadline;
-use crate::base::json::Json;
+use crate::calls::{Answer, Halt, Level, Request};
 use crate::config::Server;
-use crate::mcp::{
-    self, Attempt, Continuation, Fault, Listener, Progress, Question, QuestionAnswer,
-};
+use crate::json::Json;
+use crate::mcp;
+use crate::mcp::{Attempt, Continuation, Fault, Listener, Progress, Question, QuestionAnswer};
+use crate::time::Deadline;
 
 /// Is told what runs do, as it happens. It must not block.
 pub trait Observer: Send + Sync + 'static {

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Session;
 use super::admission::arguments_of;
-use crate::base::call::{CallError, Halt, Request, RunError, ToolCall};
-use crate::base::json::Json;
-use crate::base::lock;
-use crate::base::text::shorten;
+use super::session::Session;
+use crate::calls::{CallError, Halt, Request, RunError, ToolCall};
 use crate::config::SafetyTier;
 use crate::effects::{DerivedKeys, Intent, explicit_id};
+use crate::json::Json;
 use crate::store::Entry;
+use crate::sync::lock;
+use crate::text::shorten;
 
 /// One request of a step, on its way to an answer.
 pub(super) struct Slot {

@@ -3,9 +3,10 @@
 use super::admission::{admit_resource, check_length, require_binding};
 use super::gate::Gate;
 use super::plan::Slot;
-use super::{Session, rejection};
-use crate::base::call::{Answer, CallError, Halt};
-use crate::base::json::Json;
+use super::rejection;
+use super::session::Session;
+use crate::calls::{Answer, CallError, Halt};
+use crate::json::Json;
 use crate::mcp::{Attempt, Continuation, McpError, Operation, Reply};
 use crate::tools::{PinnedTool, Upstream};
 

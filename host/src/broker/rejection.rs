@@ -1,9 +1,9 @@
 //! What a pack sees when a request fails, and what the ledger records of a failed write.
 
-use crate::base::call::{CallError, Failure};
-use crate::base::json::Json;
+use crate::calls::{CallError, Failure};
 use crate::config::Server;
 use crate::effects::Outcome;
+use crate::json::Json;
 use crate::mcp::{Delivery, Fault, McpError};
 use crate::tools::BindingProblem;
 

@@ -4,26 +4,28 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures_util::stream::{self, StreamExt};
+use futures_util::stream;
+use futures_util::stream::StreamExt;
 use tokio_util::task::TaskTracker;
 
+use super::Broker;
 use super::admission::admit_tool;
 use super::gathered::Gathered;
-use super::observer::CallListener;
+use super::journal::Journal;
+use super::observer::{AnswerSource, CallListener, Event};
 use super::plan::Slot;
 use super::read::answer_of;
-use super::{AnswerSource, Broker, Event, Journal, Negotiation};
-use crate::base::call::{Answer, CallError, Halt, Request, RunError, ToolCall};
-use crate::base::deadline::Deadline;
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::wait::Writes;
-use crate::base::{lock, now_ms};
+use super::summary::Negotiation;
+use crate::calls::{Answer, CallError, Halt, Request, RunError, ToolCall, Writes};
 use crate::config::{Elicitation, Limits, Server};
 use crate::effects::DerivedKeys;
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::mcp::Operation;
 use crate::store::{Entry, Recorded};
+use crate::sync::lock;
 use crate::tenants::Tenant;
+use crate::time::{Deadline, now_ms};
 
 /// How many calls of one batch are in flight at once.
 const BATCH_WIDTH: usize = 64;
@@ -31,7 +33,7 @@ const BATCH_WIDTH: usize = 64;
 const LONG_SLEEP: Duration = Duration::from_millis(100);
 
 /// Whose calls these are, and what they may reach.
-pub(crate) struct Scope {
+pub(crate) struct Caller0 {
     pub run_id: String,
     pub tenant: Arc<Tenant>,
     pub limits: Limits,
@@ -48,7 +50,7 @@ pub(crate) struct Scope {
 
 pub(crate) struct Session {
     pub(super) broker: Arc<Broker>,
-    pub scope: Scope,
+    pub scope: Caller0,
     /// `None` for a direct call, which is no run.
     pub journal: Option<Arc<Journal>>,
     pub wall_time: Deadline,
@@ -70,7 +72,7 @@ pub(super) struct State {
 }
 
 impl Session {
-    pub(crate) fn new(broker: Arc<Broker>, scope: Scope, journal: Option<Arc<Journal>>) -> Self {
+    pub(crate) fn new(broker: Arc<Broker>, scope: Caller0, journal: Option<Arc<Journal>>) -> Self {
         let keys = DerivedKeys::new(&scope.tenant.name, &scope.run_id);
         let state = State {
             step: 0,

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Session;
-use crate::base::call::{Answer, Request};
-use crate::base::text::shorten;
-
+use super::session::Session;
+use crate::calls::{Answer, Request};
+use crate::text::shorten;
 use crate::tools::mcp_tool_id;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::admission::require_binding;
-use super::observer::CallListener;
+use super::observer::{AnswerSource, CallListener};
 use super::plan::Slot;
-use super::{AnswerSource, Broker, Session, rejection};
-use crate::base::call::{Answer, Halt};
-use crate::base::deadline::Deadline;
-use crate::base::error::{Error, Result, error};
-use crate::base::json::Json;
+use super::session::Session;
+use super::{Broker, rejection};
+use crate::calls::{Answer, Halt};
 use crate::effects::{Claim, Intent, Journaled, Outcome, Ticket};
+use crate::error::{Error, Result, error};
+use crate::json::Json;
 use crate::mcp::{Attempt, Continuation, McpError, Operation, Reply};
-
+use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream};
 
 impl Session {

@@ -6,7 +6,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::author::{Language, Target};
-use crate::{EffectState, Scope};
+use crate::config::Scope;
+use crate::store::EffectState;
 
 const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.

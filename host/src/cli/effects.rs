@@ -5,107 +5,115 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::args::{Failed, ReconcileArgs};
-use super::{Context, Status, actor, json_argument};
-use crate::base::text::{shorten, timestamp};
-use crate::{EffectRecord, EffectState, Reconciliation, Result, Verdict};
+use super::context::{Context, actor};
+use super::input::json_argument;
+use super::status::Status;
+use crate::effects::{EffectRecord, Reconciliation, Verdict};
+use crate::error::Result;
+use crate::store::EffectState;
+use crate::text::shorten;
+use crate::time::timestamp;
 
 const HOW_TO_SETTLE: &str = "Look an unknown write up at its provider, then settle it:
 packhost reconcile EFFECT --text TEXT | --result JSON | --failed applied|not-applied";
 
-impl Context {
-    pub(super) async fn list_effects(
-        &self,
-        state: Option<EffectState>,
-        limit: usize,
-    ) -> Result<Status> {
-        let mut effects = Vec::new();
-        for tenant in self.tenants().await? {
-            effects.extend(tenant.effects(state, limit.saturating_add(1)).await?);
-        }
-        effects.sort_by_key(|effect| std::cmp::Reverse(effect.created_at));
-        if effects.len() > limit {
-            effects.truncate(limit);
-            self.terminal.note(&format!("These are the latest {limit}; raise --limit for more."));
-        }
-        if self.options.json {
-            return self
-                .terminal
-                .print_json(&BTreeMap::from([("effects", effects)]))
-                .map(|()| Status::Done);
-        } else if effects.is_empty() {
-            self.terminal.note("There are no such writes.");
-        }
-        self.print_effects(&effects, 300)
+pub(super) async fn list_effects(
+    context: &Context,
+    state: Option<EffectState>,
+    limit: usize,
+) -> Result<Status> {
+    let mut effects = Vec::new();
+    for tenant in context.tenants().await? {
+        effects.extend(tenant.effects(state, limit.saturating_add(1)).await?);
     }
+    effects.sort_by_key(|effect| std::cmp::Reverse(effect.created_at));
+    if effects.len() > limit {
+        effects.truncate(limit);
+        context.terminal.note(&format!("These are the latest {limit}; raise --limit for more."));
+    }
+    if context.options.json {
+        return context
+            .terminal
+            .print_json(&BTreeMap::from([("effects", effects)]))
+            .map(|()| Status::Done);
+    } else if effects.is_empty() {
+        context.terminal.note("There are no such writes.");
+    }
+    print_effects(context, &effects, 300)
+}
 
-    pub(super) async fn show_effect(&self, effect: &str) -> Result<Status> {
-        let (tenant, id) = self.owner_of(effect).await?;
-        let effect = tenant.effect(&id).await?;
-        if self.options.json {
-            self.terminal.print_json(&effect).map(|()| Status::Done)
-        } else {
-            self.print_effects(&[effect], usize::MAX)
-        }
+pub(super) async fn show_effect(context: &Context, effect: &str) -> Result<Status> {
+    let (tenant, id) = context.owner_of(effect).await?;
+    let effect = tenant.effect(&id).await?;
+    if context.options.json {
+        context.terminal.print_json(&effect).map(|()| Status::Done)
+    } else {
+        print_effects(context, &[effect], usize::MAX)
     }
+}
 
-    fn print_effects(&self, effects: &[EffectRecord], longest_value: usize) -> Result<Status> {
-        for (index, effect) in effects.iter().enumerate() {
-            if index > 0 {
-                self.terminal.print("")?;
-            }
-            let facts = facts(effect)
-                .map(|(name, value)| [name.into(), shorten(&value, longest_value).into()]);
-            self.terminal.print_table(facts)?;
+fn print_effects(
+    context: &Context,
+    effects: &[EffectRecord],
+    longest_value: usize,
+) -> Result<Status> {
+    for (index, effect) in effects.iter().enumerate() {
+        if index > 0 {
+            context.terminal.print("")?;
         }
-        if effects.iter().any(|effect| effect.state == EffectState::Unknown) {
-            self.terminal.note(HOW_TO_SETTLE);
-        }
-        Ok(Status::Done)
+        let facts =
+            facts(effect).map(|(name, value)| [name.into(), shorten(&value, longest_value).into()]);
+        context.terminal.print_table(facts)?;
     }
+    if effects.iter().any(|effect| effect.state == EffectState::Unknown) {
+        context.terminal.note(HOW_TO_SETTLE);
+    }
+    Ok(Status::Done)
+}
 
-    pub(super) async fn reconcile(&self, args: ReconcileArgs) -> Result<Status> {
-        let message = |default: &str| {
-            args.message
-                .clone()
-                .unwrap_or_else(|| format!("an operator confirmed that this write {default}"))
-        };
-        let verdict = match (&args.result, args.failed) {
-            (Some(result), _) => Verdict::Result(json_argument("--result", result)?),
-            (_, Some(Failed::Applied)) => Verdict::Applied(message("failed after it took effect")),
-            (_, Some(Failed::NotApplied)) => Verdict::NotApplied(message("took no effect")),
-            (None, None) => Verdict::Result(
-                json!({ "content": [{ "type": "text", "text": args.text }] }).into(),
-            ),
-        };
-        let (tenant, id) = self.owner_of(&args.effect).await?;
-        let attempt = match args.attempt {
-            Some(attempt) => attempt,
-            None => tenant.effect(&id).await?.attempt_id,
-        };
-        let mut request = Reconciliation::new(&id, attempt, verdict, actor());
-        if let Some(evidence) = args.evidence {
-            request = request.evidence(evidence);
+pub(super) async fn reconcile(context: &Context, args: ReconcileArgs) -> Result<Status> {
+    let message = |default: &str| {
+        args.message
+            .clone()
+            .unwrap_or_else(|| format!("an operator confirmed that this write {default}"))
+    };
+    let verdict = match (&args.result, args.failed) {
+        (Some(result), _) => Verdict::Result(json_argument("--result", result)?),
+        (_, Some(Failed::Applied)) => Verdict::Applied(message("failed after it took effect")),
+        (_, Some(Failed::NotApplied)) => Verdict::NotApplied(message("took no effect")),
+        (None, None) => {
+            Verdict::Result(json!({ "content": [{ "type": "text", "text": args.text }] }).into())
         }
-        if let Some(event_id) = args.event_id {
-            request = request.event_id(event_id);
-        }
-        let receipt = tenant.reconcile(request).await?;
-        if tenant.unfinished_runs().await?.iter().any(|run| run.orphaned) {
-            self.terminal
-                .note(&format!("A run can go on now: packhost resume{}", self.repeated_flags()));
-        }
-        if self.options.json {
-            self.terminal.print_json(&receipt)?;
-        } else {
-            self.terminal.print(&format!(
-                "{id} {} at {}, receipt {}",
-                receipt.kind.as_str(),
-                timestamp(receipt.at),
-                receipt.event_id
-            ))?;
-        }
-        Ok(Status::Done)
+    };
+    let (tenant, id) = context.owner_of(&args.effect).await?;
+    let attempt = match args.attempt {
+        Some(attempt) => attempt,
+        None => tenant.effect(&id).await?.attempt_id,
+    };
+    let mut request = Reconciliation::new(&id, attempt, verdict, actor());
+    if let Some(evidence) = args.evidence {
+        request = request.evidence(evidence);
     }
+    if let Some(event_id) = args.event_id {
+        request = request.event_id(event_id);
+    }
+    let receipt = tenant.reconcile(request).await?;
+    if tenant.unfinished_runs().await?.iter().any(|run| run.orphaned) {
+        context
+            .terminal
+            .note(&format!("A run can go on now: packhost resume{}", context.repeated_flags()));
+    }
+    if context.options.json {
+        context.terminal.print_json(&receipt)?;
+    } else {
+        context.terminal.print(&format!(
+            "{id} {} at {}, receipt {}",
+            receipt.kind.as_str(),
+            timestamp(receipt.at),
+            receipt.event_id
+        ))?;
+    }
+    Ok(Status::Done)
 }
 
 fn facts(effect: &EffectRecord) -> impl Iterator<Item = (&'static str, String)> {

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use crate::base::error::error;
-use crate::base::text;
-use crate::{Json, Result};
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::text;
 
 /// The value of a flag that takes JSON: as text, `@FILE`, or `-` for stdin.
 pub(super) fn json_argument(flag: &str, value: &str) -> Result<Json> {
     let text = match value.strip_prefix('@') {
         Some(path) => text::read_file(Path::new(path)),
         None if value == "-" => tokio::task::block_in_place(|| text::read(std::io::stdin())),
-        None => Ok(value.trim_start_matches('\u{feff}').to_owned()),
+        None => text::read(value.as_bytes()),
     };
     let text = text.map_err(|why| error!(Invalid, "{flag}: {why}"))?;
     Json::new(text.as_str()).map_err(|why| match Path::new(value).is_file() {

@@ -1,18 +1,22 @@
 //! Asks the person at the terminal.
 
-use std::io::{self, BufRead, Write};
+use std::io;
+use std::io::{BufRead, Write};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, mpsc};
 
+use super::describe::call_of;
 use super::terminal::{Color, Terminal};
-use super::waiting::call_of;
-use crate::base::schema::Schema;
-use crate::base::text::{one_line, shorten};
-use crate::{
-    Decision, Elicitor, Interrupt, InterruptKind, Json, Question, QuestionAnswer, Verdict,
-};
+use crate::broker::Elicitor;
+use crate::effects::Verdict;
+use crate::json::Json;
+use crate::mcp::{Question, QuestionAnswer};
+use crate::runs::{Decision, Interrupt};
+use crate::schema::Schema;
+use crate::text::{one_line, shorten};
+use crate::waits::InterruptKind;
 
 /// Locked for a whole question, so that those of a batch are asked in turn.
 static LINES: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(read_lines);

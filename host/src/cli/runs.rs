@@ -3,83 +3,86 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::trace::{describe_result, elapsed};
-use super::waiting::call_of;
-use super::{Context, Status};
-use crate::base::text::{shorten, timestamp};
-use crate::{CallRecord, Result, RunSummary};
+use super::context::Context;
+use super::describe::{call_of, describe_result, elapsed};
+use super::outcome::explain;
+use super::status::Status;
+use crate::error::Result;
+use crate::runs::{CallRecord, RunSummary};
+use crate::text::shorten;
+use crate::time::timestamp;
 
-impl Context {
-    pub(super) async fn list_runs(&self, limit: usize) -> Result<Status> {
-        let mut runs = Vec::new();
-        for tenant in self.tenants().await? {
-            runs.extend(tenant.runs(limit).await?);
-        }
-        runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
-        runs.truncate(limit);
-        if self.options.json {
-            self.terminal.print_json(&BTreeMap::from([("runs", runs)]))?;
-        } else if runs.is_empty() {
-            self.terminal.note("There are no runs.");
-        } else {
-            let header = ["RUN", "STATUS", "NODE", "STARTED", "TOOK"].map(String::from);
-            self.terminal
-                .print_table([header].into_iter().chain(runs.into_iter().map(summary_row)))?;
-        }
-        Ok(Status::Done)
+pub(super) async fn list_runs(context: &Context, limit: usize) -> Result<Status> {
+    let mut runs = Vec::new();
+    for tenant in context.tenants().await? {
+        runs.extend(tenant.runs(limit).await?);
     }
+    runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
+    runs.truncate(limit);
+    if context.options.json {
+        context.terminal.print_json(&BTreeMap::from([("runs", runs)]))?;
+    } else if runs.is_empty() {
+        context.terminal.note("There are no runs.");
+    } else {
+        let header = ["RUN", "STATUS", "NODE", "STARTED", "TOOK"].map(String::from);
+        context
+            .terminal
+            .print_table([header].into_iter().chain(runs.into_iter().map(summary_row)))?;
+    }
+    Ok(Status::Done)
+}
 
-    pub(super) async fn show_run(&self, run: &str) -> Result<Status> {
-        let (tenant, id) = self.owner_of(run).await?;
-        let details = tenant.run_details(&id).await?;
-        if self.options.json {
-            return self.terminal.print_json(&details).map(|()| Status::Done);
-        }
-        let facts = [
-            ("run", Some(id)),
-            ("status", Some(details.run.status.as_str().into())),
-            ("node", Some(details.type_id)),
-            ("digest", Some(details.digest)),
-            ("started", Some(timestamp(details.created_at))),
-            ("input", Some(details.input.to_string())),
-            ("output", details.run.output.map(|output| output.to_string())),
-            ("error", details.run.error.map(|error| error.to_string())),
-        ];
-        let facts = facts
-            .into_iter()
-            .filter_map(|(name, value)| Some([name.into(), shorten(&value?, 2000).into()]));
-        self.terminal.print_table(facts)?;
-        if !details.calls.is_empty() {
-            self.terminal.print("")?;
-            let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);
-            self.terminal
-                .print_table([header].into_iter().chain(details.calls.iter().map(call_row)))?;
-        }
-        for decided in &details.decisions {
-            let by =
-                decided.decided_by.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
-            let (at, state) =
-                (timestamp(decided.decided_at.unwrap_or_default()), decided.state.as_str());
-            self.terminal.print(&format!(
-                "\n{at} {} {state}{by}: {}",
-                decided.kind.as_str(),
-                shorten(&call_of(decided), 300)
-            ))?;
-        }
-        for interrupt in &details.run.interrupts {
-            self.terminal.print(&format!("\n{}", self.explain(interrupt)))?;
-        }
-        if !details.log.is_empty() {
-            self.terminal.print("")?;
-            self.terminal.print_table(
-                details
-                    .log
-                    .into_iter()
-                    .map(|line| [format!("{:?}", line.level).to_lowercase(), line.message]),
-            )?;
-        }
-        Ok(Status::Done)
+pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
+    let (tenant, id) = context.owner_of(run).await?;
+    let details = tenant.run_details(&id).await?;
+    if context.options.json {
+        return context.terminal.print_json(&details).map(|()| Status::Done);
     }
+    let facts = [
+        ("run", Some(id)),
+        ("status", Some(details.run.status.as_str().into())),
+        ("node", Some(details.type_id)),
+        ("digest", Some(details.digest)),
+        ("started", Some(timestamp(details.created_at))),
+        ("input", Some(details.input.to_string())),
+        ("output", details.run.output.map(|output| output.to_string())),
+        ("error", details.run.error.map(|error| error.to_string())),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter_map(|(name, value)| Some([name.into(), shorten(&value?, 2000).into()]));
+    context.terminal.print_table(facts)?;
+    if !details.calls.is_empty() {
+        context.terminal.print("")?;
+        let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);
+        context
+            .terminal
+            .print_table([header].into_iter().chain(details.calls.iter().map(call_row)))?;
+    }
+    for decided in &details.decisions {
+        let by =
+            decided.decided_by.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
+        let (at, state) =
+            (timestamp(decided.decided_at.unwrap_or_default()), decided.state.as_str());
+        context.terminal.print(&format!(
+            "\n{at} {} {state}{by}: {}",
+            decided.kind.as_str(),
+            shorten(&call_of(decided), 300)
+        ))?;
+    }
+    for interrupt in &details.run.interrupts {
+        context.terminal.print(&format!("\n{}", explain(context, interrupt)))?;
+    }
+    if !details.log.is_empty() {
+        context.terminal.print("")?;
+        context.terminal.print_table(
+            details
+                .log
+                .into_iter()
+                .map(|line| [format!("{:?}", line.level).to_lowercase(), line.message]),
+        )?;
+    }
+    Ok(Status::Done)
 }
 
 fn summary_row(run: RunSummary) -> [String; 5] {

@@ -6,11 +6,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
+use super::signals::Signals;
+use super::status::Status;
 use super::terminal::Terminal;
-use super::{Signals, Status};
-use crate::base::error::error;
-use crate::config::Key;
-use crate::{Config, Host, Result, Scope, Service};
+use crate::api::Service;
+use crate::config::{Config, Key, Scope};
+use crate::error::{Result, error};
+use crate::host::Host;
 
 pub(super) async fn serve(
     mut config: Config,

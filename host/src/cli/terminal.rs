@@ -1,6 +1,7 @@
 //! All output. Whatever passes through here is made safe for a terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
+use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,10 +9,10 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
-use crate::base::error::error;
-use crate::base::lock;
-use crate::base::text::{one_line, printable};
-use crate::{Json, Result};
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::sync::lock;
+use crate::text::{one_line, printable};
 
 /// Work that is done sooner than this shows no spinner.
 const SPINNER_DELAY: Duration = Duration::from_millis(300);
@@ -173,5 +174,15 @@ impl Drop for Spinning {
     fn drop(&mut self) {
         self.0.is_prompting.store(false, Ordering::Relaxed);
         self.0.set_status(None);
+    }
+}
+
+/// The text as one word of a shell command.
+pub(super) fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-=:".contains(c);
+    if text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

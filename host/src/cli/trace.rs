@@ -4,10 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::describe::{describe_result, elapsed};
 use super::terminal::{Color, Terminal};
-use crate::base::lock;
-use crate::base::text::{one_line, shorten};
-use crate::{Answer, AnswerSource, Event, Level, Observer, Progress, Request};
+use crate::broker::{AnswerSource, Event, Observer};
+use crate::calls::{Answer, Level, Request};
+use crate::mcp::Progress;
+use crate::sync::lock;
+use crate::text::{one_line, shorten};
 
 pub(super) struct Trace {
     terminal: Arc<Terminal>,
@@ -94,28 +97,5 @@ impl Observer for Trace {
 
     fn wants_progress(&self) -> bool {
         self.terminal.is_live
-    }
-}
-
-/// One word for a result.
-pub(super) fn describe_result(request: &Request, result: &crate::Json) -> &'static str {
-    match request {
-        Request::CallTool(_) if result.field("isError") == Some(true) => "isError",
-        Request::ServerHealth { .. } => {
-            let state = result.field::<String>("state").unwrap_or_default();
-            ["reachable", "incompatible"]
-                .into_iter()
-                .find(|known| *known == state)
-                .unwrap_or("unreachable")
-        }
-        _ => "ok",
-    }
-}
-
-pub(super) fn elapsed(took: Duration) -> String {
-    match took.as_secs_f64() {
-        short if short < 0.01 => format!("{:.1} ms", short * 1000.0),
-        short if short < 10.0 => format!("{:.0} ms", short * 1000.0),
-        long => format!("{long:.0} s"),
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::args::{Command, Options, RunArgs, WritesArg};
+use super::hosted::{config_path, with_host};
+use super::signals::Signals;
+use super::status::{Status, report};
 use super::terminal::{Color, Terminal};
-use super::{Signals, Status, config_path, report, with_host};
 use crate::author::{code_stamp, imports_stamp};
-use crate::base::error::error;
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, error};
 
 /// Files are polled, which also works on shared and network folders.
 const INTERVAL: Duration = Duration::from_millis(150);

@@ -13,17 +13,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::limits::LimitsEntry;
-use super::server::ServerEntry;
-use super::tenant::{Settings, TenantEntry};
+use super::limits::{Limits, LimitsEntry};
+use super::secret::{Origin, Secret, Source};
+use super::server::entry::ServerEntry;
+use super::service::{Key, Service};
+use super::tenant::{Settings, TenantConfig, TenantEntry};
 use super::units::{Count, Size, Span};
-use super::{
-    Config, Key, Limits, Origin, Secret, Service, Source, StoreLocation, TenantConfig, check_id,
-    mcp_json,
-};
-use crate::base::error::{Error, Result, error};
-use crate::base::json::Json;
-use crate::base::text::{self, nearest};
+use super::{Config, StoreLocation, check_id, mcp_json};
+use crate::error::{Error, Result, error};
+use crate::json::Json;
+use crate::text;
+use crate::text::nearest;
 
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "packhost.toml")]
@@ -124,7 +124,7 @@ impl Document<'_> {
 }
 
 pub(super) fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Config> {
-    let document = Document { text: text.trim_start_matches('\u{feff}'), name };
+    let document = Document { text, name };
     let file: File = toml::from_str(document.text).map_err(|why| document.malformed(&why))?;
     let store = match file.store {
         None => StoreLocation::Sqlite(folder.join(".packhost/store.db")),

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::server::ServerEntry;
-use super::{Secret, Source, folder_of};
-use crate::base::error::{Result, error};
-use crate::base::text;
+use super::folder_of;
+use super::secret::{Secret, Source};
+use super::server::entry::ServerEntry;
+use crate::error::{Result, error};
+use crate::text;
 
 /// An entry of an `mcp.json` file that cannot be used.
 #[derive(Clone, Debug)]
@@ -221,7 +222,7 @@ mod tests {
             r#"{"mcpServers":{"a b":{"command":"npx","args":["--token","${NOT_SET:-x}","${workspaceFolder}"],"env":{"A":1},"cwd":"."}}}"#,
             r#"{"servers":{"h":{"type":"http","url":"https://example.com/${/}","headers":{"Authorization":"x"},"disabled":false},}} // note"#,
         ];
-        crate::base::fuzz::run(&seeds, |input| {
+        crate::fuzz::run(&seeds, |input| {
             let Ok(imported) = parse(&String::from_utf8_lossy(input), Path::new("mcp.json")) else {
                 return false;
             };

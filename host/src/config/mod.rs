@@ -22,15 +22,15 @@ pub(crate) use secret::{Origin, Source};
 pub use server::{Approval, Egress, ReplayPolicy, SafetyTier};
 pub(crate) use server::{
     Elicitation, Endpoint, HttpEndpoint, OAuth, OnUnknown, Revision, Server, StdioEndpoint,
+    is_loopback, without_secrets,
 };
-pub(crate) use server::{is_loopback, without_secrets};
 pub use service::Scope;
 pub(crate) use service::{Key, Service};
 pub(crate) use tenant::{Grant, TenantConfig};
 
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::text;
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::text;
 
 /// The one tenant of a config that names none.
 pub(crate) const LOCAL_TENANT: &str = "local";
@@ -151,14 +151,14 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|why| error!(Config, "cannot find {}: {why}", path.display()))
 }
 
-fn folder_of(file: &Path) -> Result<PathBuf> {
+pub(super) fn folder_of(file: &Path) -> Result<PathBuf> {
     let mut folder = absolute(file)?;
     folder.pop();
     Ok(folder)
 }
 
 /// Ids appear in URLs, tool ids and run ids, so they keep to a safe alphabet.
-fn check_id(id: &str) -> Result<(), String> {
+pub(super) fn check_id(id: &str) -> Result<(), String> {
     let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     if (1..=128).contains(&id.len()) && id.bytes().all(is_safe) {
         Ok(())

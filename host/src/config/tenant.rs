@@ -7,10 +7,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::limits::LimitsEntry;
-use super::server::{ServerEntry, names_a_secret};
-use super::{Key, Limits, OAuth, Origin, Secret, Server, Source};
-use crate::base::json::Json;
+use super::limits::{Limits, LimitsEntry};
+use super::secret::{Origin, Secret, Source};
+use super::server::entry::{ServerEntry, names_a_secret};
+use super::server::{OAuth, Server};
+use super::service::Key;
+use crate::json::Json;
 
 #[derive(Clone, Debug)]
 pub(crate) struct TenantConfig {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Ledger, lost, unknown};
-use crate::base::call::{Answer, CallError, Failure};
-use crate::base::deadline::{Backoff, Deadline};
-use crate::base::error::Result;
-use crate::base::json::Json;
+use crate::calls::{Answer, CallError, Failure};
+use crate::error::Result;
+use crate::json::Json;
 use crate::store::{EffectRow, EffectState, Entry, Lease, Tx};
+use crate::time::{Backoff, Deadline};
 
 /// The stored deadline is this much later than the sender's own, so that it reports first.
 pub(super) const DEADLINE_MARGIN: Duration = Duration::from_secs(2);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::base::hash_parts;
+use crate::hash::hash_parts;
 
 fn id(tenant: &str, parts: &[&[u8]]) -> String {
     format!("{tenant}/{}", hex::encode(&hash_parts(parts)[..16]))

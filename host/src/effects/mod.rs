@@ -18,17 +18,16 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
 pub(crate) use claim::{
     Claim, Intent, Journaled, Ticket, abandon_rounds_of_run, orphan_effects_of_run,
 };
 pub(crate) use key::{DerivedKeys, explicit_id};
 pub use reconcile::{Reconciliation, Verdict};
 pub(crate) use settle::Outcome;
+use tokio_util::sync::CancellationToken;
 pub use view::EffectRecord;
 
-use crate::base::call::{CallError, Effect, Failure, Retry};
+use crate::calls::{CallError, Effect, Failure, Retry};
 use crate::store::Store;
 
 pub(crate) struct Ledger {
@@ -45,13 +44,13 @@ impl Ledger {
 }
 
 /// A failure, as the rejection of a write whose outcome is not known.
-fn unknown(failure: Failure, effect_id: &str) -> CallError {
+pub(super) fn unknown(failure: Failure, effect_id: &str) -> CallError {
     let failure = Failure { effect: Effect::Unknown, retry: Retry::ReconcileFirst, ..failure };
     CallError::Transport(failure.with_detail("effectId", effect_id))
 }
 
 /// The rejection of a write whose host never said what became of it.
-fn lost(effect_id: &str) -> CallError {
+pub(super) fn lost(effect_id: &str) -> CallError {
     let message = "the host that sent this write stopped before it recorded a reply, so it may or may not have happened";
     unknown(Failure::new("ambiguous_external_outcome", "host-vanished", message), effect_id)
 }

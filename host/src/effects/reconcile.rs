@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::Ledger;
 use super::view::existing;
-use crate::base::call::{Answer, CallError, Effect, Failure};
-use crate::base::error::{Result, error};
-use crate::base::hash_parts;
-use crate::base::json::Json;
-use crate::base::schema::Schema;
-use crate::base::text::timestamp;
+use crate::calls::{Answer, CallError, Effect, Failure};
+use crate::error::{Result, error};
+use crate::hash::hash_parts;
+use crate::json::Json;
+use crate::schema::Schema;
 use crate::store::{AuditEvent, AuditKind, EffectRow, EffectState, Tx};
 use crate::tenants::Tenant;
+use crate::time::timestamp;
 use crate::tools::check_result;
 
 const MAX_RESULT_SIZE: usize = 16 << 20;

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::claim::{DEADLINE_MARGIN, stored_answer};
-use super::{Ledger, Ticket, lost, unknown};
-use crate::base::call::{Answer, CallError, Failure};
-use crate::base::deadline::{Backoff, Deadline};
-use crate::base::error::{ErrorKind, Result};
-use crate::base::json::Json;
+use super::claim::{DEADLINE_MARGIN, Ticket, stored_answer};
+use super::{Ledger, lost, unknown};
+use crate::calls::{Answer, CallError, Failure};
+use crate::error::{ErrorKind, Result};
+use crate::json::Json;
 use crate::store::{AuditEvent, AuditKind, EffectRow, EffectState, Tx};
+use crate::time::{Backoff, Deadline};
 
 /// How long an answer is held in memory for a store that is down.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::Ledger;
 use super::claim::mark_lost;
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::text::serialize_timestamp;
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::store::{AuditEvent, EffectFilter, EffectRow, EffectState, Tx};
+use crate::time::serialize_timestamp;
 
 /// One write, with what is needed to look it up at its provider.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]

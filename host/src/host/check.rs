@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{Host, TenantHost};
-use crate::base::error::Result;
-use crate::base::text::{counted, nearest, shorten};
+use super::Host;
+use super::tenant::TenantHost;
 use crate::config::{Config, Grant, Server};
+use crate::error::Result;
 use crate::mcp::{Attempt, HeaderPlan, Listing, McpError};
 use crate::packs::Pack;
+use crate::text::{counted, nearest, shorten};
 use crate::tools::{BindingProblem, Upstream};
 
 /// One thing that a check found.

@@ -10,26 +10,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
-
 pub use check::{Finding, Severity};
 pub(crate) use servers::ServerStatus;
 pub(crate) use service::Caller;
 pub use tenant::TenantHost;
+use tokio::sync::OnceCell;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
 
-use crate::base::error::{Result, error};
 use crate::broker::{Broker, Elicitor, Observer};
 use crate::config::Config;
 use crate::effects::Ledger;
-use crate::mcp::{self, Vault};
+use crate::error::{Result, error};
+use crate::mcp::Vault;
 use crate::packs::{Loader, Pack, Trust};
 use crate::runs::{Runner, SERVICE};
 use crate::sandbox::Compiler;
 use crate::store::Store;
-use crate::tenants::{self, ConfiguredTenants, Tenants};
-use crate::tools::{Lock, Upstreams};
+use crate::tenants::{ConfiguredTenants, Tenants};
+use crate::tools::{Pins, Upstreams};
+use crate::{mcp, tenants};
 
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -112,7 +112,7 @@ impl HostBuilder {
         let Self { config, observer, elicitor, vault, tenants, compiler, origin } = self;
         let config = Arc::new(config);
         let has_strict = config.servers.values().any(|server| server.is_strict());
-        let pins = if has_strict { Lock::read(&config.lock_file())? } else { Lock::default() };
+        let pins = if has_strict { Pins::read(&config.lock_file())? } else { Pins::default() };
         let (store, give_up) = (Arc::new(Store::new(&config)), CancellationToken::new());
         let broker = Arc::new(Broker {
             upstreams: Upstreams::new(

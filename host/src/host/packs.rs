@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::TenantHost;
-use crate::base::error::{Result, error};
+use super::tenant::TenantHost;
+use crate::error::{Result, error};
 use crate::packs::{Pack, Trust};
 use crate::store::StoredPack;
 
@@ -66,7 +66,7 @@ impl TenantHost {
             error!(
                 NotFound,
                 "there is no node or workflow `{}`",
-                crate::base::text::shorten(workflow, 300)
+                crate::text::shorten(workflow, 300)
             )
         };
         let type_id = self.host.config().workflows.get(workflow).map_or(workflow, String::as_str);

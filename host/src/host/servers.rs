@@ -5,11 +5,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::TenantHost;
-use crate::base::call::HealthState;
-use crate::base::text::shorten;
+use super::tenant::TenantHost;
+use crate::calls::HealthState;
 use crate::config::{Endpoint, Grant};
 use crate::mcp::ServerInfo;
+use crate::text::shorten;
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
 

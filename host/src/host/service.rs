@@ -6,16 +6,16 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Host, TenantHost};
-use crate::base::deadline::Backoff;
-use crate::base::error::{ErrorKind, Result};
-
-use crate::base::lock;
+use super::Host;
+use super::tenant::TenantHost;
 use crate::broker::Observer;
 use crate::effects::EffectRecord;
+use crate::error::{ErrorKind, Result};
 use crate::runs::{Decision, History, Interrupt, Run, Started, Submission};
 use crate::store::{Minute, RunRow, RunStatus};
+use crate::sync::lock;
 use crate::tenants::{TenantKey, find_key};
+use crate::time::Backoff;
 
 /// Whose API key it is.
 pub(crate) enum Caller {

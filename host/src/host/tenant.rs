@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::Host;
-use crate::base::call::{Answer, ToolCall};
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::wait::Writes;
+use crate::calls::{Answer, ToolCall, Writes};
 use crate::effects::{EffectRecord, Reconciliation};
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::packs::Pack;
 use crate::runs::{Decision, Interrupt, Labels, Run, RunDetails, RunSummary, Runner, Submission};
 use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus, Tx};
 use crate::tenants::Tenant;
-use crate::tools::{self, PinReport, ToolDescriptor};
+use crate::tools;
+use crate::tools::{PinReport, ToolDescriptor};
 
 /// The most rows in one listing.
 const MAX_LISTED: usize = 100_000;

@@ -10,9 +10,9 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
 use serde::Deserialize;
 
-use super::{Question, QuestionAnswer};
-use crate::base::deadline::Deadline;
-use crate::base::lock;
+use super::elicitation::{Question, QuestionAnswer};
+use crate::sync::lock;
+use crate::time::Deadline;
 
 #[derive(Clone)]
 pub(crate) struct Attempt {

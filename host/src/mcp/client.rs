@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::Shared;
+use super::attempt::Attempt;
 use super::connection::{Connection, Transport};
-use super::fault::{HEADER_MISMATCH, RpcError, VERSION_UNSUPPORTED};
+use super::fault::{Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED};
 use super::negotiate::Negotiation;
-use super::wire::Requests;
-use super::{Attempt, Continuation, Delivery, Fault, McpError, Operation, Shared};
-use crate::base::json::Json;
-use crate::base::lock;
+use super::wire::{Continuation, Operation, Requests};
 use crate::config::{Revision, Server};
+use crate::json::Json;
+use crate::sync::lock;
 
 pub(crate) struct Client {
     pub server: Arc<Server>,

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::DropGuard;
 
-use super::fault::{CAPABILITY_MISSING, HEADER_MISMATCH, VERSION_UNSUPPORTED};
+use super::attempt::Attempt;
+use super::fault::{CAPABILITY_MISSING, Fault, HEADER_MISMATCH, McpError, VERSION_UNSUPPORTED};
 use super::listing::HeaderPlans;
 use super::secrets::Secrets;
-use super::wire::{self, Request};
-use super::{Attempt, Fault, McpError, Shared, http, stdio};
-use crate::base::json::Json;
+use super::wire::Request;
+use super::{Shared, http, stdio, wire};
 use crate::config::{Endpoint, Revision, Server};
+use crate::json::Json;
 
 /// Opens links to one server for one tenant.
 pub(super) struct Transport {

@@ -5,10 +5,12 @@ use std::collections::btree_map::Entry;
 
 use serde::Serialize;
 
-use super::{Attempt, Continuation, Fault};
-use crate::base::json::Json;
-use crate::base::schema::Schema;
+use super::attempt::Attempt;
+use super::fault::Fault;
+use super::wire::Continuation;
 use crate::config::{Elicitation, Server};
+use crate::json::Json;
+use crate::schema::Schema;
 
 /// The most questions in one input round.
 const MAX_QUESTIONS: usize = 32;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::base::json::Json;
-use crate::base::text::shorten;
+use crate::json::Json;
+use crate::text::shorten;
 
 pub(super) const HEADER_MISMATCH: i64 = -32020;
 pub(super) const CAPABILITY_MISSING: i64 = -32021;

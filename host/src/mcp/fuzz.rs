@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::stdio::lines::{Line, Lines, messages_in};
 use super::wire::Message;
-use crate::base::fuzz;
-use crate::base::json::Json;
+use crate::fuzz;
+use crate::json::Json;
 
 const SEEDS: [&str; 5] = [
     r#"{"jsonrpc":"2.0","id":7,"result":{"content":[{"type":"text","text":"a\\\"b"}], "isError":false,"n":1.5e3}}"#,

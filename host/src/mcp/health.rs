@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use super::attempt::Attempt;
+use super::client::Client;
 use super::connection::{Connection, Discovery};
+use super::fault::{Delivery, McpError};
 use super::negotiate::offers_modern;
-use super::{Attempt, Client, Delivery, McpError};
-use crate::base::call::{Health, HealthState};
-use crate::base::json::Json;
-use crate::base::lock;
+use crate::calls::{Health, HealthState};
 use crate::config::Revision;
+use crate::json::Json;
+use crate::sync::lock;
 
 impl Client {
     /// Judges by an exchange no older than the server's `ttlMs`. A failure is never kept.

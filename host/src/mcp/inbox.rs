@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::wire::{self, Message, Request};
-use super::{Attempt, Fault, McpError, elicitation};
-use crate::base::json::Json;
-use crate::base::lock;
+use super::attempt::Attempt;
+use super::fault::{Fault, McpError};
+use super::wire::{Message, Request};
+use super::{elicitation, wire};
 use crate::config::Server;
+use crate::json::Json;
+use crate::sync::lock;
 
 /// The most requests of the server's own that are answered at once. More are dropped.
 const MAX_SERVER_REQUESTS: usize = 64;

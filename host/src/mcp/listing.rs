@@ -6,11 +6,15 @@ use std::time::{Duration, Instant};
 use reqwest::header::HeaderMap;
 use tokio::sync::Mutex;
 
+use super::attempt::Attempt;
+use super::client::{Client, Reply};
 use super::connection::{Connection, ttl_of};
-use super::{Attempt, Client, Continuation, Fault, HeaderPlan, McpError, Operation, Reply};
-use crate::base::json::Json;
-use crate::base::text::shorten;
+use super::fault::{Fault, McpError};
+use super::param_headers::HeaderPlan;
+use super::wire::{Continuation, Operation};
 use crate::config::Server;
+use crate::json::Json;
+use crate::text::shorten;
 
 /// All the pages together may be this many times `max_reply_size`.
 const MAX_SIZE_FACTOR: usize = 4;

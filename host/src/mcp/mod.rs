@@ -22,9 +22,6 @@ mod wire;
 
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-
 pub use attempt::Progress;
 pub(crate) use attempt::{Attempt, Listener};
 pub(crate) use client::{Client, Reply};
@@ -35,6 +32,8 @@ pub(crate) use fault::{Delivery, Fault, McpError};
 pub(crate) use listing::{ListedTool, Listing};
 pub(crate) use param_headers::HeaderPlan;
 pub use secrets::Vault;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 pub(crate) use wire::{Continuation, Operation};
 
 /// What all the clients of one host share.

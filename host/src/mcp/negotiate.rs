@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use super::attempt::Attempt;
 use super::connection::{Connection, Link, Transport};
-use super::fault::{CAPABILITY_MISSING, HEADER_MISMATCH, RpcError, VERSION_UNSUPPORTED};
+use super::fault::{
+    CAPABILITY_MISSING, Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
+};
 use super::wire::Requests;
-use super::{Attempt, Delivery, Fault, McpError};
-use crate::base::json::Json;
-use crate::base::text::shorten;
 use crate::config::{Revision, Server};
+use crate::json::Json;
+use crate::text::shorten;
 
 /// How long silence may last before it is taken for an old server ignoring the probe.
 const PROBE_TIME: Duration = Duration::from_secs(5);

@@ -4,9 +4,9 @@ use base64::Engine;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::base::json::Json;
-use crate::base::schema::for_each_child;
-use crate::base::text::shorten;
+use crate::json::Json;
+use crate::schema::for_each_child;
+use crate::text::shorten;
 
 const ANNOTATION: &str = "x-mcp-header";
 const MAX_HEADERS: usize = 100;

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
-use super::Fault;
-use crate::base::text;
+use super::fault::Fault;
 use crate::config::{Origin, Secret, Server, Source};
+use crate::text;
 
 const MAX_SECRET_SIZE: u64 = 64 << 10;
 /// A shorter value is a setting such as `warn`, and looking for it in text would find it everywhere.

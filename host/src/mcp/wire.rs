@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::fault::{Fault, McpError, RpcError};
-use crate::base::json::Json;
 use crate::config::{Endpoint, Revision, Server};
+use crate::json::Json;
 
 /// What a pack can ask of a server.
 #[derive(Clone, Debug)]

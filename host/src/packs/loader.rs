@@ -9,14 +9,15 @@ use std::time::Instant;
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
-use super::{Loaded, Manifest, Pack};
-use crate::base::call::{Answer, CallError, Halt, Level, Request};
-use crate::base::deadline::Deadline;
-use crate::base::error::{Result, error};
-use crate::base::lock;
+use super::manifest::Manifest;
+use super::{Loaded, Pack};
+use crate::calls::{Answer, CallError, Halt, Level, Request};
 use crate::config::{Config, Limits};
+use crate::error::{Result, error};
 use crate::sandbox::{Compiler, MemoryBudget, Sandbox, Services, Setup, Share};
 use crate::store::Store;
+use crate::sync::lock;
+use crate::time::Deadline;
 
 const MAX_PACK_SIZE: u64 = 256 << 20;
 /// How many stored components are kept loaded.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::json::Json;
-use crate::base::schema::{Schema, Violation};
-use crate::base::text::shorten;
+use crate::json::Json;
+use crate::schema::{Schema, Violation};
+use crate::text::shorten;
 
 const MAX_SIZE: usize = 4 << 20;
 const MAX_NODES: usize = 1000;
@@ -161,7 +161,7 @@ mod tests {
         ];
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let value = Json::new(r#"{"p":[1e999,"aaaa!",{"p":0.25}],"q":null}"#).unwrap();
-        crate::base::fuzz::run(&seeds, |input| {
+        crate::fuzz::run(&seeds, |input| {
             let described = Json::new(String::from_utf8_lossy(input)).ok();
             let Some(manifest) = described.and_then(|described| Manifest::read(&described).ok())
             else {

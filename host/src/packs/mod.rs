@@ -7,16 +7,15 @@ mod uploads;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 pub(crate) use loader::{Loader, Trust};
 pub use manifest::Node;
+use serde::Serialize;
 
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
+use self::manifest::Manifest;
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::sandbox::Program;
 use crate::tools::NodeTool;
-use manifest::Manifest;
 
 /// A loaded pack. Cloning is cheap. It serializes as `packhost inspect --json` shows it.
 #[derive(Clone, Serialize)]
@@ -24,7 +23,7 @@ use manifest::Manifest;
 pub struct Pack(Arc<Loaded>);
 
 #[derive(Serialize)]
-struct Loaded {
+pub(super) struct Loaded {
     #[serde(flatten)]
     manifest: Manifest,
     digest: String,

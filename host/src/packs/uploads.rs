@@ -1,7 +1,8 @@
 //! A tenant's own packs. They are stored by digest, so that any host can run them.
 
-use super::{Loader, Pack, Trust};
-use crate::base::error::{Result, error};
+use super::Pack;
+use super::loader::{Loader, Trust};
+use crate::error::{Result, error};
 use crate::store::{StoredPack, Tx};
 use crate::tenants::Tenant;
 

@@ -8,15 +8,17 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::execute::Execution;
-use super::{Run, Runner, Terms, new_id};
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::wait::Writes;
-use crate::base::{hash_parts, now_ms};
+use super::record::Run;
+use super::{Runner, Terms, new_id};
 use crate::broker::{JOURNAL_VERSION, Past};
+use crate::calls::Writes;
+use crate::error::{Result, error};
+use crate::hash::hash_parts;
+use crate::json::Json;
 use crate::packs::{Node, Pack};
 use crate::store::{Lease, NewRun, RunRow, Tx};
 use crate::tenants::Tenant;
+use crate::time::now_ms;
 
 /// What the caller said about a run, which its snapshot and events repeat.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

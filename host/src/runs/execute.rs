@@ -3,17 +3,18 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{LogLine, Run, Runner, SERVICE, Terms};
-use crate::base::call::{Answer, Halt, Level, Request, RunError};
-use crate::base::error::{Error, ErrorKind, Result, error};
-use crate::base::json::Json;
-use crate::base::lock;
-use crate::base::wait::Wait;
-use crate::broker::{Event, Journal, Past, Scope, Session};
+use super::record::Run;
+use super::{Runner, SERVICE, Terms};
+use crate::broker::{Caller0, Event, Journal, Past, Session};
+use crate::calls::{Answer, Halt, Level, LogLine, Request, RunError};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::json::Json;
 use crate::packs::Pack;
 use crate::sandbox::{Services, Setup};
 use crate::store::{Entry, Lease, RunStatus, Tx};
+use crate::sync::lock;
 use crate::tenants::Tenant;
+use crate::waits::Wait;
 
 /// How long a stopping host tries to hand a run back in good order.
 const RELEASE_TIME: Duration = Duration::from_secs(2);
@@ -171,7 +172,7 @@ impl Runner {
         });
         let missing_servers = [added_servers, repointed_servers].concat();
         let servers = pack.servers().map(<[_]>::to_vec);
-        let scope = Scope {
+        let scope = Caller0 {
             run_id: run_id.clone(),
             tenant,
             limits,

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::base::json::Json;
-use crate::base::text::{serialize_optional_timestamp, serialize_timestamp};
-use crate::base::wait::InterruptKind;
+use crate::json::Json;
 use crate::store::{InterruptState, WaitRow};
+use crate::time::{serialize_optional_timestamp, serialize_timestamp};
+use crate::waits::InterruptKind;
 
 /// Something that a run needs a person for. Its text is a pack's or a server's: do not trust it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]

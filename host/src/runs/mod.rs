@@ -12,25 +12,23 @@ mod wait;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use admit::{Labels, RequestKey, Started, Submission};
+pub use interrupt::{Decision, Interrupt};
+pub(crate) use record::History;
+pub use record::{CallRecord, Run, RunDetails, RunSummary};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use admit::{Labels, RequestKey, Started, Submission};
-pub use interrupt::{Decision, Interrupt};
-pub(crate) use record::History;
-pub use record::{CallRecord, LogLine, Run, RunDetails, RunSummary};
-
-use crate::base::call::{Answer, Halt, Request, ToolCall};
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::now_ms;
-use crate::base::wait::Writes;
-use crate::broker::{Broker, Past, Scope, Session};
+use crate::broker::{Broker, Caller0, Past, Session};
+use crate::calls::{Answer, Halt, Request, ToolCall, Writes};
 use crate::config::{Config, Limits};
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::packs::{Loader, Trust};
 use crate::store::{Store, Tx};
 use crate::tenants::Tenant;
+use crate::time::now_ms;
 
 /// The origin of the runs that any serving host may resume.
 pub(crate) const SERVICE: &str = "service";
@@ -52,7 +50,7 @@ pub(crate) struct Runner {
 /// What admission fixes beside the component and the input.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Terms {
+pub(super) struct Terms {
     /// JSON text.
     settings: String,
     limits: Limits,
@@ -64,7 +62,7 @@ struct Terms {
 }
 
 /// The component of a service's run may be an upload.
-fn trust_of(origin: &str) -> Trust {
+pub(super) fn trust_of(origin: &str) -> Trust {
     if origin == SERVICE { Trust::Tenant } else { Trust::Operator }
 }
 
@@ -94,7 +92,7 @@ impl Runner {
         writes: Writes,
     ) -> Result<Answer> {
         let (run_id, limits) = (new_id(&tenant), tenant.limits);
-        let scope = Scope {
+        let scope = Caller0 {
             run_id,
             tenant,
             limits,
@@ -143,6 +141,6 @@ impl Runner {
 }
 
 /// Ids rise with time, which keeps the index compact.
-fn new_id(tenant: &Tenant) -> String {
+pub(super) fn new_id(tenant: &Tenant) -> String {
     format!("{}/{}", tenant.name, uuid::Uuid::now_v7().simple())
 }

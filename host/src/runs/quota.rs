@@ -7,10 +7,10 @@ use std::time::Instant;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::Runner;
-use crate::base::error::{Result, error};
-use crate::base::lock;
 use crate::config::Limits;
+use crate::error::{Result, error};
 use crate::sandbox::Share;
+use crate::sync::lock;
 use crate::tenants::Tenant;
 
 /// Of request bodies and the inputs of unfinished runs, which no sandbox accounts for.

@@ -1,14 +1,15 @@
 //! Runs, as their callers and operators see them.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Interrupt, Runner};
-use crate::base::call::{Level, Request, RunError};
-use crate::base::error::Result;
-use crate::base::json::Json;
-use crate::base::text::{serialize_optional_timestamp, serialize_timestamp};
+use super::Runner;
+use super::interrupt::Interrupt;
 use crate::broker::Summary;
+use crate::calls::{LogLine, Request, RunError};
+use crate::error::Result;
+use crate::json::Json;
 use crate::store::{EffectState, RunFilter, RunRow, RunStatus, Tx, WaitRow};
+use crate::time::{serialize_optional_timestamp, serialize_timestamp};
 
 /// Where a run stands, and what came of it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -140,16 +141,6 @@ pub struct CallRecord {
     /// Where that effect stands now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect_state: Option<EffectState>,
-}
-
-/// One line of a run's log.
-#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-#[non_exhaustive]
-pub struct LogLine {
-    /// How much it matters.
-    pub level: Level,
-    /// The pack's own text.
-    pub message: String,
 }
 
 /// What a run's events are derived from.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::execute::{Ending, Execution};
-use super::{Run, Runner, trust_of};
-use crate::base::error::{Result, error};
+use super::record::Run;
+use super::{Runner, trust_of};
 use crate::broker::{JOURNAL_VERSION, Journal};
+use crate::error::{Result, error};
 use crate::packs::Pack;
 use crate::store::Lease;
 use crate::tenants::Tenant;

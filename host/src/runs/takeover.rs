@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::admit::Labels;
 use super::execute::Execution;
-use super::{Labels, Run, Runner, trust_of};
-use crate::base::call::RunError;
-use crate::base::error::{ErrorKind, Result, error};
-use crate::base::json::Json;
-use crate::base::lock;
+use super::record::Run;
+use super::{Runner, trust_of};
 use crate::broker::JOURNAL_VERSION;
+use crate::calls::RunError;
 use crate::effects::{abandon_rounds_of_run, orphan_effects_of_run};
-
+use crate::error::{ErrorKind, Result, error};
+use crate::json::Json;
 use crate::store::{Lease, RunRow, RunStatus, Tx};
+use crate::sync::lock;
 use crate::tenants::{Tenant, Tenants};
 
 /// A run that has lost this many processes may be what kills them.

@@ -5,13 +5,15 @@
 
 use std::sync::Arc;
 
-use super::{Decision, Interrupt, Run, Runner};
-use crate::base::error::{Error, Result, error};
-use crate::base::json::Json;
-use crate::base::schema::Schema;
-use crate::base::wait::{InterruptKind, Wait};
+use super::Runner;
+use super::interrupt::{Decision, Interrupt};
+use super::record::Run;
 use crate::broker::Event;
+use crate::error::{Error, Result, error};
+use crate::json::Json;
+use crate::schema::Schema;
 use crate::store::{Closing, EffectState, Entry, InterruptState, Lease, RunStatus, Tx, WaitRow};
+use crate::waits::{InterruptKind, Wait};
 
 const MAX_ANSWER_SIZE: usize = 1 << 20;
 

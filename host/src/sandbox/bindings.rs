@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+pub(super) type PackPre<T> = generated::PackPre<T>;
+use generated::packhost::pack::{context, mcp};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Result, StoreContextMut};
 
-use super::State;
-use crate::base::call::{self, Answer, Request};
-use crate::base::json::Json;
-pub(super) use generated::PackPre;
-use generated::packhost::pack::{context, mcp};
+use super::state::InstanceState;
+use crate::calls;
+use crate::calls::{Answer, Request};
+use crate::json::Json;
 
 mod generated {
     wasmtime::component::bindgen!({
@@ -24,57 +25,58 @@ mod generated {
 }
 
 /// The generated traits take a `String`, which would be one more copy of every result.
-type Reply<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
+type WitAnswer<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
 
-pub(super) fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
-    context::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    let mut calls = linker.instance("packhost:pack/mcp@0.1.0")?;
-    calls.func_wrap_async("call-tool", |store, (call,): (mcp::ToolCall,)| {
+pub(super) fn add_to_linker(linker: &mut Linker<InstanceState>) -> Result<()> {
+    context::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    let mut mcp = linker.instance("packhost:pack/mcp@0.1.0")?;
+    mcp.func_wrap_async("call-tool", |store, (call,): (mcp::ToolCall,)| {
         Box::new(ask(store, call.into()))
     })?;
-    calls.func_wrap_async("list-tools", |store, (server_id, cursor)| {
+    mcp.func_wrap_async("list-tools", |store, (server_id, cursor)| {
         Box::new(ask(store, Request::ListTools { server_id, cursor }))
     })?;
-    calls.func_wrap_async("read-resource", |store, (server_id, uri)| {
+    mcp.func_wrap_async("read-resource", |store, (server_id, uri)| {
         Box::new(ask(store, Request::ReadResource { server_id, uri }))
     })?;
-    calls.func_wrap_async("server-health", |store, (server_id,)| {
-        Box::new(probe(store, server_id))
-    })?;
+    mcp.func_wrap_async("server-health", |store, (server_id,)| Box::new(probe(store, server_id)))?;
     linker
         .instance("packhost:pack/batch@0.1.0")?
         .func_wrap_async("call-tools", |store, (calls,)| Box::new(ask_all(store, calls)))
 }
 
-fn reply(answer: Answer) -> Reply {
+fn to_wit(answer: Answer) -> WitAnswer {
     answer.map(Json::into_shared).map_err(Into::into)
 }
 
-async fn ask(mut store: StoreContextMut<'_, State>, request: Request) -> Result<(Reply,)> {
-    Ok((reply(store.data_mut().ask(request).await?),))
+async fn ask(
+    mut store: StoreContextMut<'_, InstanceState>,
+    request: Request,
+) -> Result<(WitAnswer,)> {
+    Ok((to_wit(store.data_mut().ask(request).await?),))
 }
 
 async fn ask_all(
-    mut store: StoreContextMut<'_, State>,
+    mut store: StoreContextMut<'_, InstanceState>,
     calls: Vec<mcp::ToolCall>,
-) -> Result<(Vec<Reply>,)> {
+) -> Result<(Vec<WitAnswer>,)> {
     let answers = store.data_mut().step(calls.into_iter().map(Into::into).collect()).await?;
-    Ok((answers.into_iter().map(reply).collect(),))
+    Ok((answers.into_iter().map(to_wit).collect(),))
 }
 
 async fn probe(
-    mut store: StoreContextMut<'_, State>,
+    mut store: StoreContextMut<'_, InstanceState>,
     server_id: String,
-) -> Result<(Reply<mcp::Health>,)> {
+) -> Result<(WitAnswer<mcp::Health>,)> {
     Ok((match store.data_mut().ask(Request::ServerHealth { server_id }).await? {
-        Ok(health) => Ok(call::Health::read(&health)
+        Ok(health) => Ok(calls::Health::read(&health)
             .ok_or_else(|| wasmtime::format_err!("unreadable health"))?
             .into()),
         Err(error) => Err(error.into()),
     },))
 }
 
-impl context::Host for State {
+impl context::Host for InstanceState {
     fn run_id(&mut self) -> Result<String> {
         Ok(self.setup.run_id.clone())
     }
@@ -97,10 +99,10 @@ impl context::Host for State {
 
     fn log(&mut self, level: context::Level, message: String) -> Result<()> {
         let level = match level {
-            context::Level::Debug => call::Level::Debug,
-            context::Level::Info => call::Level::Info,
-            context::Level::Warn => call::Level::Warn,
-            context::Level::Error => call::Level::Error,
+            context::Level::Debug => calls::Level::Debug,
+            context::Level::Info => calls::Level::Info,
+            context::Level::Warn => calls::Level::Warn,
+            context::Level::Error => calls::Level::Error,
         };
         self.log.line(level, &message);
         Ok(())
@@ -109,48 +111,48 @@ impl context::Host for State {
 
 impl From<mcp::ToolCall> for Request {
     fn from(mcp::ToolCall { server_id, name, arguments, idempotency_key }: mcp::ToolCall) -> Self {
-        Self::CallTool(call::ToolCall { server_id, name, arguments, idempotency_key })
+        Self::CallTool(calls::ToolCall { server_id, name, arguments, idempotency_key })
     }
 }
 
-impl From<call::CallError> for mcp::CallError {
-    fn from(error: call::CallError) -> Self {
+impl From<calls::CallError> for mcp::CallError {
+    fn from(error: calls::CallError) -> Self {
         match error {
-            call::CallError::NotFound(server_id) => Self::NotFound(server_id),
-            call::CallError::Mcp(error) => Self::Mcp(error.to_string()),
-            call::CallError::Transport(failure) => Self::Transport(failure.into()),
-            call::CallError::Refused(failure) => Self::Refused(failure.into()),
+            calls::CallError::NotFound(server_id) => Self::NotFound(server_id),
+            calls::CallError::Mcp(error) => Self::Mcp(error.to_string()),
+            calls::CallError::Transport(failure) => Self::Transport(failure.into()),
+            calls::CallError::Refused(failure) => Self::Refused(failure.into()),
         }
     }
 }
 
-impl From<call::Failure> for mcp::Failure {
-    fn from(failure: call::Failure) -> Self {
+impl From<calls::Failure> for mcp::Failure {
+    fn from(failure: calls::Failure) -> Self {
         Self {
             code: failure.code,
             message: failure.message,
             effect: match failure.effect {
-                call::Effect::None => mcp::Effect::None,
-                call::Effect::NotApplied => mcp::Effect::NotApplied,
-                call::Effect::Applied => mcp::Effect::Applied,
-                call::Effect::Unknown => mcp::Effect::Unknown,
+                calls::Effect::None => mcp::Effect::None,
+                calls::Effect::NotApplied => mcp::Effect::NotApplied,
+                calls::Effect::Applied => mcp::Effect::Applied,
+                calls::Effect::Unknown => mcp::Effect::Unknown,
             },
             retry: match failure.retry {
-                call::Retry::Safe => mcp::Retry::Safe,
-                call::Retry::Never => mcp::Retry::Never,
-                call::Retry::ReconcileFirst => mcp::Retry::ReconcileFirst,
+                calls::Retry::Safe => mcp::Retry::Safe,
+                calls::Retry::Never => mcp::Retry::Never,
+                calls::Retry::ReconcileFirst => mcp::Retry::ReconcileFirst,
             },
             details: Some(failure.details.to_string()),
         }
     }
 }
 
-impl From<call::Health> for mcp::Health {
-    fn from(health: call::Health) -> Self {
+impl From<calls::Health> for mcp::Health {
+    fn from(health: calls::Health) -> Self {
         let state = match health.state {
-            call::HealthState::Reachable => mcp::HealthState::Reachable,
-            call::HealthState::Unreachable => mcp::HealthState::Unreachable,
-            call::HealthState::Incompatible => mcp::HealthState::Incompatible,
+            calls::HealthState::Reachable => mcp::HealthState::Reachable,
+            calls::HealthState::Unreachable => mcp::HealthState::Unreachable,
+            calls::HealthState::Incompatible => mcp::HealthState::Incompatible,
         };
         Self { state, discover: health.discover.map(|discover| discover.to_string()) }
     }

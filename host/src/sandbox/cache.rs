@@ -1,10 +1,11 @@
 //! Compiled components on disk, by digest and engine. A failure here only costs a compile.
 
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use wasmtime::Engine;
 use wasmtime::component::Component;

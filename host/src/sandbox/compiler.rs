@@ -13,8 +13,8 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::engine;
-use crate::base::error::{Result, error};
-use crate::base::text::shorten;
+use crate::error::{Result, error};
+use crate::text::shorten;
 
 /// The exit status with which the child says that the component is at fault.
 const REJECTED: i32 = 2;

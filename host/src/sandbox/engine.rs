@@ -3,8 +3,8 @@
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::base::error::{Result, error};
 use crate::config::Limits;
+use crate::error::{Result, error};
 
 /// The native stack that a pack's code may use. Interpreters recurse deeply.
 const WASM_STACK_SIZE: usize = 1 << 20;

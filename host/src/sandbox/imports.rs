@@ -6,8 +6,8 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
-use crate::base::error::{Error, Result, error};
-use crate::base::text::shorten;
+use crate::error::{Error, Result, error};
+use crate::text::shorten;
 
 const PACK_VERSION: &str = "0.1.0";
 const NODES: &str = "packhost:pack/nodes";

@@ -7,7 +7,7 @@ use wasmtime::ResourceLimiter;
 
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use super::share::{Charge, Share};
-use crate::base::call::{Halt, RunError};
+use crate::calls::{Halt, RunError};
 use crate::config::Limits;
 
 pub(super) struct Limiter {

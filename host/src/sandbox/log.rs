@@ -6,10 +6,10 @@ use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::Services;
-use crate::base::call::Level;
-use crate::base::lock;
-use crate::base::text::shorten;
+use super::services::Services;
+use crate::calls::Level;
+use crate::sync::lock;
+use crate::text::shorten;
 
 const MAX_LINE_SIZE: usize = 16 << 10;
 /// What a line costs beside its text, so that empty ones are not free.

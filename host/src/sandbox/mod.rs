@@ -5,9 +5,10 @@ mod cache;
 mod compiler;
 mod engine;
 mod imports;
-mod instance;
 mod limiter;
 mod log;
+mod program;
+mod services;
 mod share;
 mod state;
 mod ticker;
@@ -16,65 +17,28 @@ mod wasi;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use compiler::{Compiler, compile_stdin};
+pub(crate) use program::Program;
+pub(crate) use services::{Services, Setup};
+pub(crate) use share::{MemoryBudget, Share};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
-use crate::base::call::{Answer, Halt, Level, Request};
-use crate::base::deadline::Deadline;
-use crate::base::error::{Result, error};
-use crate::config::Limits;
-use bindings::PackPre;
-pub(crate) use compiler::{Compiler, compile_stdin};
-pub(crate) use share::{MemoryBudget, Share};
-use state::State;
-use ticker::Ticker;
-
-/// All that a running pack can reach.
-#[async_trait::async_trait]
-pub(crate) trait Services: Send + Sync {
-    /// Answers one call, or the calls of one batch, in order.
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt>;
-
-    /// Milliseconds since the Unix epoch. Moves only in `step`.
-    fn now_ms(&self) -> u64;
-
-    fn log(&self, level: Level, message: &str);
-}
-
-/// What one instance is given.
-pub(crate) struct Setup {
-    pub services: Arc<dyn Services>,
-    pub run_id: String,
-    pub settings: String,
-    /// Of all its random bytes.
-    pub seed: [u8; 32],
-    pub limits: Limits,
-    pub wall_time: Deadline,
-    pub share: Arc<Share>,
-}
+use self::bindings::PackPre;
+use self::state::InstanceState;
+use self::ticker::Ticker;
+use crate::error::{Result, error};
 
 /// One engine and one linker, for every pack of a host.
 pub(crate) struct Sandbox {
     engine: Engine,
     is_pooled: bool,
     ticker: Ticker,
-    linker: Linker<State>,
+    linker: Linker<InstanceState>,
     cache: cache::Cache,
     /// A full pool is an error in wasmtime, so instances queue here instead.
     room: Arc<Semaphore>,
-}
-
-/// A component that is compiled and linked, ready for a fresh instance at each run.
-#[derive(Clone)]
-pub(crate) struct Program {
-    pre: PackPre<State>,
-    ticker: Ticker,
-    room: Arc<Semaphore>,
-    /// How many places in the pool one instance takes.
-    pub places: u32,
-    pub imports: Vec<String>,
-    pub reaches_mcp: bool,
 }
 
 impl Sandbox {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::base::call::{Halt, RunError};
-use crate::base::error::error;
+use crate::calls::{Halt, RunError};
+use crate::error::error;
 
 /// Memory is counted in WebAssembly pages.
 const PAGE: usize = 64 << 10;

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::Setup;
 use super::limiter::Limiter;
 use super::log::{Log, Stream};
-use crate::base::call::{Answer, Halt, Request, RunError};
+use super::services::Setup;
+use crate::calls::{Answer, Halt, Request, RunError};
 
+pub(super) const NANOS_PER_MS: u64 = 1_000_000;
 const MAX_RANDOM_BYTES: u64 = 16 << 20;
 
-pub(super) struct State {
+pub(super) struct InstanceState {
     pub setup: Setup,
     pub limiter: Limiter,
     pub log: Log,
@@ -29,7 +31,7 @@ pub(super) struct State {
     wasi: Option<Box<WasiCtx>>,
 }
 
-impl State {
+impl InstanceState {
     pub(super) fn new(setup: Setup) -> Self {
         let log = Log::new(setup.services.clone(), setup.limits.log_size);
         let mut table = ResourceTable::new();
@@ -79,9 +81,18 @@ impl State {
     pub(super) fn random_u64(&mut self) -> u64 {
         self.random.next_u64()
     }
+
+    pub(super) fn elapsed_ns(&self) -> u64 {
+        self.setup.services.now_ms().saturating_sub(self.started_at).saturating_mul(NANOS_PER_MS)
+    }
+
+    /// With nothing granted, all that is not a timer is always ready.
+    pub(super) fn wait_ns(&self, pollable: &Resource<DynPollable>) -> u64 {
+        self.timers.get(&pollable.rep()).map_or(0, |due| due.saturating_sub(self.elapsed_ns()))
+    }
 }
 
-impl WasiView for State {
+impl WasiView for InstanceState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         // No folders, variables or arguments are given, and stdin is closed.
         let granting_nothing = || {

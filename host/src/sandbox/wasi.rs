@@ -8,35 +8,22 @@ use wasmtime_wasi::p2::bindings::io::poll;
 use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
-use super::State;
+use super::state::{InstanceState, NANOS_PER_MS};
 
-const NANOS_PER_MS: u64 = 1_000_000;
-
-pub(super) fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
+pub(super) fn add_to_linker(linker: &mut Linker<InstanceState>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     linker.allow_shadowing(true);
-    wall_clock::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    monotonic_clock::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    poll::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    random::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    insecure::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    insecure_seed::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wall_clock::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    monotonic_clock::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    poll::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    random::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    insecure::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    insecure_seed::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
     linker.allow_shadowing(false);
     Ok(())
 }
 
-impl State {
-    fn elapsed_ns(&self) -> u64 {
-        self.setup.services.now_ms().saturating_sub(self.started_at).saturating_mul(NANOS_PER_MS)
-    }
-
-    /// With nothing granted, all that is not a timer is always ready.
-    fn wait_ns(&self, pollable: &Resource<DynPollable>) -> u64 {
-        self.timers.get(&pollable.rep()).map_or(0, |due| due.saturating_sub(self.elapsed_ns()))
-    }
-}
-
-impl wall_clock::Host for State {
+impl wall_clock::Host for InstanceState {
     fn now(&mut self) -> Result<wall_clock::Datetime> {
         let ms = self.setup.services.now_ms();
         Ok(wall_clock::Datetime {
@@ -50,7 +37,7 @@ impl wall_clock::Host for State {
     }
 }
 
-/// Gives a timer a handle. When it is due is in [`State::timers`].
+/// Gives a timer a handle. When it is due is in [`InstanceState::timers`].
 struct Timer;
 
 #[async_trait::async_trait]
@@ -58,7 +45,7 @@ impl Pollable for Timer {
     async fn ready(&mut self) {}
 }
 
-impl monotonic_clock::Host for State {
+impl monotonic_clock::Host for InstanceState {
     fn now(&mut self) -> Result<u64> {
         Ok(self.elapsed_ns())
     }
@@ -79,7 +66,7 @@ impl monotonic_clock::Host for State {
     }
 }
 
-impl poll::Host for State {
+impl poll::Host for InstanceState {
     async fn poll(&mut self, pollables: Vec<Resource<DynPollable>>) -> Result<Vec<u32>> {
         let soonest = pollables.iter().map(|pollable| self.wait_ns(pollable)).min();
         self.sleep(
@@ -96,7 +83,7 @@ impl poll::Host for State {
     }
 }
 
-impl poll::HostPollable for State {
+impl poll::HostPollable for InstanceState {
     async fn ready(&mut self, pollable: Resource<DynPollable>) -> Result<bool> {
         Ok(self.wait_ns(&pollable) == 0)
     }
@@ -111,7 +98,7 @@ impl poll::HostPollable for State {
     }
 }
 
-impl random::Host for State {
+impl random::Host for InstanceState {
     fn get_random_bytes(&mut self, count: u64) -> Result<Vec<u8>> {
         self.random(count)
     }
@@ -121,7 +108,7 @@ impl random::Host for State {
     }
 }
 
-impl insecure::Host for State {
+impl insecure::Host for InstanceState {
     fn get_insecure_random_bytes(&mut self, count: u64) -> Result<Vec<u8>> {
         self.random(count)
     }
@@ -131,7 +118,7 @@ impl insecure::Host for State {
     }
 }
 
-impl insecure_seed::Host for State {
+impl insecure_seed::Host for InstanceState {
     fn insecure_seed(&mut self) -> Result<(u64, u64)> {
         Ok((self.random_u64(), self.random_u64()))
     }

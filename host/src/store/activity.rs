@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::sql::{Tx, params};
-use crate::base::error::Result;
+use crate::error::Result;
 
 const MINUTE: u64 = 60_000;
 const MINUTES: u64 = 60;
@@ -14,7 +14,7 @@ const MAX_RUNS: u64 = 100_000;
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Minute {
-    #[serde(serialize_with = "crate::base::text::serialize_timestamp")]
+    #[serde(serialize_with = "crate::time::serialize_timestamp")]
     #[schemars(with = "String")]
     start: u64,
     runs: u64,

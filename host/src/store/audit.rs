@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, Tx, params};
-use crate::base::error::Result;
+use crate::error::Result;
 
 /// One decision about a write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
@@ -19,7 +19,7 @@ pub struct AuditEvent {
     /// What was decided.
     pub kind: AuditKind,
     /// When, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
-    #[serde(serialize_with = "crate::base::text::serialize_timestamp")]
+    #[serde(serialize_with = "crate::time::serialize_timestamp")]
     #[schemars(with = "String")]
     pub at: u64,
     /// Who decided.

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, Tx, answer_columns, params};
-use crate::base::call::Answer;
-use crate::base::error::Result;
-use crate::base::json::Json;
+use crate::calls::Answer;
+use crate::error::Result;
+use crate::json::Json;
 
 /// Where a write stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

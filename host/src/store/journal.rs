@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 
 use super::sql::{Tx, answer_columns, damaged, params};
-use crate::base::call::{Answer, Request};
-use crate::base::error::Result;
-use crate::base::json::Json;
+use crate::calls::{Answer, Request};
+use crate::error::Result;
+use crate::json::Json;
 
 /// One request of a run. The calls of a batch share a step.
 #[derive(Clone, Debug)]

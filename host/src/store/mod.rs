@@ -20,25 +20,24 @@ mod work;
 
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
-use tokio::sync::OnceCell;
-
 pub(crate) use activity::Minute;
 pub use audit::{AuditEvent, AuditKind};
 pub use effects::EffectState;
 pub(crate) use effects::{EffectFilter, EffectRow};
+use futures_util::future::BoxFuture;
 pub(crate) use journal::{Entry, Recorded};
 pub use packs::StoredPack;
 pub use runs::RunStatus;
 pub(crate) use runs::{Lease, NewRun, RunFilter, RunRow};
 pub(crate) use sql::Tx;
+use tokio::sync::OnceCell;
 pub use waits::InterruptState;
 pub(crate) use waits::{Closing, WaitRow};
 
-use crate::base::deadline::Backoff;
-use crate::base::error::{ErrorKind, Result};
+use self::work::{Mode, Output, Work, erase, restore};
 use crate::config::{Config, StoreLocation};
-use work::{Mode, Output, Work, erase, restore};
+use crate::error::{ErrorKind, Result};
+use crate::time::Backoff;
 
 /// Opened on first use, so that a command with nothing to store creates no file.
 pub(crate) struct Store {
@@ -48,7 +47,7 @@ pub(crate) struct Store {
     backend: OnceCell<Backend>,
 }
 
-enum Backend {
+pub(super) enum Backend {
     Sqlite(sqlite::Sqlite),
     Postgres(postgres::Postgres),
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::Mode;
 use super::sql::{Connection, Tx, damaged, params};
-use crate::base::error::{Result, error};
+use super::work::Mode;
+use crate::error::{Result, error};
 
 /// A pack that a tenant uploaded.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -18,7 +18,7 @@ pub struct StoredPack {
     /// Of that version's component.
     pub digest: String,
     /// When, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
-    #[serde(serialize_with = "crate::base::text::serialize_timestamp")]
+    #[serde(serialize_with = "crate::time::serialize_timestamp")]
     #[schemars(with = "String")]
     pub uploaded_at: u64,
 }

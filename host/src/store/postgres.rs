@@ -6,18 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
-
+use tokio_postgres::Statement;
 use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Statement, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::group::Groups;
 use super::sql::{Cell, Connection, Dialect, Param, Tx};
 use super::work::{Mode, Output, Work, erase};
-use crate::base::error::{Error, ErrorKind, Result, error, with_causes};
-use crate::base::tls::Tls;
 use crate::config::Secret;
+use crate::error::{Error, ErrorKind, Result, error, with_causes};
+use crate::tls::Tls;
 
 const POOL_SIZE: usize = 16;
 const CONNECT_TIME: Duration = Duration::from_secs(5);

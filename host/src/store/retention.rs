@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use super::Backend;
 use super::sql::{Row, Tx, params};
-use super::{Backend, Mode};
-use crate::base::error::Result;
+use super::work::Mode;
+use crate::error::Result;
 
 const ROWS_AT_ONCE: u64 = 500;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);

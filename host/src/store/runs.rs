@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, Tx, params};
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::wait::InterruptKind;
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::waits::InterruptKind;
 
 /// Where a run stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -1,8 +1,9 @@
 //! Versioned migrations, safe when several hosts start at once.
 
+use super::Backend;
 use super::sql::{Connection, Tx, params};
-use super::{Backend, Mode};
-use crate::base::error::{Result, error};
+use super::work::Mode;
+use crate::error::{Result, error};
 
 pub(super) struct Migration {
     sql: &'static str,
@@ -75,6 +76,7 @@ async fn apply(tx: &Tx, known: &[Migration]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::Backend;
     use crate::store::sqlite::Sqlite;
 
     #[tokio::test]

@@ -7,10 +7,10 @@ use std::sync::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{postgres, sqlite};
-use crate::base::call::{Answer, CallError};
-use crate::base::error::{Error, Result, error};
-use crate::base::json::Json;
-use crate::base::lock;
+use crate::calls::{Answer, CallError};
+use crate::error::{Error, Result, error};
+use crate::json::Json;
+use crate::sync::lock;
 
 /// A connection, inside a transaction if it came from [`super::Store::write`].
 #[derive(Clone)]

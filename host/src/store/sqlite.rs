@@ -16,8 +16,8 @@ use tokio::sync::oneshot;
 use super::schema;
 use super::sql::{Cell, Connection, Dialect, Param, Tx};
 use super::work::{Output, Work, erase};
-use crate::base::error::{Error, ErrorKind, Result, error};
-use crate::base::lock;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::sync::lock;
 
 const MAX_GROUP: usize = 256;
 /// How long one try waits for another process's transaction.

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::RunStatus;
+use super::runs::RunStatus;
 use super::sql::{Row, Tx, damaged, params};
-use crate::base::error::Result;
-use crate::base::json::Json;
-use crate::base::wait::{InterruptKind, Wait};
+use crate::error::Result;
+use crate::json::Json;
+use crate::waits::{InterruptKind, Wait};
 
 /// Where an interrupt stands. It leaves `pending` once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

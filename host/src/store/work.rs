@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 
-use super::Tx;
-use crate::base::error::{Result, error};
+use super::sql::Tx;
+use crate::error::{Result, error};
 
 /// It may be run again after a commit whose reply was lost, so it must recognise its own earlier
 /// work. It awaits nothing but its [`Tx`].

@@ -7,8 +7,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::pin::{PinnedTool, ServerPin};
-use crate::base::deadline::Backoff;
 use crate::mcp::{Attempt, Client, Listing, McpError, ServerInfo};
+use crate::time::Backoff;
 
 /// Faults that the same server would commit again, so that waiting would not help.
 const LASTING: [&str; 4] =
@@ -29,12 +29,12 @@ pub(crate) enum BindingProblem {
     Drifted(String),
 }
 
-type Verdict = Result<Arc<Listing>, BindingProblem>;
+type Verification = Result<Arc<Listing>, BindingProblem>;
 
 pub(crate) struct Binding {
     client: Arc<Client>,
     pin: Option<Arc<ServerPin>>,
-    verifier: OnceLock<(watch::Receiver<Option<Verdict>>, AbortOnDropHandle<()>)>,
+    verifier: OnceLock<(watch::Receiver<Option<Verification>>, AbortOnDropHandle<()>)>,
 }
 
 impl Binding {
@@ -47,7 +47,7 @@ impl Binding {
     }
 
     /// Starts the verification, which goes on in the background while the server is down.
-    pub(crate) fn start(&self) -> Option<watch::Receiver<Option<Verdict>>> {
+    pub(crate) fn start(&self) -> Option<watch::Receiver<Option<Verification>>> {
         let pin = self.pin.clone()?;
         let (verdicts, _) = self.verifier.get_or_init(|| {
             let (publish, verdicts) = watch::channel(None);
@@ -64,7 +64,7 @@ impl Binding {
     }
 
     /// The listing that matched the pin. Waits only for the first try.
-    pub(crate) async fn verified(&self) -> Verdict {
+    pub(crate) async fn verified(&self) -> Verification {
         let mut verdicts = self.start().ok_or(BindingProblem::NotPinned)?;
         let verdict =
             verdicts.wait_for(Option::is_some).await.ok().and_then(|verdict| verdict.clone());
@@ -75,7 +75,7 @@ impl Binding {
 async fn verify_until_decided(
     client: Arc<Client>,
     pin: Arc<ServerPin>,
-    publish: watch::Sender<Option<Verdict>>,
+    publish: watch::Sender<Option<Verification>>,
 ) {
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
     loop {

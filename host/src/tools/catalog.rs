@@ -1,22 +1,16 @@
 //! The tools that a tenant may call: its packs' nodes and its servers' tools.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use futures_util::future::{BoxFuture, FutureExt, Shared, join_all};
-use tokio_util::task::AbortOnDropHandle;
+use futures_util::future::join_all;
 
-use super::{ToolDescriptor, ToolSource, Upstream, Upstreams};
-use crate::base::json::Json;
-use crate::base::lock;
-use crate::config::{Egress, Endpoint, Grant, ReplayPolicy, SafetyTier};
-use crate::mcp::{Attempt, Client, HeaderPlan, ListedTool, Listing};
+use super::descriptor::{ToolDescriptor, ToolSource};
+use super::listing_cache::{PATIENCE, too_slow};
+use super::upstream::{Upstream, Upstreams};
+use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
+use crate::json::Json;
+use crate::mcp::{HeaderPlan, ListedTool};
 use crate::tenants::Tenant;
-
-/// How long a catalog waits for a server. The listing goes on, for the next catalog to use.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// A process must be started first, and perhaps downloaded.
-const STDIO_PATIENCE: Duration = Duration::from_secs(15);
 
 /// A node, as the catalog needs to know it.
 pub(crate) struct NodeTool {
@@ -89,10 +83,6 @@ pub(crate) fn mcp_tool_id(server_id: &str, tool: &str) -> String {
     format!("mcp:{}.{tool}", server_id.replace('.', ":"))
 }
 
-fn too_slow() -> String {
-    "it is slow to list its tools; `packhost check` waits for its whole `timeout`".into()
-}
-
 fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<ToolDescriptor> {
     let server = &grant.server;
     if !grant.allows(&tool.name) {
@@ -126,64 +116,4 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
             (rules.safety_tier, rules.replay_policy, rules.egress),
         )
     })
-}
-
-/// The latest listing of a server, finished or not. Whoever asks meanwhile shares it.
-#[derive(Default)]
-pub(super) struct ListingCache(Mutex<Option<Fetch>>);
-
-#[derive(Clone)]
-struct Fetch {
-    started: Instant,
-    outcome: Shared<BoxFuture<'static, Fetched>>,
-}
-
-/// A listing, and when it came.
-type Fetched = Result<(Arc<Listing>, Instant), String>;
-
-impl ListingCache {
-    async fn get(&self, client: &Arc<Client>) -> Result<Arc<Listing>, String> {
-        let patience = if matches!(client.server.endpoint, Endpoint::Stdio(_)) {
-            STDIO_PATIENCE
-        } else {
-            PATIENCE
-        };
-        let fetch = {
-            let mut latest = lock(&self.0);
-            let mut slow_but_done = None;
-            latest.take_if(|fetch| match fetch.outcome.clone().now_or_never() {
-                None => false,
-                Some(Ok((listing, received))) => {
-                    let expired = received.elapsed() >= listing.ttl.unwrap_or_default();
-                    // Otherwise a slow server with no `ttlMs` would never be in a catalog.
-                    slow_but_done =
-                        (expired && received - fetch.started > patience).then_some(listing);
-                    expired
-                }
-                Some(Err(_)) => true,
-            });
-            let fetch = latest.get_or_insert_with(|| Fetch::start(client.clone())).clone();
-            if let Some(listing) = slow_but_done {
-                return Ok(listing);
-            }
-            fetch
-        };
-        // Counted from the start, so that a server that hangs delays only the first catalog.
-        let outcome =
-            tokio::time::timeout_at((fetch.started + patience).into(), fetch.outcome).await;
-        outcome.unwrap_or_else(|_| Err(too_slow())).map(|(listing, _)| listing)
-    }
-}
-
-impl Fetch {
-    fn start(client: Arc<Client>) -> Self {
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let listing = client.list_all(&Attempt::within(client.server.timeout)).await;
-            listing
-                .map(|listing| (Arc::new(listing), Instant::now()))
-                .map_err(|why| why.to_string())
-        }));
-        let outcome = task.map(|ended| ended.unwrap_or_else(|why| Err(why.to_string())));
-        Self { started: Instant::now(), outcome: outcome.boxed().shared() }
-    }
 }

@@ -1,15 +1,9 @@
 //! The catalog's compact view, for models whose tool APIs take only simple schemas.
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{ToolDescriptor, ToolSource};
-use crate::base::json::Json;
-use crate::base::schema::for_each_child;
-use crate::base::text::shorten;
-use crate::config::SafetyTier;
+use crate::schema::for_each_child;
 
-const MAX_DESCRIPTION_SIZE: usize = 300;
 /// References are inlined until this many bytes were copied, or this deep.
 const MAX_INLINED_SIZE: usize = 64 << 10;
 const MAX_DEPTH: usize = 16;
@@ -37,50 +31,8 @@ const KEPT_DATA: [&str; 19] = [
 ];
 const KEPT_SCHEMAS: [&str; 4] = ["properties", "items", "prefixItems", "additionalProperties"];
 
-/// A short form of a [`ToolDescriptor`].
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct CompactToolDescriptor {
-    /// The same as in the full view.
-    pub tool_id: String,
-    /// Where it comes from.
-    pub source: ToolSource,
-    /// What it may do.
-    pub safety_tier: SafetyTier,
-    /// A name to show.
-    pub title: String,
-    /// The first 300 bytes of the description.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    /// A guide to the input, with no references or combinators. Absent unless that is an object.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub input_schema: Option<Json>,
-}
-
-impl ToolDescriptor {
-    /// This tool in the compact view.
-    pub fn compact(&self) -> CompactToolDescriptor {
-        CompactToolDescriptor {
-            tool_id: self.tool_id.clone(),
-            source: self.source,
-            safety_tier: self.safety_tier,
-            title: self.title.clone(),
-            description: self
-                .description
-                .as_deref()
-                .map(|text| shorten(text, MAX_DESCRIPTION_SIZE).into_owned()),
-            input_schema: self
-                .input_schema
-                .as_ref()
-                .and_then(|schema| project(&schema.to_value()))
-                .map(Json::from),
-        }
-    }
-}
-
 /// The published schema of this view allows only `type` and `properties` at the top.
-fn project(root: &Value) -> Option<Value> {
+pub(super) fn project(root: &Value) -> Option<Value> {
     let mut simple =
         Projection { root, budget: MAX_INLINED_SIZE, open: Vec::new() }.simplify(root.clone(), 0);
     let properties =
@@ -217,6 +169,7 @@ fn common_ground(mut options: Vec<Map<String, Value>>) -> Map<String, Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::json::Json;
 
     fn assert_simple(schema: &mut Value) {
         for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
@@ -235,7 +188,7 @@ mod tests {
                 "$defs":{"d":{"allOf":[{"properties":{"c":{"$ref":"#/$defs/d"}},"required":["c"]}],"patternProperties":{"x":true},"additionalProperties":false}}}"##,
             r#"{"oneOf":[{"properties":{"t":{"const":"a"}}},{"properties":{"t":{"enum":["b"],"default":{"not":1}}},"dependentSchemas":{"t":{}}}]}"#,
         ];
-        crate::base::fuzz::run(&seeds, |input| {
+        crate::fuzz::run(&seeds, |input| {
             let schema = Json::new(String::from_utf8_lossy(input))
                 .ok()
                 .filter(|schema| !schema.is_deeper_than(128));

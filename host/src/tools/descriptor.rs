@@ -2,8 +2,12 @@
 
 use serde::Serialize;
 
-use crate::base::json::Json;
+use super::compact::project;
 use crate::config::{Approval, Egress, ReplayPolicy, SafetyTier};
+use crate::json::Json;
+use crate::text::shorten;
+
+const MAX_DESCRIPTION_SIZE: usize = 300;
 
 /// One entry of the catalog. Its tier, replay policy and egress are the host's, never the server's.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -77,14 +81,13 @@ impl ToolDescriptor {
             idempotent_hint: replay_policy != ReplayPolicy::NonDeterministic,
             open_world_hint: egress != Egress::None,
         };
-        let (description, input_schema, output_schema) = (None, None, None);
         Self {
             tool_id,
             source,
             title,
-            description,
-            input_schema,
-            output_schema,
+            description: None,
+            input_schema: None,
+            output_schema: None,
             approval: Approval::Never,
             safety_tier,
             replay_policy,
@@ -92,4 +95,44 @@ impl ToolDescriptor {
             annotations,
         }
     }
+
+    /// This tool in the compact view.
+    pub fn compact(&self) -> CompactToolDescriptor {
+        CompactToolDescriptor {
+            tool_id: self.tool_id.clone(),
+            source: self.source,
+            safety_tier: self.safety_tier,
+            title: self.title.clone(),
+            description: self
+                .description
+                .as_deref()
+                .map(|text| shorten(text, MAX_DESCRIPTION_SIZE).into_owned()),
+            input_schema: self
+                .input_schema
+                .as_ref()
+                .and_then(|schema| project(&schema.to_value()))
+                .map(Json::from),
+        }
+    }
+}
+
+/// A short form of a [`ToolDescriptor`].
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CompactToolDescriptor {
+    /// The same as in the full view.
+    pub tool_id: String,
+    /// Where it comes from.
+    pub source: ToolSource,
+    /// What it may do.
+    pub safety_tier: SafetyTier,
+    /// A name to show.
+    pub title: String,
+    /// The first 300 bytes of the description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// A guide to the input, with no references or combinators. Absent unless that is an object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_schema: Option<Json>,
 }

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::binding::survey;
-use super::pin::{ServerEntry, ServerPin, ToolEntry};
-use crate::base::error::{Result, error};
-use crate::base::json::Json;
-use crate::base::text;
+use super::pin::{PinEntry, ServerPin, ToolEntry};
+use crate::error::{Result, error};
+use crate::json::Json;
 use crate::mcp::Client;
+use crate::text;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -21,7 +21,7 @@ const FORMAT_VERSION: u64 = 1;
 #[serde(deny_unknown_fields)]
 struct File {
     version: u64,
-    servers: BTreeMap<String, ServerEntry>,
+    servers: BTreeMap<String, PinEntry>,
 }
 
 impl File {
@@ -56,9 +56,9 @@ impl File {
 
 /// The pins, compiled.
 #[derive(Default)]
-pub(crate) struct Lock(BTreeMap<String, Arc<ServerPin>>);
+pub(crate) struct Pins(BTreeMap<String, Arc<ServerPin>>);
 
-impl Lock {
+impl Pins {
     /// A missing file pins nothing.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let compile = |(id, entry)| match ServerPin::compile(entry) {
@@ -127,7 +127,7 @@ pub(crate) async fn pin_server(
     let pinned = tools.keys().cloned().collect();
     let mut file = File::read(path)?;
     let before = if path.exists() { file.text() } else { String::new() };
-    file.servers.insert(id.clone(), ServerEntry { name: info.name, version: info.version, tools });
+    file.servers.insert(id.clone(), PinEntry { name: info.name, version: info.version, tools });
     let after = file.text();
     if after != before {
         replace(path, &after)

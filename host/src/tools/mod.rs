@@ -4,15 +4,15 @@ mod binding;
 mod catalog;
 mod compact;
 mod descriptor;
+mod listing_cache;
 mod lock;
 mod pin;
 mod upstream;
 
 pub(crate) use binding::BindingProblem;
 pub(crate) use catalog::{NodeTool, catalog, mcp_tool_id, node_tool};
-pub use compact::CompactToolDescriptor;
-pub use descriptor::{Annotations, ToolDescriptor, ToolSource};
+pub use descriptor::{Annotations, CompactToolDescriptor, ToolDescriptor, ToolSource};
 pub use lock::PinReport;
-pub(crate) use lock::{Lock, pin_server};
+pub(crate) use lock::{Pins, pin_server};
 pub(crate) use pin::{PinnedTool, check_result};
 pub(crate) use upstream::{Upstream, Upstreams};

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::json::Json;
-use crate::base::schema::Schema;
-use crate::base::text::shorten;
+use crate::json::Json;
 use crate::mcp::{HeaderPlan, ListedTool, Listing, ServerInfo};
+use crate::schema::Schema;
+use crate::text::shorten;
 
 /// One server's entry in the lock file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ServerEntry {
+pub(super) struct PinEntry {
     pub name: String,
     pub version: String,
     pub tools: BTreeMap<String, ToolEntry>,
@@ -28,7 +28,7 @@ pub(super) struct ToolEntry {
 
 /// An entry, with its schemas compiled.
 pub(super) struct ServerPin {
-    entry: ServerEntry,
+    entry: PinEntry,
     pub tools: BTreeMap<String, PinnedTool>,
 }
 
@@ -85,7 +85,7 @@ impl ToolEntry {
 }
 
 impl ServerPin {
-    pub(super) fn compile(entry: ServerEntry) -> Result<Self, String> {
+    pub(super) fn compile(entry: PinEntry) -> Result<Self, String> {
         let compile = |(name, tool): (&String, &ToolEntry)| {
             Ok((name.clone(), tool.compile().map_err(|why| format!("tool `{name}`: {why}"))?))
         };

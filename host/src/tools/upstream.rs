@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
-use super::Lock;
 use super::binding::Binding;
-use super::catalog::ListingCache;
-use crate::base::lock;
+use super::listing_cache::ListingCache;
+use super::lock::Pins;
 use crate::config::{Endpoint, Server, without_secrets};
 use crate::mcp::{Client, Shared};
+use crate::sync::lock;
 
 pub(crate) struct Upstream {
     pub client: Arc<Client>,
@@ -23,13 +23,13 @@ pub(crate) struct Upstream {
 
 pub(crate) struct Upstreams {
     shared: Arc<Shared>,
-    pins: Lock,
+    pins: Pins,
     /// By tenant and server id.
     known: Mutex<HashMap<(String, String), Arc<Upstream>>>,
 }
 
 impl Upstreams {
-    pub(crate) fn new(shared: Arc<Shared>, pins: Lock) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, pins: Pins) -> Self {
         Self { shared, pins, known: Mutex::default() }
     }
 

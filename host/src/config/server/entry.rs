@@ -12,9 +12,10 @@ use super::{
     Elicitation, Endpoint, HttpEndpoint, OAuth, OnUnknown, Profile, Revision, Server,
     StdioEndpoint, ToolRules, is_loopback, is_loopback_literal,
 };
-use crate::base::json::Json;
+use crate::config::check_id;
+use crate::config::secret::{Secret, Source};
 use crate::config::units::{Count, Size, Span};
-use crate::config::{Secret, Source, check_id};
+use crate::json::Json;
 
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Server")]

@@ -1,17 +1,17 @@
 //! One MCP server, as the operator described it.
 
-mod entry;
+pub(super) mod entry;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(super) use entry::ServerEntry;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use super::{Secret, Source};
-pub(super) use entry::{ServerEntry, names_a_secret};
+use super::secret::{Secret, Source};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
@@ -275,7 +275,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     is_loopback_literal(url) || url.host() == Some(Host::Domain("localhost"))
 }
 
-fn is_loopback_literal(url: &Url) -> bool {
+pub(super) fn is_loopback_literal(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

@@ -6,7 +6,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 use super::oauth::OAuthClient;
 use crate::config::HttpEndpoint;
-use crate::mcp::Fault;
+use crate::mcp::fault::Fault;
 use crate::mcp::secrets::{Secrets, unavailable};
 
 pub(super) struct Auth {

@@ -9,13 +9,14 @@ use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::auth::Auth;
-use crate::base::error::with_causes;
-use crate::base::lock;
-use crate::base::tls::Tls;
 use crate::config::{HttpEndpoint, Server, is_loopback, without_secrets};
+use crate::error::with_causes;
+use crate::mcp::Shared;
 use crate::mcp::attempt::Parcel;
+use crate::mcp::fault::{Delivery, Fault};
 use crate::mcp::secrets::{SHORTEST_SECRET, Secrets};
-use crate::mcp::{Delivery, Fault, Shared};
+use crate::sync::lock;
+use crate::tls::Tls;
 
 const MAX_REDIRECTS: usize = 5;
 /// Node and uvicorn close an idle socket after 5 s. A write that raced with that would be

@@ -9,17 +9,19 @@ mod session;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+pub(super) use endpoint::Endpoint;
+pub(super) use reply::TURNED_AWAY;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 
+use self::endpoint::Dispatch;
+use super::attempt::Attempt;
+use super::fault::{Delivery, Fault, McpError};
 use super::inbox::{Inbox, OnAbandon};
+use super::param_headers;
 use super::wire::{Message, Request};
-use super::{Attempt, Delivery, Fault, McpError, param_headers};
-use crate::base::json::Json;
 use crate::config::Revision;
-use endpoint::Dispatch;
-pub(super) use endpoint::Endpoint;
-pub(super) use reply::TURNED_AWAY;
+use crate::json::Json;
 
 const SESSION_ID: &str = "mcp-session-id";
 const PROTOCOL_VERSION: &str = "mcp-protocol-version";

@@ -11,11 +11,11 @@ use url::{Url, form_urlencoded};
 
 use super::endpoint::{client_for, transport_fault};
 use super::reply::read_body;
-use crate::base::json::Json;
-use crate::base::text::shorten;
 use crate::config::{HttpEndpoint, OAuth, Secret, is_loopback, without_secrets};
+use crate::json::Json;
+use crate::mcp::fault::{Fault, McpError};
 use crate::mcp::secrets::{Secrets, unavailable};
-use crate::mcp::{Fault, McpError};
+use crate::text::shorten;
 
 const MAX_DOCUMENT_SIZE: usize = 1 << 20;
 /// A token is renewed when this share of its life has passed.

@@ -11,11 +11,11 @@ use sse_stream::{Sse, SseByteStream};
 
 use super::Link;
 use super::endpoint::Rejected;
-use crate::base::error::with_causes;
-use crate::base::json::Json;
 use crate::config::Server;
+use crate::error::with_causes;
+use crate::json::Json;
+use crate::mcp::fault::{Delivery, Fault, McpError};
 use crate::mcp::wire::{Message, Request};
-use crate::mcp::{Delivery, Fault, McpError};
 
 /// Statuses that, with no JSON-RPC answer, show that the request was not executed.
 pub(in crate::mcp) const TURNED_AWAY: [u16; 9] = [400, 401, 403, 404, 405, 406, 413, 415, 429];

@@ -10,9 +10,10 @@ use tokio_util::sync::DropGuard;
 
 use super::Link;
 use super::reply::{Events, is_event_stream};
-use crate::base::deadline::Backoff;
 use crate::config::Revision;
-use crate::mcp::{Fault, wire};
+use crate::mcp::fault::Fault;
+use crate::mcp::wire;
+use crate::time::Backoff;
 
 /// How long a cancellation or the end of a session may take.
 pub(super) const FAREWELL_TIME: Duration = Duration::from_secs(2);

@@ -3,7 +3,7 @@
 use memchr::memmem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-use crate::mcp::Fault;
+use crate::mcp::fault::Fault;
 use crate::mcp::wire::Message;
 
 /// How much of each end of an oversize line is searched for its id.

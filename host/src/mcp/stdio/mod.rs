@@ -14,15 +14,16 @@ pub(super) use group::Group;
 pub(super) use pool::Pool;
 pub(super) use process::Process;
 
+use super::Shared;
+use super::fault::Fault;
 use super::secrets::Secrets;
-use super::{Fault, Shared};
-use crate::base::lock;
 use crate::config::{Secret, Server, StdioEndpoint};
+use crate::sync::lock;
 
 /// A call waits this long for a restart. If the next is further off, it fails at once.
 const LONGEST_WAIT_FOR_RESTART: Duration = Duration::from_secs(1);
 
-type Environment = Vec<(String, Secret)>;
+pub(super) type Environment = Vec<(String, Secret)>;
 
 /// Starts one tenant's process for one server, as often as needed.
 pub(super) struct Launcher {
@@ -35,7 +36,7 @@ pub(super) struct Launcher {
 
 /// Spaces out the restarts of a process that keeps dying.
 #[derive(Default)]
-struct Crashes {
+pub(super) struct Crashes {
     in_a_row: u32,
     last: Option<(Instant, Fault)>,
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::lock;
-use crate::mcp::Fault;
+use crate::mcp::fault::Fault;
 use crate::mcp::inbox::Inbox;
+use crate::sync::lock;
 
 /// A process is not idle between the steps of its handshake and its first call.
 const IDLE_ENOUGH: Duration = Duration::from_millis(100);

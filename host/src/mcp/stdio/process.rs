@@ -16,13 +16,13 @@ use super::group::Group;
 use super::lines::{Line, Lines, messages_in};
 use super::stderr::Tail;
 use super::{Crashes, Environment, Launcher, locate};
-use crate::base::json::Json;
-use crate::base::lock;
 use crate::config::{Secret, Server};
-use crate::mcp::attempt::Parcel;
+use crate::json::Json;
+use crate::mcp::attempt::{Attempt, Parcel};
+use crate::mcp::fault::{Delivery, Fault, McpError};
 use crate::mcp::inbox::{Inbox, OnAbandon};
 use crate::mcp::wire::Request;
-use crate::mcp::{Attempt, Delivery, Fault, McpError};
+use crate::sync::lock;
 
 /// All that a server inherits of the host's environment.
 const INHERITED: [&str; 9] =

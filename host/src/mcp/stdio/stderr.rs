@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::base::lock;
 use crate::mcp::secrets::SHORTEST_SECRET;
+use crate::sync::lock;
 
 const SHOWN_BYTES: usize = 2 << 10;
 

@@ -115,7 +115,7 @@ impl From<tokio::task::JoinError> for Error {
 /// `error!(Config, "…{x}…")` makes an [`Error`] of that kind.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
     };
 }
 pub(crate) use error;

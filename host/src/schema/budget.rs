@@ -2,7 +2,7 @@
 //!
 //! References let a small schema take exponential time or unbounded stack, and the
 //! validator cannot be interrupted. So each `{"$ref": R}` is rewritten to
-//! `{"allOf": [{"if": <toll>, "then": {"$ref": R}}]}`, where the toll is a keyword of ours
+//! `{"allOf": [{"if": <check>, "then": {"$ref": R}}]}`, where the check is a keyword of ours
 //! that stops being true when the budget is spent.
 
 use std::cell::Cell;
@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
-use super::{children_of, for_each_child};
+use super::walk::{children_of, for_each_child};
 
-pub(super) const KEYWORD: &str = "x-packhost-toll";
+pub(super) const KEYWORD: &str = "x-packhost-budget";
 pub(super) const TOO_COSTLY: &str = "checking it against this schema would take too long";
 
 const MAX_TIME: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ pub(super) struct Cost {
     pub branches: usize,
 }
 
-/// Puts a toll before every reference, and counts what makes the schema costly.
+/// Puts a budget check before every reference, and counts what makes the schema costly.
 pub(super) fn meter(schema: &mut Value, draft: Draft) -> Result<Cost, String> {
     let mut meter = Meter { draft, cost: Cost { references: 0, branches: 1 }, ..Meter::default() };
     meter.visit(schema);
@@ -47,7 +47,7 @@ struct Meter {
     cost: Cost,
     unevaluated: u32,
     deepest_unevaluated: u32,
-    /// Constants cannot be rewritten, so together these two would get round the toll.
+    /// Constants cannot be rewritten, so together these two would get round the budget check.
     points_into_constant: bool,
     constant_has_reference: bool,
 }
@@ -87,10 +87,10 @@ impl Meter {
             }
         }
         self.unevaluated -= own;
-        self.put_tolls(keywords);
+        self.guard_references(keywords);
     }
 
-    fn put_tolls(&mut self, keywords: &mut Map<String, Value>) {
+    fn guard_references(&mut self, keywords: &mut Map<String, Value>) {
         for name in REFERENCES {
             let Some(Value::String(target)) = keywords.get(name).cloned() else { continue };
             keywords.shift_remove(name);
@@ -132,9 +132,9 @@ pub(super) fn within<T>(validate: impl FnOnce() -> T) -> Option<T> {
     BUDGET.take().map(|_| verdict)
 }
 
-pub(super) struct Toll;
+pub(super) struct BudgetCheck;
 
-impl<'i> Keyword<'i> for Toll {
+impl<'i> Keyword<'i> for BudgetCheck {
     fn is_valid(&self, _: &'i Value) -> bool {
         let left = BUDGET.get().filter(|budget| {
             Instant::now() < budget.until

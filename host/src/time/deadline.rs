@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::lock;
+use crate::sync::lock;
 
 /// A point in time that moves back by however long it is paused. Clones share it.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Deadline {
     }
 
     /// Stops the clock until the guard is dropped.
-    fn pause(&self) -> Paused {
+    pub(crate) fn pause(&self) -> Paused {
         let mut state = lock(&self.0);
         let pauses = state.pauses + 1;
         state.set_pauses(pauses);
@@ -73,29 +73,13 @@ impl Deadline {
     }
 }
 
-struct Paused(Deadline);
+/// Keeps a [`Deadline`] paused.
+pub(crate) struct Paused(Deadline);
 
 impl Drop for Paused {
     fn drop(&mut self) {
         let mut state = lock(&self.0.0);
         let pauses = state.pauses - 1;
         state.set_pauses(pauses);
-    }
-}
-
-/// Waits that double from `first` to `longest`.
-pub(crate) struct Backoff {
-    next: Duration,
-    longest: Duration,
-}
-
-impl Backoff {
-    pub(crate) fn new(first: Duration, longest: Duration) -> Self {
-        Self { next: first, longest }
-    }
-
-    pub(crate) async fn wait(&mut self) {
-        tokio::time::sleep(self.next).await;
-        self.next = (self.next * 2).min(self.longest);
     }
 }

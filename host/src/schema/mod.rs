@@ -8,11 +8,10 @@ use std::sync::Arc;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use serde_json::Value;
-
-use super::json::Json;
-use super::text::shorten;
-use walk::children_of;
 pub(crate) use walk::for_each_child;
+
+use crate::json::Json;
+use crate::text::shorten;
 
 const MAX_SCHEMA_SIZE: usize = 1 << 20;
 const MAX_SCHEMA_DEPTH: usize = 64;
@@ -150,7 +149,7 @@ fn build(schema: Value, draft: Draft) -> Result<Validator, String> {
             .with_draft(draft)
             .should_validate_formats(false)
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING))
-            .with_keyword(budget::KEYWORD, |_, _, _| Ok(Box::new(budget::Toll)))
+            .with_keyword(budget::KEYWORD, |_, _, _| Ok(Box::new(budget::BudgetCheck)))
             .build(&schema)
             .map_err(|why| format!("the schema is invalid: {}", shorten(&why.to_string(), 500)))
     };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::Json;
+use crate::json::Json;
 
 /// What a person is needed for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -28,20 +28,6 @@ impl InterruptKind {
             Self::External => "external",
         }
     }
-}
-
-/// What becomes of a run's writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Writes {
-    /// They are sent, unless their tool needs approval.
-    #[default]
-    Send,
-    /// Each waits for approval.
-    Ask,
-    /// Each is rejected as `forbidden`. A key that was used before still gets its answer.
-    Refuse,
 }
 
 /// One thing that a call needs before it can go on.

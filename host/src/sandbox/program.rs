@@ -7,16 +7,19 @@ use std::time::Duration;
 
 use humantime::format_duration;
 use rustix::time::{ClockId, clock_gettime};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
-use super::{Program, Setup, State, Ticker};
-use crate::base::call::{Halt, RunError};
-use crate::base::error::error;
-use crate::base::json::Json;
-use crate::base::lock;
-use crate::base::text::shorten;
+use super::bindings::PackPre;
+use super::services::Setup;
+use super::state::InstanceState;
+use super::ticker::Ticker;
+use crate::calls::{Halt, RunError};
+use crate::error::error;
+use crate::json::Json;
+use crate::sync::lock;
+use crate::text::shorten;
 
 const MAX_CODE_SIZE: usize = 128;
 const MAX_MESSAGE_SIZE: usize = 16 << 10;
@@ -24,6 +27,18 @@ const MAX_MESSAGE_SIZE: usize = 16 << 10;
 /// The tenant's turn on a core, held until the pack next yields or waits.
 type Turn = Arc<Mutex<Option<OwnedSemaphorePermit>>>;
 type Returned = Result<String, (String, String, Option<String>)>;
+
+/// A component that is compiled and linked, ready for a fresh instance at each run.
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(super) pre: PackPre<InstanceState>,
+    pub(super) ticker: Ticker,
+    pub(super) room: Arc<Semaphore>,
+    /// How many places in the pool one instance takes.
+    pub places: u32,
+    pub imports: Vec<String>,
+    pub reaches_mcp: bool,
+}
 
 impl Program {
     /// The text that `describe` returns.
@@ -50,7 +65,7 @@ impl Program {
         let room = wall_time.excluding(self.room.acquire_many(self.places)).await;
         let _room = room.map_err(|why| error!(Internal, "{why}"))?;
 
-        let mut store = Store::new(self.pre.engine(), State::new(setup));
+        let mut store = Store::new(self.pre.engine(), InstanceState::new(setup));
         store.limiter(|state| &mut state.limiter);
         // What one call copies out of the pack. Only aliased pointers could make that more than its memory.
         store.set_hostcall_fuel(limits.memory);
@@ -94,7 +109,7 @@ impl Program {
 
     async fn call(
         &self,
-        store: &mut Store<State>,
+        store: &mut Store<InstanceState>,
         invocation: Option<(&str, &str)>,
     ) -> wasmtime::Result<Returned> {
         let pack = self.pre.instantiate_async(&mut *store).await?;

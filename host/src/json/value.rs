@@ -1,8 +1,6 @@
-//! JSON as the text it came in. Nothing here re-encodes a value that is passed on.
+//! [`Json`]: one value, as its exact text.
 
-mod inspect;
-mod members;
-
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,7 +10,8 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::error::{Error, Result, error};
+use super::{fold, scan};
+use crate::error::{Error, Result, error};
 
 /// One JSON value, as its exact text: key order, spacing, escapes and number digits are
 /// kept. Cloning is cheap. It serializes with `serde_json` as that text.
@@ -23,6 +22,9 @@ pub struct Json {
 }
 
 impl Json {
+    /// The deepest that a value may be before the recursive methods here are used on it.
+    pub(crate) const MAX_DEPTH: usize = 256;
+
     /// Checks that the text is one JSON value.
     pub fn new(text: impl Into<String>) -> Result<Self> {
         let text = text.into();
@@ -93,6 +95,77 @@ impl Json {
     fn slice(&self, part: &str) -> Self {
         let start = part.as_ptr().addr() - self.buffer.as_ptr().addr();
         Self { buffer: self.buffer.clone(), range: start..start + part.len() }
+    }
+
+    /// Checks that the text is a JSON object and finds the named members, in one pass.
+    pub(crate) fn pick_from<const N: usize>(
+        text: String,
+        names: [&str; N],
+    ) -> Option<[Option<Self>; N]> {
+        Self::trusted(text).try_pick(names, scan::split_value)
+    }
+
+    /// The named members, if this is an object. Of duplicates the last counts, as in JavaScript.
+    pub(crate) fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<Self>; N] {
+        self.try_pick(names, scan::split_known_value).unwrap_or([const { None }; N])
+    }
+
+    fn try_pick<const N: usize>(
+        &self,
+        names: [&str; N],
+        split: scan::Split,
+    ) -> Option<[Option<Self>; N]> {
+        let mut found = [const { None }; N];
+        let visit = |key: Option<&str>, value: &str| {
+            let key = key.map(scan::string_bytes);
+            if let Some(index) =
+                names.iter().position(|name| key.as_deref() == Some(name.as_bytes()))
+            {
+                found[index] = Some(self.slice(value));
+            }
+        };
+        (self.is_object() && scan::each_child(self.as_str(), split, visit).is_some())
+            .then_some(found)
+    }
+
+    /// One member.
+    pub(crate) fn member(&self, name: &str) -> Option<Self> {
+        let [found] = self.pick([name]);
+        found
+    }
+
+    /// One member, if it is there and is a `T`.
+    pub(crate) fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.member(name)?.parse().ok()
+    }
+
+    /// Visits each member of an object, or each element of an array with no key, in order.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(Option<Cow<'_, [u8]>>, Self)) {
+        scan::each_child(self.as_str(), scan::split_known_value, |key, value| {
+            visit(key.map(scan::string_bytes), self.slice(value));
+        });
+    }
+
+    /// Whether arrays and objects nest more than `limit` deep.
+    pub(crate) fn is_deeper_than(&self, limit: usize) -> bool {
+        scan::is_deeper_than(self.as_str(), limit)
+    }
+
+    /// A hash that ignores key order, spacing and how strings are escaped. Number text
+    /// counts exactly, since two ids above 2^53 may be the same double.
+    pub(crate) fn digest(&self) -> [u8; 32] {
+        fold::digest(self.as_str())
+    }
+
+    /// Decodes any value, for checking it against a schema. A lone surrogate becomes
+    /// U+FFFD, and a number beyond a double the largest one.
+    pub(crate) fn to_value(&self) -> serde_json::Value {
+        fold::to_value(self.as_str())
+    }
+
+    /// Whether any object has a key twice, so that two readers may see different values.
+    pub(crate) fn has_duplicate_keys(&self) -> bool {
+        fold::has_duplicate_keys(self.as_str())
     }
 }
 

@@ -24,23 +24,21 @@ pub(crate) fn read(source: impl Read) -> Result<String, String> {
     decode(&bytes).map(|text| text.replace("\r\n", "\n"))
 }
 
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks::<2>();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-        text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "it is not valid UTF-16".to_owned())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(bad) => {
-                let line = memchr::memchr_iter(b'\n', &rest[..bad.valid_up_to()]).count() + 1;
-                Err(format!("line {line} is not UTF-8; save the file as UTF-8"))
-            }
-        },
+/// A byte order mark chooses the encoding; without one it is UTF-8.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if !is_damaged {
+        return Ok(text);
     }
+    let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    let line = readable.split('\n').count();
+    Err(format!("line {line} is not {}; save the file as UTF-8", encoding.name()))
+}
+
+/// UTF-8 from a socket or an argument, without its byte order mark. `None` if it is not UTF-8.
+pub(crate) fn utf8(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, is_damaged) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
+    (!is_damaged).then_some(text)
 }
 
 /// Whether a terminal would act on the character, or reorder text because of it.
@@ -90,29 +88,6 @@ pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
 /// `1 tool`, `2 tools`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Milliseconds since the Unix epoch, in RFC 3339.
-pub(crate) fn timestamp(ms: u64) -> String {
-    const END_OF_9999: u64 = 253_402_300_799_999;
-    let time = std::time::UNIX_EPOCH + std::time::Duration::from_millis(ms.min(END_OF_9999));
-    humantime::format_rfc3339_millis(time).to_string()
-}
-
-/// For `#[serde(serialize_with)]`: a [`timestamp`].
-pub(crate) fn serialize_timestamp<S: serde::Serializer>(
-    ms: &u64,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&timestamp(*ms))
-}
-
-/// Like [`serialize_timestamp`], with null for `None`.
-pub(crate) fn serialize_optional_timestamp<S: serde::Serializer>(
-    ms: &Option<u64>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serde::Serialize::serialize(&ms.map(timestamp), serializer)
 }
 
 #[cfg(test)]

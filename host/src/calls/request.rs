@@ -1,0 +1,138 @@
+//! What a pack asks for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::text::shorten;
+
+/// One `tools/call`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub(crate) server_id: String,
+    pub(crate) name: String,
+    /// Unchecked text, as a pack may pass anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) arguments: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) idempotency_key: Option<String>,
+}
+
+impl ToolCall {
+    /// A call of the tool `name`, with no arguments.
+    pub fn new(server_id: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            server_id: server_id.into(),
+            name: name.into(),
+            arguments: None,
+            idempotency_key: None,
+        }
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as they were given, which from a pack may be any text.
+    pub fn arguments_text(&self) -> Option<&str> {
+        self.arguments.as_deref()
+    }
+
+    /// The idempotency key, if it has one.
+    pub fn key(&self) -> Option<&str> {
+        self.idempotency_key.as_deref()
+    }
+
+    /// Sets the arguments, a JSON object.
+    #[must_use]
+    pub fn arguments(mut self, arguments: impl Into<Json>) -> Self {
+        self.arguments = Some(arguments.into().as_str().to_owned());
+        self
+    }
+
+    /// Names the operation: a write is sent at most once for each key.
+    #[must_use]
+    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
+        self.idempotency_key = Some(key.into());
+        self
+    }
+}
+
+/// One thing that a pack asks of the world outside. The journal records it in this form.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Request {
+    /// `call-tool`, or one call of `call-tools`.
+    CallTool(ToolCall),
+    /// `list-tools`.
+    #[non_exhaustive]
+    ListTools {
+        /// The server.
+        server_id: String,
+        /// The page.
+        cursor: Option<String>,
+    },
+    /// `read-resource`.
+    #[non_exhaustive]
+    ReadResource {
+        /// The server.
+        server_id: String,
+        /// The resource.
+        uri: String,
+    },
+    /// `server-health`. Its answer is `{state, discover?}`.
+    #[non_exhaustive]
+    ServerHealth {
+        /// The server.
+        server_id: String,
+    },
+    /// A sleep. Its answer is `null`.
+    #[non_exhaustive]
+    Sleep {
+        /// For how long.
+        ms: u64,
+    },
+}
+
+impl Request {
+    /// The server that it is for.
+    pub fn server_id(&self) -> Option<&str> {
+        match self {
+            Self::CallTool(ToolCall { server_id, .. })
+            | Self::ListTools { server_id, .. }
+            | Self::ReadResource { server_id, .. }
+            | Self::ServerHealth { server_id } => Some(server_id),
+            Self::Sleep { .. } => None,
+        }
+    }
+}
+
+/// A short label, such as `tracker search`. It holds the pack's own text.
+impl std::fmt::Display for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let server = shorten(self.server_id().unwrap_or_default(), 128);
+        match self {
+            Self::CallTool(call) => write!(f, "{server} {}", shorten(&call.name, 128)),
+            Self::ListTools { .. } => write!(f, "{server} (list tools)"),
+            Self::ReadResource { uri, .. } => write!(f, "{server} (read {})", shorten(uri, 128)),
+            Self::ServerHealth { .. } => write!(f, "{server} (health)"),
+            Self::Sleep { ms } => write!(f, "(sleep {ms} ms)"),
+        }
+    }
+}
+
+/// What becomes of a run's writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Writes {
+    /// They are sent, unless their tool needs approval.
+    #[default]
+    Send,
+    /// Each waits for approval.
+    Ask,
+    /// Each is rejected as `forbidden`. A key that was used before still gets its answer.
+    Refuse,
+}

@@ -1,0 +1,82 @@
+//! What every command that needs a host works with.
+
+use std::sync::Arc;
+
+use super::args::Options;
+use super::prompt::Prompt;
+use super::terminal::{Terminal, shell_word};
+use crate::error::{Result, error};
+use crate::host::{Host, TenantHost};
+
+/// What every command works with.
+pub(super) struct Context {
+    pub host: Host,
+    pub options: Options,
+    pub terminal: Arc<Terminal>,
+    /// Set if a person is there to ask.
+    pub prompt: Option<Arc<Prompt>>,
+}
+
+impl Context {
+    /// The tenant of `--tenant`, or else all of them.
+    pub(super) async fn tenants(&self) -> Result<Vec<TenantHost>> {
+        let all = self.host.tenants().await?;
+        let Some(name) = &self.options.tenant else { return Ok(all) };
+        let found = self.host.tenant(name).await;
+        found
+            .map(|tenant| vec![tenant])
+            .map_err(|why| error!(NotFound, "{why}; the config has: {}", names(&all)))
+    }
+
+    /// The tenant of `--tenant`, or else the only one.
+    pub(super) async fn tenant(&self) -> Result<TenantHost> {
+        match <[_; 1]>::try_from(self.tenants().await?) {
+            Ok([only]) => Ok(only),
+            Err(all) => Err(error!(Invalid, "choose a tenant with --tenant: {}", names(&all))),
+        }
+    }
+
+    /// The tenant that a run's or an effect's id names, and the id in full.
+    pub(super) async fn owner_of(&self, id: &str) -> Result<(TenantHost, String)> {
+        let tenant = match id.split_once('/') {
+            Some((name, _)) if self.options.tenant.is_none() => self.host.tenant(name).await?,
+            _ => self.tenant().await?,
+        };
+        let id = if id.contains('/') { id.to_owned() } else { format!("{}/{id}", tenant.name()) };
+        Ok((tenant, id))
+    }
+
+    /// What another command needs to find the same store and servers. A URL may hold a secret.
+    pub(super) fn repeated_flags(&self) -> String {
+        let config = self
+            .options
+            .config
+            .iter()
+            .filter(|path| *path != "packhost.toml")
+            .map(|path| ("--config", path));
+        let files = config.chain(self.options.mcp_config.iter().map(|path| ("--mcp-config", path)));
+        let files = files
+            .map(|(flag, path)| format!(" {flag} {}", shell_word(&path.display().to_string())));
+        let servers =
+            self.options.server.iter().filter_map(|pair| pair.split_once('=')).map(|(id, url)| {
+                let is_bare = url::Url::parse(url)
+                    .is_ok_and(|url| url.query().is_none() && matches!(url.path(), "/" | "/mcp"));
+                format!(
+                    " --server {}",
+                    shell_word(&format!("{id}={}", if is_bare { url } else { "URL" }))
+                )
+            });
+        files.chain(servers).collect()
+    }
+}
+
+/// Who is at the command line, for the audit.
+pub(super) fn actor() -> String {
+    let user = std::env::var("USER")
+        .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+    format!("{user} (command line)")
+}
+
+fn names(tenants: &[TenantHost]) -> String {
+    tenants.iter().map(TenantHost::name).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,42 @@
+//! Short words for calls, results and times.
+
+use std::time::Duration;
+
+use crate::calls::Request;
+use crate::json::Json;
+use crate::runs::Interrupt;
+use crate::text::one_line;
+
+/// The whole call on one line, so that nothing in it can hide.
+pub(super) fn call_of(interrupt: &Interrupt) -> String {
+    let name = interrupt.tool.as_ref().or(interrupt.uri.as_ref()).map_or("", String::as_str);
+    let arguments = interrupt
+        .arguments
+        .as_ref()
+        .map(|arguments| format!(" with {arguments}"))
+        .unwrap_or_default();
+    one_line(&format!("`{} {name}`{arguments}", interrupt.server_id)).into()
+}
+
+/// One word for a result.
+pub(super) fn describe_result(request: &Request, result: &Json) -> &'static str {
+    match request {
+        Request::CallTool(_) if result.field("isError") == Some(true) => "isError",
+        Request::ServerHealth { .. } => {
+            let state = result.field::<String>("state").unwrap_or_default();
+            ["reachable", "incompatible"]
+                .into_iter()
+                .find(|known| *known == state)
+                .unwrap_or("unreachable")
+        }
+        _ => "ok",
+    }
+}
+
+pub(super) fn elapsed(took: Duration) -> String {
+    match took.as_secs_f64() {
+        short if short < 0.01 => format!("{:.1} ms", short * 1000.0),
+        short if short < 10.0 => format!("{:.0} ms", short * 1000.0),
+        long => format!("{long:.0} s"),
+    }
+}

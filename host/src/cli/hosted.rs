@@ -1,0 +1,139 @@
+//! Starts a host for one command, runs the command, and shuts the host down.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::args::{Command, Options};
+use super::context::Context;
+use super::signals::Signals;
+use super::status::Status;
+use super::terminal::Terminal;
+use super::{author, effects, inspect, prompt, run, runs, serve, tools, trace, waiting};
+use crate::config::Config;
+use crate::error::{Result, error};
+use crate::host::Host;
+
+pub(super) async fn with_host(
+    command: Command,
+    options: Options,
+    terminal: Arc<Terminal>,
+) -> Result<Status> {
+    let folder = match &command {
+        Command::Run(args) => Some(args.pack.as_path()),
+        Command::Build { folder, .. } => Some(folder.as_path()),
+        _ => None,
+    };
+    let options = Options { config: config_path(&options, folder), ..options };
+    let mut config = read_config(&options)?;
+    if let Command::Replay { .. } = command {
+        config.retention = None;
+    }
+    if let Command::Serve { stdio: false } = command {
+        return serve::serve(config, &terminal, options.json).await;
+    }
+    for skipped in config.skipped_servers().iter().filter(|_| !matches!(command, Command::Check)) {
+        terminal.warning(&format!("server `{}` is left out: {}", skipped.name, skipped.reason));
+    }
+    let mut builder = Host::builder(config).for_command().compiler(serve::own_binary());
+    if !options.quiet {
+        builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
+    }
+    let is_attended = !matches!(command, Command::Serve { .. })
+        && std::io::stdin().is_terminal()
+        && std::io::stderr().is_terminal();
+    let prompt = is_attended.then(|| Arc::new(prompt::Prompt::new(terminal.clone())));
+    if let Some(prompt) = &prompt {
+        builder = builder.elicitor(prompt.clone());
+    }
+    let context = Context { host: builder.build().await?, options, terminal, prompt };
+    let mut signals = Signals::listen()?;
+
+    // In a task, so that reading stdin does not keep a signal from being seen.
+    let (host, terminal) = (context.host.clone(), context.terminal.clone());
+    let mut work = tokio::spawn(async move { dispatch(&context, command).await });
+    let outcome = tokio::select! {
+        outcome = &mut work => Some(outcome),
+        () = signals.next() => None,
+    };
+    terminal.set_status(None);
+    if outcome.is_none() {
+        terminal.note("Stopping, once the writes in flight are recorded. Interrupt again to leave them unknown.");
+    }
+    tokio::select! {
+        () = host.shutdown() => {}
+        () = signals.next() => return Err(error!(Stopped, "interrupted; see `packhost effects` for any write in flight")),
+    }
+    let last_words = std::time::Duration::from_millis(200);
+    match outcome {
+        Some(outcome) => outcome?,
+        None => tokio::time::timeout(last_words, work)
+            .await
+            .map_err(|_| error!(Stopped, "interrupted"))??,
+    }
+}
+
+/// The one that is named, or else the current folder's, or else that of the pack's folder.
+pub(super) fn config_path(options: &Options, pack: Option<&Path>) -> Option<PathBuf> {
+    let defaults =
+        [Path::new("")].into_iter().chain(pack).map(|folder| folder.join("packhost.toml"));
+    options.config.clone().or_else(|| defaults.into_iter().find(|path| path.exists()))
+}
+
+fn read_config(options: &Options) -> Result<Config> {
+    let mut config =
+        options.config.as_ref().map_or_else(|| Config::from_toml("", "."), Config::load)?;
+    for path in &options.mcp_config {
+        config.add_mcp_config(path)?;
+    }
+    for server in &options.server {
+        let pair = server.split_once('=').filter(|(id, _)| !id.contains('/'));
+        let (id, url) = pair.ok_or_else(|| {
+            error!(
+                Invalid,
+                "write --server ID=URL, as in --server tracker=http://127.0.0.1:8080/mcp"
+            )
+        })?;
+        config.add_server(id, url)?;
+    }
+    Ok(config)
+}
+
+async fn dispatch(context: &Context, command: Command) -> Result<Status> {
+    match command {
+        Command::Run(args) => run::run(context, args).await,
+        Command::Build { folder, out, target } => {
+            author::build(context, &folder, out, target).await
+        }
+        Command::Call { server, tool, args, key } => {
+            run::call(context, server, tool, &args, key).await
+        }
+        Command::Tools { compact } => tools::tools(context, compact).await,
+        Command::Check => tools::check(context).await,
+        Command::Inspect { pack } => inspect::inspect(context, &pack).await,
+        Command::Pin { server, tools } => tools::pin(context, &server, &tools).await,
+        Command::Runs { run: Some(run), .. } => runs::show_run(context, &run).await,
+        Command::Runs { run: None, limit } => runs::list_runs(context, limit).await,
+        Command::Resume { run: Some(run) } => run::resume_one(context, &run).await,
+        Command::Resume { run: None } => run::resume_all(context).await,
+        Command::Replay { run, pack } => run::replay(context, &run, pack.as_deref()).await,
+        Command::Waiting { limit } => waiting::list_waiting(context, limit).await,
+        Command::Decide(args) => waiting::decide(context, args).await,
+        Command::Cancel { run } => run::cancel(context, &run).await,
+        Command::Effects { effect: Some(effect), .. } => {
+            effects::show_effect(context, &effect).await
+        }
+        Command::Effects { effect: None, state, limit } => {
+            effects::list_effects(context, state, limit).await
+        }
+        Command::Reconcile(args) => effects::reconcile(context, args).await,
+        Command::Serve { .. } => {
+            crate::api::serve_stdio(context.tenant().await?).await.map(|()| Status::Done)
+        }
+        Command::Completions { .. }
+        | Command::Schema
+        | Command::New { .. }
+        | Command::Key { .. }
+        | Command::CompileUpload { .. } => Err(error!(Internal, "this command needs no host")),
+    }
+}

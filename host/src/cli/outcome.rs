@@ -1,0 +1,80 @@
+//! Shows where a run stands, and what to do about it.
+
+use serde_json::json;
+
+use super::context::Context;
+use super::describe::call_of;
+use super::status::Status;
+use crate::calls::RunError;
+use crate::error::Result;
+use crate::runs::{Interrupt, Run};
+use crate::store::RunStatus;
+use crate::text::one_line;
+use crate::time::timestamp;
+use crate::waits::InterruptKind;
+
+pub(super) fn show_outcome(context: &Context, run: &Run) -> Result<Status> {
+    match (&run.output, &run.error) {
+        (_, Some(error)) => show_error(context, error),
+        (Some(output), _) if !context.options.json => context.terminal.print_raw(output)?,
+        (Some(_), _) => {}
+        (None, None) if run.status.is_waiting() => show_interrupts(context, run),
+        (None, None) => {
+            context.terminal.error(&format!("run {} is {}", run.run_id, run.status.as_str()))
+        }
+    }
+    if context.options.json {
+        context.terminal.print_json(run)?;
+    }
+    Ok(if run.status.is_waiting() {
+        Status::Waiting
+    } else {
+        Status::done_if(run.status == RunStatus::Completed)
+    })
+}
+
+pub(super) fn show_interrupts(context: &Context, run: &Run) {
+    run.interrupts.iter().for_each(|interrupt| context.terminal.note(&explain(context, interrupt)));
+}
+
+pub(super) fn show_error(context: &Context, error: &RunError) {
+    context.terminal.error(&error.to_string());
+    let details = error.details.clone().unwrap_or_else(|| json!({}).into());
+    let is_unknown = details.field::<String>("effect").is_some_and(|effect| effect == "unknown");
+    if let Some(effect) = details.field::<String>("effectId").filter(|_| is_unknown) {
+        context.terminal.note(&format!(
+            "To settle it, see `packhost effects {effect}`. Its key is not sent again, but if it had none, repeating this command is a new write."
+        ));
+    } else if error.code == "not_found" && details.member("serverId").is_some() {
+        context.terminal.note(
+            "Name the server in packhost.toml and grant it to the tenant, if any; or pass --server ID=URL or --mcp-config FILE.",
+        );
+    } else if let Some(answer) = details.member("error").filter(|_| error.code == "mcp_error") {
+        context.terminal.note(&crate::text::shorten(answer.as_str(), 2000));
+    }
+}
+
+/// What is needed, and the commands that decide it.
+pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
+    let Interrupt { interrupt_id: id, run_id, .. } = interrupt;
+    let (flags, effect) =
+        (context.repeated_flags(), interrupt.effect_id.as_deref().unwrap_or_default());
+    let (need, yes) = match interrupt.kind {
+        InterruptKind::Approval => ("approval of", format!("decide {id}{flags} --accept")),
+        InterruptKind::Input => ("an answer during", format!("decide {id}{flags} --answer JSON")),
+        InterruptKind::External => (
+            "the outcome of",
+            format!(
+                "reconcile {effect}{flags} --text TEXT | --result JSON | --failed applied|not-applied"
+            ),
+        ),
+    };
+    let mut lines = vec![format!("Run {run_id} waits for {need} {}", call_of(interrupt))];
+    lines.extend(interrupt.message.iter().map(|message| one_line(message).into()));
+    lines.extend(
+        interrupt.schema.iter().map(|schema| format!("Schema: {}", one_line(schema.as_str()))),
+    );
+    lines.push(format!("Until {}, decide with one of:", timestamp(interrupt.expires_at)));
+    lines.extend([format!("  packhost {yes}"), format!("  packhost decide {id}{flags} --decline")]);
+    lines.join("\n")
+}

@@ -1,0 +1,71 @@
+//! Finds the pack that an argument names, and builds it if it is a folder.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::context::Context;
+use super::terminal::{Color, Terminal};
+use crate::author;
+use crate::author::{BuildProgress, PackFolder, Target};
+use crate::error::Result;
+use crate::packs::Pack;
+use crate::sync::lock;
+
+pub(super) async fn find_pack(context: &Context, path: &Path) -> Result<Pack> {
+    if path.is_dir() {
+        return build_pack(context, path, None).await;
+    }
+    let _spinner = context.terminal.spinner(&format!("Compiling {}", path.display()));
+    let may_be_name =
+        !path.exists() && path.extension().is_none_or(|extension| extension != "wasm");
+    if may_be_name
+        && let Some(pack) =
+            context.host.packs().await?.iter().find(|pack| Path::new(pack.name()) == path)
+    {
+        return Ok(pack.clone());
+    }
+    context.host.load_pack_file(path).await
+}
+
+/// Builds a source folder, and loads the result as any pack is.
+pub(super) async fn build_pack(
+    context: &Context,
+    folder: &Path,
+    target: Option<Target>,
+) -> Result<Pack> {
+    let _spinner = context.terminal.spinner("Building");
+    let shown = Shown {
+        terminal: context.terminal.clone(),
+        withheld: context.options.quiet.then(Mutex::default),
+    };
+    let built = author::build(&PackFolder::open(folder)?, target, &shown).await;
+    if let (Err(_), Some(lines)) = (&built, &shown.withheld) {
+        lock(lines).iter().for_each(|line| context.terminal.note(line));
+    }
+    let bytes = built?;
+    shown.step("Checking the component");
+    context.host.load_pack(bytes).await.map_err(|why| why.about("what was built is no pack"))
+}
+
+/// With `--quiet`, a builder's words are shown only if it fails.
+struct Shown {
+    terminal: Arc<Terminal>,
+    withheld: Option<Mutex<Vec<String>>>,
+}
+
+impl BuildProgress for Shown {
+    fn step(&self, what: &str) {
+        if self.terminal.is_live {
+            self.terminal.set_status(Some(what));
+        } else if self.withheld.is_none() {
+            self.terminal.labelled(Color::Dim, "build:", what);
+        }
+    }
+
+    fn line(&self, text: &str) {
+        match &self.withheld {
+            Some(lines) => lock(lines).push(text.into()),
+            None => self.terminal.note(text),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The wall clock, and how its times are written.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// Milliseconds since the Unix epoch.
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Milliseconds since the Unix epoch, in RFC 3339.
+pub(crate) fn timestamp(ms: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799_999;
+    let time = UNIX_EPOCH + Duration::from_millis(ms.min(END_OF_9999));
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
+/// For `#[serde(serialize_with)]`: a [`timestamp`].
+pub(crate) fn serialize_timestamp<S: serde::Serializer>(
+    ms: &u64,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&timestamp(*ms))
+}
+
+/// Like [`serialize_timestamp`], with null for `None`.
+pub(crate) fn serialize_optional_timestamp<S: serde::Serializer>(
+    ms: &Option<u64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&ms.map(timestamp), serializer)
+}

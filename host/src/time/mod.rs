@@ -1,0 +1,9 @@
+//! Clocks, deadlines and back-off.
+
+mod backoff;
+mod clock;
+mod deadline;
+
+pub(crate) use backoff::Backoff;
+pub(crate) use clock::{now_ms, serialize_optional_timestamp, serialize_timestamp, timestamp};
+pub(crate) use deadline::Deadline;

@@ -1,0 +1,81 @@
+//! Keeps a server's list of tools for the catalog.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::{BoxFuture, FutureExt, Shared};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::config::Endpoint;
+use crate::mcp::{Attempt, Client, Listing};
+use crate::sync::lock;
+
+/// How long a catalog waits for a server. The listing goes on, for the next catalog to use.
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A process must be started first, and perhaps downloaded.
+const STDIO_PATIENCE: Duration = Duration::from_secs(15);
+
+/// The latest listing of a server, finished or not. Whoever asks meanwhile shares it.
+#[derive(Default)]
+pub(super) struct ListingCache(Mutex<Option<Fetch>>);
+
+#[derive(Clone)]
+struct Fetch {
+    started: Instant,
+    outcome: Shared<BoxFuture<'static, Fetched>>,
+}
+
+/// A listing, and when it came.
+type Fetched = Result<(Arc<Listing>, Instant), String>;
+
+impl ListingCache {
+    pub(super) async fn get(&self, client: &Arc<Client>) -> Result<Arc<Listing>, String> {
+        let patience = if matches!(client.server.endpoint, Endpoint::Stdio(_)) {
+            STDIO_PATIENCE
+        } else {
+            PATIENCE
+        };
+        let fetch = {
+            let mut latest = lock(&self.0);
+            let mut slow_but_done = None;
+            latest.take_if(|fetch| match fetch.outcome.clone().now_or_never() {
+                None => false,
+                Some(Ok((listing, received))) => {
+                    let expired = received.elapsed() >= listing.ttl.unwrap_or_default();
+                    // Otherwise a slow server with no `ttlMs` would never be in a catalog.
+                    slow_but_done =
+                        (expired && received - fetch.started > patience).then_some(listing);
+                    expired
+                }
+                Some(Err(_)) => true,
+            });
+            let fetch = latest.get_or_insert_with(|| Fetch::start(client.clone())).clone();
+            if let Some(listing) = slow_but_done {
+                return Ok(listing);
+            }
+            fetch
+        };
+        // Counted from the start, so that a server that hangs delays only the first catalog.
+        let outcome =
+            tokio::time::timeout_at((fetch.started + patience).into(), fetch.outcome).await;
+        outcome.unwrap_or_else(|_| Err(too_slow())).map(|(listing, _)| listing)
+    }
+}
+
+impl Fetch {
+    fn start(client: Arc<Client>) -> Self {
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            let listing = client.list_all(&Attempt::within(client.server.timeout)).await;
+            listing
+                .map(|listing| (Arc::new(listing), Instant::now()))
+                .map_err(|why| why.to_string())
+        }));
+        let outcome = task.map(|ended| ended.unwrap_or_else(|why| Err(why.to_string())));
+        Self { started: Instant::now(), outcome: outcome.boxed().shared() }
+    }
+}
+
+pub(super) fn too_slow() -> String {
+    "it is slow to list its tools; `packhost check` waits for its whole `timeout`".into()
+}
