@@ -7,12 +7,14 @@ import { field, form, schemaFields, typedJson } from "./forms.js";
 const announce = (text) => dispatchEvent(new CustomEvent("notice", { detail: text }));
 
 function card(kind, raw, details, actions) {
-  const { serverId, tool, uri, runId, typeId, idempotencyKey, createdAt } = raw.parse();
+  const { serverId, tool, uri, unattributed, runId, typeId, idempotencyKey, createdAt } = raw.parse();
   return h(
     "article.card.stack",
-    h("div.row", kind, h("h2", h("code", `${serverId} ${tool ?? uri}`)), h("span.muted.end", time(createdAt))),
+    h("div.row", kind, h("h2", h("code", [serverId, tool ?? uri].join(" ").trim())), h("span.muted.end", time(createdAt))),
     h("p.muted", runId ? ["Run of ", runLink(runId, typeId ?? runId)] : "A direct call", idempotencyKey && [" · key ", h("code", idempotencyKey)], details),
-    labelled("Arguments", raw.member("arguments")),
+    unattributed
+      ? h("p", "The server does not say which of its open calls it is asking about. It may be another run's.")
+      : labelled("Arguments", raw.member("arguments")),
     actions,
   );
 }
@@ -29,7 +31,7 @@ function interruptCard(raw) {
   const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;
   async function act(action) {
     await decide(interrupt, action, action === "accept" ? answer?.read() : undefined);
-    announce(`${action === "decline" ? "Declined" : answer ? "Answered" : "Approved"}: ${interrupt.serverId} ${interrupt.tool ?? interrupt.uri}`);
+    announce(`${action === "decline" ? "Declined" : answer ? "Answered" : "Approved"}: ${interrupt.serverId} ${interrupt.tool ?? interrupt.uri ?? ""}`);
   }
   const buttons = h(
     "div.row",

@@ -37,19 +37,45 @@
 //! # }
 //! ```
 //!
-//! The host logs through [`tracing`]. Implement [`Vault`], [`Observer`] or [`Elicitor`] with
-//! [`async_trait`](macro@async_trait) where needed, and pass it to [`Host::builder`].
+//! | To | Use |
+//! |---|---|
+//! | offer packs your own functions as tools | [`ToolProvider`] |
+//! | start a run and follow it | [`TenantHost::start`] and [`TenantHost::events`] |
+//! | serve the HTTP API from your own axum router | `Service::router` |
+//! | keep tenants in your own database | [`Tenants`] and [`Tenant::from_untrusted_toml`] |
+//! | hold secrets, watch calls or answer servers' questions | [`Vault`], [`Observer`], [`Elicitor`] |
+//!
+//! Implement the traits with [`async_trait`](macro@async_trait), and pass them to [`Host::builder`].
+//! The crate's `examples/embed.rs` does the first three.
+//!
+//! The host logs through [`tracing`], with a span for each `run`, `call` and `commit`.
+//!
+//! # Features
+//!
+//! All three are on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `service` | `Service`: the HTTP API, the console and the MCP endpoint |
+//! | `postgres` | PostgreSQL as the store, beside SQLite |
+//! | `cli` | the `packhost` binary, which needs `service` |
 
 #![deny(missing_docs)]
+#![cfg_attr(
+    not(all(feature = "cli", feature = "postgres")),
+    expect(dead_code, unused_imports, reason = "the lower modules serve every feature")
+)]
 
+#[cfg(feature = "service")]
 mod api;
+#[cfg(feature = "cli")]
 mod author;
 mod broker;
 mod calls;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod config;
-mod effects;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -58,12 +84,18 @@ mod host;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod journal;
 mod json;
+mod ledger;
 mod mcp;
 mod packs;
+mod reconcile;
+mod run_handle;
+mod run_state;
 mod runs;
 mod sandbox;
 mod schema;
+mod shutdown;
 mod store;
 mod sync;
 mod tenants;
@@ -73,7 +105,6 @@ mod tls;
 mod tools;
 mod waits;
 
-pub use api::Service;
 pub use async_trait::async_trait;
 pub use broker::{AnswerSource, Elicitor, Event, Observer};
 pub use calls::{
@@ -82,14 +113,21 @@ pub use calls::{
 pub use config::{
     Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
 };
-pub use effects::{EffectRecord, Reconciliation, Verdict};
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Finding, Host, HostBuilder, Severity, TenantHost};
+pub use host::{Finding, Host, HostBuilder, Severity, StartedRun, TenantHost};
 pub use json::Json;
-pub use mcp::{Progress, Question, QuestionAnswer, Vault};
+pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
+pub use mcp::{
+    Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, ToolProvider, Vault,
+};
 pub use packs::{Node, Pack};
-pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunSummary};
-pub use store::{AuditEvent, AuditKind, EffectState, InterruptState, RunStatus, StoredPack};
+pub use reconcile::{Reconciliation, Verdict};
+pub use run_state::RunStatus;
+pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
+pub use store::StoredPack;
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};
-pub use waits::InterruptKind;
+pub use waits::{InterruptKind, InterruptState};
+
+#[cfg(feature = "service")]
+pub use api::Service;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Result, error};
 use crate::json::Json;
 
 /// What a person is needed for.
@@ -42,8 +43,102 @@ pub(crate) struct Wait {
     pub round: u64,
     pub effect_id: Option<String>,
     pub timeout: Duration,
-    /// What the person is shown: `{serverId, tool?, uri?, arguments?, idempotencyKey?, message?, schema?}`.
+    /// What the person is shown, which [`Interrupt`](crate::Interrupt) reads.
     pub subject: Json,
     /// The `input_required` result that a read goes on from. A write's is in the ledger.
     pub interim: Option<Json>,
+}
+
+/// Where an interrupt stands. It leaves `pending` once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum InterruptState {
+    /// It waits for a person.
+    Pending,
+    /// The call was approved, or the question answered.
+    Accepted,
+    /// A person said no.
+    Declined,
+    /// The unknown write was settled.
+    Reconciled,
+    /// Nobody decided in time.
+    Expired,
+    /// Its run was cancelled.
+    Cancelled,
+}
+
+impl InterruptState {
+    /// The name that JSON has for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Accepted => "accepted",
+            Self::Declined => "declined",
+            Self::Reconciled => "reconciled",
+            Self::Expired => "expired",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// A [`Wait`] as it is stored.
+#[derive(Clone, Debug)]
+pub(crate) struct WaitRow {
+    pub id: String,
+    pub run_id: String,
+    pub type_id: String,
+    pub kind: InterruptKind,
+    pub state: InterruptState,
+    pub step: u64,
+    pub slot: u64,
+    pub round: u64,
+    pub effect_id: Option<String>,
+    /// How many answers, raisings and closings the run had before this was raised.
+    pub raised_mark: u64,
+    pub closed_mark: Option<u64>,
+    pub created_at: u64,
+    pub expires_at: u64,
+    pub closed_at: Option<u64>,
+    pub actor: Option<String>,
+    /// Names the request that decided it.
+    pub token: Option<String>,
+    pub subject: Json,
+    pub content: Option<Json>,
+    pub interim: Option<Json>,
+}
+
+/// How a wait ends.
+#[derive(Clone, Debug)]
+pub(crate) struct Closing {
+    pub state: InterruptState,
+    pub actor: Option<String>,
+    pub token: Option<String>,
+    pub content: Option<Json>,
+}
+
+impl From<InterruptState> for Closing {
+    fn from(state: InterruptState) -> Self {
+        Self { state, actor: None, token: None, content: None }
+    }
+}
+
+impl WaitRow {
+    /// Whether this very decision ended it.
+    pub(crate) fn was_closed_by(&self, decision: &Closing) -> bool {
+        self.token == decision.token
+            && self.state == decision.state
+            && self.content == decision.content
+    }
+
+    /// Fails unless it can still be decided.
+    pub(crate) fn check_open(&self, now: u64) -> Result<()> {
+        let why = match (self.state, &self.actor) {
+            (InterruptState::Pending, _) if now < self.expires_at => return Ok(()),
+            (InterruptState::Pending, _) => "has timed out".into(),
+            (state, Some(actor)) => format!("is already {} by {actor}", state.as_str()),
+            (state, None) => format!("is already {}", state.as_str()),
+        };
+        Err(error!(Conflict, "interrupt {} {why}", self.id).with_code("interrupt_already_resolved"))
+    }
 }

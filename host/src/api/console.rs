@@ -4,8 +4,9 @@
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 use axum::response::IntoResponse;
 use include_dir::{Dir, include_dir};
+use serde::Deserialize;
 
-use super::call::Call;
+use super::extract::InPath;
 use super::reply::{Refusal, Reply};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/console");
@@ -14,8 +15,20 @@ static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/console");
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-pub(super) async fn show(call: Call) -> Reply {
-    let name = if call.parameter.is_empty() { "index.html" } else { &call.parameter };
+#[derive(Deserialize)]
+pub(super) struct FilePath {
+    file: String,
+}
+
+pub(super) async fn index() -> Reply {
+    serve("index.html")
+}
+
+pub(super) async fn show(InPath(path): InPath<FilePath>) -> Reply {
+    serve(&path.file)
+}
+
+fn serve(name: &str) -> Reply {
     let file =
         FILES.get_file(name).ok_or_else(|| Refusal::not_found("the console has no such file"))?;
     let media_type = match name.rsplit('.').next() {

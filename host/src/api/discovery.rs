@@ -1,24 +1,28 @@
 //! `/.well-known/openwop`. It claims only what works.
 
-use axum::http::StatusCode;
+use std::sync::Arc;
+
+use axum::extract::State;
 use axum::http::header::ETAG;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use serde_json::json;
 
-use super::call::Call;
+use super::extract::header;
 use super::guard::PROTOCOL_VERSION;
 use super::reply::{Reply, json_with};
 use super::runs::EVENT_LOG_VERSION;
+use super::state::Api;
 use crate::config::Revision;
 use crate::json::Json;
 use crate::time::{now_ms, timestamp};
 
 const YEAR_MS: u64 = 365 * 86_400_000;
 
-pub(super) async fn show(call: Call) -> Reply {
-    let config = call.api.host.config();
+pub(super) async fn show(State(api): State<Arc<Api>>, headers: HeaderMap) -> Reply {
+    let config = api.host.config();
     let date = |ms| timestamp(ms)[..10].to_owned();
-    let servers = || config.servers.values();
+    let servers = || config.servers.by_id.values();
     let floor = servers().map(|server| server.minimum_revision).min().unwrap_or(Revision::ALL[0]);
     let document = Json::from(json!({
         "protocolVersions": [PROTOCOL_VERSION],
@@ -49,8 +53,8 @@ pub(super) async fn show(call: Call) -> Reply {
         "nodePackRuntimes": { "status": "stable", "since": "2.0", "witness": "claims-check", "wasmComponent": {} },
     }));
     let etag = format!("\"{}\"", hex::encode(&document.digest()[..16]));
-    let is_known =
-        call.header("if-none-match").is_some_and(|known| known == "*" || known.contains(&etag));
+    let is_known = header(&headers, "if-none-match")
+        .is_some_and(|known| known == "*" || known.contains(&etag));
     let response = if is_known {
         StatusCode::NOT_MODIFIED.into_response()
     } else {

@@ -1,13 +1,16 @@
 //! The ledger's routes.
 
+use axum::Extension;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::call::{Call, closed};
+use super::body::JsonBody;
+use super::extract::{AsTenant, InQuery, OwnId, Within};
 use super::reply::{Refusal, Reply, ok};
-use crate::effects::{EffectRecord, Reconciliation, Verdict};
+use crate::host::TenantHost;
 use crate::json::Json;
-use crate::store::EffectState;
+use crate::ledger::{EffectRecord, EffectRow, EffectState};
+use crate::reconcile::{Reconciliation, Verdict};
 use crate::time::timestamp;
 
 pub(super) const MAX_LISTED: u64 = 10_000;
@@ -70,27 +73,27 @@ enum Confirmed {
     NotApplied,
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, state, limit) = (
-        call.tenant()?,
-        call.choice("state")?,
-        call.number("limit", 1..=MAX_LISTED)?.unwrap_or(1000),
-    );
-    ok(&List { effects: tenant.effects(state, limit as usize).await? })
+#[derive(Deserialize)]
+pub(super) struct ListQuery {
+    state: Option<EffectState>,
+    limit: Option<Within<1, MAX_LISTED>>,
 }
 
-pub(super) async fn show(call: Call) -> Reply {
-    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
+    let limit = query.limit.map_or(1000, |limit| limit.0 as usize);
+    ok(&List { effects: tenant.effects(query.state, limit).await? })
+}
+
+pub(super) async fn show(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
     ok(&tenant.effect(&id).await?)
 }
 
-pub(super) async fn of_run(call: Call) -> Reply {
-    let (tenant, run_id) = (call.tenant()?, call.id_in_path()?);
+pub(super) async fn of_run(Extension(tenant): AsTenant, OwnId { id: run_id }: OwnId) -> Reply {
     let run = tenant.run_row(&run_id).await?;
-    let describe = |(effect, has_key): (EffectRecord, bool)| RunEffect {
+    let describe = |effect: EffectRow| RunEffect {
         node_id: run.node.clone(),
         attempt: 0,
-        keying: if has_key { "business-identity" } else { "activity-recipe" },
+        keying: if effect.explicit_key { "business-identity" } else { "activity-recipe" },
         state: match effect.state {
             EffectState::Sending | EffectState::AwaitingInput => "claimed",
             EffectState::Answered | EffectState::Failed => "completed",
@@ -98,7 +101,7 @@ pub(super) async fn of_run(call: Call) -> Reply {
             EffectState::Unknown => "escaped",
         },
         at: timestamp(effect.updated_at),
-        effect_id: effect.effect_id,
+        effect_id: effect.id,
     };
     ok(&OfRun {
         effects: tenant.effects_of_run(&run).await?.into_iter().map(describe).collect(),
@@ -106,33 +109,38 @@ pub(super) async fn of_run(call: Call) -> Reply {
     })
 }
 
-pub(super) async fn reconcile_result(mut call: Call) -> Reply {
-    let (id, body) = (call.id_in_path()?, call.json().await?);
-    let WithResult { event_id, attempt_id, evidence, .. } = closed(&body)?;
-    let result = body.member("result").ok_or_else(|| Refusal::invalid("`result` is missing"))?;
-    reconcile(call, [id, attempt_id, event_id], Verdict::Result(result), evidence).await
+pub(super) async fn reconcile_result(
+    Extension(tenant): AsTenant,
+    OwnId { id }: OwnId,
+    body: JsonBody,
+) -> Reply {
+    let WithResult { event_id, attempt_id, evidence, .. } = body.parse()?;
+    let result =
+        body.json.member("result").ok_or_else(|| Refusal::invalid("`result` is missing"))?;
+    let request =
+        Reconciliation::new(id, attempt_id, Verdict::Result(result), tenant.principal().actor());
+    reconcile(&tenant, request.event_id(event_id), evidence).await
 }
 
-pub(super) async fn reconcile_error(mut call: Call) -> Reply {
-    let id = call.id_in_path()?;
-    let WithError { event_id, attempt_id, effect, message, evidence } =
-        closed(&call.json().await?)?;
+pub(super) async fn reconcile_error(
+    Extension(tenant): AsTenant,
+    OwnId { id }: OwnId,
+    body: JsonBody,
+) -> Reply {
+    let WithError { event_id, attempt_id, effect, message, evidence } = body.parse()?;
     let verdict = match effect {
         Confirmed::Applied => Verdict::Applied(message),
         Confirmed::NotApplied => Verdict::NotApplied(message),
     };
-    reconcile(call, [id, attempt_id, event_id], verdict, evidence).await
+    let request = Reconciliation::new(id, attempt_id, verdict, tenant.principal().actor());
+    reconcile(&tenant, request.event_id(event_id), evidence).await
 }
 
 async fn reconcile(
-    call: Call,
-    [effect, attempt, event]: [String; 3],
-    verdict: Verdict,
+    tenant: &TenantHost,
+    mut request: Reconciliation,
     evidence: Option<String>,
 ) -> Reply {
-    let tenant = call.tenant()?;
-    let mut request =
-        Reconciliation::new(effect, attempt, verdict, &call.identity()?.subject).event_id(event);
     if let Some(evidence) = evidence {
         request = request.evidence(evidence);
     }

@@ -1,21 +1,31 @@
-//! `/healthz` and `/readyz`.
+//! `/healthz`, `/readyz` and `/metrics`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use serde_json::json;
 
-use super::call::Call;
+use super::metrics;
 use super::reply::{Reply, ok};
+use super::state::Api;
 use crate::error::error;
 
 const PROBE_TIME: Duration = Duration::from_secs(2);
 
-pub(super) async fn alive(_: Call) -> Reply {
+pub(super) async fn alive() -> Reply {
     ok(&json!({ "status": "ok" }))
 }
 
-pub(super) async fn ready(call: Call) -> Reply {
-    let probe = tokio::time::timeout(PROBE_TIME, call.api.host.probe_store()).await;
+pub(super) async fn ready(State(api): State<Arc<Api>>) -> Reply {
+    let probe = tokio::time::timeout(PROBE_TIME, api.host.store().probe()).await;
     probe.unwrap_or_else(|_| Err(error!(StoreUnavailable, "the store does not answer")))?;
-    alive(call).await
+    alive().await
+}
+
+pub(super) async fn show_metrics(State(api): State<Arc<Api>>) -> Reply {
+    let text = api.metrics.render(&api.host).await?;
+    Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], text).into_response())
 }

@@ -1,10 +1,12 @@
 //! What runs wait for, and deciding it.
 
+use axum::Extension;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::call::{Call, closed};
+use super::body::JsonBody;
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within};
 use super::reply::{Refusal, Reply, ok};
 use crate::error::ErrorKind;
 use crate::json::Json;
@@ -40,17 +42,32 @@ enum Action {
     Decline,
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, limit) = (call.tenant()?, call.number("limit", 1..=MAX_LISTED)?.unwrap_or(100));
-    ok(&List { interrupts: tenant.interrupts(limit as usize).await? })
+#[derive(Deserialize)]
+pub(super) struct ListQuery {
+    limit: Option<Within<1, MAX_LISTED>>,
 }
 
-pub(super) async fn decide(mut call: Call) -> Reply {
-    let (tenant, run_id) = (call.tenant()?, call.id_in_path()?);
-    let ResumeValue { interrupt_id, action, content } =
-        closed::<Resume>(&call.json().await?)?.resume_value;
+pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
+    let limit = query.limit.map_or(100, |limit| limit.0 as usize);
+    ok(&List { interrupts: tenant.interrupts(limit).await? })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct NodePath {
+    node_id: String,
+}
+
+pub(super) async fn decide(
+    Extension(tenant): AsTenant,
+    OwnId { id: run_id }: OwnId,
+    InPath(path): InPath<NodePath>,
+    IdempotencyKey(key): IdempotencyKey,
+    body: JsonBody,
+) -> Reply {
+    let ResumeValue { interrupt_id, action, content } = body.parse::<Resume>()?.resume_value;
     let node = tenant.run_row(&run_id).await?.node;
-    if call.parts.uri.path().rsplit('/').next() != Some(&node) {
+    if path.node_id != node {
         return Err(Refusal::not_found(format!("the run's node is `{node}`")));
     }
     match tenant.interrupt(&interrupt_id).await {
@@ -68,7 +85,6 @@ pub(super) async fn decide(mut call: Call) -> Reply {
         Action::Accept => content.map_or(Decision::Accept, Decision::Answer),
         Action::Decline => Decision::Decline,
     };
-    let (actor, key) =
-        (call.identity()?.subject.clone(), call.idempotency_key()?.map(str::to_owned));
+    let actor = tenant.principal().actor();
     ok(&tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await?)
 }

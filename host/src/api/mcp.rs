@@ -1,8 +1,10 @@
 //! A tenant's nodes as MCP tools, for agents: at `/mcp`, and on stdio.
 
+use axum::Extension;
 use axum::body::Body;
 use axum::http::Request;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -12,28 +14,33 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::{Call, is_traceparent};
+use super::body::JsonBody;
+use super::extract::{AsTenant, IdempotencyKey, is_traceparent, labels};
 use super::reply::{Refusal, Reply};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::host::TenantHost;
 use crate::json::Json;
-use crate::runs::{Labels, RequestKey, Submission};
+use crate::packs::Node;
+use crate::runs::{Labels, RequestKey, Run, Submission};
 use crate::tools::ToolDescriptor;
 
 /// Has no sessions in either era, so that any host can take any request.
-pub(super) async fn handle(mut call: Call) -> Reply {
-    let body = call.json().await?;
+pub(super) async fn handle(
+    Extension(tenant): AsTenant,
+    IdempotencyKey(idempotency_key): IdempotencyKey,
+    parts: Parts,
+    body: JsonBody,
+) -> Reply {
     // rmcp would round big numbers, so a node's input is taken from the request's own text.
-    let arguments =
-        body.member("params").and_then(|params| params.member("arguments")).filter(Json::is_object);
-    let nodes = Nodes {
-        tenant: call.tenant()?,
-        labels: call.labels("mcp")?,
-        arguments,
-        idempotency_key: call.idempotency_key()?.map(str::to_owned),
-    };
+    let arguments = body
+        .json
+        .member("params")
+        .and_then(|params| params.member("arguments"))
+        .filter(Json::is_object);
+    let nodes = Nodes { tenant, labels: labels(&parts.headers, "mcp"), arguments, idempotency_key };
     // `Host`, `Origin` and size were checked on the way here.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -47,7 +54,7 @@ pub(super) async fn handle(mut call: Call) -> Reply {
         config,
     );
     let response = service
-        .handle(Request::from_parts(call.parts, Body::from(body.to_string())))
+        .handle(Request::from_parts(parts, Body::from(body.json.to_string())))
         .await
         .map(Body::new);
     let is_json = response
@@ -130,38 +137,34 @@ impl ServerHandler for Nodes {
             .idempotency_key
             .as_ref()
             .map(|key| RequestKey::new(self.tenant.name(), &endpoint, key, &input));
+        let submission = Submission { input, labels, key, is_awaited: true };
         let run = async {
-            self.tenant
-                .outcome(
-                    self.tenant
-                        .start(&request.name, Submission::awaited(input, labels, key))
-                        .await?,
-                )
-                .await
+            let started = self.tenant.start_workflow(&request.name, submission).await?;
+            self.tenant.outcome(started).await
         };
-        // A failure is a result, so that a model sees it and can act on it.
-        let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);
         let result = match run.await {
-            Ok(run) => {
-                match run.output.clone().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH)) {
-                    Some(output) => {
-                        let mut result =
-                            CallToolResult::success(vec![ContentBlock::text(output.as_str())]);
-                        let is_bare = output.is_object() && !is_wrapped(node.output_schema());
-                        result.structured_content = Some(if is_bare {
-                            output.to_value()
-                        } else {
-                            json!({ "value": output.to_value() })
-                        });
-                        result
-                    }
-                    None => failure(Json::of(&run).to_string()),
-                }
-            }
-            Err(why) => failure(Json::of(&Refusal::from(why)).to_string()),
+            Ok(run) => tool_result(&run, node),
+            Err(why) => failure(&Refusal::from(why)),
         };
         Ok(result.into())
     }
+}
+
+fn tool_result(run: &Run, node: &Node) -> CallToolResult {
+    let Some(output) = run.output.as_ref().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH))
+    else {
+        return failure(run);
+    };
+    let is_bare = output.is_object() && !is_wrapped(node.output_schema());
+    let value = output.to_value();
+    let mut result = CallToolResult::success(vec![ContentBlock::text(output.as_str())]);
+    result.structured_content = Some(if is_bare { value } else { json!({ "value": value }) });
+    result
+}
+
+/// A failure is a result, so that a model sees it and can act on it.
+fn failure(why: &impl Serialize) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(Json::of(why).as_str())])
 }
 
 fn protocol_error(error: Error) -> ErrorData {

@@ -2,21 +2,18 @@
 
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::http::{Method, StatusCode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::call::Call;
-use super::reply::Reply;
-use super::routes::Route;
 use crate::broker::{AnswerSource, Event, Observer};
 use crate::calls::Request;
-use crate::error::error;
+use crate::error::{Result, error};
+use crate::host::Host;
+use crate::store::UnknownWrites;
 
 pub(super) const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const STORE_TIME: Duration = Duration::from_secs(2);
@@ -43,14 +40,74 @@ impl Metrics {
         }
     }
 
-    pub(super) fn count_request(&self, route: &Route, status: StatusCode, took: Duration) {
+    pub(super) fn count_request(
+        &self,
+        method: &Method,
+        path: &str,
+        status: StatusCode,
+        took: Duration,
+    ) {
         let labels = [
-            ("method", route.method.to_string()),
-            ("route", route.path.into()),
+            ("method", method.to_string()),
+            ("route", path.into()),
             ("status", status.as_str().into()),
         ];
         self.requests.get_or_create(&labels).inc();
         self.request_time.observe(took.as_secs_f64());
+    }
+
+    /// In the text format, with what the host and its store say just now.
+    pub(super) async fn render(&self, host: &Host) -> Result<String> {
+        let unknown = tokio::time::timeout(STORE_TIME, host.store().ledger.count_unknown())
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let mut registry = Registry::with_prefix("packhost");
+        registry.register("http_requests", "Requests answered", self.requests.clone());
+        registry.register(
+            "http_request_seconds",
+            "Time to a response's head",
+            self.request_time.clone(),
+        );
+        registry.register("runs_finished", "Runs that this host ended", self.runs.clone());
+        registry.register(
+            "runs_held",
+            "Runs that this host is executing or has queued",
+            ConstGauge::new(host.held_runs() as i64),
+        );
+        registry.register("calls", "MCP calls", self.calls.clone());
+        registry.register("call_seconds", "Time of an MCP call", self.call_time.clone());
+        registry.register(
+            "store_up",
+            "Whether the store answered",
+            ConstGauge::new(i64::from(unknown.is_some())),
+        );
+        if let Some(UnknownWrites { count, oldest_age }) = &unknown {
+            registry.register(
+                "unknown_writes",
+                "Unknown writes in the store",
+                ConstGauge::new(*count as i64),
+            );
+            registry.register(
+                "oldest_unknown_write_age_seconds",
+                "Age of the oldest of them",
+                ConstGauge::new(oldest_age.as_secs_f64()),
+            );
+        }
+        if unknown.is_some()
+            && let Ok(Ok(count)) =
+                tokio::time::timeout(STORE_TIME, host.store().waits.count_pending()).await
+        {
+            registry.register(
+                "pending_interrupts",
+                "What runs wait for a person to decide",
+                ConstGauge::new(count as i64),
+            );
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry)
+            .map_err(|why| error!(Internal, "{why}"))?;
+        Ok(text)
     }
 }
 
@@ -76,55 +133,4 @@ impl Observer for Metrics {
             _ => {}
         }
     }
-}
-
-pub(super) async fn show(call: Call) -> Reply {
-    let (host, metrics) = (call.api.host.clone(), call.api.metrics.clone());
-    let unknown =
-        tokio::time::timeout(STORE_TIME, host.unknown_writes()).await.ok().and_then(Result::ok);
-    let mut registry = Registry::with_prefix("packhost");
-    registry.register("http_requests", "Requests answered", metrics.requests.clone());
-    registry.register(
-        "http_request_seconds",
-        "Time to a response's head",
-        metrics.request_time.clone(),
-    );
-    registry.register("runs_finished", "Runs that this host ended", metrics.runs.clone());
-    registry.register(
-        "runs_held",
-        "Runs that this host is executing or has queued",
-        ConstGauge::new(host.held_runs() as i64),
-    );
-    registry.register("calls", "MCP calls", metrics.calls.clone());
-    registry.register("call_seconds", "Time of an MCP call", metrics.call_time.clone());
-    registry.register(
-        "store_up",
-        "Whether the store answered",
-        ConstGauge::new(i64::from(unknown.is_some())),
-    );
-    if let Some((count, age)) = unknown {
-        registry.register(
-            "unknown_writes",
-            "Unknown writes in the store",
-            ConstGauge::new(count as i64),
-        );
-        registry.register(
-            "oldest_unknown_write_age_seconds",
-            "Age of the oldest of them",
-            ConstGauge::new(age.as_secs_f64()),
-        );
-    }
-    if unknown.is_some()
-        && let Ok(Ok(count)) = tokio::time::timeout(STORE_TIME, host.pending_interrupts()).await
-    {
-        registry.register(
-            "pending_interrupts",
-            "What runs wait for a person to decide",
-            ConstGauge::new(count as i64),
-        );
-    }
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry)
-        .map_err(|why| error!(Internal, "{why}"))?;
-    Ok(([(CONTENT_TYPE, MEDIA_TYPE)], text).into_response())
 }

@@ -5,21 +5,22 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::call::Call;
 use super::guard::Access;
-use super::reply::{Refusal, Reply, ok};
-use super::routes::{Content, Route, table};
+use super::reply::Refusal;
+use super::route::{Content, Route};
 use super::{effects, events, interrupts, runs};
-use crate::store::{EffectState, RunStatus};
+use crate::ledger::EffectState;
+use crate::run_state::RunStatus;
 
-pub(super) async fn show(_: Call) -> Reply {
+pub(super) fn document(routes: &[Route]) -> Value {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
-    for route in table() {
-        paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut generator);
+    let mut generator = settings.into_generator();
+    let mut paths = json!({});
+    for route in routes {
+        paths[route.path][route.method.as_str().to_lowercase()] = operation(route, &mut generator);
     }
-    ok(&json!({
+    json!({
         "openapi": "3.1.0",
         "info": { "title": "packhost", "version": env!("CARGO_PKG_VERSION") },
         "paths": paths,
@@ -27,7 +28,7 @@ pub(super) async fn show(_: Call) -> Reply {
             "schemas": generator.take_definitions(true),
             "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
         },
-    }))
+    })
 }
 
 fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {

@@ -1,13 +1,19 @@
 //! Whose a key is, how its servers are, and how busy it has been.
 
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::call::Call;
+use super::extract::AsTenant;
 use super::reply::{Reply, ok};
+use super::state::Api;
 use crate::config::Scope;
-use crate::host::{Caller, ServerStatus};
+use crate::host::ServerStatus;
 use crate::store::Minute;
+use crate::tenants::ApiKey;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Me {
@@ -29,15 +35,14 @@ pub(super) struct Stats {
     minutes: Vec<Minute>,
 }
 
-pub(super) async fn me(call: Call) -> Reply {
-    let (api, headers) = (call.api, call.parts.headers);
-    ok(&match api.caller(&headers).await? {
-        Caller::Operator { name } => {
+pub(super) async fn me(State(api): State<Arc<Api>>, Extension(key): Extension<ApiKey>) -> Reply {
+    ok(&match key {
+        ApiKey::Operator { name } => {
             let tenants =
                 api.host.tenants().await?.iter().map(|tenant| tenant.name().into()).collect();
             Me { name, operator: true, tenants, scopes: Scope::ALL.into() }
         }
-        Caller::Tenant(key) => Me {
+        ApiKey::Tenant(key) => Me {
             name: key.name,
             operator: false,
             tenants: vec![key.tenant],
@@ -46,12 +51,10 @@ pub(super) async fn me(call: Call) -> Reply {
     })
 }
 
-pub(super) async fn servers(call: Call) -> Reply {
-    let tenant = call.tenant()?;
+pub(super) async fn servers(Extension(tenant): AsTenant) -> Reply {
     ok(&Servers { servers: tenant.servers().await })
 }
 
-pub(super) async fn stats(call: Call) -> Reply {
-    let tenant = call.tenant()?;
+pub(super) async fn stats(Extension(tenant): AsTenant) -> Reply {
     ok(&Stats { minutes: tenant.activity().await? })
 }

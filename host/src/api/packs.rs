@@ -1,12 +1,15 @@
 //! A tenant's own packs.
 
+use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::body::Upload;
+use super::extract::{AsTenant, IdempotencyKey, InPath};
 use super::reply::{Reply, ok};
+use crate::error::ErrorKind;
 use crate::store::StoredPack;
 
 #[derive(Serialize, JsonSchema)]
@@ -20,24 +23,28 @@ pub(super) struct List {
 #[schemars(extend("type" = "string", "format" = "binary"))]
 pub(super) struct Component;
 
-pub(super) async fn put(mut call: Call) -> Reply {
-    let (tenant, limit) = (call.tenant()?, call.api.host.config().service.max_upload_size);
-    let component = call.bytes(limit).await?;
-    ok(&tenant.upload(component).await?)
+pub(super) async fn put(Extension(tenant): AsTenant, component: Upload) -> Reply {
+    ok(&tenant.upload(component.bytes).await?)
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let tenant = call.tenant()?;
+pub(super) async fn list(Extension(tenant): AsTenant) -> Reply {
     ok(&List { packs: tenant.uploads().await? })
 }
 
-pub(super) async fn delete(call: Call) -> Reply {
-    let (tenant, name) = (call.tenant()?, call.name_in_path()?);
-    let may_be_a_repeat = call.idempotency_key()?.is_some();
-    match tenant.delete_upload(&name).await {
-        Err(why) if !(may_be_a_repeat && why.kind() == crate::ErrorKind::NotFound) => {
-            Err(why.into())
-        }
-        _ => Ok(StatusCode::NO_CONTENT.into_response()),
+#[derive(Deserialize)]
+pub(super) struct PackPath {
+    name: String,
+}
+
+pub(super) async fn delete(
+    Extension(tenant): AsTenant,
+    InPath(path): InPath<PackPath>,
+    IdempotencyKey(key): IdempotencyKey,
+) -> Reply {
+    match tenant.delete_upload(&path.name).await {
+        // With a key, this may be the repeat of a request that deleted it.
+        Err(why) if key.is_some() && why.kind() == ErrorKind::NotFound => {}
+        deleted => deleted?,
     }
+    Ok(StatusCode::NO_CONTENT.into_response())
 }

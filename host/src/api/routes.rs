@@ -1,91 +1,27 @@
 //! Every route, once: the router, the access checks and the OpenAPI document all come from this table.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::call::Call;
-use super::guard::{Access, PROTOCOL_VERSION};
-use super::reply::{Refusal, Reply};
+use super::guard::{Access, Guard, PROTOCOL_VERSION, guard};
+use super::reply::{Refusal, Reply, ok};
+use super::route::Route;
 use super::state::Api;
 use super::{
     console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
     packs, runs, tools,
 };
 use crate::config::Scope;
-use crate::effects::EffectRecord;
 use crate::json::Json;
-use crate::runs::{Interrupt, Run, RunDetails};
-use crate::store::{AuditEvent, StoredPack};
+use crate::ledger::{AuditEvent, EffectRecord};
+use crate::runs::{Interrupt, Polled, Run, RunDetails};
+use crate::store::StoredPack;
 
-/// A media type, and the schema of what has it.
-pub(super) type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);
-
-pub(super) struct Route {
-    pub method: Method,
-    pub path: &'static str,
-    pub access: Access,
-    pub summary: &'static str,
-    pub query: &'static [&'static str],
-    pub takes: Option<Content>,
-    pub status: StatusCode,
-    pub gives: Option<Content>,
-    handler: Box<dyn Fn(Call) -> BoxFuture<'static, Reply> + Send + Sync>,
-}
-
-fn route<F>(
-    method: Method,
-    path: &'static str,
-    access: Access,
-    summary: &'static str,
-    handler: fn(Call) -> F,
-) -> Route
-where
-    F: Future<Output = Reply> + Send + 'static,
-{
-    let handler = Box::new(move |call| handler(call).boxed());
-    Route {
-        method,
-        path,
-        access,
-        summary,
-        query: &[],
-        takes: None,
-        status: StatusCode::OK,
-        gives: None,
-        handler,
-    }
-}
-
-const JSON: &str = "application/json";
-
-impl Route {
-    fn query(self, query: &'static [&'static str]) -> Self {
-        Self { query, ..self }
-    }
-
-    fn takes<T: JsonSchema>(self, media_type: &'static str) -> Self {
-        Self { takes: Some((media_type, SchemaGenerator::subschema_for::<T>)), ..self }
-    }
-
-    fn gives<T: JsonSchema>(self, media_type: &'static str) -> Self {
-        Self { gives: Some((media_type, SchemaGenerator::subschema_for::<T>)), ..self }
-    }
-
-    fn status(self, status: StatusCode) -> Self {
-        Self { status, ..self }
-    }
-}
-
-pub(super) fn table() -> Vec<Route> {
+fn table() -> Vec<Route> {
     const RUNS: Access = Access::AnyOf(&[Scope::Runs]);
     const TOOLS: Access = Access::AnyOf(&[Scope::Tools]);
     const PACKS: Access = Access::AnyOf(&[Scope::Packs]);
@@ -95,156 +31,129 @@ pub(super) fn table() -> Vec<Route> {
     const ERROR: Access = Access::AnyOf(&[Scope::ReconcileError]);
     const APPROVE: Access = Access::AnyOf(&[Scope::Approve]);
     const WAITS: Access = Access::AnyOf(&[Scope::Runs, Scope::Approve]);
-    use Method as M;
     vec![
-        route(M::GET, "/healthz", Access::Probe, "Whether the process is alive", health::alive)
-            .gives::<Json>(JSON),
-        route(M::GET, "/readyz", Access::Probe, "Whether the store takes a commit", health::ready)
-            .gives::<Json>(JSON),
-        route(M::GET, "/.well-known/openwop", Access::Public, "OpenWOP discovery", discovery::show)
-            .gives::<Json>(JSON),
-        route(M::GET, "/openapi.json", Access::Public, "This document", openapi::show)
-            .gives::<Json>(JSON),
-        route(M::GET, "/console", Access::Public, "The operator's page", console::show)
-            .gives::<String>("text/html"),
-        route(M::GET, "/console/{file}", Access::Public, "A part of that page", console::show)
-            .gives::<String>("*/*"),
-        route(M::GET, "/me", Access::Key, "Whose the key is", overview::me)
-            .gives::<overview::Me>(JSON),
-        route(M::GET, "/metrics", Access::Operator, "Prometheus metrics", metrics::show)
-            .gives::<String>(metrics::MEDIA_TYPE),
-        route(
-            M::POST,
-            "/runs",
-            RUNS,
-            "Starts a run, which is durable once this answers",
-            runs::create,
-        )
-        .takes::<runs::NewRun>(JSON)
-        .status(StatusCode::CREATED)
-        .gives::<runs::Created>(JSON),
-        route(M::GET, "/runs", RUNS, "Lists runs, newest first", runs::list)
+        Route::get("/healthz", Access::Probe, health::alive)
+            .summary("Whether the process is alive")
+            .gives::<Json>(),
+        Route::get("/readyz", Access::Probe, health::ready)
+            .summary("Whether the store takes a commit")
+            .gives::<Json>(),
+        Route::get("/.well-known/openwop", Access::Public, discovery::show)
+            .summary("OpenWOP discovery")
+            .gives::<Json>(),
+        Route::get("/openapi.json", Access::Public, show_openapi)
+            .summary("This document")
+            .gives::<Json>(),
+        Route::get("/console", Access::Public, console::index)
+            .summary("The operator's page")
+            .gives_as::<String>("text/html"),
+        Route::get("/console/{file}", Access::Public, console::show)
+            .summary("A part of that page")
+            .gives_as::<String>("*/*"),
+        Route::get("/me", Access::Key, overview::me)
+            .summary("Whose the key is")
+            .gives::<overview::Me>(),
+        Route::get("/metrics", Access::Operator, health::show_metrics)
+            .summary("Prometheus metrics")
+            .gives_as::<String>(metrics::MEDIA_TYPE),
+        Route::post("/runs", RUNS, runs::create)
+            .summary("Starts a run, which is durable once this answers")
+            .takes::<runs::NewRun>()
+            .status(StatusCode::CREATED)
+            .gives::<runs::Created>(),
+        Route::get("/runs", RUNS, runs::list)
+            .summary("Lists runs, newest first")
             .query(&["status", "limit", "cursor", "view"])
-            .gives::<runs::Page>(JSON),
-        route(M::GET, "/runs/{runId}", RUNS, "A run's snapshot", runs::show)
-            .gives::<runs::Snapshot>(JSON),
-        route(M::GET, "/runs/{runId}/events", RUNS, "Streams a run's events", events::stream)
+            .gives::<runs::Page>(),
+        Route::get("/runs/{runId}", RUNS, runs::show)
+            .summary("A run's snapshot")
+            .gives::<runs::Snapshot>(),
+        Route::get("/runs/{runId}/events", RUNS, events::stream)
+            .summary("Streams a run's events")
             .query(&["streamMode"])
-            .gives::<String>("text/event-stream"),
-        route(
-            M::GET,
-            "/runs/{runId}/events/poll",
-            RUNS,
-            "Waits for a run's next events",
-            events::poll,
-        )
-        .query(&["afterSequence", "timeout"])
-        .gives::<events::Polled>(JSON),
-        route(
-            M::GET,
-            "/runs/{runId}/effects",
-            RUNS,
-            "A run's writes, without payloads",
-            effects::of_run,
-        )
-        .gives::<effects::OfRun>(JSON),
-        route(M::POST, "/runs/{runId}/cancel", RUNS, "Ends a run", runs::cancel)
-            .takes::<runs::Cancel>(JSON)
-            .gives::<Run>(JSON),
-        route(
-            M::GET,
-            "/runs/{runId}/details",
-            RUNS,
-            "A run's input, calls, decisions and log",
-            runs::details,
-        )
-        .gives::<RunDetails>(JSON),
-        route(M::GET, "/interrupts", WAITS, "What runs wait for, oldest first", interrupts::list)
+            .gives_as::<String>("text/event-stream"),
+        Route::get("/runs/{runId}/events/poll", RUNS, events::poll)
+            .summary("Waits for a run's next events")
+            .query(&["afterSequence", "timeout"])
+            .gives::<Polled>(),
+        Route::get("/runs/{runId}/effects", RUNS, effects::of_run)
+            .summary("A run's writes, without payloads")
+            .gives::<effects::OfRun>(),
+        Route::post("/runs/{runId}/cancel", RUNS, runs::cancel)
+            .summary("Ends a run")
+            .takes::<runs::Cancel>()
+            .gives::<Run>(),
+        Route::get("/runs/{runId}/details", RUNS, runs::details)
+            .summary("A run's input, calls, decisions and log")
+            .gives::<RunDetails>(),
+        Route::get("/interrupts", WAITS, interrupts::list)
+            .summary("What runs wait for, oldest first")
             .query(&["limit"])
-            .gives::<interrupts::List>(JSON),
-        route(
-            M::POST,
-            "/runs/{runId}/interrupts/{nodeId}",
-            APPROVE,
-            "Decides what a run waits for",
-            interrupts::decide,
-        )
-        .takes::<interrupts::Resume>(JSON)
-        .gives::<Interrupt>(JSON),
-        route(M::GET, "/stats", RUNS, "The last hour's runs, by minute", overview::stats)
-            .gives::<overview::Stats>(JSON),
-        route(M::GET, "/servers", TOOLS, "Probes the tenant's servers", overview::servers)
-            .gives::<overview::Servers>(JSON),
-        route(
-            M::POST,
-            "/invoke/{typeId}",
-            RUNS,
-            "Runs a node until it ends or waits",
-            runs::invoke,
-        )
-        .takes::<Json>(JSON)
-        .gives::<Run>(JSON),
-        route(M::GET, "/tools", TOOLS, "The catalog", tools::list)
+            .gives::<interrupts::List>(),
+        Route::post("/runs/{runId}/interrupts/{nodeId}", APPROVE, interrupts::decide)
+            .summary("Decides what a run waits for")
+            .takes::<interrupts::Resume>()
+            .gives::<Interrupt>(),
+        Route::get("/stats", RUNS, overview::stats)
+            .summary("The last hour's runs, by minute")
+            .gives::<overview::Stats>(),
+        Route::get("/servers", TOOLS, overview::servers)
+            .summary("Probes the tenant's servers")
+            .gives::<overview::Servers>(),
+        Route::post("/invoke/{typeId}", RUNS, runs::invoke)
+            .summary("Runs a node until it ends or waits")
+            .takes::<Json>()
+            .gives::<Run>(),
+        Route::get("/tools", TOOLS, tools::list)
+            .summary("The catalog")
             .query(&["view", "source"])
-            .gives::<tools::Catalog>(JSON),
-        route(M::GET, "/tools/{toolId}", TOOLS, "One tool", tools::show)
+            .gives::<tools::Catalog>(),
+        Route::get("/tools/{toolId}", TOOLS, tools::show)
+            .summary("One tool")
             .query(&["view"])
-            .gives::<tools::Entry>(JSON),
-        route(M::PUT, "/packs", PACKS, "Uploads a component", packs::put)
-            .takes::<packs::Component>("application/octet-stream")
-            .gives::<StoredPack>(JSON),
-        route(M::GET, "/packs", PACKS, "Lists the tenant's own packs", packs::list)
-            .gives::<packs::List>(JSON),
-        route(
-            M::DELETE,
-            "/packs/{name}",
-            PACKS,
-            "Deletes one of the tenant's packs",
-            packs::delete,
-        )
-        .status(StatusCode::NO_CONTENT),
-        route(M::GET, "/effects", LEDGER, "Lists writes, newest first", effects::list)
+            .gives::<tools::Entry>(),
+        Route::put("/packs", PACKS, packs::put)
+            .summary("Uploads a component")
+            .takes_as::<packs::Component>("application/octet-stream")
+            .gives::<StoredPack>(),
+        Route::get("/packs", PACKS, packs::list)
+            .summary("Lists the tenant's own packs")
+            .gives::<packs::List>(),
+        Route::delete("/packs/{name}", PACKS, packs::delete)
+            .summary("Deletes one of the tenant's packs")
+            .status(StatusCode::NO_CONTENT),
+        Route::get("/effects", LEDGER, effects::list)
+            .summary("Lists writes, newest first")
             .query(&["state", "limit"])
-            .gives::<effects::List>(JSON),
-        route(
-            M::GET,
-            "/effects/{effectId}",
-            LEDGER,
-            "One write, with its result and audit events",
-            effects::show,
-        )
-        .gives::<EffectRecord>(JSON),
-        route(
-            M::POST,
-            "/effects/{effectId}/reconcile-result",
-            RESULT,
-            "Settles an unknown write with its result",
-            effects::reconcile_result,
-        )
-        .takes::<effects::WithResult>(JSON)
-        .gives::<AuditEvent>(JSON),
-        route(
-            M::POST,
-            "/effects/{effectId}/reconcile-error",
-            ERROR,
-            "Settles an unknown write as failed",
-            effects::reconcile_error,
-        )
-        .takes::<effects::WithError>(JSON)
-        .gives::<AuditEvent>(JSON),
-        route(M::POST, "/mcp", RUNS, "The tenant's nodes as MCP tools", mcp::handle)
-            .takes::<Json>(JSON)
-            .gives::<Json>(JSON),
+            .gives::<effects::List>(),
+        Route::get("/effects/{effectId}", LEDGER, effects::show)
+            .summary("One write, with its result and audit events")
+            .gives::<EffectRecord>(),
+        Route::post("/effects/{effectId}/reconcile-result", RESULT, effects::reconcile_result)
+            .summary("Settles an unknown write with its result")
+            .takes::<effects::WithResult>()
+            .gives::<AuditEvent>(),
+        Route::post("/effects/{effectId}/reconcile-error", ERROR, effects::reconcile_error)
+            .summary("Settles an unknown write as failed")
+            .takes::<effects::WithError>()
+            .gives::<AuditEvent>(),
+        Route::post("/mcp", RUNS, mcp::handle)
+            .summary("The tenant's nodes as MCP tools")
+            .takes::<Json>()
+            .gives::<Json>(),
     ]
 }
 
-pub(super) fn router(api: &Arc<Api>) -> Router {
-    let add = |router: Router, route: Route| {
-        let filter = MethodFilter::try_from(route.method.clone())
-            .expect("the table has only common methods");
-        let (path, route, api) = (route.path, Arc::new(route), api.clone());
-        router.route(path, on(filter, move |request: Request| serve(api, route, request)))
-    };
+async fn show_openapi() -> Reply {
+    ok(&openapi::document(&table()))
+}
+
+pub(super) fn router<S: Clone + Send + Sync + 'static>(api: &Arc<Api>) -> Router<S> {
+    let mut router = Router::new();
+    for Route { method, path, access, handler, .. } in table() {
+        let state = Guard { api: api.clone(), access, method, path };
+        router = router.route(path, handler.route_layer(from_fn_with_state(state, guard)));
+    }
     let wrong_method = || async {
         Refusal::new(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -252,37 +161,24 @@ pub(super) fn router(api: &Arc<Api>) -> Router {
             "this path takes another method",
         )
     };
-    let router = table().into_iter().fold(Router::new(), add);
     router
         .method_not_allowed_fallback(wrong_method)
-        .fallback(|| async {
-            Refusal::not_found(
-                "there is no such route; see /openapi.json, and write the slash in an id as %2F",
-            )
-        })
-        .layer(axum::middleware::map_response(stamp))
+        .route_layer(map_response(stamp))
+        .with_state(api.clone())
+}
+
+/// For a server that serves nothing else.
+pub(super) fn with_fallback(router: Router) -> Router {
+    let refusal = || {
+        Refusal::not_found(
+            "there is no such route; see /openapi.json, and write the slash in an id as %2F",
+        )
+    };
+    router.fallback(move || stamp(refusal().into_response()))
 }
 
 async fn stamp(mut response: Response) -> Response {
     response.headers_mut().insert("openwop-version", HeaderValue::from_static(PROTOCOL_VERSION));
     response.headers_mut().insert("x-content-type-options", HeaderValue::from_static("nosniff"));
-    response
-}
-
-async fn serve(api: Arc<Api>, route: Arc<Route>, request: Request) -> Response {
-    let (start, (parts, body)) = (Instant::now(), request.into_parts());
-    let handle = async {
-        let identity = api.admit(route.access, &parts.headers).await?;
-        let mut segments = route.path.split('/').zip(parts.uri.path().split('/'));
-        let parameter =
-            segments.find(|(pattern, _)| pattern.starts_with('{')).unwrap_or_default().1.to_owned();
-        let call = Call { api: api.clone(), identity, parts, parameter, body: Some(body) };
-        if route.method != Method::GET {
-            call.idempotency_key()?;
-        }
-        (route.handler)(call).await
-    };
-    let response = handle.await.into_response();
-    api.metrics.count_request(&route, response.status(), start.elapsed());
     response
 }

@@ -1,17 +1,23 @@
 //! OpenWOP's run routes, and `/invoke`.
 
-use axum::http::{HeaderValue, StatusCode};
+use axum::Extension;
+use axum::extract::OriginalUri;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::call::{Call, closed};
+use super::body::JsonBody;
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within, labels};
 use super::reply::{Refusal, Reply, json_with, ok};
 use crate::calls::RunError;
+use crate::host::TenantHost;
 use crate::json::Json;
-use crate::runs::{Labels, RunSummary, Submission};
-use crate::store::{RunRow, RunStatus};
+use crate::run_state::RunStatus;
+use crate::runs::{Labels, RunSummary, Submission, opaque};
+use crate::store::RunRow;
+use crate::text::shorten;
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 pub(super) const MAX_LISTED: u64 = 500;
@@ -39,6 +45,24 @@ pub(super) struct NewRun {
     _scope_id: Option<String>,
 }
 
+impl NewRun {
+    fn check(&self, tenant: &TenantHost) -> Result<(), Refusal> {
+        if self.tenant_id.as_ref().is_some_and(|named| named != tenant.name()) {
+            return Err(Refusal::forbidden("`tenantId` is not the key's tenant"));
+        }
+        let tags = self.tags.as_deref().unwrap_or_default();
+        if tags.len() > MAX_TAGS || tags.iter().any(|tag| tag.chars().count() > MAX_TAG_LENGTH) {
+            return Err(Refusal::invalid(format!(
+                "a run has at most {MAX_TAGS} tags of {MAX_TAG_LENGTH} characters"
+            )));
+        }
+        if self.configurable.as_ref().is_some_and(|set| set.field::<u64>("version") != Some(1)) {
+            return Err(Refusal::invalid("`configurable` needs `version: 1`"));
+        }
+        Ok(())
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Created {
@@ -52,15 +76,15 @@ pub(super) struct Created {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Snapshot {
     run_id: String,
-    pub workflow_id: String,
+    workflow_id: String,
     status: RunStatus,
-    pub owner: Value,
+    owner: Value,
     event_log_schema_version: u32,
     /// Set while it waits.
     #[serde(skip_serializing_if = "Option::is_none")]
     current_node_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<RunError>,
+    error: Option<RunError>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tags: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,23 +94,16 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn of(row: &RunRow) -> Self {
+    fn of(row: &RunRow) -> Self {
         let labels = Labels::of(row);
-        let subject = json!({
-            "issuer": "urn:packhost:api-key",
-            "subjectId": labels.subject.as_deref().unwrap_or("operator"),
-            "tenant": row.tenant,
-            "lane": "api-key",
-            "kind": "workload",
-        });
         Self {
             run_id: row.id.clone(),
-            workflow_id: labels.workflow_id.unwrap_or_else(|| format!("{}.{}", row.pack, row.node)),
-            status: row.status,
-            owner: json!({ "tenant": row.tenant, "subject": subject }),
+            workflow_id: labels.workflow_id(row),
+            status: row.status(),
+            owner: labels.owner(row),
             event_log_schema_version: EVENT_LOG_VERSION,
-            current_node_id: row.status.is_waiting().then(|| row.node.clone()),
-            error: row.error.as_ref().and_then(RunError::read),
+            current_node_id: row.status().is_waiting().then(|| row.node.clone()),
+            error: row.error.clone(),
             tags: labels.tags,
             metadata: labels.metadata.and_then(|text| text.parse().ok()),
             configurable: labels.configurable.and_then(|text| text.parse().ok()),
@@ -118,64 +135,72 @@ pub(super) struct Cancel {
     reason: Option<String>,
 }
 
-pub(super) async fn create(mut call: Call) -> Reply {
-    let (tenant, body) = (call.tenant()?, call.json().await?);
-    let request: NewRun = closed(&body)?;
-    if request.tenant_id.is_some_and(|named| named != tenant.name()) {
-        return Err(Refusal::forbidden("`tenantId` is not the key's tenant"));
-    }
-    if request.tags.as_ref().is_some_and(|tags| {
-        tags.len() > MAX_TAGS || tags.iter().any(|tag| tag.chars().count() > MAX_TAG_LENGTH)
-    }) {
-        return Err(Refusal::invalid(format!(
-            "a run has at most {MAX_TAGS} tags of {MAX_TAG_LENGTH} characters"
-        )));
-    }
-    if request.configurable.as_ref().is_some_and(|set| set.field::<u64>("version") != Some(1)) {
-        return Err(Refusal::invalid("`configurable` needs `version: 1`"));
-    }
-    let small_object = |name: &str, value: Option<Json>| match value {
-        Some(value) if !value.is_object() || value.as_str().len() > MAX_METADATA_SIZE => {
-            Err(Refusal::invalid(format!("`{name}` is an object of at most 16 KiB")))
-        }
-        value => Ok(value.map(|value| value.to_string())),
+pub(super) async fn create(
+    Extension(tenant): AsTenant,
+    OriginalUri(uri): OriginalUri,
+    key: IdempotencyKey,
+    headers: HeaderMap,
+    body: JsonBody,
+) -> Reply {
+    let request: NewRun = body.parse()?;
+    request.check(&tenant)?;
+    let labels = Labels {
+        tags: request.tags,
+        metadata: small_object("metadata", request.metadata)?,
+        configurable: small_object("configurable", request.configurable)?,
+        ..labels(&headers, "rest")
     };
-    let (metadata, configurable) = (
-        small_object("metadata", request.metadata)?,
-        small_object("configurable", request.configurable)?,
-    );
-    let labels = Labels { tags: request.tags, metadata, configurable, ..call.labels("rest")? };
-    let input = body.member("inputs").unwrap_or_else(Json::empty_object);
-    let key = call.request_key("/runs", &body)?;
-    let started = tenant
-        .start(
-            &request.workflow_id,
-            Submission { is_awaited: false, ..Submission::awaited(input, labels, key) },
-        )
-        .await?;
-    let status_url = format!("/runs/{}", started.run_id.replace('/', "~2F"));
+    let submission = Submission {
+        input: body.json.member("inputs").unwrap_or_else(Json::empty_object),
+        labels,
+        key: key.request_key(&tenant, "/runs", &body.json),
+        is_awaited: false,
+    };
+    let started = tenant.start_workflow(&request.workflow_id, submission).await?;
+    // The request's own path, since an embedder may have mounted the API under a prefix.
+    let status_url = format!("{}/{}", uri.path(), started.run_id.replace('/', "~2F"));
     let created = Created {
         run_id: started.run_id,
         status: "running",
         events_url: format!("{status_url}/events"),
         status_url,
     };
-    Ok(replayed_if(started.outcome.is_none(), json_with(StatusCode::CREATED, &created)))
+    Ok(replayed_if(started.execution.is_none(), json_with(StatusCode::CREATED, &created)))
 }
 
-pub(super) async fn invoke(mut call: Call) -> Reply {
-    let (tenant, workflow, input) = (call.tenant()?, call.name_in_path()?, call.json().await?);
-    let (labels, key) =
-        (call.labels("rest")?, call.request_key(&format!("/invoke/{workflow}"), &input)?);
-    let started = tenant.start(&workflow, Submission::awaited(input, labels, key)).await?;
-    let (is_replay, run) = (started.outcome.is_none(), tenant.outcome(started).await?);
+fn small_object(name: &str, value: Option<Json>) -> Result<Option<String>, Refusal> {
+    match value {
+        Some(value) if !value.is_object() || value.as_str().len() > MAX_METADATA_SIZE => {
+            Err(Refusal::invalid(format!("`{name}` is an object of at most 16 KiB")))
+        }
+        value => Ok(value.map(|value| value.to_string())),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct InvokePath {
+    type_id: String,
+}
+
+pub(super) async fn invoke(
+    Extension(tenant): AsTenant,
+    InPath(path): InPath<InvokePath>,
+    key: IdempotencyKey,
+    headers: HeaderMap,
+    body: JsonBody,
+) -> Reply {
+    let submission = Submission {
+        key: key.request_key(&tenant, &format!("/invoke/{}", path.type_id), &body.json),
+        input: body.json.clone(),
+        labels: labels(&headers, "rest"),
+        is_awaited: true,
+    };
+    let started = tenant.start_workflow(&path.type_id, submission).await?;
+    let is_replay = started.execution.is_none();
+    let run = tenant.outcome(started).await?;
     let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok(replayed_if(is_replay, json_with(status, &run)))
-}
-
-/// A run's id without its tenant.
-pub(super) fn opaque(run_id: &str) -> &str {
-    run_id.rsplit('/').next().unwrap_or_default()
 }
 
 fn replayed_if(is_replay: bool, mut response: Response) -> Response {
@@ -187,54 +212,54 @@ fn replayed_if(is_replay: bool, mut response: Response) -> Response {
     response
 }
 
-pub(super) async fn show(call: Call) -> Reply {
-    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+pub(super) async fn show(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
     ok(&Snapshot::of(&tenant.run_row(&id).await?))
 }
 
-pub(super) async fn details(call: Call) -> Reply {
-    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
+pub(super) async fn details(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
     ok(&tenant.run_details(&id).await?)
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, status, limit) = (
-        call.tenant()?,
-        call.choice("status")?,
-        call.number("limit", 1..=MAX_LISTED)?.unwrap_or(50) as usize,
-    );
-    let position = |cursor: String| {
-        let (time, id) = cursor
-            .split_once('-')
-            .filter(|(_, id)| id.bytes().all(|byte| byte.is_ascii_alphanumeric()))?;
-        Some((time.parse().ok()?, format!("{}/{id}", tenant.name())))
-    };
-    let before = call
-        .query("cursor")
-        .map(|cursor| {
-            position(cursor)
-                .ok_or_else(|| Refusal::invalid("`cursor` is not a page's `nextCursor`"))
-        })
-        .transpose()?;
-    let rows = tenant.run_rows(status, before, limit).await?;
+#[derive(Deserialize)]
+pub(super) struct ListQuery {
+    status: Option<RunStatus>,
+    limit: Option<Within<1, MAX_LISTED>>,
+    cursor: Option<String>,
+    view: Option<String>,
+}
+
+pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
+    let limit = query.limit.map_or(50, |limit| limit.0 as usize);
+    let before = query.cursor.map(|cursor| read_cursor(&tenant, &cursor)).transpose()?;
+    let rows = tenant.run_rows(query.status, before, limit).await?;
     let last = rows.last().filter(|_| rows.len() == limit);
     let next_cursor = last.map(|row| format!("{}-{}", row.created_at, opaque(&row.id)));
-    let is_summary = call.query("view").is_some_and(|view| view == "summary");
-    let listed = |row: &RunRow| {
-        if is_summary {
-            Listed::Summary(row.into())
-        } else {
-            Listed::Snapshot(Snapshot::of(row).into())
-        }
+    let listed = |row: &RunRow| match query.view.as_deref() {
+        Some("summary") => Listed::Summary(row.into()),
+        _ => Listed::Snapshot(Snapshot::of(row).into()),
     };
     ok(&Page { runs: rows.iter().map(listed).collect(), next_cursor })
 }
 
-pub(super) async fn cancel(mut call: Call) -> Reply {
-    let (tenant, id) = (call.tenant()?, call.id_in_path()?);
-    let reason = closed::<Cancel>(&call.json().await?)?.reason.unwrap_or_default();
-    let key = call.idempotency_key()?.map(str::to_owned);
+/// The time and id of the last run of the page before.
+fn read_cursor(tenant: &TenantHost, cursor: &str) -> Result<(u64, String), Refusal> {
+    let invalid = || Refusal::invalid("`cursor` is not a page's `nextCursor`");
+    let (time, id) = cursor.split_once('-').ok_or_else(invalid)?;
+    if !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Err(invalid());
+    }
+    Ok((time.parse().map_err(|_| invalid())?, format!("{}/{id}", tenant.name())))
+}
+
+pub(super) async fn cancel(
+    Extension(tenant): AsTenant,
+    OwnId { id }: OwnId,
+    IdempotencyKey(key): IdempotencyKey,
+    body: JsonBody,
+) -> Reply {
+    let reason = body.parse::<Cancel>()?.reason.unwrap_or_default();
     let run = tenant.cancel_once(&id, key.as_deref()).await?;
-    tracing::info!(run = id, by = call.identity()?.subject, reason = %crate::text::shorten(&reason, 500), "cancelled");
+    let by = tenant.principal().actor();
+    tracing::info!(run = id, by, reason = %shorten(&reason, 500), "cancelled");
     ok(&run)
 }

@@ -1,9 +1,10 @@
 //! The catalog's routes, RFC 0204 §D.
 
+use axum::Extension;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::extract::{AsTenant, InPath, InQuery};
 use super::reply::{Refusal, Reply, ok};
 use crate::tools::{CompactToolDescriptor, ToolDescriptor};
 
@@ -21,12 +22,29 @@ pub(super) enum Entry {
     Compact(CompactToolDescriptor),
 }
 
-fn is_compact(call: &Call) -> bool {
-    call.query("view").is_some_and(|view| view == "compact")
+#[derive(Deserialize)]
+pub(super) struct CatalogQuery {
+    view: Option<String>,
+    source: Option<String>,
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let (tenant, source) = (call.tenant()?, call.query("source"));
+impl CatalogQuery {
+    fn is_compact(&self) -> bool {
+        self.view.as_deref() == Some("compact")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolPath {
+    tool_id: String,
+}
+
+pub(super) async fn list(
+    Extension(tenant): AsTenant,
+    InQuery(query): InQuery<CatalogQuery>,
+) -> Reply {
+    let source = &query.source;
     // Asking for nodes alone must not wait for servers.
     let mut tools = match source.as_deref() {
         Some("node-pack") => tenant.nodes().await?,
@@ -35,20 +53,23 @@ pub(super) async fn list(call: Call) -> Reply {
     tools.retain(|tool| {
         source.as_ref().is_none_or(|source| serde_json::json!(tool.source) == *source)
     });
-    ok(&if is_compact(&call) {
+    ok(&if query.is_compact() {
         Catalog::Compact { tools: tools.iter().map(ToolDescriptor::compact).collect() }
     } else {
         Catalog::Standard(tools)
     })
 }
 
-pub(super) async fn show(call: Call) -> Reply {
-    let (tenant, id) = (call.tenant()?, call.name_in_path()?);
+pub(super) async fn show(
+    Extension(tenant): AsTenant,
+    InPath(path): InPath<ToolPath>,
+    InQuery(query): InQuery<CatalogQuery>,
+) -> Reply {
     let tool = tenant
         .tools()
         .await?
         .into_iter()
-        .find(|tool| tool.tool_id == id)
+        .find(|tool| tool.tool_id == path.tool_id)
         .ok_or_else(|| Refusal::not_found("there is no such tool"))?;
-    ok(&if is_compact(&call) { Entry::Compact(tool.compact()) } else { Entry::Standard(tool) })
+    ok(&if query.is_compact() { Entry::Compact(tool.compact()) } else { Entry::Standard(tool) })
 }

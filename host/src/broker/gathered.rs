@@ -2,37 +2,54 @@
 
 use std::time::Duration;
 
-use crate::calls::{Answer, CallError, Halt, RunError};
+use crate::calls::{Answer, Halt, RunError, answer_size};
 use crate::waits::Wait;
 
 /// A batch that needs more of people than this raises the rest once these are decided.
 const MAX_WAITS: usize = 100;
 const MAX_WAIT_BYTES: usize = 16 << 20;
 
+#[derive(Clone)]
+pub(super) struct Answered {
+    pub answer: Answer,
+    pub took: Duration,
+}
+
 pub(super) struct Gathered {
-    /// `None` for a call that waits.
-    pub answers: Vec<Option<(Answer, Duration)>>,
-    pub bytes: usize,
+    /// In the order of the calls. `None` for one that waits.
+    pub answers: Vec<Option<Answered>>,
+    pub answer_bytes: usize,
     pub waits: Vec<Wait>,
     wait_bytes: usize,
+    max_answer_bytes: usize,
 }
 
 impl Gathered {
-    pub(super) fn new(calls: usize) -> Self {
-        Self { answers: vec![None; calls], bytes: 0, waits: Vec::new(), wait_bytes: 0 }
+    pub(super) fn new(calls: usize, max_answer_bytes: usize) -> Self {
+        Self {
+            answers: vec![None; calls],
+            answer_bytes: 0,
+            waits: Vec::new(),
+            wait_bytes: 0,
+            max_answer_bytes,
+        }
     }
 
+    /// A call that waits lets the others of its step go on. Any other halt ends the step.
     pub(super) fn add(
         &mut self,
         index: usize,
-        answered: Result<(Answer, Duration), Halt>,
-        max_bytes: usize,
+        outcome: Result<Answered, Halt>,
     ) -> Result<(), Halt> {
-        match answered {
+        match outcome {
+            Ok(answered) => {
+                self.answer_bytes += answer_size(&answered.answer);
+                self.answers[index] = Some(answered);
+            }
             Err(Halt::Waiting(waits)) => waits.into_iter().for_each(|wait| self.add_wait(wait)),
-            answered => self.bytes += size_of(&self.answers[index].insert(answered?).0),
+            Err(halt) => return Err(halt),
         }
-        if self.bytes > max_bytes {
+        if self.answer_bytes > self.max_answer_bytes {
             let what = "asked for more replies at once than it can hold";
             return Err(RunError::over_limit("sandbox_memory_exceeded", "memory", what).into());
         }
@@ -41,21 +58,9 @@ impl Gathered {
 
     fn add_wait(&mut self, wait: Wait) {
         if self.waits.len() < MAX_WAITS && self.wait_bytes < MAX_WAIT_BYTES {
-            self.wait_bytes += wait
-                .interim
-                .iter()
-                .chain([&wait.subject])
-                .map(|json| json.as_str().len())
-                .sum::<usize>();
+            self.wait_bytes += wait.subject.as_str().len();
+            self.wait_bytes += wait.interim.as_ref().map_or(0, |interim| interim.as_str().len());
             self.waits.push(wait);
         }
-    }
-}
-
-fn size_of(answer: &Answer) -> usize {
-    match answer {
-        Ok(json) | Err(CallError::Mcp(json)) => json.as_str().len(),
-        Err(CallError::NotFound(text)) => text.len(),
-        Err(CallError::Transport(failure) | CallError::Refused(failure)) => failure.message.len(),
     }
 }

@@ -1,48 +1,20 @@
-//! The one path of every call: journal, grant, check, send, record.
+//! The one path of every call: replay it from the journal, or rule on it, send it and record it.
 
-mod admission;
-mod gate;
+mod call_waits;
+mod context;
+mod dispatcher;
+mod exchange;
+mod factory;
 mod gathered;
-mod held;
-mod journal;
+mod listener;
 mod observer;
-mod plan;
-mod read;
+mod planner;
+mod policy;
 mod rejection;
-mod session;
-mod summary;
+mod steps;
 mod write;
 
-use std::sync::Arc;
-
-pub(crate) use journal::{JOURNAL_VERSION, Journal, Past};
+pub(crate) use factory::{BrokerFactory, BrokerSetup};
+pub(crate) use observer::Observers;
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
-pub(crate) use session::{Caller0, Session};
-pub(crate) use summary::{Negotiation, Summary};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-
-use crate::effects::Ledger;
-use crate::tools::Upstreams;
-
-/// What the sessions of one host share.
-pub(crate) struct Broker {
-    pub upstreams: Upstreams,
-    pub ledger: Ledger,
-    pub observer: Option<Arc<dyn Observer>>,
-    /// The service's own, beside the embedder's.
-    pub metrics: std::sync::OnceLock<Arc<dyn Observer>>,
-    pub elicitor: Option<Arc<dyn Elicitor>>,
-    /// Holds the writes in flight, which outlive a run that ends.
-    pub tasks: TaskTracker,
-    /// Cancelled when the host shuts down.
-    pub stop: CancellationToken,
-}
-
-impl Broker {
-    pub(crate) fn notify(&self, run_id: &str, event: Event<'_>) {
-        for observer in self.observer.iter().chain(self.metrics.get()) {
-            observer.observe(run_id, event);
-        }
-    }
-}
+pub(crate) use steps::Broker;

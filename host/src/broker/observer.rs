@@ -3,14 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Broker;
-use super::gate::Gate;
-use crate::calls::{Answer, Halt, Level, Request};
-use crate::config::Server;
-use crate::json::Json;
-use crate::mcp;
-use crate::mcp::{Attempt, Continuation, Fault, Listener, Progress, Question, QuestionAnswer};
-use crate::time::Deadline;
+use crate::calls::{Answer, Level, Request};
+use crate::mcp::{Progress, Question, QuestionAnswer};
+use crate::run_state::RunStatus;
 
 /// Is told what runs do, as it happens. It must not block.
 pub trait Observer: Send + Sync + 'static {
@@ -34,9 +29,9 @@ pub enum Event<'a> {
         resumed: bool,
     },
     /// It is parked until a person decides.
-    RunWaiting(crate::store::RunStatus),
+    RunWaiting(RunStatus),
     /// Its outcome is stored.
-    RunFinished(crate::store::RunStatus),
+    RunFinished(RunStatus),
     /// A request is under way.
     CallStarted(&'a Request),
     /// A request has its answer.
@@ -90,60 +85,22 @@ pub trait Elicitor: Send + Sync + 'static {
     async fn ask(&self, run_id: &str, question: &Question) -> QuestionAnswer;
 }
 
-/// Connects one call to the host's observer and elicitor.
-pub(super) struct CallListener {
-    pub broker: Arc<Broker>,
-    pub run_id: String,
-    pub server: Arc<Server>,
-    /// Set if the call is a run's, and a person may be asked or may have been.
-    pub gate: Option<Gate>,
-    pub wall_time: Deadline,
-    pub traceparent: Option<String>,
+/// Everyone who watches a host's runs.
+#[derive(Clone, Default)]
+pub(crate) struct Observers {
+    pub embedders: Option<Arc<dyn Observer>>,
+    /// The service's own.
+    pub metrics: Option<Arc<dyn Observer>>,
 }
 
-#[async_trait::async_trait]
-impl Listener for CallListener {
-    fn wants_progress(&self) -> bool {
-        self.broker.observer.as_ref().is_some_and(|observer| observer.wants_progress())
+impl Observers {
+    pub(crate) fn notify(&self, run_id: &str, event: Event<'_>) {
+        for observer in self.embedders.iter().chain(&self.metrics) {
+            observer.observe(run_id, event);
+        }
     }
 
-    fn traceparent(&self) -> Option<&str> {
-        self.traceparent.as_deref()
-    }
-
-    fn progress(&self, progress: &Progress) {
-        self.broker.notify(&self.run_id, Event::Progress { server_id: &self.server.id, progress });
-    }
-
-    async fn ask(&self, question: &Question) -> Option<QuestionAnswer> {
-        let asked = async {
-            match &self.broker.elicitor {
-                Some(elicitor) => Some(elicitor.ask(&self.run_id, question).await),
-                None => {
-                    self.gate
-                        .as_ref()?
-                        .hold(&self.broker, question, self.server.input_timeout)
-                        .await
-                }
-            }
-        };
-        self.wall_time.excluding(self.broker.stop.run_until_cancelled(asked)).await?
-    }
-}
-
-impl CallListener {
-    /// Answers an `input_required` result, unless the run has to wait for that.
-    pub(super) async fn continue_from(
-        &self,
-        interim: &Json,
-        round: u64,
-        attempt: &Attempt,
-    ) -> Result<Result<Continuation, Fault>, Halt> {
-        let given = self
-            .gate
-            .as_ref()
-            .map(|gate| gate.answers(&self.server, interim, round))
-            .transpose()?;
-        Ok(mcp::continue_from(&self.server, interim, given.unwrap_or_default(), attempt).await)
+    pub(super) fn want_progress(&self) -> bool {
+        self.embedders.as_ref().is_some_and(|observer| observer.wants_progress())
     }
 }

@@ -2,10 +2,10 @@
 
 use crate::calls::{CallError, Failure};
 use crate::config::Server;
-use crate::effects::Outcome;
 use crate::json::Json;
+use crate::ledger::Outcome;
 use crate::mcp::{Delivery, Fault, McpError};
-use crate::tools::BindingProblem;
+use crate::tools::{BindingProblem, PinnedTool};
 
 /// The rejection of a request that changed nothing.
 pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
@@ -44,7 +44,7 @@ fn failure(server: &Server, fault: Fault) -> Failure {
 }
 
 /// What a write's failure proves. After an input round the server has seen the write, and
-/// the strict profile takes no refusal on trust.
+/// a profile may take no refusal on trust.
 pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> Outcome {
     let delivery = match &error {
         McpError::Rpc(error) if error.hides_outcome() => Delivery::Unknown,
@@ -57,7 +57,7 @@ pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> O
     };
     if !after_round
         && (delivery == Delivery::NotSent
-            || delivery == Delivery::TurnedAway && !server.is_strict())
+            || delivery == Delivery::TurnedAway && server.profile.trusts_refusals)
     {
         return Outcome::NotSent(harmless(server, error));
     }
@@ -93,12 +93,20 @@ pub(super) fn rounds_exceeded(server: &Server) -> Failure {
         .with_detail("maxRounds", server.max_rounds)
 }
 
-pub(super) fn result_invalid(server: &Server, (reason, problem): (&str, String)) -> Failure {
-    Failure::new("result_invalid", reason, format!("server `{}`: its result {problem}", server.id))
-}
-
-pub(super) fn unusable_result(server: &Server, breach: (&str, String), result: Json) -> Outcome {
-    Outcome::Unknown { failure: result_invalid(server, breach), evidence: Some(result) }
+/// Fails if the result breaks its tool's pin.
+pub(super) async fn check_result(
+    server: &Server,
+    pinned: Option<&PinnedTool>,
+    result: &Json,
+) -> Result<(), Failure> {
+    let Some(pinned) = pinned else { return Ok(()) };
+    pinned.check_result(result).await.map_err(|(reason, problem)| {
+        Failure::new(
+            "result_invalid",
+            reason,
+            format!("server `{}`: its result {problem}", server.id),
+        )
+    })
 }
 
 pub(super) fn unbound(server: &Server, problem: BindingProblem) -> CallError {

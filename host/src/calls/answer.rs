@@ -119,3 +119,12 @@ pub enum Retry {
     /// It fails in the same way until an operator settles the write.
     ReconcileFirst,
 }
+
+/// The bytes of an answer that count against a run's limits.
+pub(crate) fn answer_size(answer: &Answer) -> usize {
+    match answer {
+        Ok(json) | Err(CallError::Mcp(json)) => json.as_str().len(),
+        Err(CallError::NotFound(text)) => text.len(),
+        Err(CallError::Transport(failure) | CallError::Refused(failure)) => failure.message.len(),
+    }
+}

@@ -7,6 +7,7 @@ mod log;
 mod request;
 mod run_error;
 
+pub(crate) use answer::answer_size;
 pub use answer::{Answer, CallError, Effect, Failure, Retry};
 pub(crate) use halt::Halt;
 pub(crate) use health::{Health, HealthState};

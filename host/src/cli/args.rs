@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::author::{Language, Target};
 use crate::config::Scope;
-use crate::store::EffectState;
+use crate::ledger::EffectState;
 
 const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.

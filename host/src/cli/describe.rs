@@ -7,8 +7,15 @@ use crate::json::Json;
 use crate::runs::Interrupt;
 use crate::text::one_line;
 
+/// What is said of a question that may be about any of several calls.
+pub(super) const UNATTRIBUTED: &str =
+    "the server does not say which of its open calls it is asking about";
+
 /// The whole call on one line, so that nothing in it can hide.
 pub(super) fn call_of(interrupt: &Interrupt) -> String {
+    if interrupt.unattributed {
+        return format!("a call to `{}` ({UNATTRIBUTED})", interrupt.server_id);
+    }
     let name = interrupt.tool.as_ref().or(interrupt.uri.as_ref()).map_or("", String::as_str);
     let arguments = interrupt
         .arguments

@@ -8,9 +8,9 @@ use super::args::{Failed, ReconcileArgs};
 use super::context::{Context, actor};
 use super::input::json_argument;
 use super::status::Status;
-use crate::effects::{EffectRecord, Reconciliation, Verdict};
 use crate::error::Result;
-use crate::store::EffectState;
+use crate::ledger::{EffectRecord, EffectState};
+use crate::reconcile::{Reconciliation, Verdict};
 use crate::text::shorten;
 use crate::time::timestamp;
 

@@ -4,17 +4,15 @@ use std::fmt::{Debug, Write};
 use std::sync::Arc;
 
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::filter::{FilterFn, filter_fn};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::terminal::{Color, Terminal};
 
-/// Only our own events are shown: those of the HTTP stack may hold credentials.
 pub(super) fn start(terminal: Arc<Terminal>, verbose: bool) {
-    let filter =
-        Targets::new().with_target("packhost", if verbose { Level::INFO } else { Level::WARN });
+    let filter = own_events(if verbose { Level::INFO } else { Level::WARN });
     let _ = tracing_subscriber::registry().with(Shown(terminal)).with(filter).try_init();
 }
 
@@ -22,10 +20,16 @@ pub(super) fn start(terminal: Arc<Terminal>, verbose: bool) {
 pub(super) fn start_json() {
     let lines =
         tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
-    let _ = tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("packhost", Level::INFO))
-        .try_init();
+    let _ = tracing_subscriber::registry().with(lines).with(own_events(Level::INFO)).try_init();
+}
+
+/// Only our own events are shown: those of the HTTP stack may hold credentials. Spans are for an
+/// embedder's subscriber, and would cost each call time here.
+fn own_events(level: Level) -> FilterFn<impl Fn(&Metadata<'_>) -> bool> {
+    let is_shown = move |found: &Metadata<'_>| {
+        found.is_event() && found.target().starts_with("packhost") && *found.level() <= level
+    };
+    filter_fn(is_shown).with_max_level_hint(level)
 }
 
 struct Shown(Arc<Terminal>);

@@ -7,12 +7,12 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, mpsc};
 
-use super::describe::call_of;
+use super::describe::{UNATTRIBUTED, call_of};
 use super::terminal::{Color, Terminal};
 use crate::broker::Elicitor;
-use crate::effects::Verdict;
 use crate::json::Json;
 use crate::mcp::{Question, QuestionAnswer};
+use crate::reconcile::Verdict;
 use crate::runs::{Decision, Interrupt};
 use crate::schema::Schema;
 use crate::text::{one_line, shorten};
@@ -84,6 +84,9 @@ impl Elicitor for Prompt {
     async fn ask(&self, _: &str, question: &Question) -> QuestionAnswer {
         let mut lines = LINES.lock().await;
         let _quiet = self.terminal.without_spinner();
+        if question.unattributed {
+            self.terminal.warning(UNATTRIBUTED);
+        }
         let mut form = Form { terminal: &self.terminal, lines: &mut lines };
         form.ask(&question.server_id, &question.message, &question.schema)
             .await
@@ -154,7 +157,7 @@ impl Form<'_> {
         field: &Value,
         is_required: bool,
     ) -> Option<Option<Value>> {
-        let schema = Schema::compile(&Json::of(field)).ok()?;
+        let schema = Schema::compile(&Json::of(field)).await.ok()?;
         loop {
             let typed = self.line(&label(name, field)).await?;
             let value = match field.get("default") {

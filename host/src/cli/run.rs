@@ -14,8 +14,8 @@ use super::waiting::attend;
 use crate::calls::{RunError, ToolCall, Writes};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
+use crate::run_state::RunStatus;
 use crate::runs::Run;
-use crate::store::RunStatus;
 
 /// How many runs `resume` waits for and works on at once.
 const RESUMES_AT_ONCE: usize = 8;

@@ -23,7 +23,7 @@ pub(super) async fn tools(context: &Context, compact: bool) -> Result<Status> {
         )]))?;
     } else if context.options.json {
         context.terminal.print_json(&tools)?;
-    } else if tools.is_empty() && context.host.config().servers.is_empty() {
+    } else if tools.is_empty() && context.host.config().servers.by_id.is_empty() {
         context.terminal.note("There are no tools. Name servers or packs in packhost.toml, or pass --server or --mcp-config.");
     } else {
         let row = |tool: ToolDescriptor| {
@@ -63,7 +63,14 @@ pub(super) async fn pin(context: &Context, server: &str, tools: &[String]) -> Re
         "{} of `{server}` pinned. packhost.lock {changed}.",
         counted(report.pinned.len(), "tool")
     ));
-    if context.host.config().servers.get(server).is_some_and(|server| !server.is_strict()) {
+    if context
+        .host
+        .config()
+        .servers
+        .by_id
+        .get(server)
+        .is_some_and(|server| !server.profile.requires_pin)
+    {
         context.terminal.warning(&format!(
             "the pin is not enforced until server `{server}` has `profile = \"strict\"`"
         ));

@@ -8,9 +8,9 @@ use super::input::json_argument;
 use super::outcome::{explain, show_outcome};
 use super::prompt::Response;
 use super::status::Status;
-use crate::effects::Reconciliation;
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
+use crate::reconcile::Reconciliation;
 use crate::runs::{Decision, Run};
 
 /// On a terminal, asks for each decision and goes on. The run is parked meanwhile, so

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::units::{Count, Size, Span};
+use super::units::{Count, Size, TimeSpan};
 
 /// What one run may use. Fixed when the run is admitted, and stored with it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -36,6 +36,46 @@ pub(crate) struct Limits {
 impl Limits {
     /// The most that `table_elements` can be, since pooled tables are reserved in advance.
     pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
+
+    /// The key of a limit that is higher here than in `ceiling`.
+    pub(super) fn first_above(&self, ceiling: &Self) -> Option<&'static str> {
+        // No `..`, so that a new limit does not compile until it is compared here.
+        let Self {
+            memory,
+            cpu_time,
+            wall_time,
+            calls,
+            arguments_size,
+            output_size,
+            log_size,
+            journal_size,
+            table_elements,
+            handles,
+            concurrent_runs,
+            queued_runs,
+            requests_per_second,
+            open_requests,
+            stored_packs,
+        } = *self;
+        let raised = [
+            ("memory", memory > ceiling.memory),
+            ("cpu_time", cpu_time > ceiling.cpu_time),
+            ("wall_time", wall_time > ceiling.wall_time),
+            ("calls", calls > ceiling.calls),
+            ("arguments_size", arguments_size > ceiling.arguments_size),
+            ("output_size", output_size > ceiling.output_size),
+            ("log_size", log_size > ceiling.log_size),
+            ("journal_size", journal_size > ceiling.journal_size),
+            ("table_elements", table_elements > ceiling.table_elements),
+            ("handles", handles > ceiling.handles),
+            ("concurrent_runs", concurrent_runs > ceiling.concurrent_runs),
+            ("queued_runs", queued_runs > ceiling.queued_runs),
+            ("requests_per_second", requests_per_second > ceiling.requests_per_second),
+            ("open_requests", open_requests > ceiling.open_requests),
+            ("stored_packs", stored_packs > ceiling.stored_packs),
+        ];
+        raised.into_iter().find(|(_, is_raised)| *is_raised).map(|(key, _)| key)
+    }
 }
 
 impl Default for Limits {
@@ -66,8 +106,8 @@ impl Default for Limits {
 #[serde(deny_unknown_fields, expecting = "a table of limits")]
 pub(super) struct LimitsEntry {
     memory: Option<Size>,
-    cpu_time: Option<Span>,
-    wall_time: Option<Span>,
+    cpu_time: Option<TimeSpan>,
+    wall_time: Option<TimeSpan>,
     calls: Option<Count<100_000_000>>,
     arguments_size: Option<Size>,
     output_size: Option<Size>,

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::folder_of;
+use super::names::folder_of;
 use super::secret::{Secret, Source};
-use super::server::entry::ServerEntry;
+use super::server_entry::ServerEntry;
 use crate::error::{Result, error};
 use crate::text;
 
@@ -215,6 +215,7 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::server::Server;
 
     #[test]
     fn fuzz_mcp_json() {
@@ -230,7 +231,7 @@ mod tests {
             imported
                 .entries
                 .into_iter()
-                .filter_map(|(id, entry)| entry.validate(&id, Path::new("/")).ok())
+                .filter_map(|(id, entry)| Server::new(&id, entry, Path::new("/")).ok())
                 .count()
                 > 0
         });

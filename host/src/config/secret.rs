@@ -10,7 +10,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::units::Span;
+use super::units::TimeSpan;
 
 /// Text that `Debug` does not show.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
@@ -64,6 +64,14 @@ impl Source {
     pub(crate) fn is_literal(&self) -> bool {
         matches!(self.origin, Origin::Literal(_))
     }
+
+    /// The value, if it is written in the file rather than looked up.
+    pub(super) fn literal_text(&self) -> Option<&Secret> {
+        match &self.origin {
+            Origin::Literal(text) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,7 +82,7 @@ struct Table {
     file: Option<PathBuf>,
     command: Option<Vec<String>>,
     vault: Option<String>,
-    ttl: Option<Span>,
+    ttl: Option<TimeSpan>,
 }
 
 impl<'de> Deserialize<'de> for Source {

@@ -1,13 +1,13 @@
 //! What only `packhost serve` needs: where it listens, its limits, and who may call it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Service {
+pub(crate) struct ServiceConfig {
     pub listen: SocketAddr,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
@@ -82,4 +82,27 @@ fn hash<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<[u8; 32], D
             "write the key's SHA-256 as 64 hex digits; `packhost key` makes both",
         )
     })
+}
+
+/// No two keys are the same, a tenant's has scopes, and an operator's names none.
+pub(super) fn check_keys(of_tenants: &[&Key], of_operators: &[Key]) -> Result<(), String> {
+    let mut hashes = HashSet::new();
+    if let Some(key) =
+        of_tenants.iter().copied().chain(of_operators).find(|key| !hashes.insert(key.sha256))
+    {
+        return Err(format!(
+            "the key `{}` has the same `sha256` as another; give each its own",
+            key.name
+        ));
+    }
+    if let Some(key) = of_tenants.iter().find(|key| key.scopes.is_empty()) {
+        return Err(format!("the key `{}` has no `scopes`, so it could do nothing", key.name));
+    }
+    if let Some(key) = of_operators.iter().find(|key| !key.scopes.is_empty()) {
+        return Err(format!(
+            "the operator `{}` has every scope; remove `scopes`, or make it a tenant's key",
+            key.name
+        ));
+    }
+    Ok(())
 }

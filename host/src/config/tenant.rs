@@ -1,17 +1,18 @@
-//! A `[tenants.<name>]` table and its grants.
+//! A `[tenants.<name>]` table.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 use toml::Spanned;
 
+use super::document::Document;
+use super::grant::{Grant, GrantEntry};
 use super::limits::{Limits, LimitsEntry};
-use super::secret::{Origin, Secret, Source};
-use super::server::entry::{ServerEntry, names_a_secret};
-use super::server::{OAuth, Server};
+use super::names::check_id;
+use super::servers::Servers;
 use super::service::Key;
+use crate::error::Result;
 use crate::json::Json;
 
 #[derive(Clone, Debug)]
@@ -27,26 +28,6 @@ pub(crate) struct TenantConfig {
 /// What a `settings` table is in the config's schema.
 pub(super) type Settings = BTreeMap<String, serde_json::Map<String, serde_json::Value>>;
 
-/// A tenant's leave to use a server.
-#[derive(Clone, Debug)]
-pub(crate) struct Grant {
-    /// The server as this tenant reaches it, with the tenant's own credentials.
-    pub server: Arc<Server>,
-    /// `None` grants every tool.
-    tools: Option<BTreeSet<String>>,
-    pub resources: bool,
-}
-
-impl Grant {
-    pub(crate) fn whole(server: Arc<Server>) -> Self {
-        Self { server, tools: None, resources: true }
-    }
-
-    pub(crate) fn allows(&self, tool: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
-    }
-}
-
 #[derive(Default, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Tenant")]
 #[serde(default, deny_unknown_fields, expecting = "a tenant's table")]
@@ -59,84 +40,82 @@ pub(super) struct TenantEntry {
     pub servers: BTreeMap<Spanned<String>, GrantEntry>,
 }
 
-#[derive(Default, Deserialize, schemars::JsonSchema)]
-#[schemars(rename = "Grant")]
-#[serde(default, deny_unknown_fields, expecting = "a table, which may be empty")]
-pub(super) struct GrantEntry {
-    url: Option<Secret>,
-    bearer: Option<Source>,
-    headers: BTreeMap<String, Source>,
-    oauth: Option<OAuth>,
-    client_cert: Option<PathBuf>,
-    client_key: Option<PathBuf>,
-    args: Option<Vec<Secret>>,
-    env: BTreeMap<String, Source>,
-    shared_credential: bool,
-    tools: Option<BTreeSet<String>>,
-    resources: Option<bool>,
+pub(super) fn settings_as_json(tables: BTreeMap<String, toml::Table>) -> BTreeMap<String, Json> {
+    fn convert(value: toml::Value) -> Value {
+        match value {
+            toml::Value::String(text) => text.into(),
+            toml::Value::Integer(number) => number.into(),
+            toml::Value::Float(number) => number.into(),
+            toml::Value::Boolean(flag) => flag.into(),
+            toml::Value::Datetime(time) => time.to_string().into(),
+            toml::Value::Array(list) => list.into_iter().map(convert).collect(),
+            toml::Value::Table(table) => {
+                table.into_iter().map(|(key, value)| (key, convert(value))).collect()
+            }
+        }
+    }
+    tables.into_iter().map(|(pack, table)| (pack, convert(table.into()).into())).collect()
 }
 
-impl GrantEntry {
-    pub(super) fn validate(self, server: &Server) -> Result<Grant, String> {
-        let mut entry = server.entry().clone();
-        self.remove_replaced(&mut entry);
-        if let Some(key) = first_credential(&entry).filter(|_| !self.shared_credential) {
-            return Err(format!(
-                "the server's `{key}` is a credential; give this tenant its own, or set `shared_credential = true`"
-            ));
+/// Who wrote a tenant's table, which decides what it may say.
+#[derive(Clone, Copy)]
+pub(crate) enum WrittenBy<'a> {
+    Operator,
+    /// The tenant itself, which may grant itself only the servers with these ids.
+    Tenant {
+        offered: &'a [&'a str],
+    },
+}
+
+impl TenantEntry {
+    /// `limits` are the config's own, which apply where the table sets none.
+    pub(super) fn validate(
+        self,
+        name: &Spanned<String>,
+        written_by: WrittenBy<'_>,
+        servers: &Servers,
+        limits: Limits,
+        document: &Document<'_>,
+    ) -> Result<TenantConfig> {
+        let about_tenant =
+            |why: String| document.error(Some(name.span()), format!("tenant `{name}`: {why}"));
+        check_id(name.get_ref()).map_err(about_tenant)?;
+        let own_limits = self.limits.over(limits);
+        if let WrittenBy::Tenant { .. } = written_by {
+            if !self.keys.is_empty() {
+                return Err(about_tenant("only the operator can set `keys`; remove them".into()));
+            }
+            if let Some(key) = own_limits.first_above(&limits) {
+                return Err(about_tenant(format!(
+                    "`limits.{key}` is above the host's; lower it, or remove it"
+                )));
+            }
         }
-        entry.url = self.url.or(entry.url);
-        entry.bearer = self.bearer.or(entry.bearer);
-        entry.oauth = self.oauth.or(entry.oauth);
-        entry.client_cert = self.client_cert.or(entry.client_cert);
-        entry.client_key = self.client_key.or(entry.client_key);
-        entry.args = self.args.unwrap_or(entry.args);
-        entry.headers.extend(self.headers);
-        entry.env.extend(self.env);
-        Ok(Grant {
-            server: Arc::new(entry.validate(&server.id, &server.folder)?),
-            resources: self.resources.unwrap_or(self.tools.is_none()),
-            tools: self.tools,
+        let mut grants = BTreeMap::new();
+        for (id, entry) in self.servers {
+            let grant = match (written_by, servers.by_id.get(id.get_ref())) {
+                (WrittenBy::Operator, Some(server)) => entry.validate(server),
+                (WrittenBy::Operator, None) if servers.is_skipped(id.get_ref()) => continue,
+                (WrittenBy::Operator, None) => Err(format!("there is no [servers.{id}] to grant")),
+                (WrittenBy::Tenant { offered }, Some(server))
+                    if offered.contains(&server.id.as_str()) =>
+                {
+                    entry.validate_untrusted(server)
+                }
+                (WrittenBy::Tenant { .. }, _) => {
+                    Err("it is not offered to this tenant; remove it".into())
+                }
+            };
+            let grant = grant.map_err(|why| {
+                document.error(Some(id.span()), format!("tenant `{name}`, server `{id}`: {why}"))
+            })?;
+            grants.insert(id.into_inner(), grant);
+        }
+        Ok(TenantConfig {
+            keys: self.keys,
+            limits: own_limits,
+            settings: settings_as_json(self.settings),
+            grants,
         })
     }
-
-    /// Takes out of the server's entry whatever this grant brings its own of.
-    fn remove_replaced(&self, entry: &mut ServerEntry) {
-        let has_header = |name: &str| self.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
-        let authorizes =
-            self.bearer.is_some() || self.oauth.is_some() || has_header("authorization");
-        if authorizes {
-            (entry.bearer, entry.oauth) = (None, None);
-        }
-        if self.args.is_some() {
-            entry.args.clear();
-        }
-        if self.client_key.is_some() {
-            entry.client_key = None;
-        }
-        entry.headers.retain(|name, _| {
-            !(has_header(name) || authorizes && name.eq_ignore_ascii_case("authorization"))
-        });
-        entry.env.retain(|name, _| !self.env.contains_key(name));
-    }
-}
-
-/// A value is a credential if it is looked up, or if its name says so.
-fn first_credential(entry: &ServerEntry) -> Option<String> {
-    let keys = [
-        ("bearer", entry.bearer.is_some()),
-        ("oauth", entry.oauth.is_some()),
-        ("client_key", entry.client_key.is_some()),
-        ("args", !entry.secret_args().is_empty()),
-    ];
-    let among = |table: &str, values: &BTreeMap<String, Source>| {
-        let was_substituted = |text: &Secret| {
-            entry.substituted.iter().any(|value| text.expose().contains(value.expose()))
-        };
-        let is_plain = |value: &Source| matches!(&value.origin, Origin::Literal(text) if !was_substituted(text));
-        let found = values.iter().find(|(name, value)| !is_plain(value) || names_a_secret(name));
-        found.map(|(name, _)| format!("{table}.{name}"))
-    };
-    let key = keys.iter().find(|(_, is_set)| *is_set).map(|(key, _)| (*key).to_owned());
-    key.or_else(|| among("headers", &entry.headers)).or_else(|| among("env", &entry.env))
 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer};
 
 /// `"30s"`, `"5 min"`, `"14d"`: from a millisecond to ten years.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::config) struct Span(pub Duration);
+pub(super) struct TimeSpan(pub Duration);
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         const ALLOWED: std::ops::RangeInclusive<Duration> =
             Duration::from_millis(1)..=Duration::from_secs(3650 * 86_400);
@@ -28,7 +28,7 @@ impl<'de> Deserialize<'de> for Span {
 
 /// `"128MiB"`, `"64 kb"`, or a number of bytes: from 1 byte to 1 TiB.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::config) struct Size(pub usize);
+pub(super) struct Size(pub usize);
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -60,7 +60,7 @@ impl<'de> Deserialize<'de> for Size {
 
 /// A whole number from 1 to `MAX`.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::config) struct Count<const MAX: usize>(pub usize);
+pub(super) struct Count<const MAX: usize>(pub usize);
 
 impl<'de, const MAX: usize> Deserialize<'de> for Count<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -71,7 +71,7 @@ impl<'de, const MAX: usize> Deserialize<'de> for Count<MAX> {
     }
 }
 
-impl JsonSchema for Span {
+impl JsonSchema for TimeSpan {
     fn schema_name() -> Cow<'static, str> {
         "Duration".into()
     }
@@ -99,4 +99,9 @@ impl<const MAX: usize> JsonSchema for Count<MAX> {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": "integer", "minimum": 1, "maximum": MAX })
     }
+}
+
+/// The duration that is set, or else the default.
+pub(super) fn or_seconds(set: Option<TimeSpan>, default: u64) -> Duration {
+    set.map_or(Duration::from_secs(default), |set| set.0)
 }

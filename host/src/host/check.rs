@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::Host;
-use super::tenant::TenantHost;
+use super::parts::Parts;
 use crate::config::{Config, Grant, Server};
 use crate::error::Result;
-use crate::mcp::{Attempt, HeaderPlan, Listing, McpError};
+use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
 use crate::packs::Pack;
+use crate::store::Store;
+use crate::tenants::Tenant;
 use crate::text::{counted, nearest, shorten};
-use crate::tools::{BindingProblem, Upstream};
+use crate::tools::{Binding, BindingProblem, Upstream};
 
 /// One thing that a check found.
 #[derive(Clone, Debug, Serialize)]
@@ -39,9 +40,11 @@ pub enum Severity {
     Error,
 }
 
+/// Findings about one subject.
 type Notes = Vec<(Severity, String)>;
 
-fn about(subject: String, notes: Notes) -> impl Iterator<Item = Finding> {
+fn about(subject: &str, notes: Notes) -> impl Iterator<Item = Finding> {
+    let subject = subject.to_owned();
     notes.into_iter().map(move |(severity, message)| Finding {
         severity,
         subject: subject.clone(),
@@ -49,148 +52,116 @@ fn about(subject: String, notes: Notes) -> impl Iterator<Item = Finding> {
     })
 }
 
-impl Host {
-    /// Tries the store, the configured packs, and the servers as these tenants reach them.
-    /// No tool is called.
-    pub async fn check(&self, tenants: &[TenantHost]) -> Vec<Finding> {
-        let mut findings: Vec<_> = about("store".into(), self.check_store().await).collect();
-        for skipped in self.config().skipped_servers() {
-            findings.extend(about(
-                format!("server {}", skipped.name),
-                vec![(
-                    if skipped.is_relied_on { Severity::Error } else { Severity::Warning },
-                    format!("left out: {}", skipped.reason),
-                )],
-            ));
-        }
-        findings.extend(self.check_grants());
-        let grants = tenants
-            .iter()
-            .flat_map(|tenant| tenant.tenant.grants.values().map(move |grant| (tenant, grant)));
-        let servers = grants.map(|(tenant, grant)| async move {
-            about(
-                self.subject("server", &grant.server.id, tenant),
-                tenant.check_server(grant).await,
-            )
-        });
-        findings.extend(join_all(servers).await.into_iter().flatten());
-        match self.check_packs(tenants).await {
-            Ok(found) => findings.extend(found),
-            Err(why) => {
-                findings.extend(about("packs".into(), vec![(Severity::Error, why.to_string())]))
-            }
-        }
-        findings
+pub(super) async fn everything(parts: &Parts, tenants: &[&Tenant]) -> Vec<Finding> {
+    let mut findings: Vec<_> = about("store", check_store(&parts.store).await).collect();
+    findings.extend(check_config(&parts.config));
+    findings.extend(check_servers(parts, tenants).await);
+    match check_packs(parts, tenants).await {
+        Ok(found) => findings.extend(found),
+        Err(why) => findings.extend(about("packs", vec![(Severity::Error, why.to_string())])),
     }
+    findings
+}
 
-    /// The first `[tenants]` table takes away `local`, which had every server.
-    fn check_grants(&self) -> impl Iterator<Item = Finding> {
-        let Config { servers, tenants, .. } = self.config();
-        let is_granted = |id: &String| {
-            tenants.is_empty() || tenants.values().any(|tenant| tenant.grants.contains_key(id))
-        };
-        servers.keys().filter(move |id| !is_granted(id)).flat_map(|id| {
-            let message =
-                format!("no tenant has it; grant it with the table [tenants.NAME.servers.{id:?}]");
-            about(format!("server {id}"), vec![(Severity::Warning, message)])
-        })
-    }
-
-    fn subject(&self, kind: &str, name: &str, tenant: &TenantHost) -> String {
-        if self.config().tenants.is_empty() {
-            format!("{kind} {name}")
-        } else {
-            format!("{kind} {name} (tenant {})", tenant.name())
-        }
-    }
-
-    async fn check_store(&self) -> Notes {
-        let store = &self.0.runner.store;
-        if !store.exists() {
-            return vec![(Severity::Ok, "SQLite, to be created by the first run or write".into())];
-        }
-        match store.describe().await {
-            Ok(what) => [(Severity::Ok, what)]
-                .into_iter()
-                .chain(
-                    self.store_warnings().await.into_iter().map(|text| (Severity::Warning, text)),
-                )
-                .collect(),
-            Err(why) => vec![(Severity::Error, why.to_string())],
-        }
-    }
-
-    pub(crate) async fn store_warnings(&self) -> Vec<String> {
-        let names = self.0.runner.store.unsafe_settings().await.unwrap_or_default().into_iter();
-        names.map(|name| format!("PostgreSQL's `{name}` is off, so a power cut could let a write be sent twice; turn it on")).collect()
-    }
-
-    async fn check_packs(&self, tenants: &[TenantHost]) -> Result<Vec<Finding>> {
-        let (packs, mut findings) = (self.packs().await?, Vec::new());
-        for pack in packs {
-            for tenant in tenants {
-                findings.extend(about(
-                    self.subject("pack", pack.name(), tenant),
-                    tenant.check_pack(pack).await,
-                ));
-            }
-        }
-        let type_ids: Vec<_> =
-            packs.iter().flat_map(Pack::tools).map(|node| node.type_id).collect();
-        for (name, target) in
-            self.config().workflows.iter().filter(|(_, target)| !type_ids.contains(target))
-        {
-            let message = format!("no pack in `packs` has the node `{target}`");
-            findings.extend(about(format!("workflow {name}"), vec![(Severity::Error, message)]));
-        }
-        Ok(findings)
+fn subject(config: &Config, kind: &str, name: &str, tenant: &Tenant) -> String {
+    if config.tenants.is_empty() {
+        format!("{kind} {name}")
+    } else {
+        format!("{kind} {name} (tenant {})", tenant.name)
     }
 }
 
-impl TenantHost {
-    async fn check_pack(&self, pack: &Pack) -> Notes {
-        let mut notes =
-            vec![match pack.check_settings(&self.tenant.settings_for(pack.name(), false)).await {
-                Ok(()) => (
-                    Severity::Ok,
-                    format!("{}, {}", pack.version(), counted(pack.nodes().len(), "node")),
-                ),
-                Err(why) => (Severity::Error, why.to_string()),
-            }];
-        for id in pack
-            .servers()
-            .unwrap_or_default()
-            .iter()
-            .filter(|id| !self.tenant.grants.contains_key(*id))
-        {
-            notes.push((
-                Severity::Warning,
-                format!("it uses server `{id}`, which is not configured and granted"),
-            ));
-        }
-        notes
+async fn check_store(store: &Store) -> Notes {
+    if !store.exists() {
+        return vec![(Severity::Ok, "SQLite, to be created by the first run or write".into())];
     }
+    let mut notes = match store.describe().await {
+        Ok(what) => vec![(Severity::Ok, what)],
+        Err(why) => return vec![(Severity::Error, why.to_string())],
+    };
+    notes.extend(store.warnings().await.into_iter().map(|text| (Severity::Warning, text)));
+    notes
+}
 
-    async fn check_server(&self, grant: &Grant) -> Notes {
-        let upstream = self.runner().broker.upstreams.get(self.name(), &grant.server);
-        let found = if upstream.binding.is_some() {
-            check_strict(grant, &upstream).await
-        } else {
-            check_open(grant, &upstream).await
-        };
-        found.unwrap_or_else(|problem| vec![(Severity::Error, problem)])
+fn check_config(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for skipped in config.skipped_servers() {
+        let severity = if skipped.is_relied_on { Severity::Error } else { Severity::Warning };
+        let message = format!("left out: {}", skipped.reason);
+        findings.extend(about(&format!("server {}", skipped.name), vec![(severity, message)]));
     }
+    // The first `[tenants]` table takes away `local`, which had every server.
+    let is_granted = |id: &String| {
+        config.tenants.is_empty()
+            || config.tenants.values().any(|tenant| tenant.grants.contains_key(id))
+    };
+    for id in config.servers.by_id.keys().filter(|id| !is_granted(id)) {
+        let message =
+            format!("no tenant has it; grant it with the table [tenants.NAME.servers.{id:?}]");
+        findings.extend(about(&format!("server {id}"), vec![(Severity::Warning, message)]));
+    }
+    findings
+}
+
+async fn check_packs(parts: &Parts, tenants: &[&Tenant]) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for pack in parts.packs.configured().await? {
+        for tenant in tenants {
+            let subject = subject(&parts.config, "pack", pack.name(), tenant);
+            findings.extend(about(&subject, check_pack(pack, tenant).await));
+        }
+    }
+    for (name, problem) in parts.packs.broken_workflows().await? {
+        findings.extend(about(&format!("workflow {name}"), vec![(Severity::Error, problem)]));
+    }
+    Ok(findings)
+}
+
+async fn check_pack(pack: &Pack, tenant: &Tenant) -> Notes {
+    let settings = tenant.settings_for(pack.name(), pack.source());
+    let mut notes = vec![match pack.check_settings(&settings).await {
+        Ok(()) => {
+            (Severity::Ok, format!("{}, {}", pack.version(), counted(pack.nodes().len(), "node")))
+        }
+        Err(why) => (Severity::Error, why.to_string()),
+    }];
+    for id in pack.servers().unwrap_or_default() {
+        if !tenant.grants.contains_key(id) {
+            let message = format!("it uses server `{id}`, which is not configured and granted");
+            notes.push((Severity::Warning, message));
+        }
+    }
+    notes
+}
+
+async fn check_servers(parts: &Parts, tenants: &[&Tenant]) -> Vec<Finding> {
+    let mut checks = Vec::new();
+    for tenant in tenants {
+        checks.extend(tenant.grants.values().map(|grant| check_server(parts, tenant, grant)));
+    }
+    join_all(checks).await.into_iter().flatten().collect()
+}
+
+async fn check_server(parts: &Parts, tenant: &Tenant, grant: &Grant) -> Vec<Finding> {
+    let upstream = parts.upstreams.get(&tenant.name, &grant.server);
+    let found = match &upstream.binding {
+        Some(binding) => check_strict(grant, binding).await,
+        None => check_open(grant, &upstream).await,
+    };
+    let mut notes = found.unwrap_or_else(|problem| vec![(Severity::Error, problem)]);
+    notes.extend(grant.warning.clone().map(|warning| (Severity::Warning, warning)));
+    about(&subject(&parts.config, "server", &grant.server.id, tenant), notes).collect()
 }
 
 async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String> {
-    let attempt = Attempt::within(grant.server.timeout);
-    let connection = upstream.client.connect(&attempt).await.map_err(|why| why.to_string())?;
+    let context = CallContext::within(grant.server.timeout);
+    let connection = upstream.client.connect(&context).await.map_err(|why| why.to_string())?;
     let called = connection
         .server_info
         .as_ref()
         .map(|info| format!(", {} {}", shorten(&info.name, 100), shorten(&info.version, 100)));
     let greeting = format!("MCP {}{}", connection.revision.as_str(), called.unwrap_or_default());
-    let listing = match upstream.client.list_all(&attempt).await {
+    let listing = match upstream.client.list_all(&context).await {
         Ok(listing) => listing,
         Err(McpError::Rpc(_)) if !connection.offers_tools => Listing::default(),
         Err(why) => return Err(format!("{greeting}, but its tools cannot be listed: {why}")),
@@ -215,10 +186,8 @@ async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String>
     Ok(notes)
 }
 
-async fn check_strict(grant: &Grant, upstream: &Upstream) -> Result<Notes, String> {
-    let (Some(binding), id) = (&upstream.binding, &grant.server.id) else {
-        return Ok(Notes::new());
-    };
+async fn check_strict(grant: &Grant, binding: &Binding) -> Result<Notes, String> {
+    let id = &grant.server.id;
     let listing = binding.verified().await.map_err(|why| match why {
         BindingProblem::NotPinned => format!("{why}; run `packhost pin {id}`"),
         BindingProblem::Drifted(_) => format!(

@@ -1,15 +1,15 @@
 //! How a tenant's servers are just now.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::tenant::TenantHost;
 use crate::calls::HealthState;
-use crate::config::{Endpoint, Grant};
-use crate::mcp::ServerInfo;
+use crate::config::Endpoint;
+use crate::mcp::{ServerInfo, health_of};
 use crate::text::shorten;
+use crate::tools::Upstream;
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
 
@@ -19,7 +19,7 @@ const PROBE_TIME: Duration = Duration::from_secs(5);
 pub(crate) struct ServerStatus {
     server_id: String,
     state: HealthState,
-    /// `http` or `stdio`.
+    /// `http`, `stdio` or `provider`.
     transport: &'static str,
     /// `open` or `strict`.
     profile: &'static str,
@@ -29,21 +29,21 @@ pub(crate) struct ServerStatus {
     server_info: Option<ServerInfo>,
 }
 
-impl TenantHost {
-    pub(crate) async fn servers(&self) -> Vec<ServerStatus> {
-        join_all(self.tenant.grants.values().map(|grant| self.probe(grant))).await
-    }
-
-    async fn probe(&self, Grant { server, .. }: &Grant) -> ServerStatus {
-        let upstream = self.runner().broker.upstreams.get(self.name(), server);
-        let health = tokio::time::timeout(PROBE_TIME, upstream.client.health()).await;
+impl ServerStatus {
+    pub(super) async fn probe(upstream: Arc<Upstream>) -> Self {
+        let server = &upstream.client.server;
+        let health = tokio::time::timeout(PROBE_TIME, health_of(&upstream.client)).await;
         let connection = upstream.client.connection();
         let info = connection.as_ref().and_then(|connection| connection.server_info.as_ref());
-        ServerStatus {
+        Self {
             server_id: server.id.clone(),
             state: health.map_or(HealthState::Unreachable, |health| health.state),
-            transport: if matches!(server.endpoint, Endpoint::Http(_)) { "http" } else { "stdio" },
-            profile: if server.is_strict() { "strict" } else { "open" },
+            transport: match server.endpoint {
+                Endpoint::Http(_) => "http",
+                Endpoint::Stdio(_) => "stdio",
+                Endpoint::Provider => "provider",
+            },
+            profile: server.profile.name,
             revision: connection.as_ref().map(|connection| connection.revision.as_str()),
             server_info: info.map(|info| ServerInfo {
                 name: shorten(&info.name, 100).into(),

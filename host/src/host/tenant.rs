@@ -1,43 +1,51 @@
 //! [`TenantHost`]: everything that is done in one tenant's name.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::Host;
+use futures_util::future::join_all;
+use tracing::Instrument;
+
+use super::parts::Parts;
+use super::servers::ServerStatus;
+use super::started::StartedRun;
 use crate::calls::{Answer, ToolCall, Writes};
-use crate::effects::{EffectRecord, Reconciliation};
-use crate::error::{Result, error};
+use crate::config::Grant;
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::json::Json;
+use crate::ledger::{AuditEvent, EffectRecord, EffectRow, EffectState};
 use crate::packs::Pack;
-use crate::runs::{Decision, Interrupt, Labels, Run, RunDetails, RunSummary, Runner, Submission};
-use crate::store::{AuditEvent, EffectFilter, EffectState, RunFilter, RunRow, RunStatus, Tx};
-use crate::tenants::Tenant;
+use crate::reconcile::{Reconciliation, reconcile};
+use crate::run_state::{HostKind, RunStatus};
+use crate::runs::{
+    Decision, Interrupt, Labels, Quota, Run, RunDetails, RunEvents, RunSummary, Started, Submission,
+};
+use crate::store::{EffectFilter, Minute, RunFilter, RunRow, StoredPack};
+use crate::tenants::Principal;
+use crate::time::Backoff;
 use crate::tools;
 use crate::tools::{PinReport, ToolDescriptor};
 
 /// The most rows in one listing.
 const MAX_LISTED: usize = 100_000;
 
-/// A [`Host`] as one tenant may use it: with its grants, credentials, settings and limits,
-/// and seeing only its runs and effects. Cloning is cheap.
+/// A [`Host`](crate::Host) as one tenant may use it: with its grants, credentials, settings and
+/// limits, and seeing only its runs and effects. Cloning is cheap.
 #[derive(Clone)]
 pub struct TenantHost {
-    pub(super) host: Host,
-    pub(super) tenant: Arc<Tenant>,
-    pub(super) writes: Writes,
+    parts: Arc<Parts>,
+    principal: Principal,
+    writes: Writes,
 }
 
 impl TenantHost {
-    pub(super) fn new(host: Host, tenant: Arc<Tenant>) -> Self {
-        Self { host, tenant, writes: Writes::Send }
-    }
-
-    pub(super) fn runner(&self) -> &Arc<Runner> {
-        &self.host.0.runner
+    pub(super) fn new(parts: Arc<Parts>, principal: Principal) -> Self {
+        Self { parts, principal, writes: Writes::Send }
     }
 
     /// The tenant's name.
     pub fn name(&self) -> &str {
-        &self.tenant.name
+        &self.principal.tenant.name
     }
 
     /// Guards real systems from the runs and calls that are started from here on.
@@ -46,49 +54,221 @@ impl TenantHost {
         Self { writes, ..self }
     }
 
+    pub(crate) fn principal(&self) -> &Principal {
+        &self.principal
+    }
+
+    pub(crate) fn quota(&self) -> Arc<Quota> {
+        self.parts.quotas.of(&self.principal.tenant)
+    }
+}
+
+/// Starting runs, and going on with them.
+impl TenantHost {
     /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
     /// that it was not admitted, or was stopped. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
         let submission = Submission {
-            writes: self.writes,
-            ..Submission::awaited(input.into(), Labels::default(), None)
+            input: input.into(),
+            labels: Labels::default(),
+            key: None,
+            is_awaited: true,
         };
-        let started = self
-            .runner()
-            .start(self.tenant.clone(), (pack, pack.node(Some(node))?), submission)
-            .await?;
-        let run = started
-            .outcome
-            .ok_or_else(|| error!(Internal, "two runs were given one id"))?
-            .await??;
-        if run.status == RunStatus::Running { self.resume(&run.run_id).await } else { Ok(run) }
+        self.see_through(self.submit(pack, node, submission).await?).await
+    }
+
+    /// Like [`TenantHost::run`], but returns as soon as the run is stored. Follow it with
+    /// [`TenantHost::events`].
+    pub async fn start(
+        &self,
+        pack: &Pack,
+        node: &str,
+        input: impl Into<Json>,
+    ) -> Result<StartedRun> {
+        let submission = Submission {
+            input: input.into(),
+            labels: Labels::default(),
+            key: None,
+            is_awaited: false,
+        };
+        let started = self.submit(pack, node, submission).await?;
+        let run_id = started.run_id.clone();
+        let tenant = self.clone();
+        let task = tokio::spawn(async move { tenant.see_through(started).await }.in_current_span());
+        Ok(StartedRun { run_id, task })
+    }
+
+    /// A run's events from the first, whichever host executes it.
+    pub fn events(&self, run_id: &str) -> RunEvents {
+        RunEvents::new(
+            self.parts.store.runs.clone(),
+            self.parts.shutdown.clone(),
+            self.name(),
+            run_id,
+        )
     }
 
     /// Makes one call, on the same path as a pack's.
     pub async fn call(&self, call: ToolCall) -> Result<Answer> {
-        self.runner().call(self.tenant.clone(), call, self.writes).await
+        self.parts.executor.call(self.principal.clone(), call, self.writes).await
     }
 
     /// Goes on with a run that was decided, or whose process is gone, once its lease lapses. Fails with
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
-        loop {
-            // It is still `running` if its wait was over before it was parked.
-            let run = self.runner().resume(self.tenant.clone(), run_id.to_owned()).await?;
-            if run.status != RunStatus::Running {
-                return Ok(run);
+        self.parts.resumer.resume(&self.principal, run_id).await
+    }
+
+    /// Executes a recorded run again with no network and no change to the store, on its own
+    /// component or on `pack`. A call that the journal lacks fails it as `replay_diverged`.
+    pub async fn replay(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
+        self.parts.resumer.replay(&self.principal, run_id, pack).await
+    }
+
+    /// Ends an unfinished run for good. A write that it has in flight is still recorded.
+    pub async fn cancel(&self, run_id: &str) -> Result<Run> {
+        self.cancel_once(run_id, None).await
+    }
+
+    /// Succeeds again for the same key.
+    pub(crate) async fn cancel_once(&self, run_id: &str, key: Option<&str>) -> Result<Run> {
+        self.parts.decider.cancel(self.name(), run_id, key).await
+    }
+
+    /// A key that started a run before gets that run, whatever has changed since.
+    pub(crate) async fn start_workflow(
+        &self,
+        workflow: &str,
+        mut submission: Submission,
+    ) -> Result<Started> {
+        if let Some(key) = &submission.key
+            && let Some(started) =
+                self.parts.starter.started_before(&self.principal.tenant, key).await?
+        {
+            return Ok(started);
+        }
+        let (pack, node) = self.find_node(workflow).await?;
+        submission.labels.workflow_id = Some(workflow.to_owned());
+        self.submit(&pack, &node, submission).await
+    }
+
+    /// Waits for a run to end or be parked, here or on another host.
+    pub(crate) async fn outcome(&self, started: Started) -> Result<Run> {
+        if let Some(execution) = started.execution {
+            match execution.await? {
+                Ok(run)
+                    if run.status == RunStatus::Running && self.parts.kind != HostKind::Service =>
+                {
+                    return self.resume(&run.run_id).await;
+                }
+                Ok(run) if run.status == RunStatus::Running => {}
+                Err(why) if self.will_be_taken_up(&why) => {}
+                ended => return ended,
             }
+        }
+        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
+        loop {
+            if self.run_row(&started.run_id).await?.status() != RunStatus::Running {
+                let run =
+                    Run::from(self.parts.store.runs.history(self.name(), &started.run_id).await?);
+                if run.status != RunStatus::Running {
+                    return Ok(run);
+                }
+            }
+            backoff.wait().await;
         }
     }
 
+    /// Whether another process has the run, or a service will resume it once it has the memory.
+    fn will_be_taken_up(&self, why: &Error) -> bool {
+        match why.kind() {
+            ErrorKind::Busy => true,
+            ErrorKind::Limited => {
+                why.unfinished_run().is_some() && self.parts.kind == HostKind::Service
+            }
+            _ => false,
+        }
+    }
+
+    async fn submit(&self, pack: &Pack, node: &str, submission: Submission) -> Result<Started> {
+        self.parts.starter.start(&self.principal, self.writes, pack, node, submission).await
+    }
+
+    /// Executes a run that has no key in this process, until it ends or waits.
+    async fn see_through(&self, started: Started) -> Result<Run> {
+        let execution =
+            started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
+        match execution.await?? {
+            // Its wait was over before it was parked.
+            run if run.status == RunStatus::Running => self.resume(&run.run_id).await,
+            run => Ok(run),
+        }
+    }
+}
+
+/// Reading runs.
+impl TenantHost {
+    /// The latest runs, newest first, up to 100,000.
+    pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>> {
+        Ok(self.run_rows(None, None, limit).await?.iter().map(Into::into).collect())
+    }
+
+    /// The unfinished runs that this kind of host can resume, oldest first. None is waiting.
+    pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
+        let rows = self
+            .parts
+            .store
+            .runs
+            .unfinished(self.name(), self.parts.kind, MAX_LISTED as u64)
+            .await?;
+        Ok(rows.iter().map(Into::into).collect())
+    }
+
+    /// One run, with its calls and its log.
+    pub async fn run_details(&self, run_id: &str) -> Result<RunDetails> {
+        let row = self.run_row(run_id).await?;
+        let recording = self.parts.store.runs.recording(&row).await?;
+        let effects = self.effects_of_run(&row).await?;
+        RunDetails::new(row, recording, effects)
+    }
+
+    pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {
+        self.parts.store.runs.find(self.name(), run_id).await
+    }
+
+    pub(crate) async fn run_rows(
+        &self,
+        status: Option<RunStatus>,
+        before: Option<(u64, String)>,
+        limit: usize,
+    ) -> Result<Vec<RunRow>> {
+        let filter =
+            RunFilter { tenant: self.name().to_owned(), status, before, limit: capped(limit) };
+        self.parts.store.runs.list(filter).await
+    }
+
+    /// Whether the run is parked, and it is for this kind of host to go on with it.
+    pub(crate) async fn is_parked_here(&self, run_id: &str) -> Result<bool> {
+        let row = self.run_row(run_id).await?;
+        Ok(row.lifecycle.is_parked() && row.was_started_by(self.parts.kind))
+    }
+
+    pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
+        self.parts.store.runs.activity(self.name()).await
+    }
+}
+
+/// What runs wait for, and the ledger.
+impl TenantHost {
     /// What the tenant's runs wait for, oldest first, up to 100,000 or 16 MiB.
     pub async fn interrupts(&self, limit: usize) -> Result<Vec<Interrupt>> {
-        self.runner().interrupts(self.name(), limit.min(MAX_LISTED) as u64).await
+        let waits = self.parts.store.waits.pending(self.name(), capped(limit)).await?;
+        Ok(waits.into_iter().map(Into::into).collect())
     }
 
     /// One interrupt, whether or not it has ended.
     pub async fn interrupt(&self, interrupt_id: &str) -> Result<Interrupt> {
-        self.runner().interrupt(self.name(), interrupt_id).await
+        self.parts.store.waits.find(self.name(), interrupt_id).await.map(Into::into)
     }
 
     /// Decides an interrupt, once. `actor` says who did, for the audit; the caller has
@@ -102,55 +282,15 @@ impl TenantHost {
         self.decide_once(interrupt_id, decision, actor, None).await
     }
 
-    /// Whether the run is parked, and it is for this kind of host to go on with it.
-    pub(crate) async fn is_parked_here(&self, run_id: &str) -> Result<bool> {
-        self.run_row(run_id).await.map(|row| row.parked && row.origin == self.runner().origin)
-    }
-
-    /// Executes a recorded run again with no network and no change to the store, on its own
-    /// component or on `pack`. A call that the journal lacks fails it as `replay_diverged`.
-    pub async fn replay(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
-        self.runner().replay(self.tenant.clone(), run_id, pack).await
-    }
-
-    /// Ends an unfinished run for good. A write that it has in flight is still recorded.
-    pub async fn cancel(&self, run_id: &str) -> Result<Run> {
-        self.runner().cancel(self.name(), run_id, None).await
-    }
-
-    /// The latest runs, newest first, up to 100,000.
-    pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>> {
-        Ok(self.run_rows(None, None, limit).await?.iter().map(Into::into).collect())
-    }
-
-    /// The unfinished runs that this kind of host can resume, oldest first. None is waiting.
-    pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
-        let (tenant, origin) = (self.name().to_owned(), self.runner().origin);
-        let read = move |tx: Tx| async move {
-            tx.unfinished_runs(&tenant, origin, MAX_LISTED as u64).await
-        };
-        Ok(self.runner().store.read(read).await?.iter().map(Into::into).collect())
-    }
-
-    pub(crate) async fn run_rows(
+    /// Succeeds again for the same key.
+    pub(crate) async fn decide_once(
         &self,
-        status: Option<RunStatus>,
-        before: Option<(u64, String)>,
-        limit: usize,
-    ) -> Result<Vec<RunRow>> {
-        self.runner()
-            .list(RunFilter {
-                tenant: self.name().to_owned(),
-                status,
-                before,
-                limit: limit.min(MAX_LISTED) as u64,
-            })
-            .await
-    }
-
-    /// One run, with its calls and its log.
-    pub async fn run_details(&self, run_id: &str) -> Result<RunDetails> {
-        self.runner().details(self.name(), run_id).await
+        interrupt_id: &str,
+        decision: Decision,
+        actor: &str,
+        key: Option<&str>,
+    ) -> Result<Interrupt> {
+        self.parts.decider.decide(self.name(), interrupt_id, decision, actor, key).await
     }
 
     /// The latest writes, newest first, up to 100,000.
@@ -159,30 +299,63 @@ impl TenantHost {
         state: Option<EffectState>,
         limit: usize,
     ) -> Result<Vec<EffectRecord>> {
-        let filter = EffectFilter {
-            tenant: self.name().to_owned(),
-            state,
-            limit: limit.min(MAX_LISTED) as u64,
-        };
-        self.runner().broker.ledger.list(filter).await
+        let filter = EffectFilter { tenant: self.name().to_owned(), state, limit: capped(limit) };
+        Ok(self.parts.store.ledger.list(filter).await?.into_iter().map(Into::into).collect())
     }
 
     /// One write, with its audit events.
     pub async fn effect(&self, effect_id: &str) -> Result<EffectRecord> {
-        self.runner().broker.ledger.show(self.name(), effect_id).await
+        let row = self.parts.store.ledger.find(self.name(), effect_id).await?;
+        let audit = self.parts.store.ledger.audit_of(&row).await?;
+        Ok(EffectRecord { audit, ..row.into() })
     }
 
     /// Settles an unknown write without contacting its server, and returns the receipt.
     pub async fn reconcile(&self, request: Reconciliation) -> Result<AuditEvent> {
-        let receipt = self.runner().broker.ledger.reconcile(&self.tenant, request).await?;
-        self.runner().woken.notify_one();
+        let receipt = reconcile(&self.parts.store.ledger, &self.principal.tenant, request).await?;
+        self.parts.held.wake();
         Ok(receipt)
+    }
+
+    pub(crate) async fn effects_of_run(&self, run: &RunRow) -> Result<Vec<EffectRow>> {
+        self.parts.store.ledger.of_run(run).await
+    }
+}
+
+/// Packs, tools and servers.
+impl TenantHost {
+    /// Stores a pack of the tenant's own, in place of any with its name. It is compiled in a
+    /// child process, under `compile_time` and `compile_memory`.
+    pub async fn upload(&self, component: impl Into<Arc<[u8]>>) -> Result<StoredPack> {
+        let quota = self.quota();
+        let _alone = quota.begin_upload()?;
+        self.parts.packs.upload(&self.principal.tenant, component.into()).await
+    }
+
+    /// The tenant's own packs, by name.
+    pub async fn uploads(&self) -> Result<Vec<StoredPack>> {
+        self.parts.store.packs.uploads(self.name()).await
+    }
+
+    /// Removes one of the tenant's own packs. Its unfinished runs go on.
+    pub async fn delete_upload(&self, name: &str) -> Result<()> {
+        self.parts.store.packs.delete_upload(self.name(), name).await
+    }
+
+    /// The operator's packs, and then the tenant's own.
+    pub async fn packs(&self) -> Result<Vec<Pack>> {
+        self.parts.packs.all(&self.principal.tenant).await
+    }
+
+    /// The pack and node that a type id or a `[workflows]` name stands for. The operator's comes first.
+    pub async fn find_node(&self, workflow: &str) -> Result<(Pack, String)> {
+        self.parts.packs.find_node(&self.principal.tenant, workflow).await
     }
 
     /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        Ok(tools::catalog(&self.tenant, &self.runner().broker.upstreams, nodes).await)
+        Ok(tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes).await)
     }
 
     /// The part of the catalog that is packs' nodes.
@@ -196,20 +369,31 @@ impl TenantHost {
     /// Writes a server's name, version and schemas to `packhost.lock`: those of the named
     /// tools, or with no names of all that can be pinned. A running host keeps its old pins.
     pub async fn pin(&self, server_id: &str, tools: &[String]) -> Result<PinReport> {
-        let Some(grant) = self.tenant.grants.get(server_id) else {
-            let known =
-                self.tenant.grants.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let grants = &self.principal.tenant.grants;
+        let Some(grant) = grants.get(server_id) else {
+            let known = grants.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let known = if known.is_empty() { "none" } else { &known };
             return Err(error!(
                 NotFound,
-                "there is no server `{server_id}`; the config has: {}",
-                if known.is_empty() { "none" } else { &known }
+                "there is no server `{server_id}`; the config has: {known}"
             ));
         };
         let strict = grant
             .server
             .as_strict()
             .map_err(|why| error!(Config, "server `{server_id}`: {why}"))?;
-        let client = self.runner().broker.upstreams.new_client(self.name(), &Arc::new(strict));
-        tools::pin_server(&client, tools, &self.host.config().lock_file()).await
+        let client = self.parts.upstreams.new_client(self.name(), &Arc::new(strict));
+        tools::pin_server(&client, tools.to_vec(), self.parts.config.lock_file()).await
     }
+
+    pub(crate) async fn servers(&self) -> Vec<ServerStatus> {
+        let probe = |grant: &Grant| {
+            ServerStatus::probe(self.parts.upstreams.get(self.name(), &grant.server))
+        };
+        join_all(self.principal.tenant.grants.values().map(probe)).await
+    }
+}
+
+fn capped(limit: usize) -> u64 {
+    limit.min(MAX_LISTED) as u64
 }

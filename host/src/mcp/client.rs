@@ -2,22 +2,26 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Shared;
-use super::attempt::Attempt;
-use super::connection::{Connection, Transport};
+use super::connection::Connection;
+use super::context::CallContext;
 use super::fault::{Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED};
-use super::negotiate::Negotiation;
-use super::wire::{Continuation, Operation, Requests};
+use super::listing::Listing;
+use super::negotiate::Handshake;
+use super::resources::ClientResources;
+use super::transport::Transport;
+use super::wire::{Continuation, Operation, RequestWriter};
 use crate::config::{Revision, Server};
 use crate::json::Json;
 use crate::sync::lock;
 
 pub(crate) struct Client {
     pub server: Arc<Server>,
-    pub(super) requests: Requests,
+    pub(super) requests: RequestWriter,
     transport: Transport,
     in_flight: Arc<Semaphore>,
     connection: Mutex<Option<Arc<Connection>>>,
@@ -27,7 +31,7 @@ pub(crate) struct Client {
 }
 
 /// A result of one round.
-pub(crate) enum Reply {
+pub(crate) enum RoundResult {
     Complete(Json),
     InputRequired(Json),
 }
@@ -45,10 +49,10 @@ enum Symptom {
 }
 
 impl Client {
-    pub(crate) fn new(server: Arc<Server>, tenant: &str, shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(server: Arc<Server>, tenant: &str, resources: Arc<ClientResources>) -> Self {
         Self {
-            requests: Requests::new(&server),
-            transport: Transport::new(server.clone(), tenant, shared),
+            requests: RequestWriter::new(&server),
+            transport: Transport::new(server.clone(), tenant, resources),
             in_flight: Arc::new(Semaphore::new(server.max_in_flight)),
             connection: Mutex::default(),
             negotiating: tokio::sync::Mutex::default(),
@@ -58,7 +62,7 @@ impl Client {
     }
 
     /// Waits for room among the calls in flight.
-    pub(crate) async fn admit(&self) -> Result<OwnedSemaphorePermit, Fault> {
+    pub(crate) async fn room_for_call(&self) -> Result<OwnedSemaphorePermit, Fault> {
         let permit =
             tokio::time::timeout(self.server.timeout, self.in_flight.clone().acquire_owned()).await;
         let busy = || {
@@ -72,12 +76,9 @@ impl Client {
 
     /// Does whatever must precede a tool's first call, so that a write's own time is not spent on it.
     pub(crate) async fn warm_up(&self, tool: &str) -> Result<(), McpError> {
-        let attempt = Attempt::within(self.server.timeout);
-        let connection = self.connect(&attempt).await?;
-        if connection.mirrors_arguments() && !self.server.is_strict() {
-            self.param_headers(&connection, tool, &Json::empty_object(), &attempt).await?;
-        }
-        Ok(())
+        let context = CallContext::within(self.server.timeout);
+        let connection = self.connect(&context).await?;
+        self.param_headers(&connection, tool, &Json::empty_object(), &context).await.map(drop)
     }
 
     pub(crate) fn is_connected(&self) -> bool {
@@ -90,15 +91,15 @@ impl Client {
         operation: &Operation,
         round: &Continuation,
         repeatable: bool,
-        attempt: &Attempt,
-    ) -> Result<Reply, McpError> {
+        context: &CallContext,
+    ) -> Result<RoundResult, McpError> {
         // One more try for each kind of refusal that can be put right.
         let mut tried = Vec::new();
         loop {
-            let connection = self.connect(attempt).await?;
-            let error = match self.send_on(&connection, operation, round, attempt).await {
+            let connection = self.connect(context).await?;
+            let error = match self.send_on(&connection, operation, round, context).await {
                 Ok(result) => return self.classify(operation, result),
-                Err(error) if self.server.is_strict() => return Err(error),
+                Err(error) if !self.server.profile.trusts_refusals => return Err(error),
                 Err(error) => error,
             };
             let symptom = diagnose(&connection, &error);
@@ -119,37 +120,34 @@ impl Client {
         connection: &Connection,
         operation: &Operation,
         round: &Continuation,
-        attempt: &Attempt,
+        context: &CallContext,
     ) -> Result<Json, McpError> {
-        let strict = self.server.is_strict();
-        let wants_progress =
-            !strict && attempt.listener.as_ref().is_some_and(|listener| listener.wants_progress());
+        let wants_progress = self.server.profile.asks_for_progress
+            && context.listener.as_ref().is_some_and(|listener| listener.wants_progress());
         let mut request = self.requests.operation(
             connection.revision,
             operation,
             round,
             wants_progress,
-            attempt.listener.as_ref().and_then(|listener| listener.traceparent()),
+            context.listener.as_ref().and_then(|listener| listener.traceparent()),
         );
-        // A pinned tool has no header annotations, and a strict server is never listed again.
-        if let Operation::CallTool { name, arguments } = operation
-            && connection.mirrors_arguments()
-            && !strict
-        {
+        if let Operation::CallTool { name, arguments } = operation {
             request.param_headers =
-                self.param_headers(connection, name, arguments, attempt).await?;
+                self.param_headers(connection, name, arguments, context).await?;
         }
-        connection.link.exchange(&request, attempt).await
+        connection.link.exchange(&request, context).await
     }
 
-    fn classify(&self, operation: &Operation, result: Json) -> Result<Reply, McpError> {
+    fn classify(&self, operation: &Operation, result: Json) -> Result<RoundResult, McpError> {
         let kind = result.member("resultType").filter(|kind| kind.as_str() != "null");
         let fault = match kind.map(|kind| kind.parse::<String>().unwrap_or_default()).as_deref() {
-            None | Some("complete") => return Ok(Reply::Complete(result)),
+            None | Some("complete") => return Ok(RoundResult::Complete(result)),
             // The pin's own check rejects it, and keeps it as evidence.
-            Some(_) if self.server.is_strict() => return Ok(Reply::Complete(result)),
+            Some(_) if self.server.profile.requires_pin => {
+                return Ok(RoundResult::Complete(result));
+            }
             Some("input_required") if !matches!(operation, Operation::ListTools { .. }) => {
-                return Ok(Reply::InputRequired(result));
+                return Ok(RoundResult::InputRequired(result));
             }
             Some(_) => Fault::malformed("has a `resultType` that the host did not offer to take"),
         };
@@ -157,7 +155,7 @@ impl Client {
     }
 
     /// The connection, negotiated first if there is none.
-    pub(crate) async fn connect(&self, attempt: &Attempt) -> Result<Arc<Connection>, McpError> {
+    pub(crate) async fn connect(&self, context: &CallContext) -> Result<Arc<Connection>, McpError> {
         let connect = async {
             if let Some(connection) = self.current().await? {
                 return Ok(connection);
@@ -166,20 +164,20 @@ impl Client {
             if let Some(connection) = self.connection() {
                 return Ok(connection);
             }
-            let negotiation = Negotiation {
+            let handshake = Handshake {
                 server: &self.server,
                 transport: &self.transport,
                 requests: &self.requests,
-                attempt,
+                context,
             };
             let connection = Arc::new(
-                Box::pin(negotiation.run(self.was_legacy.swap(false, Ordering::Relaxed))).await?,
+                Box::pin(handshake.run(self.was_legacy.swap(false, Ordering::Relaxed))).await?,
             );
             self.was_legacy.store(connection.revision < Revision::MODERN, Ordering::Relaxed);
             *lock(&self.connection) = Some(connection.clone());
             Ok(connection)
         };
-        attempt
+        context
             .deadline
             .bound(connect)
             .await
@@ -187,9 +185,12 @@ impl Client {
     }
 
     /// Negotiates afresh, so that what the connection says of the server is true now.
-    pub(crate) async fn reconnect(&self, attempt: &Attempt) -> Result<Arc<Connection>, McpError> {
+    pub(crate) async fn reconnect(
+        &self,
+        context: &CallContext,
+    ) -> Result<Arc<Connection>, McpError> {
         lock(&self.connection).take();
-        self.connect(attempt).await
+        self.connect(context).await
     }
 
     /// Whether calls carry `Mcp-Param-*` headers, as far as is known.
@@ -214,10 +215,68 @@ impl Client {
     pub(super) fn forget(&self, connection: &Arc<Connection>) {
         lock(&self.connection).take_if(|current| Arc::ptr_eq(current, connection));
     }
+
+    /// Follows every page, within the server's limits.
+    pub(crate) async fn list_all(&self, context: &CallContext) -> Result<Listing, McpError> {
+        let mut listing = Listing::default();
+        let mut cursor = None;
+        loop {
+            let operation = Operation::ListTools { cursor };
+            let (RoundResult::Complete(page) | RoundResult::InputRequired(page)) =
+                self.send(&operation, &Continuation::default(), true, context).await?;
+            cursor = listing.add(&page, &self.server)?;
+            if cursor.is_none() {
+                return Ok(listing);
+            }
+        }
+    }
+
+    /// The `Mcp-Param-*` headers of a call.
+    async fn param_headers(
+        &self,
+        connection: &Connection,
+        tool: &str,
+        arguments: &Json,
+        context: &CallContext,
+    ) -> Result<HeaderMap, McpError> {
+        if !self.server.profile.mirrors_arguments || !connection.mirrors_arguments() {
+            return Ok(HeaderMap::new());
+        }
+        let list = || Box::pin(self.list_what_it_can(connection, context.deadline.left() / 2));
+        connection.header_plans.headers(tool, arguments, &context.deadline, list).await
+    }
+
+    /// A server that cannot list its tools is still called, so this never fails.
+    async fn list_what_it_can(&self, connection: &Connection, time: Duration) -> Listing {
+        let context = CallContext::within(time);
+        let mut listing = Listing::default();
+        let mut cursor = None;
+        loop {
+            let operation = Operation::ListTools { cursor };
+            let request = self.requests.operation(
+                connection.revision,
+                &operation,
+                &Continuation::default(),
+                false,
+                None,
+            );
+            let page = connection.link.exchange(&request, &context).await;
+            cursor = page.ok().and_then(|page| listing.add(&page, &self.server).ok()?);
+            if cursor.is_none() {
+                return listing;
+            }
+        }
+    }
 }
 
 fn diagnose(connection: &Connection, error: &McpError) -> Symptom {
     match (error, error.http_status()) {
+        // What could not be read may have been the answer.
+        (McpError::Fault(Fault { delivery: Delivery::Unknown, .. }), Some(404))
+            if connection.link.has_session() =>
+        {
+            Symptom::Suspect
+        }
         (McpError::Rpc(RpcError { refusal: true, .. }) | McpError::Fault(_), Some(404))
             if connection.link.has_session() =>
         {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
-use super::attempt::Attempt;
+use super::asking::{Candidates, OpenCall, ask};
+use super::context::CallContext;
 use super::fault::Fault;
+use super::question::{Question, QuestionAnswer};
 use super::wire::Continuation;
 use crate::config::{Elicitation, Server};
 use crate::json::Json;
@@ -14,31 +16,6 @@ use crate::schema::Schema;
 
 /// The most questions in one input round.
 const MAX_QUESTIONS: usize = 32;
-
-/// A form that a server wants a person to fill in. Its text is the server's: do not trust it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Question {
-    /// The server that is asking.
-    pub server_id: String,
-    /// What it says.
-    pub message: String,
-    /// The JSON Schema of the answer: an object with simple properties.
-    pub schema: Json,
-}
-
-/// What a person made of a [`Question`].
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "action", content = "content", rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum QuestionAnswer {
-    /// The filled-in form.
-    Accept(Json),
-    /// No.
-    Decline,
-    /// The question was dismissed without a choice.
-    Cancel,
-}
 
 /// The params of each question in an `input_required` result, by its key.
 fn requests_of(interim: &Json) -> Result<Option<BTreeMap<String, Option<Json>>>, Fault> {
@@ -65,10 +42,16 @@ fn requests_of(interim: &Json) -> Result<Option<BTreeMap<String, Option<Json>>>,
 }
 
 /// The questions of an `input_required` result that a person can answer, by their keys.
-pub(crate) fn questions(server: &Server, interim: &Json) -> Vec<(String, Question)> {
-    let requests = requests_of(interim).ok().flatten().unwrap_or_default().into_iter();
-    let forms = requests.filter_map(|(key, params)| Some((key, form(server, &params?)?)));
-    forms.filter(|(_, question)| Schema::compile(&question.schema).is_ok()).collect()
+pub(crate) async fn questions(server: &Server, interim: &Json) -> Vec<(String, Question)> {
+    let mut questions = Vec::new();
+    for (key, params) in requests_of(interim).ok().flatten().unwrap_or_default() {
+        if let Some(question) = params.and_then(|params| form(server, &params))
+            && Schema::compile(&question.schema).await.is_ok()
+        {
+            questions.push((key, question));
+        }
+    }
+    questions
 }
 
 /// Answers everything that an `input_required` result asks for, from `given` where it can.
@@ -76,7 +59,7 @@ pub(crate) async fn continue_from(
     server: &Server,
     interim: &Json,
     mut given: BTreeMap<String, Json>,
-    attempt: &Attempt,
+    context: &CallContext,
 ) -> Result<Continuation, Fault> {
     let request_state = interim.member("requestState").filter(|json| json.as_str() != "null");
     let Some(requests) = requests_of(interim)? else {
@@ -84,24 +67,28 @@ pub(crate) async fn continue_from(
             request_state.ok_or_else(|| Fault::malformed("requires input but names none"))?;
         return Ok(Continuation { input_responses: None, request_state: Some(state) });
     };
+    let call = context.listener.clone().map(|listener| OpenCall {
+        deadline: context.deadline.clone(),
+        listener,
+        // Between rounds, only the caller can end the call, and it does so by dropping this.
+        ended: CancellationToken::new(),
+    });
+    let about = Candidates { calls: call.into_iter().collect(), is_certain: true };
     for (key, params) in requests {
         if let Entry::Vacant(open) = given.entry(key) {
-            open.insert(answer(server, params, Some(attempt)).await);
+            open.insert(answer(server, params, &about).await);
         }
     }
     Ok(Continuation { input_responses: Some(given), request_state })
 }
 
-/// The result of one `elicitation/create`. `attempt` is the call that it interrupts.
-pub(super) async fn answer(
-    server: &Server,
-    params: Option<Json>,
-    attempt: Option<&Attempt>,
-) -> Json {
+/// The result of one `elicitation/create`.
+pub(super) async fn answer(server: &Server, params: Option<Json>, about: &Candidates) -> Json {
     let answer = match (server.elicitation, params.and_then(|params| form(server, &params))) {
         (Elicitation::Defaults, Some(question)) => defaults(&question.schema),
         (Elicitation::Ask, Some(question)) => {
-            ask(server, &question, attempt).await.unwrap_or_else(|why| {
+            let question = Question { unattributed: !about.is_certain, ..question };
+            ask(&question, &about.calls, server.input_timeout).await.unwrap_or_else(|why| {
                 tracing::warn!(server = server.id, "its question was dismissed: {why}");
                 QuestionAnswer::Cancel
             })
@@ -117,6 +104,7 @@ fn form(server: &Server, params: &Json) -> Option<Question> {
         server_id: server.id.clone(),
         message: params.field("message").unwrap_or_default(),
         schema: params.member("requestedSchema").unwrap_or_else(Json::empty_object),
+        unattributed: false,
     })
 }
 
@@ -133,22 +121,4 @@ fn defaults(schema: &Json) -> QuestionAnswer {
     } else {
         QuestionAnswer::Decline
     }
-}
-
-async fn ask(
-    server: &Server,
-    question: &Question,
-    attempt: Option<&Attempt>,
-) -> Result<QuestionAnswer, String> {
-    const NOBODY: &str = "`elicitation` is \"ask\", but there is nobody to ask";
-    let (attempt, listener) =
-        attempt.and_then(|attempt| Some((attempt, attempt.listener.as_ref()?))).ok_or(NOBODY)?;
-    let schema = Schema::compile(&question.schema)?;
-    let asked = tokio::time::timeout(server.input_timeout, listener.ask(question));
-    let answer = attempt.deadline.excluding(asked).await;
-    let answer = answer.map_err(|_| "nobody answered within `input_timeout`")?.ok_or(NOBODY)?;
-    if let QuestionAnswer::Accept(content) = &answer {
-        schema.check(content).await.map_err(|why| format!("the answer fails its schema {why}"))?;
-    }
-    Ok(answer)
 }

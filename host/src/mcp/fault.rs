@@ -85,6 +85,10 @@ impl Fault {
         Self::new("reply-too-large", "its reply is larger than `max_reply_size`")
     }
 
+    pub(super) fn too_deep() -> Self {
+        Self::new("reply-too-deep", "its reply nests deeper than `max_json_depth`")
+    }
+
     pub(super) fn malformed(what: &str) -> Self {
         Self::new("malformed-reply", format!("its reply {what}"))
     }

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::attempt::Attempt;
-use super::fault::{Fault, McpError};
-use super::wire::{Message, Request};
+use super::asking::{Candidates, OpenCall};
+use super::context::CallContext;
+use super::fault::{Delivery, Fault, McpError};
+use super::wire::{Message, RpcRequest};
 use super::{elicitation, wire};
 use crate::config::Server;
 use crate::json::Json;
@@ -31,22 +33,31 @@ struct State {
     /// Why the connection takes no more requests.
     closed: Option<Fault>,
     last_used: Instant,
+    /// When a call was last given up with no reply. The server may still be working on it.
+    last_abandoned: Option<Instant>,
 }
 
 struct Waiting {
-    attempt: Attempt,
+    context: CallContext,
     is_handshake: bool,
     reply: oneshot::Sender<Outcome>,
+    /// Made for the first question, and cancelled when the request stops waiting.
+    ended: Option<DropGuard>,
 }
 
 /// A place in the inbox, given up when it is dropped.
-pub(super) struct Ticket<'a> {
+pub(super) struct PendingReply<'a> {
     inbox: &'a Inbox,
     id: u64,
     reply: oneshot::Receiver<Outcome>,
 }
 
-impl Ticket<'_> {
+impl PendingReply<'_> {
+    /// The reply came another way, so dropping this abandons nothing.
+    pub(super) fn answered(self) {
+        lock(&self.inbox.state).waiting.remove(&self.id);
+    }
+
     pub(super) async fn reply(&mut self) -> Outcome {
         (&mut self.reply)
             .await
@@ -54,36 +65,47 @@ impl Ticket<'_> {
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for PendingReply<'_> {
     fn drop(&mut self) {
         // Or dropping the sender would wake this very task, which tokio takes for a yield to another thread.
         self.reply.close();
         let mut state = lock(&self.inbox.state);
-        state.waiting.remove(&self.id);
+        if state.waiting.remove(&self.id).is_some_and(|left| left.context.listener.is_some()) {
+            state.last_abandoned = Some(Instant::now());
+        }
         state.last_used = Instant::now();
     }
 }
 
 impl Inbox {
     pub(super) fn new(server: Arc<Server>) -> Arc<Self> {
-        let state =
-            Mutex::new(State { waiting: BTreeMap::new(), closed: None, last_used: Instant::now() });
+        let state = Mutex::new(State {
+            waiting: BTreeMap::new(),
+            closed: None,
+            last_used: Instant::now(),
+            last_abandoned: None,
+        });
         Arc::new(Self { server, state, answering: Arc::new(Semaphore::new(MAX_SERVER_REQUESTS)) })
     }
 
-    pub(super) fn expect(&self, request: &Request, attempt: &Attempt) -> Result<Ticket<'_>, Fault> {
+    pub(super) fn expect(
+        &self,
+        request: &RpcRequest,
+        context: &CallContext,
+    ) -> Result<PendingReply<'_>, Fault> {
         let mut state = lock(&self.state);
         if let Some(fault) = &state.closed {
-            return Err(Fault { delivery: super::Delivery::NotSent, ..fault.clone() });
+            return Err(Fault { delivery: Delivery::NotSent, ..fault.clone() });
         }
         let (sender, reply) = oneshot::channel();
         let waiting = Waiting {
-            attempt: attempt.clone(),
+            context: context.clone(),
             is_handshake: request.is_handshake(),
             reply: sender,
+            ended: None,
         };
         state.waiting.insert(request.id, waiting);
-        Ok(Ticket { inbox: self, id: request.id, reply })
+        Ok(PendingReply { inbox: self, id: request.id, reply })
     }
 
     /// Ends the wait of one request. A late or unasked-for reply is ignored.
@@ -105,7 +127,7 @@ impl Inbox {
     {
         match message {
             Message::Response { id, outcome } => {
-                if let Some(id) = id.or_else(|| self.newest(|waiting| waiting.is_handshake)) {
+                if let Some(id) = id.or_else(|| self.newest_handshake()) {
                     self.deliver(id, outcome);
                 }
             }
@@ -113,8 +135,8 @@ impl Inbox {
                 if method == "notifications/progress" =>
             {
                 let listener = self
-                    .attempt(params.field("progressToken"))
-                    .and_then(|attempt| attempt.listener);
+                    .context(params.field("progressToken"))
+                    .and_then(|context| context.listener);
                 if let (Some(listener), Ok(progress)) = (listener, params.parse()) {
                     listener.progress(&progress);
                 }
@@ -122,16 +144,13 @@ impl Inbox {
             Message::Notification { .. } => {}
             Message::Request { id, method, params } => {
                 let Ok(permit) = self.answering.clone().try_acquire_owned() else { return };
-                // Off a request's own stream, nothing says which call a question belongs to.
-                let attempt = self.attempt(
-                    stream_of.or_else(|| self.newest(|waiting| waiting.attempt.listener.is_some())),
-                );
+                let about = self.candidates(stream_of);
                 let server = self.server.clone();
                 tokio::spawn(async move {
                     let result = match method.as_str() {
                         "ping" => Some(Json::empty_object()),
                         "elicitation/create" => {
-                            Some(elicitation::answer(&server, params, attempt.as_ref()).await)
+                            Some(elicitation::answer(&server, params, &about).await)
                         }
                         _ => None,
                     };
@@ -142,17 +161,37 @@ impl Inbox {
         }
     }
 
-    fn attempt(&self, id: Option<u64>) -> Option<Attempt> {
-        lock(&self.state).waiting.get(&id?).map(|waiting| waiting.attempt.clone())
+    fn context(&self, id: Option<u64>) -> Option<CallContext> {
+        lock(&self.state).waiting.get(&id?).map(|waiting| waiting.context.clone())
     }
 
-    fn newest(&self, such_that: fn(&Waiting) -> bool) -> Option<u64> {
-        lock(&self.state)
-            .waiting
-            .iter()
-            .rev()
-            .find(|(_, waiting)| such_that(waiting))
-            .map(|(id, _)| *id)
+    fn newest_handshake(&self) -> Option<u64> {
+        let state = lock(&self.state);
+        state.waiting.iter().rev().find(|(_, waiting)| waiting.is_handshake).map(|(id, _)| *id)
+    }
+
+    /// Off a request's own stream, nothing says which call a question is about. It can then be
+    /// any that is waiting, or one that was given up a short while ago.
+    fn candidates(&self, stream_of: Option<u64>) -> Candidates {
+        let mut state = lock(&self.state);
+        let mut calls = Vec::new();
+        for (id, waiting) in &mut state.waiting {
+            if stream_of.is_none_or(|own| own == *id)
+                && let Some(listener) = waiting.context.listener.clone()
+            {
+                let ended =
+                    waiting.ended.get_or_insert_with(|| CancellationToken::new().drop_guard());
+                calls.push(OpenCall {
+                    deadline: waiting.context.deadline.clone(),
+                    listener,
+                    ended: ended.token().clone(),
+                });
+            }
+        }
+        let may_be_abandoned =
+            state.last_abandoned.is_some_and(|when| when.elapsed() < self.server.input_timeout);
+        let is_certain = stream_of.is_some() || calls.len() == 1 && !may_be_abandoned;
+        Candidates { calls, is_certain }
     }
 
     /// The one request that is waiting, if there is exactly one.

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use super::attempt::Attempt;
-use super::connection::{Connection, Link, Transport};
+use super::connection::Connection;
+use super::context::CallContext;
 use super::fault::{
     CAPABILITY_MISSING, Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
 };
-use super::wire::Requests;
+use super::link::Link;
+use super::transport::Transport;
+use super::wire::RequestWriter;
 use crate::config::{Revision, Server};
 use crate::json::Json;
 use crate::text::shorten;
@@ -15,15 +17,15 @@ use crate::text::shorten;
 /// How long silence may last before it is taken for an old server ignoring the probe.
 const PROBE_TIME: Duration = Duration::from_secs(5);
 
-pub(super) struct Negotiation<'a> {
+pub(super) struct Handshake<'a> {
     pub server: &'a Server,
     pub transport: &'a Transport,
-    pub requests: &'a Requests,
-    pub attempt: &'a Attempt,
+    pub requests: &'a RequestWriter,
+    pub context: &'a CallContext,
 }
 
 /// What an answer to the probe says about the server.
-enum Finding {
+enum ProbeOutcome {
     Modern(Json),
     /// It understood, and offers these revisions instead.
     Offers(Vec<String>, Option<Json>),
@@ -35,7 +37,7 @@ enum Finding {
     Failed(McpError),
 }
 
-impl Negotiation<'_> {
+impl Handshake<'_> {
     /// `was_legacy` skips the probe, which an earlier negotiation showed to be of no use.
     pub(super) async fn run(&self, was_legacy: bool) -> Result<Connection, McpError> {
         let outcome = self.negotiate(was_legacy).await.map_err(McpError::before_call);
@@ -61,28 +63,28 @@ impl Negotiation<'_> {
             return self.initialize(link, Revision::NEWEST_LEGACY, None).await;
         }
         let may_fall_back = self.server.minimum_revision < Revision::MODERN;
-        let mut finding = self.probe(&link, may_fall_back).await;
-        if self.deserves_second_probe(&finding, &link) {
-            finding = self.probe(&link, may_fall_back).await;
+        let mut probed = self.probe(&link, may_fall_back).await;
+        if self.deserves_second_probe(&probed, &link) {
+            probed = self.probe(&link, may_fall_back).await;
         }
-        match finding {
-            Finding::Modern(result) => Ok(modern(link, result)),
-            Finding::Offers(offered, discover) => match self.best_legacy(&offered) {
+        match probed {
+            ProbeOutcome::Modern(result) => Ok(modern(link, result)),
+            ProbeOutcome::Offers(offered, discover) => match self.best_legacy(&offered) {
                 Some(revision) => self.initialize(link, revision, discover).await,
                 None => Err(self.unsupported(&offered.join(", "), discover)),
             },
-            Finding::Legacy if !may_fall_back => {
+            ProbeOutcome::Legacy if !may_fall_back => {
                 Err(self.unsupported("an earlier revision, with `initialize`", None))
             }
-            Finding::Inconclusive(error) if !may_fall_back => Err(error),
+            ProbeOutcome::Inconclusive(error) if !may_fall_back => Err(error),
             // Silence may also be a modern server that is slow to wake.
-            Finding::Inconclusive(error)
+            ProbeOutcome::Inconclusive(error)
                 if error.has_reason("timeout") && matches!(link, Link::Http(_)) =>
             {
                 match self.initialize(link, Revision::NEWEST_LEGACY, None).await {
                     Err(refusal @ McpError::Rpc(_)) => {
                         let link = self.transport.open().await?;
-                        if let Finding::Modern(result) = self.probe(&link, false).await {
+                        if let ProbeOutcome::Modern(result) = self.probe(&link, false).await {
                             Ok(modern(link, result))
                         } else {
                             Err(refusal)
@@ -91,59 +93,64 @@ impl Negotiation<'_> {
                     outcome => outcome,
                 }
             }
-            Finding::Legacy | Finding::Inconclusive(_) => {
+            ProbeOutcome::Legacy | ProbeOutcome::Inconclusive(_) => {
                 // Some old servers exit when they see a method that they do not know.
                 let link = if link.is_closed() { self.transport.open().await? } else { link };
                 self.initialize(link, Revision::NEWEST_LEGACY, None).await
             }
-            Finding::Failed(error) => Err(error),
+            ProbeOutcome::Failed(error) => Err(error),
         }
     }
 
     /// One passing failure should not settle a modern server in the old era for good.
-    fn deserves_second_probe(&self, finding: &Finding, link: &Link) -> bool {
-        !self.server.is_strict()
-            && match finding {
-                Finding::Offers(offered, _) => offers_modern(offered),
-                Finding::Inconclusive(error) => !error.has_reason("timeout") && !link.is_closed(),
+    fn deserves_second_probe(&self, probed: &ProbeOutcome, link: &Link) -> bool {
+        self.server.profile.renegotiates
+            && match probed {
+                ProbeOutcome::Offers(offered, _) => offers_modern(offered),
+                ProbeOutcome::Inconclusive(error) => {
+                    !error.has_reason("timeout") && !link.is_closed()
+                }
                 _ => false,
             }
     }
 
-    async fn probe(&self, link: &Link, leave_time_to_fall_back: bool) -> Finding {
-        let left = self.attempt.deadline.left();
-        let attempt =
-            Attempt::within(if leave_time_to_fall_back { PROBE_TIME.min(left / 2) } else { left });
-        let error = match link.exchange(&self.requests.probe(Revision::MODERN), &attempt).await {
+    async fn probe(&self, link: &Link, leave_time_to_fall_back: bool) -> ProbeOutcome {
+        let left = self.context.deadline.left();
+        let context = CallContext::within(if leave_time_to_fall_back {
+            PROBE_TIME.min(left / 2)
+        } else {
+            left
+        });
+        let error = match link.exchange(&self.requests.probe(Revision::MODERN), &context).await {
             Ok(result) => {
                 return match result.field::<Vec<String>>("supportedVersions") {
-                    Some(offered) if offers_modern(&offered) => Finding::Modern(result),
-                    Some(offered) => Finding::Offers(offered, Some(result)),
-                    None => Finding::Legacy,
+                    Some(offered) if offers_modern(&offered) => ProbeOutcome::Modern(result),
+                    Some(offered) => ProbeOutcome::Offers(offered, Some(result)),
+                    None => ProbeOutcome::Legacy,
                 };
             }
             Err(error) => error,
         };
         match (&error, error.http_status()) {
-            (_, Some(300..=399 | 401 | 403 | 429)) => Finding::Failed(error),
+            (_, Some(300..=399 | 401 | 403 | 429)) => ProbeOutcome::Failed(error),
             (McpError::Rpc(rpc), _) if let Some(offered) = offer_in(rpc) => {
-                Finding::Offers(offered, None)
+                ProbeOutcome::Offers(offered, None)
             }
             (
                 McpError::Rpc(RpcError {
                     code: Some(HEADER_MISMATCH | CAPABILITY_MISSING), ..
                 }),
                 Some(400),
-            ) => Finding::Failed(error),
-            (_, Some(500..)) => Finding::Inconclusive(error),
-            (McpError::Rpc(_), _) => Finding::Legacy,
-            (_, Some(400)) => Finding::Legacy,
+            ) => ProbeOutcome::Failed(error),
+            (_, Some(500..)) => ProbeOutcome::Inconclusive(error),
+            (McpError::Rpc(_), _) => ProbeOutcome::Legacy,
+            (_, Some(400)) => ProbeOutcome::Legacy,
             (McpError::Fault(Fault { delivery: Delivery::NotSent, .. }), _)
                 if !link.is_closed() && !error.has_reason("timeout") =>
             {
-                Finding::Failed(error)
+                ProbeOutcome::Failed(error)
             }
-            _ => Finding::Inconclusive(error),
+            _ => ProbeOutcome::Inconclusive(error),
         }
     }
 
@@ -153,13 +160,13 @@ impl Negotiation<'_> {
         offer: Revision,
         discover: Option<Json>,
     ) -> Result<Connection, McpError> {
-        let result = match link.exchange(&self.requests.initialize(offer), self.attempt).await {
+        let result = match link.exchange(&self.requests.initialize(offer), self.context).await {
             Ok(result) => result,
             // A modern server that was too slow for the probe, or has replaced an old one.
             Err(McpError::Rpc(error)) if let Some(offered) = offer_in(&error) => {
                 return match self.probe(&link, false).await {
-                    Finding::Modern(result) => Ok(modern(link, result)),
-                    Finding::Inconclusive(error) | Finding::Failed(error) => Err(error),
+                    ProbeOutcome::Modern(result) => Ok(modern(link, result)),
+                    ProbeOutcome::Inconclusive(error) | ProbeOutcome::Failed(error) => Err(error),
                     _ => Err(self.unsupported(&offered.join(", "), discover)),
                 };
             }
@@ -186,7 +193,7 @@ impl Negotiation<'_> {
 
     fn unsupported(&self, offered: &str, discover: Option<Json>) -> McpError {
         let (floor, newest) = (self.server.minimum_revision.as_str(), Revision::MODERN.as_str());
-        let ours = if self.server.is_strict() {
+        let ours = if self.server.profile.requires_pin {
             format!("the strict profile takes {newest} only")
         } else {
             format!("the host speaks {floor} (its `minimum_revision`) to {newest}")

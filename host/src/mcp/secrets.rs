@@ -10,6 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
 use super::fault::Fault;
+use super::process_group::{ProcessGroup, locate};
 use crate::config::{Origin, Secret, Server, Source};
 use crate::text;
 
@@ -115,17 +116,17 @@ impl Secrets {
         }
     }
 
-    ///  Its stderr is dropped, as it may hold the secret.
+    /// Its stderr is dropped, as it may hold the secret.
     async fn run(&self, program: &str, args: &[Secret]) -> Result<String, String> {
-        let mut command = tokio::process::Command::new(super::stdio::locate(program, &self.folder));
+        let mut command = tokio::process::Command::new(locate(program, &self.folder));
         command
             .args(args.iter().map(Secret::expose))
             .current_dir(&self.folder)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        let (_group, mut child) = super::stdio::Group::spawn(&mut command)
-            .map_err(|why| format!("cannot be started: {why}"))?;
+        let (_group, mut child) =
+            ProcessGroup::spawn(&mut command).map_err(|why| format!("cannot be started: {why}"))?;
         let mut output = String::new();
         if let Some(stdout) = child.stdout.take() {
             let mut stdout = stdout.take(MAX_SECRET_SIZE * 2);

@@ -30,7 +30,7 @@ pub(crate) struct Continuation {
 }
 
 /// One request, ready for either transport.
-pub(super) struct Request {
+pub(super) struct RpcRequest {
     pub id: u64,
     pub method: &'static str,
     /// `None` for `initialize`, which has yet to agree on one.
@@ -71,16 +71,19 @@ struct Meta<'a> {
 }
 
 /// Writes the requests for one server. Ids start at 1 and never repeat.
-pub(super) struct Requests {
+pub(super) struct RequestWriter {
     last_id: std::sync::atomic::AtomicU64,
     capabilities: Value,
     modern_meta: Value,
 }
 
-impl Requests {
+impl RequestWriter {
     pub(super) fn new(server: &Server) -> Self {
-        let mut capabilities =
-            if server.is_strict() { json!({}) } else { json!({ "elicitation": { "form": {} } }) };
+        let mut capabilities = if server.profile.takes_input_rounds {
+            json!({ "elicitation": { "form": {} } })
+        } else {
+            json!({})
+        };
         if matches!(&server.endpoint, Endpoint::Http(http) if http.oauth.is_some()) {
             capabilities["extensions"] =
                 json!({ "io.modelcontextprotocol/oauth-client-credentials": {} });
@@ -100,7 +103,7 @@ impl Requests {
         round: &Continuation,
         wants_progress: bool,
         traceparent: Option<&str>,
-    ) -> Request {
+    ) -> RpcRequest {
         let mut params = Params {
             input_responses: round.input_responses.as_ref(),
             request_state: round.request_state.as_ref(),
@@ -130,18 +133,18 @@ impl Requests {
     }
 
     /// The cheapest request that shows a server of this revision to be alive.
-    pub(super) fn probe(&self, revision: Revision) -> Request {
+    pub(super) fn probe(&self, revision: Revision) -> RpcRequest {
         let method = if revision == Revision::MODERN { "server/discover" } else { "ping" };
         self.with_meta(method, revision, Params::default(), false, None)
     }
 
-    pub(super) fn initialize(&self, offer: Revision) -> Request {
+    pub(super) fn initialize(&self, offer: Revision) -> RpcRequest {
         let params = json!({
             "protocolVersion": offer.as_str(),
             "capabilities": self.capabilities,
             "clientInfo": client_info(),
         });
-        Request::new(self.next_id(), "initialize", &params)
+        RpcRequest::new(self.next_id(), "initialize", &params)
     }
 
     fn with_meta<'a>(
@@ -151,7 +154,7 @@ impl Requests {
         mut params: Params<'a>,
         progress: bool,
         traceparent: Option<&'a str>,
-    ) -> Request {
+    ) -> RpcRequest {
         let id = self.next_id();
         let modern = (revision == Revision::MODERN).then_some(&self.modern_meta);
         params.meta = (modern.is_some() || progress || traceparent.is_some()).then_some(Meta {
@@ -160,7 +163,7 @@ impl Requests {
             progress_token: progress.then_some(id),
         });
         let name = params.name.or(params.uri).map(str::to_owned);
-        Request { revision: Some(revision), name, ..Request::new(id, method, &params) }
+        RpcRequest { revision: Some(revision), name, ..RpcRequest::new(id, method, &params) }
     }
 
     fn next_id(&self) -> u64 {
@@ -172,7 +175,7 @@ fn client_info() -> Value {
     json!({ "name": "packhost", "version": env!("CARGO_PKG_VERSION") })
 }
 
-impl Request {
+impl RpcRequest {
     fn new(id: u64, method: &'static str, params: &impl Serialize) -> Self {
         let body = format!(
             r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{}}}"#,
@@ -186,6 +189,13 @@ impl Request {
             param_headers: HeaderMap::new(),
             body: body.into(),
         }
+    }
+
+    /// Its `params`, read back from the body.
+    pub(super) fn params(&self) -> Json {
+        let text = String::from_utf8_lossy(&self.body).into_owned();
+        let params = Json::pick_from(text, ["params"]).and_then(|[params]| params);
+        params.unwrap_or_else(Json::empty_object)
     }
 
     pub(super) fn is_modern(&self) -> bool {
@@ -277,8 +287,7 @@ impl Message {
         drop(params);
         let outcome = match (result.map(Json::compacted), error.map(Json::compacted)) {
             (Some(json), None) | (None, Some(json)) if json.is_deeper_than(max_depth) => {
-                Err(Fault::new("reply-too-deep", "its reply nests deeper than `max_json_depth`")
-                    .into())
+                Err(Fault::too_deep().into())
             }
             (Some(result), None) if result.is_object() && id.is_some() => Ok(result),
             (None, Some(json)) if json.is_object() => {

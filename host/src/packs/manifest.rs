@@ -51,7 +51,7 @@ impl TryFrom<Json> for DeclaredSchema {
     type Error = String;
 
     fn try_from(text: Json) -> Result<Self, String> {
-        Ok(Self { compiled: Schema::compile(&text)?, text })
+        Ok(Self { compiled: Schema::compile_blocking(&text)?, text })
     }
 }
 

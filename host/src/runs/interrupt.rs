@@ -3,9 +3,8 @@
 use serde::Serialize;
 
 use crate::json::Json;
-use crate::store::{InterruptState, WaitRow};
 use crate::time::{serialize_optional_timestamp, serialize_timestamp};
-use crate::waits::InterruptKind;
+use crate::waits::{InterruptKind, InterruptState, WaitRow};
 
 /// Something that a run needs a person for. Its text is a pack's or a server's: do not trust it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -26,6 +25,10 @@ pub struct Interrupt {
     pub state: InterruptState,
     /// The server of the call.
     pub server_id: String,
+    /// It is a question whose server did not say which of several calls it is about. It then names
+    /// no call, and may be about another of the tenant's runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattributed: bool,
     /// The tool, unless the call reads a resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
@@ -84,6 +87,7 @@ impl From<WaitRow> for Interrupt {
             kind: row.kind,
             state: row.state,
             server_id: text(server_id).unwrap_or_default(),
+            unattributed: row.subject.field("unattributed").unwrap_or(false),
             tool: text(tool),
             uri: text(uri),
             arguments,

@@ -6,62 +6,93 @@ use std::time::Instant;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::Runner;
 use crate::config::Limits;
 use crate::error::{Result, error};
-use crate::sandbox::Share;
+use crate::sandbox::{MemoryBudget, Share};
 use crate::sync::lock;
 use crate::tenants::Tenant;
 
 /// Of request bodies and the inputs of unfinished runs, which no sandbox accounts for.
 const MAX_HELD_BYTES: usize = 256 << 20;
 
-pub(crate) type Quotas = Mutex<HashMap<String, Arc<Quota>>>;
-
-pub(crate) struct Quota {
-    sizes: [usize; 4],
-    /// Runs that are executing or queued.
-    admitted: Arc<Semaphore>,
-    executing: Semaphore,
-    open_requests: Arc<Semaphore>,
-    held_bytes: Arc<Semaphore>,
-    pub(super) share: Arc<Share>,
-    /// Held during an upload, so that a tenant has one place in the compiler's queue.
-    pub uploading: Semaphore,
-    /// A token bucket that holds one second's requests.
-    requests: Mutex<(f64, Instant)>,
+/// Every tenant's [`Quota`].
+pub(crate) struct Quotas {
+    memory: MemoryBudget,
+    by_tenant: Mutex<HashMap<String, Arc<Quota>>>,
 }
 
-fn sizes(limits: &Limits) -> [usize; 4] {
-    [limits.concurrent_runs, limits.queued_runs, limits.open_requests, limits.requests_per_second]
-}
+impl Quotas {
+    pub(crate) fn new(memory: MemoryBudget) -> Self {
+        Self { memory, by_tenant: Mutex::default() }
+    }
 
-impl Runner {
     /// A tenant whose limits have changed starts afresh.
-    pub(crate) fn quota(&self, tenant: &Tenant) -> Arc<Quota> {
-        let (mut quotas, sizes @ [concurrent, queued, open, rate]) =
-            (lock(&self.quotas), sizes(&tenant.limits));
-        if let Some(quota) = quotas.get(&tenant.name).filter(|quota| quota.sizes == sizes) {
+    pub(crate) fn of(&self, tenant: &Tenant) -> Arc<Quota> {
+        let sizes = Sizes::of(&tenant.limits);
+        let mut by_tenant = lock(&self.by_tenant);
+        if let Some(quota) = by_tenant.get(&tenant.name).filter(|quota| quota.sizes == sizes) {
             return quota.clone();
         }
-        let quota = Arc::new(Quota {
-            sizes,
-            admitted: Arc::new(Semaphore::new(concurrent + queued)),
-            executing: Semaphore::new(concurrent),
-            open_requests: Arc::new(Semaphore::new(open)),
-            held_bytes: Arc::new(Semaphore::new(MAX_HELD_BYTES)),
-            share: self.loader.memory.share(),
-            uploading: Semaphore::new(1),
-            requests: Mutex::new((rate as f64, Instant::now())),
-        });
-        quotas.insert(tenant.name.clone(), quota.clone());
+        let quota = Arc::new(Quota::new(sizes, self.memory.share()));
+        by_tenant.insert(tenant.name.clone(), quota.clone());
         quota
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+struct Sizes {
+    concurrent_runs: usize,
+    queued_runs: usize,
+    open_requests: usize,
+    requests_per_second: usize,
+}
+
+impl Sizes {
+    fn of(limits: &Limits) -> Self {
+        let Limits { concurrent_runs, queued_runs, open_requests, requests_per_second, .. } =
+            *limits;
+        Self { concurrent_runs, queued_runs, open_requests, requests_per_second }
+    }
+}
+
+/// A token bucket that holds one second's requests.
+struct Bucket {
+    tokens: f64,
+    filled_at: Instant,
+}
+
+/// Each permit that it gives counts against the tenant until it is dropped.
+pub(crate) struct Quota {
+    sizes: Sizes,
+    /// Runs that are executing or queued.
+    runs: Arc<Semaphore>,
+    executing: Semaphore,
+    open_requests: Arc<Semaphore>,
+    held_bytes: Arc<Semaphore>,
+    uploading: Semaphore,
+    requests: Mutex<Bucket>,
+    pub(super) share: Arc<Share>,
+}
+
 impl Quota {
-    pub(super) fn admit_run(&self) -> Result<OwnedSemaphorePermit> {
-        let place = self.admitted.clone().try_acquire_owned();
+    fn new(sizes: Sizes, share: Arc<Share>) -> Self {
+        Self {
+            sizes,
+            runs: Arc::new(Semaphore::new(sizes.concurrent_runs + sizes.queued_runs)),
+            executing: Semaphore::new(sizes.concurrent_runs),
+            open_requests: Arc::new(Semaphore::new(sizes.open_requests)),
+            held_bytes: Arc::new(Semaphore::new(MAX_HELD_BYTES)),
+            uploading: Semaphore::new(1),
+            requests: Mutex::new(Bucket {
+                tokens: sizes.requests_per_second as f64,
+                filled_at: Instant::now(),
+            }),
+            share,
+        }
+    }
+
+    pub(super) fn queue_run(&self) -> Result<OwnedSemaphorePermit> {
+        let place = self.runs.clone().try_acquire_owned();
         place.map_err(|_| {
             error!(
                 Limited,
@@ -72,7 +103,7 @@ impl Quota {
 
     /// A pack that takes several places in the pool counts as that many runs.
     pub(super) async fn turn_to_execute(&self, places: u32) -> Option<SemaphorePermit<'_>> {
-        self.executing.acquire_many(places.min(self.sizes[0] as u32)).await.ok()
+        self.executing.acquire_many(places.min(self.sizes.concurrent_runs as u32)).await.ok()
     }
 
     pub(crate) fn hold_bytes(&self, count: usize) -> Result<OwnedSemaphorePermit> {
@@ -85,20 +116,24 @@ impl Quota {
         })
     }
 
-    /// The request counts as open until the permit is dropped.
-    pub(crate) fn admit_request(&self) -> Result<OwnedSemaphorePermit> {
-        let ([.., rate], (tokens, since)) = (self.sizes, &mut *lock(&self.requests));
-        (*tokens, *since) = (
-            (*tokens + since.elapsed().as_secs_f64() * rate as f64).min(rate as f64),
-            Instant::now(),
-        );
-        if *tokens < 1.0 {
+    /// One at a time, so that a tenant has one place in the compiler's queue.
+    pub(crate) fn begin_upload(&self) -> Result<SemaphorePermit<'_>> {
+        let alone = self.uploading.try_acquire();
+        alone.map_err(|_| error!(Limited, "another upload of this tenant's is being compiled"))
+    }
+
+    pub(crate) fn open_request(&self) -> Result<OwnedSemaphorePermit> {
+        let rate = self.sizes.requests_per_second as f64;
+        let mut bucket = lock(&self.requests);
+        bucket.tokens = rate.min(bucket.tokens + bucket.filled_at.elapsed().as_secs_f64() * rate);
+        bucket.filled_at = Instant::now();
+        if bucket.tokens < 1.0 {
             return Err(error!(
                 Limited,
                 "the tenant is over {rate} requests a second (`limits.requests_per_second`)"
             ));
         }
-        *tokens -= 1.0;
+        bucket.tokens -= 1.0;
         let open = self.open_requests.clone().try_acquire_owned();
         open.map_err(|_| {
             error!(

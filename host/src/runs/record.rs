@@ -1,15 +1,19 @@
 //! Runs, as their callers and operators see them.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
-use super::Runner;
 use super::interrupt::Interrupt;
-use crate::broker::Summary;
 use crate::calls::{LogLine, Request, RunError};
 use crate::error::Result;
+use crate::journal::Entry;
 use crate::json::Json;
-use crate::store::{EffectState, RunFilter, RunRow, RunStatus, Tx, WaitRow};
+use crate::ledger::{EffectRow, EffectState};
+use crate::run_state::RunStatus;
+use crate::store::{History, Recording, RunRow};
 use crate::time::{serialize_optional_timestamp, serialize_timestamp};
+use crate::waits::{InterruptState, WaitRow};
 
 /// Where a run stands, and what came of it.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -43,8 +47,30 @@ impl Run {
         }
     }
 
-    pub(super) fn stored_outcome(&self) -> Json {
-        self.output.clone().unwrap_or_else(|| Json::of(&self.error))
+    /// It shows those of the waits that are pending.
+    pub(super) fn without_outcome(run_id: String, status: RunStatus, waits: Vec<WaitRow>) -> Self {
+        let pending = waits.into_iter().filter(|wait| wait.state == InterruptState::Pending);
+        Self {
+            run_id,
+            status,
+            output: None,
+            error: None,
+            interrupts: pending.map(Into::into).collect(),
+        }
+    }
+
+    fn stored(row: &RunRow, outcome: Option<Json>, waits: Vec<WaitRow>) -> Self {
+        Self {
+            output: outcome.filter(|_| row.status() == RunStatus::Completed),
+            error: row.error.clone(),
+            ..Self::without_outcome(row.id.clone(), row.status(), waits)
+        }
+    }
+}
+
+impl From<History> for Run {
+    fn from(history: History) -> Self {
+        Self::stored(&history.row, history.output, history.waits)
     }
 }
 
@@ -75,11 +101,11 @@ impl From<&RunRow> for RunSummary {
     fn from(row: &RunRow) -> Self {
         Self {
             run_id: row.id.clone(),
-            status: row.status,
-            type_id: format!("{}.{}", row.pack, row.node),
-            orphaned: row.finished_at.is_none() && row.lease_until <= row.now,
+            status: row.status(),
+            type_id: row.type_id(),
+            orphaned: row.lifecycle.is_due(row.now),
             created_at: row.created_at,
-            finished_at: row.finished_at,
+            finished_at: row.lifecycle.finished_at(),
         }
     }
 }
@@ -114,6 +140,27 @@ pub struct RunDetails {
     pub log: Vec<LogLine>,
 }
 
+impl RunDetails {
+    pub(crate) fn new(row: RunRow, recording: Recording, effects: Vec<EffectRow>) -> Result<Self> {
+        let Recording { payloads, entries, waits } = recording;
+        let effect_states = effects.into_iter().map(|effect| (effect.id, effect.state)).collect();
+        let calls =
+            entries.into_iter().map(|entry| CallRecord::new(entry, row.created_at, &effect_states));
+        let (pending, ended) = waits.into_iter().partition(|wait| wait.closed_at.is_none());
+        Ok(Self {
+            run: Run::stored(&row, payloads.outcome, pending),
+            type_id: row.type_id(),
+            calls: calls.collect::<Result<_>>()?,
+            digest: row.digest,
+            created_at: row.created_at,
+            finished_at: row.lifecycle.finished_at(),
+            input: payloads.input,
+            decisions: ended.into_iter().map(Into::into).collect(),
+            log: payloads.log.map(|log| log.parse()).transpose()?.unwrap_or_default(),
+        })
+    }
+}
+
 /// One request of a run.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -143,117 +190,22 @@ pub struct CallRecord {
     pub effect_state: Option<EffectState>,
 }
 
-/// What a run's events are derived from.
-pub(crate) struct History {
-    pub row: RunRow,
-    pub output: Option<Json>,
-    /// Each with the run's clock after it.
-    pub calls: Vec<(u64, Summary)>,
-    pub waits: Vec<WaitRow>,
-}
-
-impl History {
-    pub(crate) fn into_run(self) -> Run {
-        let error = self.row.error.as_ref().and_then(RunError::read);
-        Run {
-            output: self.output,
-            error,
-            ..Run::without_outcome(self.row.id, self.row.status, self.waits)
-        }
-    }
-}
-
-impl Runner {
-    pub(crate) async fn list(&self, filter: RunFilter) -> Result<Vec<RunRow>> {
-        self.store.read(move |tx| async move { tx.runs(&filter).await }).await
-    }
-
-    pub(crate) async fn row(&self, tenant: &str, run_id: &str) -> Result<RunRow> {
-        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
-        self.store.read(move |tx| async move { tx.run(&tenant, &id, false).await }).await
-    }
-
-    pub(crate) async fn history(&self, tenant: &str, run_id: &str) -> Result<History> {
-        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
-        let read = move |tx: Tx| async move {
-            // The run first: once it has finished, its journal is whole.
-            let row = tx.run(&tenant, &id, false).await?;
-            let output = if row.status == RunStatus::Completed {
-                tx.run_payloads(&id).await?.outcome
-            } else {
-                None
-            };
-            let calls = tx.journal_summaries(&id).await?.into_iter();
-            // After the calls, so that no wait that came before one of them is missed.
-            let waits = tx.waits_of_run(&id).await?;
-            Ok(History {
-                waits,
-                row,
-                output,
-                calls: calls
-                    .map(|(clock, summary)| (clock, summary.parse().unwrap_or_default()))
-                    .collect(),
-            })
-        };
-        self.store.read(read).await
-    }
-
-    pub(crate) async fn details(&self, tenant: &str, run_id: &str) -> Result<RunDetails> {
-        let (tenant, id) = (tenant.to_owned(), run_id.to_owned());
-        self.store.read(move |tx| async move { read_details(&tx, &tenant, &id).await }).await
-    }
-}
-
-async fn read_details(tx: &Tx, tenant: &str, id: &str) -> Result<RunDetails> {
-    let row = tx.run(tenant, id, false).await?;
-    let payloads = tx.run_payloads(id).await?;
-    let outcome_if = |status| payloads.outcome.clone().filter(|_| row.status == status);
-    let error = outcome_if(RunStatus::Failed).and_then(|error| RunError::read(&error));
-    let (pending, ended) =
-        tx.waits_of_run(id).await?.into_iter().partition(|wait| wait.closed_at.is_none());
-    let run = Run {
-        output: outcome_if(RunStatus::Completed),
-        error,
-        ..Run::without_outcome(row.id.clone(), row.status, pending)
-    };
-    let effect_states = tx
-        .effects_of_run(id)
-        .await?
-        .into_iter()
-        .map(|row| (row.id, row.state))
-        .collect::<std::collections::HashMap<_, _>>();
-    let mut calls = Vec::new();
-    for entry in tx.journal(id).await? {
-        let (request, answer) =
-            (entry.request()?, entry.recorded.as_ref().map(|recorded| &recorded.answer));
-        calls.push(CallRecord {
+impl CallRecord {
+    fn new(
+        entry: Entry,
+        started_at: u64,
+        effect_states: &HashMap<String, EffectState>,
+    ) -> Result<Self> {
+        let recorded = entry.recorded.as_ref();
+        Ok(Self {
             step: entry.step,
-            ended_ms: entry
-                .recorded
-                .as_ref()
-                .map(|recorded| recorded.clock.saturating_sub(row.created_at)),
-            request,
-            result: answer.and_then(|answer| answer.as_ref().ok()).cloned(),
-            error: answer.and_then(|answer| answer.as_ref().err()).cloned().map(Into::into),
-            duration_ms: entry
-                .recorded
-                .as_ref()
-                .map(|recorded| recorded.took.as_micros() as f64 / 1000.0),
+            request: entry.request()?,
+            result: recorded.and_then(|recorded| recorded.answer.clone().ok()),
+            error: recorded.and_then(|recorded| recorded.answer.clone().err()).map(Into::into),
+            ended_ms: recorded.map(|recorded| recorded.clock.saturating_sub(started_at)),
+            duration_ms: recorded.map(|recorded| recorded.took.as_micros() as f64 / 1000.0),
             effect_state: entry.effect_id.as_ref().and_then(|id| effect_states.get(id)).copied(),
             effect_id: entry.effect_id,
-        });
+        })
     }
-    let log = payloads.log.map(|log| log.parse()).transpose()?.unwrap_or_default();
-    let type_id = RunSummary::from(&row).type_id;
-    Ok(RunDetails {
-        run,
-        type_id,
-        digest: row.digest,
-        created_at: row.created_at,
-        finished_at: row.finished_at,
-        decisions: ended.into_iter().map(Into::into).collect(),
-        input: payloads.input,
-        calls,
-        log,
-    })
 }

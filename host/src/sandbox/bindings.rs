@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-pub(super) type PackPre<T> = generated::PackPre<T>;
 use generated::packhost::pack::{context, mcp};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Result, StoreContextMut};
@@ -23,6 +22,9 @@ mod generated {
         exports: { default: async },
     });
 }
+
+/// A pack that is linked, and ready to be instantiated.
+pub(super) type PackPre<T> = generated::PackPre<T>;
 
 /// The generated traits take a `String`, which would be one more copy of every result.
 type WitAnswer<T = Arc<String>> = std::result::Result<T, mcp::CallError>;

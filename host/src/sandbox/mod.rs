@@ -17,10 +17,6 @@ mod wasi;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use compiler::{Compiler, compile_stdin};
-pub(crate) use program::Program;
-pub(crate) use services::{Services, Setup};
-pub(crate) use share::{MemoryBudget, Share};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
@@ -29,6 +25,11 @@ use self::bindings::PackPre;
 use self::state::InstanceState;
 use self::ticker::Ticker;
 use crate::error::{Result, error};
+
+pub(crate) use compiler::{Compiler, compile_stdin};
+pub(crate) use program::Program;
+pub(crate) use services::{Services, Setup};
+pub(crate) use share::{MemoryBudget, Share};
 
 /// One engine and one linker, for every pack of a host.
 pub(crate) struct Sandbox {

@@ -3,16 +3,6 @@
 mod budget;
 mod walk;
 
-use std::sync::Arc;
-
-use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
-use serde_json::Value;
-pub(crate) use walk::for_each_child;
-
-use crate::json::Json;
-use crate::text::shorten;
-
 const MAX_SCHEMA_SIZE: usize = 1 << 20;
 const MAX_SCHEMA_DEPTH: usize = 64;
 const MAX_REFERENCES: usize = 1000;
@@ -72,7 +62,14 @@ impl Violation {
 
 impl Schema {
     /// Compiles a schema. No `$ref` is ever fetched, from a network or a file.
-    pub(crate) fn compile(schema: &Json) -> Result<Self, String> {
+    pub(crate) async fn compile(schema: &Json) -> Result<Self, String> {
+        let schema = schema.clone();
+        let compiled = tokio::task::spawn_blocking(move || Self::compile_blocking(&schema)).await;
+        compiled.unwrap_or_else(|_| Err("the schema cannot be compiled".into()))
+    }
+
+    /// Like [`Schema::compile`], for a thread that may block. It can take seconds.
+    pub(crate) fn compile_blocking(schema: &Json) -> Result<Self, String> {
         if schema.as_str().len() > MAX_SCHEMA_SIZE || schema.is_deeper_than(MAX_SCHEMA_DEPTH) {
             return Err(format!(
                 "the schema is over 1 MiB, or nested more than {MAX_SCHEMA_DEPTH} deep"
@@ -160,3 +157,14 @@ fn build(schema: Value, draft: Draft) -> Result<Validator, String> {
 
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use crate::json::Json;
+use crate::text::shorten;
+
+pub(crate) use walk::for_each_child;

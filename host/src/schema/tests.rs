@@ -3,7 +3,7 @@ use serde_json::{Map, json};
 use super::*;
 
 async fn check(schema: Value, value: Value) -> Result<(), String> {
-    Schema::compile(&schema.into())?.check(&value.into()).await.map_err(|why| why.to_string())
+    Schema::compile(&schema.into()).await?.check(&value.into()).await.map_err(|why| why.to_string())
 }
 
 /// `$defs` named 0 to `length`, each made by `link` from a reference to the next.
@@ -65,7 +65,7 @@ async fn no_outside_reference_is_fetched() {
         format!("http://{}/s", listener.local_addr().unwrap()),
         format!("file://{}", file.path().display()),
     ] {
-        assert!(Schema::compile(&json!({ "$ref": uri }).into()).is_err(), "{uri}");
+        assert!(Schema::compile(&json!({ "$ref": uri }).into()).await.is_err(), "{uri}");
     }
     assert!(listener.accept().is_err());
 }
@@ -84,7 +84,7 @@ async fn long_chains_and_loops_of_references_overflow_no_stack() {
     let too_long = chain(2000, |next| next, json!(true));
     assert!(check(too_long, json!(1)).await.unwrap_err().contains("1000 references"));
     // Either verdict is sound for a loop; it must only end.
-    let looping = Schema::compile(&json!({ "$ref": "#", "type": "string" }).into()).unwrap();
+    let looping = Schema::compile(&json!({ "$ref": "#", "type": "string" }).into()).await.unwrap();
     assert!(looping.check(&json!(1).into()).await.is_err());
 }
 
@@ -102,4 +102,16 @@ async fn nested_unevaluated_properties_are_refused_before_they_take_exponential_
     };
     assert_eq!(check(nested(5), json!({})).await, Ok(()));
     assert!(check(nested(25), json!({})).await.unwrap_err().contains("too deep"));
+}
+
+/// On this runtime of one thread, a compile that blocked would be over before the other branch had a turn.
+#[tokio::test]
+async fn other_tasks_run_while_a_schema_is_compiled() {
+    let field = |n: usize| (n.to_string(), json!({ "pattern": format!("^[a-z]{{1,50}}{n}$") }));
+    let slow = json!({ "properties": (0..500).map(field).collect::<Value>() }).into();
+    tokio::select! {
+        biased;
+        _ = Schema::compile(&slow) => panic!("compiling held the runtime's only thread"),
+        () = tokio::task::yield_now() => {}
+    }
 }

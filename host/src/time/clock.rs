@@ -29,3 +29,8 @@ pub(crate) fn serialize_optional_timestamp<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     serde::Serialize::serialize(&ms.map(timestamp), serializer)
 }
+
+/// A span in the unit of stored times.
+pub(crate) fn millis(span: Duration) -> u64 {
+    span.as_millis() as u64
+}

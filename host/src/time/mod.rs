@@ -5,5 +5,7 @@ mod clock;
 mod deadline;
 
 pub(crate) use backoff::Backoff;
-pub(crate) use clock::{now_ms, serialize_optional_timestamp, serialize_timestamp, timestamp};
-pub(crate) use deadline::Deadline;
+pub(crate) use clock::{
+    millis, now_ms, serialize_optional_timestamp, serialize_timestamp, timestamp,
+};
+pub(crate) use deadline::{Deadline, Paused};

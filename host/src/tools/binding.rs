@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::pin::{PinnedTool, ServerPin};
-use crate::mcp::{Attempt, Client, Listing, McpError, ServerInfo};
+use crate::mcp::{CallContext, Client, Listing, McpError, ServerInfo};
 use crate::time::Backoff;
 
 /// Faults that the same server would commit again, so that waiting would not help.
@@ -106,8 +106,8 @@ pub(super) async fn survey(client: &Client) -> Result<(ServerInfo, Listing), Bin
         _ => BindingProblem::Down(error),
     };
     let drifted = |why: &str| BindingProblem::Drifted(why.to_owned());
-    let attempt = Attempt::within(client.server.timeout);
-    let connection = client.reconnect(&attempt).await.map_err(failed)?;
+    let context = CallContext::within(client.server.timeout);
+    let connection = client.reconnect(&context).await.map_err(failed)?;
     if !connection.offers_tools {
         return Err(drifted("it does not offer the `tools` capability"));
     }
@@ -115,7 +115,7 @@ pub(super) async fn survey(client: &Client) -> Result<(ServerInfo, Listing), Bin
         .server_info
         .clone()
         .ok_or_else(|| drifted("it does not give its name and version"))?;
-    let listing = client.list_all(&attempt).await.map_err(failed)?;
+    let listing = client.list_all(&context).await.map_err(failed)?;
     match &listing.irregularity {
         Some(irregularity) => Err(drifted(&format!("its list of tools {irregularity}"))),
         None if listing.lacks_cache_hints => {

@@ -7,7 +7,7 @@ use futures_util::future::{BoxFuture, FutureExt, Shared};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::Endpoint;
-use crate::mcp::{Attempt, Client, Listing};
+use crate::mcp::{CallContext, Client, Listing};
 use crate::sync::lock;
 
 /// How long a catalog waits for a server. The listing goes on, for the next catalog to use.
@@ -66,7 +66,7 @@ impl ListingCache {
 impl Fetch {
     fn start(client: Arc<Client>) -> Self {
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let listing = client.list_all(&Attempt::within(client.server.timeout)).await;
+            let listing = client.list_all(&CallContext::within(client.server.timeout)).await;
             listing
                 .map(|listing| (Arc::new(listing), Instant::now()))
                 .map_err(|why| why.to_string())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::binding::survey;
 use super::pin::{PinEntry, ServerPin, ToolEntry};
 use crate::error::{Result, error};
 use crate::json::Json;
-use crate::mcp::Client;
+use crate::mcp::{Client, Listing, ServerInfo};
 use crate::text;
 
 const FORMAT_VERSION: u64 = 1;
@@ -60,7 +60,11 @@ pub(crate) struct Pins(BTreeMap<String, Arc<ServerPin>>);
 
 impl Pins {
     /// A missing file pins nothing.
-    pub(crate) fn read(path: &Path) -> Result<Self> {
+    pub(crate) async fn read(path: PathBuf) -> Result<Self> {
+        tokio::task::spawn_blocking(move || Self::read_blocking(&path)).await?
+    }
+
+    fn read_blocking(path: &Path) -> Result<Self> {
         let compile = |(id, entry)| match ServerPin::compile(entry) {
             Ok(pin) => Ok((id, Arc::new(pin))),
             Err(why) => Err(error!(Config, "{}: server `{id}`, {why}", path.display())),
@@ -88,13 +92,24 @@ pub struct PinReport {
 /// Makes the server's entry hold exactly the named tools, or with no names all that can be pinned.
 pub(crate) async fn pin_server(
     client: &Client,
-    names: &[String],
-    path: &Path,
+    names: Vec<String>,
+    path: PathBuf,
 ) -> Result<PinReport> {
-    let id = &client.server.id;
+    let id = client.server.id.clone();
     let (info, listing) = survey(client)
         .await
         .map_err(|why| error!(Server, "server `{id}` cannot be pinned: {why}"))?;
+    tokio::task::spawn_blocking(move || write_pin(&id, info, &listing, &names, &path)).await?
+}
+
+/// It compiles schemas and syncs a file, so it is for a thread that may block.
+fn write_pin(
+    id: &str,
+    info: ServerInfo,
+    listing: &Listing,
+    names: &[String],
+    path: &Path,
+) -> Result<PinReport> {
     if let Some(name) =
         names.iter().find(|name| !listing.tools.iter().any(|tool| tool.name == **name))
     {
@@ -127,7 +142,7 @@ pub(crate) async fn pin_server(
     let pinned = tools.keys().cloned().collect();
     let mut file = File::read(path)?;
     let before = if path.exists() { file.text() } else { String::new() };
-    file.servers.insert(id.clone(), PinEntry { name: info.name, version: info.version, tools });
+    file.servers.insert(id.to_owned(), PinEntry { name: info.name, version: info.version, tools });
     let after = file.text();
     if after != before {
         replace(path, &after)

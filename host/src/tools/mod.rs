@@ -9,7 +9,7 @@ mod lock;
 mod pin;
 mod upstream;
 
-pub(crate) use binding::BindingProblem;
+pub(crate) use binding::{Binding, BindingProblem};
 pub(crate) use catalog::{NodeTool, catalog, mcp_tool_id, node_tool};
 pub use descriptor::{Annotations, CompactToolDescriptor, ToolDescriptor, ToolSource};
 pub use lock::PinReport;

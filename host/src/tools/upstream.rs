@@ -9,7 +9,7 @@ use super::binding::Binding;
 use super::listing_cache::ListingCache;
 use super::lock::Pins;
 use crate::config::{Endpoint, Server, without_secrets};
-use crate::mcp::{Client, Shared};
+use crate::mcp::{Client, ClientResources};
 use crate::sync::lock;
 
 pub(crate) struct Upstream {
@@ -22,15 +22,15 @@ pub(crate) struct Upstream {
 }
 
 pub(crate) struct Upstreams {
-    shared: Arc<Shared>,
+    resources: Arc<ClientResources>,
     pins: Pins,
     /// By tenant and server id.
     known: Mutex<HashMap<(String, String), Arc<Upstream>>>,
 }
 
 impl Upstreams {
-    pub(crate) fn new(shared: Arc<Shared>, pins: Pins) -> Self {
-        Self { shared, pins, known: Mutex::default() }
+    pub(crate) fn new(resources: Arc<ClientResources>, pins: Pins) -> Self {
+        Self { resources, pins, known: Mutex::default() }
     }
 
     pub(crate) fn get(&self, tenant: &str, server: &Arc<Server>) -> Arc<Upstream> {
@@ -43,11 +43,13 @@ impl Upstreams {
         let upstream = known.entry(key).or_insert_with(|| {
             let client = Arc::new(self.new_client(tenant, server));
             let binding = server
-                .is_strict()
+                .profile
+                .requires_pin
                 .then(|| Binding::new(client.clone(), self.pins.server(&server.id)));
             let origin = match &server.endpoint {
                 Endpoint::Http(http) => without_secrets(&http.url),
                 Endpoint::Stdio(_) => format!("stdio:{}", server.id),
+                Endpoint::Provider => format!("provider:{}", server.id),
             };
             Arc::new(Upstream {
                 client,
@@ -61,12 +63,12 @@ impl Upstreams {
 
     /// A client that shares no connection with the tenant's calls.
     pub(crate) fn new_client(&self, tenant: &str, server: &Arc<Server>) -> Client {
-        Client::new(server.clone(), tenant, self.shared.clone())
+        Client::new(server.clone(), tenant, self.resources.clone())
     }
 
     /// Ends every session, child process and background verification.
     pub(crate) async fn shutdown(&self) {
         lock(&self.known).clear();
-        self.shared.shutdown().await;
+        self.resources.shutdown().await;
     }
 }

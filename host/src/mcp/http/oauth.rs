@@ -9,12 +9,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use url::{Url, form_urlencoded};
 
-use super::endpoint::{client_for, transport_fault};
-use super::reply::read_body;
+use super::network::{client_for, read_body, transport_fault};
 use crate::config::{HttpEndpoint, OAuth, Secret, is_loopback, without_secrets};
 use crate::json::Json;
 use crate::mcp::fault::{Fault, McpError};
 use crate::mcp::secrets::{Secrets, unavailable};
+use crate::text;
 use crate::text::shorten;
 
 const MAX_DOCUMENT_SIZE: usize = 1 << 20;
@@ -230,7 +230,9 @@ async fn fetch(request: RequestBuilder, url: &Url) -> Result<(StatusCode, Option
     let response = request.header(ACCEPT, "application/json").send().await;
     let response = response.map_err(|why| describe(transport_fault(why, url)))?;
     let status = response.status();
-    Ok((status, Json::new(read_body(response, MAX_DOCUMENT_SIZE).await.map_err(describe)?).ok()))
+    let mut body = Vec::new();
+    read_body(response, MAX_DOCUMENT_SIZE, &mut body).await.map_err(describe)?;
+    Ok((status, text::utf8(&body).and_then(|text| Json::new(text).ok())))
 }
 
 fn describe(fault: Fault) -> String {

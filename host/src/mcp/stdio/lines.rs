@@ -80,28 +80,35 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 /// Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
 pub(in crate::mcp) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
-    let has = |word: &str| memmem::find(&line, word.as_bytes()).is_some();
-    let start = memchr::memchr(b'{', &line).unwrap_or(0);
-    let follows_noise = !matches!(line[..start].trim_ascii(), b"" | b"[" | b"\xEF\xBB\xBF");
-    let is_reply = !follows_noise && has("\"jsonrpc\"") && (has("\"result\"") || has("\"error\""));
-    let ends = (&line[..line.len().min(END_SIZE)], &line[line.len().saturating_sub(END_SIZE)..]);
-    let id = leading_id(ends.0).or_else(|| trailing_id(ends.1)).filter(|_| is_reply);
-    let skipped =
-        if line.trim_ascii_start().starts_with(b"[") && !follows_noise { 0 } else { start };
-    let mut text = String::from_utf8(line).unwrap_or_default();
-    text.drain(..skipped.min(text.len()));
-    let mut messages = Message::parse(text, max_depth);
-    // A reply may follow a print with no line break. A request there is only the server's log of ours.
-    messages.retain(|message| {
-        !follows_noise || matches!(message, Message::Response { id: Some(_), .. })
-    });
-    if messages.is_empty() && id.is_some() {
+    let (text, is_damaged) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
+    let (before, object) = text.split_at(text.find('{').unwrap_or(0));
+    let follows_noise = !matches!(before.trim_ascii(), "" | "[");
+    let json = if follows_noise { object } else { &text };
+    let mut messages =
+        if is_damaged { Vec::new() } else { Message::parse(json.to_owned(), max_depth) };
+    if follows_noise {
+        // A reply may follow a print with no line break. A request there is only the server's log of ours.
+        messages.retain(|message| matches!(message, Message::Response { id: Some(_), .. }));
+    } else if messages.is_empty()
+        && let Some(id) = id_of_broken_reply(&line)
+    {
         messages.push(Message::Response {
-            id,
+            id: Some(id),
             outcome: Err(Fault::malformed("is not valid JSON").into()),
         });
     }
     messages
+}
+
+/// The id of a line that was meant as a reply, so that its call need not wait for the timeout.
+fn id_of_broken_reply(line: &[u8]) -> Option<u64> {
+    let has = |word: &str| memmem::find(line, word.as_bytes()).is_some();
+    if !has("\"jsonrpc\"") || !has("\"result\"") && !has("\"error\"") {
+        return None;
+    }
+    let head = &line[..line.len().min(END_SIZE)];
+    let tail = &line[line.len().saturating_sub(END_SIZE)..];
+    leading_id(head).or_else(|| trailing_id(tail))
 }
 
 /// The id of a response that starts `{…"id":7,…"result"`.

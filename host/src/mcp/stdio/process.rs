@@ -12,16 +12,18 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::group::Group;
+use super::crashes::Crashes;
 use super::lines::{Line, Lines, messages_in};
 use super::stderr::Tail;
-use super::{Crashes, Environment, Launcher, locate};
-use crate::config::{Secret, Server};
+use crate::config::{Secret, Server, StdioEndpoint};
 use crate::json::Json;
-use crate::mcp::attempt::{Attempt, Parcel};
+use crate::mcp::context::CallContext;
 use crate::mcp::fault::{Delivery, Fault, McpError};
 use crate::mcp::inbox::{Inbox, OnAbandon};
-use crate::mcp::wire::Request;
+use crate::mcp::outgoing::OutgoingBody;
+use crate::mcp::process_group::{ProcessGroup, locate};
+use crate::mcp::resources::ClientResources;
+use crate::mcp::wire::RpcRequest;
 use crate::sync::lock;
 
 /// All that a server inherits of the host's environment.
@@ -33,21 +35,25 @@ const GRACE: Duration = Duration::from_secs(2);
 const LAST_WORDS: Duration = Duration::from_millis(200);
 const MAX_QUEUED_MESSAGES: usize = 1024;
 
+pub(super) type Environment = Vec<(String, Secret)>;
+
 /// The process is stopped when this is dropped.
 pub(in crate::mcp) struct Process {
     inbox: Arc<Inbox>,
-    outbox: mpsc::Sender<Parcel>,
+    outbox: mpsc::Sender<OutgoingBody>,
     pub(super) environment: Environment,
     _stop: DropGuard,
 }
 
 impl Process {
     pub(super) fn start(
-        launcher: &Launcher,
+        server: &Arc<Server>,
+        config: &StdioEndpoint,
         environment: Environment,
         slot: OwnedSemaphorePermit,
+        resources: &ClientResources,
+        crashes: &Arc<Mutex<Crashes>>,
     ) -> Result<Self, Fault> {
-        let Launcher { server, config, shared, .. } = launcher;
         let cannot_start = |why: &dyn std::fmt::Display| {
             let place = if config.cwd.is_dir() {
                 String::new()
@@ -67,7 +73,8 @@ impl Process {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let (group, mut child) = Group::spawn(&mut command).map_err(|why| cannot_start(&why))?;
+        let (group, mut child) =
+            ProcessGroup::spawn(&mut command).map_err(|why| cannot_start(&why))?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -83,12 +90,12 @@ impl Process {
                 .chain(&config.secret_args)
                 .map(Secret::expose),
         );
-        let stop = shared.stop.child_token();
-        shared.processes.register(&inbox, stop.clone());
+        let stop = resources.stop.child_token();
+        resources.processes.register(&inbox, stop.clone());
         let supervisor = Supervisor {
             server: server.clone(),
             inbox: inbox.clone(),
-            crashes: launcher.crashes.clone(),
+            crashes: crashes.clone(),
             writer: spawn(write_lines(queue, stdin)),
             reader: spawn(read_lines(stdout, server.clone(), inbox.clone(), outbox.clone())),
             stderr: spawn(tail.clone().drain(stderr)),
@@ -97,7 +104,7 @@ impl Process {
             group,
             _slot: slot,
         };
-        shared.keepers.spawn(supervisor.run(stop.clone()));
+        resources.keepers.spawn(supervisor.run(stop.clone()));
         Ok(Self { inbox, outbox, environment, _stop: stop.drop_guard() })
     }
 
@@ -106,29 +113,29 @@ impl Process {
     }
 
     pub(in crate::mcp) fn tell(&self, message: Bytes) {
-        let _ = self.outbox.try_send(Parcel::new(message));
+        let _ = self.outbox.try_send(OutgoingBody::new(message));
     }
 
     pub(in crate::mcp) async fn exchange(
         &self,
-        request: &Request,
-        attempt: &Attempt,
+        request: &RpcRequest,
+        context: &CallContext,
     ) -> Result<Json, McpError> {
-        let mut ticket = self.inbox.expect(request, attempt)?;
-        let parcel = Parcel::new(request.body.clone());
+        let mut pending = self.inbox.expect(request, context)?;
+        let outgoing = OutgoingBody::new(request.body.clone());
         let abandon = OnAbandon::new(|| {
-            if let Some(cancellation) = request.cancellation().filter(|_| !parcel.recall()) {
+            if let Some(cancellation) = request.cancellation().filter(|_| !outgoing.withdraw()) {
                 self.tell(cancellation);
             }
         });
         let exchange = async {
             // If the queue is gone the process is dying, and the ticket will say why.
-            let _ = self.outbox.send(parcel.clone()).await;
-            ticket.reply().await
+            let _ = self.outbox.send(outgoing.clone()).await;
+            pending.reply().await
         };
-        match attempt.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()))
+        match context.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()))
         {
-            Err(McpError::Fault(fault)) if parcel.recall() => {
+            Err(McpError::Fault(fault)) if outgoing.withdraw() => {
                 abandon.disarm();
                 Err(Fault { delivery: Delivery::NotSent, ..fault }.into())
             }
@@ -145,9 +152,9 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<(
     AbortOnDropHandle::new(tokio::spawn(task))
 }
 
-async fn write_lines(mut queue: mpsc::Receiver<Parcel>, mut stdin: ChildStdin) {
-    while let Some(parcel) = queue.recv().await {
-        let Some(message) = parcel.take() else { continue };
+async fn write_lines(mut queue: mpsc::Receiver<OutgoingBody>, mut stdin: ChildStdin) {
+    while let Some(outgoing) = queue.recv().await {
+        let Some(message) = outgoing.take() else { continue };
         // In JSON a raw line break can only be white space, as in pretty-printed arguments.
         let flatten = |byte: &u8| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte };
         let line: Vec<u8> = message.iter().map(flatten).chain([b'\n']).collect();
@@ -161,7 +168,7 @@ async fn read_lines(
     stdout: ChildStdout,
     server: Arc<Server>,
     inbox: Arc<Inbox>,
-    outbox: mpsc::Sender<Parcel>,
+    outbox: mpsc::Sender<OutgoingBody>,
 ) {
     let mut lines = Lines::new(stdout, server.max_reply_size);
     while let Some(line) = lines.next().await {
@@ -172,7 +179,7 @@ async fn read_lines(
                 for message in messages_in(bytes, server.max_json_depth) {
                     let outbox = outbox.clone();
                     inbox.receive(message, None, |response| async move {
-                        drop(outbox.send(Parcel::new(response)).await)
+                        drop(outbox.send(OutgoingBody::new(response)).await)
                     });
                 }
                 None
@@ -193,7 +200,7 @@ struct Supervisor {
     stderr: AbortOnDropHandle<()>,
     tail: Tail,
     child: Child,
-    group: Group,
+    group: ProcessGroup,
     _slot: OwnedSemaphorePermit,
 }
 

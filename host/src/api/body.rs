@@ -1,0 +1,144 @@
+//! Extractors for a request's body, which is bounded in size and time and charged to its tenant.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::request::Parts;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::extract::{header, tenant_of};
+use super::reply::Refusal;
+use super::state::Api;
+use crate::json::Json;
+use crate::text;
+
+const MAX_BODY_DEPTH: usize = 128;
+
+/// A body's share of its tenant's quota of bytes, which is given back when this is dropped.
+pub(super) struct HeldBytes(Option<OwnedSemaphorePermit>);
+
+impl HeldBytes {
+    fn add(&mut self, more: OwnedSemaphorePermit) {
+        match &mut self.0 {
+            Some(held) => held.merge(more),
+            None => self.0 = Some(more),
+        }
+    }
+}
+
+/// A component, of up to `max_upload_size`.
+pub(super) struct Upload {
+    pub bytes: Vec<u8>,
+    _held: HeldBytes,
+}
+
+impl FromRequest<Arc<Api>> for Upload {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
+        let service = &api.host.config().service;
+        let (parts, body) = request.into_parts();
+        let (bytes, held) =
+            read(&parts, body, service.max_upload_size, service.request_timeout).await?;
+        Ok(Self { bytes, _held: held })
+    }
+}
+
+/// JSON of up to `max_request_size`, byte for byte. An empty body counts as `{}`.
+pub(super) struct JsonBody {
+    pub json: Json,
+    _held: HeldBytes,
+}
+
+impl JsonBody {
+    /// Reads an object that has no members but those of `T`. Its `Json` members keep their bytes.
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        if !self.json.is_object() {
+            return Err(Refusal::invalid("the body must be a JSON object"));
+        }
+        Ok(self.json.parse()?)
+    }
+}
+
+impl FromRequest<Arc<Api>> for JsonBody {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
+        let service = &api.host.config().service;
+        let (parts, body) = request.into_parts();
+        let (bytes, held) =
+            read(&parts, body, service.max_request_size, service.request_timeout).await?;
+        if bytes.is_empty() {
+            return Ok(Self { json: Json::empty_object(), _held: held });
+        }
+        let media_type =
+            header(&parts.headers, CONTENT_TYPE).and_then(|value| value.split(';').next());
+        if media_type
+            .is_some_and(|media_type| !media_type.trim().to_ascii_lowercase().ends_with("json"))
+        {
+            return Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "unsupported_media_type",
+                "send `Content-Type: application/json`",
+            ));
+        }
+        let text = text::utf8(&bytes).ok_or_else(|| Refusal::invalid("the body is not UTF-8"))?;
+        let json = Json::new(text).map_err(|why| Refusal::invalid(format!("the body is {why}")))?;
+        if json.is_deeper_than(MAX_BODY_DEPTH) {
+            return Err(Refusal::invalid(format!(
+                "the body nests more than {MAX_BODY_DEPTH} deep"
+            )));
+        }
+        Ok(Self { json, _held: held })
+    }
+}
+
+/// Fails as soon as the body is known to pass `limit`, or when `timeout` is up.
+async fn read(
+    parts: &Parts,
+    body: Body,
+    limit: usize,
+    timeout: Duration,
+) -> Result<(Vec<u8>, HeldBytes), Refusal> {
+    let too_large = || {
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "payload_too_large",
+            format!("the body is larger than {limit} bytes"),
+        )
+    };
+    let declared =
+        header(&parts.headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+    if declared > Some(limit as u64) {
+        return Err(too_large());
+    }
+    let quota = tenant_of(parts)?.quota();
+    let read = async {
+        let mut chunks = body.into_data_stream();
+        let mut bytes = Vec::new();
+        let mut held = HeldBytes(None);
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
+            held.add(quota.hold_bytes(chunk.len())?);
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > limit {
+                return Err(too_large());
+            }
+        }
+        Ok((bytes, held))
+    };
+    let too_slow = |_| {
+        Refusal::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "validation_error",
+            "the body did not arrive within `request_timeout`",
+        )
+    };
+    tokio::time::timeout(timeout, read).await.map_err(too_slow)?
+}

@@ -1,0 +1,85 @@
+//! Makes the [`Broker`] of each run from what a host's runs share.
+
+use std::sync::Arc;
+
+use tokio_util::task::TaskTracker;
+
+use super::call_waits::Decisions;
+use super::context::RunContext;
+use super::dispatcher::Dispatcher;
+use super::observer::{Elicitor, Observers};
+use super::planner::Planner;
+use super::policy::Policy;
+use super::steps::Broker;
+use crate::calls::Writes;
+use crate::config::Limits;
+use crate::journal::{Replayer, RunClock};
+use crate::run_handle::RunHandle;
+use crate::shutdown::Shutdown;
+use crate::store::LedgerStore;
+use crate::tenants::Principal;
+use crate::time::Deadline;
+use crate::tools::Upstreams;
+use crate::waits::WaitRow;
+
+pub(crate) struct BrokerFactory {
+    pub upstreams: Arc<Upstreams>,
+    pub ledger: LedgerStore,
+    pub observers: Observers,
+    pub elicitor: Option<Arc<dyn Elicitor>>,
+    pub shutdown: Shutdown,
+}
+
+/// Whose calls a broker answers, what they may reach, and what they have been through.
+pub(crate) struct BrokerSetup {
+    pub run_id: String,
+    pub principal: Principal,
+    pub limits: Limits,
+    pub writes: Writes,
+    /// The only servers that the pack asks for, if it lists them.
+    pub pack_servers: Option<Vec<String>>,
+    /// Servers that the run was given on the command line, and this resume of it was not.
+    pub missing_servers: Vec<String>,
+    pub traceparent: Option<String>,
+    pub clock: RunClock,
+    pub replayer: Replayer,
+    pub waits: Vec<WaitRow>,
+    /// `None` if nothing of the run is to be stored.
+    pub handle: Option<Arc<RunHandle>>,
+}
+
+impl BrokerFactory {
+    /// The run's `wall_time` starts here.
+    pub(crate) fn broker(&self, setup: BrokerSetup) -> Broker {
+        let decisions =
+            Arc::new(Decisions::new(&setup.principal.tenant.name, &setup.run_id, setup.waits));
+        let policy = Arc::new(Policy {
+            principal: setup.principal,
+            pack_servers: setup.pack_servers,
+            writes: setup.writes,
+            max_arguments_size: setup.limits.arguments_size,
+            can_wait: setup.handle.is_some(),
+        });
+        let planner =
+            Planner::new(&setup.run_id, setup.replayer, policy.clone(), decisions.clone());
+        let run = RunContext {
+            run_id: setup.run_id,
+            traceparent: setup.traceparent,
+            wall_time: Deadline::after(setup.limits.wall_time),
+            handle: setup.handle,
+            decisions,
+            observers: self.observers.clone(),
+            elicitor: self.elicitor.clone(),
+            shutdown: self.shutdown.clone(),
+        };
+        let dispatcher = Dispatcher {
+            run: Arc::new(run),
+            policy,
+            upstreams: self.upstreams.clone(),
+            ledger: self.ledger.clone(),
+            missing_servers: setup.missing_servers,
+            writes: TaskTracker::new(),
+        };
+        Broker::new(planner, dispatcher, setup.clock, setup.limits)
+    }
+}

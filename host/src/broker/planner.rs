@@ -1,0 +1,123 @@
+//! Lays out a step before anything is sent: matches it with the journal, has the policy rule on
+//! what is new, and names its writes. No I/O.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::call_waits::Decisions;
+use super::policy::{Earlier, Policy, Ruling};
+use crate::calls::{Halt, Request};
+use crate::config::SafetyTier;
+use crate::journal::{Entry, Recorded, Replayed, Replayer};
+use crate::ledger::{DerivedKeys, Intent, explicit_id};
+use crate::waits::InterruptKind;
+
+/// One request of a step, on its way to an answer.
+pub(super) struct PlannedCall {
+    pub request: Request,
+    /// Its line in the journal, without the answer.
+    pub entry: Entry,
+    pub plan: Plan,
+}
+
+pub(super) enum Plan {
+    Replay(Recorded),
+    Sleep { ms: u64 },
+    Dispatch(LiveCall),
+}
+
+/// A request for a server, which the journal has no answer to.
+pub(super) struct LiveCall {
+    pub ruling: Ruling,
+    /// Set for a write.
+    pub intent: Option<Arc<Intent>>,
+    /// The run made it before it was stopped, so it may have been sent.
+    pub was_begun: bool,
+}
+
+impl PlannedCall {
+    pub(super) fn intent(&self) -> Option<&Intent> {
+        match &self.plan {
+            Plan::Dispatch(call) => call.intent.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct Planner {
+    pub replayer: Replayer,
+    policy: Arc<Policy>,
+    decisions: Arc<Decisions>,
+    keys: DerivedKeys,
+}
+
+impl Planner {
+    pub(super) fn new(
+        run_id: &str,
+        replayer: Replayer,
+        policy: Arc<Policy>,
+        decisions: Arc<Decisions>,
+    ) -> Self {
+        let keys = DerivedKeys::new(&policy.principal.tenant.name, run_id);
+        Self { replayer, policy, decisions, keys }
+    }
+
+    pub(super) fn plan(&mut self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
+        let slots = self.replayer.step(&requests)?;
+        let taken_ids = slots.iter().filter_map(|(entry, _)| entry.effect_id.clone()).collect();
+        let mut calls = Vec::with_capacity(requests.len());
+        for (request, (mut entry, replayed)) in requests.into_iter().zip(slots) {
+            let was_begun = matches!(replayed, Replayed::Begun);
+            let plan = match (replayed, &request) {
+                (Replayed::Answered(recorded), _) => Plan::Replay(recorded),
+                (_, &Request::Sleep { ms }) => Plan::Sleep { ms },
+                _ => {
+                    let earlier = Earlier {
+                        was_write: entry.effect_id.is_some(),
+                        approval: self.decisions.outcome(&entry, InterruptKind::Approval),
+                    };
+                    let ruling = self.policy.rule(&request, earlier);
+                    let intent = self.name_write(&request, &ruling, &mut entry, &taken_ids);
+                    Plan::Dispatch(LiveCall { ruling, intent, was_begun })
+                }
+            };
+            calls.push(PlannedCall { request, entry, plan });
+        }
+        Ok(calls)
+    }
+
+    /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.
+    pub(super) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
+        self.keys.end_step(answered);
+    }
+
+    /// Gives a write's entry its effect id, unless the journal has one. `None` for any other call.
+    fn name_write(
+        &mut self,
+        request: &Request,
+        ruling: &Ruling,
+        entry: &mut Entry,
+        taken_ids: &HashSet<String>,
+    ) -> Option<Arc<Intent>> {
+        let (Request::CallTool(call), SafetyTier::Write, Some(arguments)) =
+            (request, ruling.tier, &ruling.arguments)
+        else {
+            return None;
+        };
+        let tenant = &self.policy.principal.tenant.name;
+        let digest = arguments.digest();
+        let effect_id = entry.effect_id.get_or_insert_with(|| match call.key() {
+            Some(key) => explicit_id(tenant, &call.server_id, &call.name, key),
+            None => self.keys.next(&call.server_id, &call.name, &digest, taken_ids),
+        });
+        Some(Arc::new(Intent {
+            effect_id: effect_id.clone(),
+            tenant: tenant.clone(),
+            server_id: call.server_id.clone(),
+            tool: call.name.clone(),
+            key: call.idempotency_key.clone(),
+            arguments: arguments.clone(),
+            digest,
+        }))
+    }
+}

@@ -1,0 +1,332 @@
+//! [`Policy`]: whether a call may be sent. No I/O.
+
+use std::sync::Arc;
+
+use crate::calls::{CallError, Request, ToolCall, Writes};
+use crate::config::{Approval, Grant, SafetyTier, Server};
+use crate::json::Json;
+use crate::tenants::Principal;
+use crate::text::shorten;
+use crate::waits::InterruptState;
+
+/// The rules for the calls of one run.
+pub(super) struct Policy {
+    pub principal: Principal,
+    /// The only servers that the pack asks for, if it lists them.
+    pub pack_servers: Option<Vec<String>>,
+    pub writes: Writes,
+    pub max_arguments_size: usize,
+    /// False for a direct call, which is no run and so cannot wait for a person.
+    pub can_wait: bool,
+}
+
+/// What became of a call before its run was resumed. It outranks today's config.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Earlier {
+    pub was_write: bool,
+    /// How its wait for approval ended.
+    pub approval: Option<InterruptState>,
+}
+
+/// What [`Policy`] says of one call.
+#[derive(Debug)]
+pub(super) struct Ruling {
+    /// A write goes through the ledger. A malformed call is never one.
+    pub tier: SafetyTier,
+    /// A tool call's arguments, if they are well formed.
+    pub arguments: Option<Json>,
+    pub permission: Permission,
+}
+
+#[derive(Debug)]
+pub(super) enum Permission {
+    /// It may be sent to this server.
+    Allow(Arc<Server>),
+    /// A person must approve it first.
+    Ask(Arc<Server>),
+    /// It may not be sent, but gets the stored answer of a key that was used before.
+    LedgerOnly(Arc<Server>, CallError),
+    Deny(CallError),
+}
+
+impl Policy {
+    pub(super) fn rule(&self, request: &Request, earlier: Earlier) -> Ruling {
+        if let Request::CallTool(call) = request {
+            return self.rule_on_tool(call, earlier);
+        }
+        let permission = self.permit_read(request).unwrap_or_else(Permission::Deny);
+        Ruling { tier: SafetyTier::Read, arguments: None, permission }
+    }
+
+    /// A server that the tenant has and the pack lists. Any other does not exist for the pack.
+    pub(super) fn grant(&self, server_id: &str) -> Result<&Grant, CallError> {
+        let is_listed =
+            self.pack_servers.as_ref().is_none_or(|listed| listed.iter().any(|id| id == server_id));
+        let grant = self.principal.tenant.grants.get(server_id).filter(|_| is_listed);
+        grant.ok_or_else(|| CallError::NotFound(server_id.to_owned()))
+    }
+
+    fn permit_read(&self, request: &Request) -> Result<Permission, CallError> {
+        let grant = self.grant(request.server_id().unwrap_or_default())?;
+        match request {
+            Request::ListTools { cursor: Some(cursor), .. } => check_length("cursor", cursor)?,
+            Request::ReadResource { uri, .. } => check_resource(grant, uri)?,
+            _ => {}
+        }
+        Ok(Permission::Allow(grant.server.clone()))
+    }
+
+    fn rule_on_tool(&self, call: &ToolCall, earlier: Earlier) -> Ruling {
+        let grant = self.grant(&call.server_id);
+        let arguments = match arguments_of(call, self.max_arguments_size) {
+            Ok(arguments) => arguments,
+            Err(malformed) => {
+                let permission = Permission::Deny(grant.err().unwrap_or(malformed));
+                return Ruling { tier: SafetyTier::Read, arguments: None, permission };
+            }
+        };
+        let tier = match &grant {
+            _ if earlier.was_write => SafetyTier::Write,
+            Ok(grant) => grant.server.rules(&call.name).safety_tier,
+            Err(_) => SafetyTier::Read,
+        };
+        let permission = match grant {
+            Ok(grant) => self.permit_tool(grant, &call.name, tier, earlier.approval),
+            Err(not_found) => Permission::Deny(not_found),
+        };
+        Ruling { tier, arguments: Some(arguments), permission }
+    }
+
+    /// The journal holds a call while it waits, and a resumed run that asks for anything else
+    /// diverges, so what is sent is what was approved.
+    fn permit_tool(
+        &self,
+        grant: &Grant,
+        tool: &str,
+        tier: SafetyTier,
+        approval: Option<InterruptState>,
+    ) -> Permission {
+        let server = grant.server.clone();
+        if !grant.allows(tool) {
+            return Permission::Deny(tool_is_not("granted", "tool-not-granted", &server, tool));
+        }
+        let forbidden = |reason, why| {
+            let message = format!(
+                "the call of `{}` on server `{}` {why}",
+                shorten(tool, 128),
+                grant.server.id
+            );
+            CallError::refused("forbidden", reason, message)
+        };
+        let writes = if tier == SafetyTier::Write { self.writes } else { Writes::Send };
+        let needs_approval =
+            writes == Writes::Ask || server.rules(tool).approval == Approval::Always;
+        match approval {
+            Some(InterruptState::Accepted) => Permission::Allow(server),
+            Some(InterruptState::Declined) => {
+                Permission::Deny(forbidden("approval-declined", "was declined"))
+            }
+            Some(_) => Permission::Deny(forbidden(
+                "approval-expired",
+                "was not approved within `wait_timeout`",
+            )),
+            None if writes == Writes::Refuse => {
+                let why = "is a write, and this run's writes are refused";
+                Permission::LedgerOnly(server, forbidden("writes-refused", why))
+            }
+            None if !needs_approval => Permission::Allow(server),
+            None if self.can_wait => Permission::Ask(server),
+            None => {
+                let why = "needs approval, which only a pack's run can wait for";
+                Permission::LedgerOnly(server, forbidden("approval-required", why))
+            }
+        }
+    }
+}
+
+/// The rejection of a tool that is not granted, or not pinned.
+pub(super) fn tool_is_not(what: &str, reason: &str, server: &Server, tool: &str) -> CallError {
+    let message =
+        format!("the tool `{}` of server `{}` is not {what}", shorten(tool, 128), server.id);
+    CallError::refused("forbidden", reason, message)
+}
+
+fn check_resource(grant: &Grant, uri: &str) -> Result<(), CallError> {
+    let Server { id, profile, .. } = &*grant.server;
+    if !profile.reads_resources {
+        let message = format!("server `{id}` is {}, and so has no resources", profile.name);
+        return Err(CallError::refused("forbidden", "resources-rejected", message));
+    }
+    if !grant.resources {
+        let message = format!("the resources of server `{id}` are not granted");
+        return Err(CallError::refused("forbidden", "resources-not-granted", message));
+    }
+    check_length("URI", uri)
+}
+
+/// The longest tool name, idempotency key, cursor or resource URI.
+const MAX_NAME_SIZE: usize = 16 << 10;
+
+fn check_length(what: &str, text: &str) -> Result<(), CallError> {
+    if text.len() > MAX_NAME_SIZE {
+        Err(invalid("too-long", format!("the {what} is longer than 16 KiB")))
+    } else {
+        Ok(())
+    }
+}
+
+/// The call's arguments, if it is well formed.
+fn arguments_of(call: &ToolCall, max_size: usize) -> Result<Json, CallError> {
+    check_length("tool's name", &call.name)?;
+    match call.idempotency_key.as_deref() {
+        Some("") => {
+            return Err(invalid(
+                "empty-key",
+                "the idempotency key is empty; give one, or leave it out",
+            ));
+        }
+        key => check_length("idempotency key", key.unwrap_or_default())?,
+    }
+    let Some(text) = &call.arguments else { return Ok(Json::empty_object()) };
+    if text.len() > max_size {
+        return Err(invalid(
+            "arguments-too-large",
+            "the arguments are larger than `limits.arguments_size`",
+        ));
+    }
+    match Json::new(text.as_str()) {
+        Ok(arguments) if arguments.is_deeper_than(Json::MAX_DEPTH) => Err(invalid(
+            "arguments-too-deep",
+            format!("the arguments nest more than {} deep", Json::MAX_DEPTH),
+        )),
+        Ok(arguments) if arguments.is_object() => Ok(arguments),
+        Ok(_) => Err(invalid("arguments-not-object", "the arguments must be a JSON object")),
+        Err(why) => Err(invalid("arguments-not-object", format!("the arguments are {why}"))),
+    }
+}
+
+fn invalid(reason: &str, message: impl Into<String>) -> CallError {
+    CallError::refused("validation_error", reason, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::tenants::Tenant;
+    use serde_json::json;
+
+    const CONFIG: &str = r#"
+        [servers.bank]
+        url = "http://127.0.0.1:1/mcp"
+        tools.balance.safety_tier = "read"
+        tools.audit = { safety_tier = "read", approval = "always" }
+        tools.wire.approval = "always"
+        [servers.other]
+        url = "http://127.0.0.1:1/mcp"
+    "#;
+
+    fn policy() -> Policy {
+        let config = Config::from_toml(CONFIG, ".").unwrap();
+        let grants = r#"servers.bank.tools = ["balance", "audit", "wire", "pay"]"#;
+        let tenant = Tenant::from_toml(&config, "acme", grants).unwrap();
+        Policy {
+            principal: Principal::in_process(tenant.into()),
+            pack_servers: None,
+            writes: Writes::Send,
+            max_arguments_size: 100,
+            can_wait: true,
+        }
+    }
+
+    fn show(ruling: Ruling) -> String {
+        let reason = |error: CallError| match error {
+            CallError::Refused(failure) => failure.details.field::<String>("reason").unwrap(),
+            other => other.code().into(),
+        };
+        let permission = match ruling.permission {
+            Permission::Allow(_) => "allow".into(),
+            Permission::Ask(_) => "ask".into(),
+            Permission::LedgerOnly(_, error) => format!("ledger or {}", reason(error)),
+            Permission::Deny(error) => reason(error),
+        };
+        format!("{:?}: {permission}", ruling.tier)
+    }
+
+    fn rule(policy: &Policy, tool: &str, earlier: Earlier) -> String {
+        show(policy.rule(&Request::CallTool(ToolCall::new("bank", tool)), earlier))
+    }
+
+    fn rule_on_each(policy: Policy) -> [String; 4] {
+        ["balance", "audit", "pay", "wire"].map(|tool| rule(&policy, tool, Earlier::default()))
+    }
+
+    #[test]
+    fn the_tools_rules_and_the_runs_mode_decide() {
+        assert_eq!(
+            rule_on_each(policy()),
+            ["Read: allow", "Read: ask", "Write: allow", "Write: ask"]
+        );
+        assert_eq!(
+            rule_on_each(Policy { writes: Writes::Ask, ..policy() }),
+            ["Read: allow", "Read: ask", "Write: ask", "Write: ask"]
+        );
+        let refused = "Write: ledger or writes-refused";
+        assert_eq!(
+            rule_on_each(Policy { writes: Writes::Refuse, ..policy() }),
+            ["Read: allow", "Read: ask", refused, refused]
+        );
+        let [_, _, pay, wire] = rule_on_each(Policy { can_wait: false, ..policy() });
+        assert_eq!([pay, wire], ["Write: allow", "Write: ledger or approval-required"]);
+    }
+
+    #[test]
+    fn only_what_is_granted_and_listed_can_be_reached() {
+        let fresh = Earlier::default();
+        assert_eq!(rule(&policy(), "close", fresh), "Write: tool-not-granted");
+        let other = Request::CallTool(ToolCall::new("other", "pay"));
+        assert_eq!(show(policy().rule(&other, fresh)), "Read: not_found");
+        let listing_none = Policy { pack_servers: Some(Vec::new()), ..policy() };
+        assert_eq!(rule(&listing_none, "balance", fresh), "Read: not_found");
+        let resource = Request::ReadResource { server_id: "bank".into(), uri: "a:b".into() };
+        assert_eq!(show(policy().rule(&resource, fresh)), "Read: resources-not-granted");
+    }
+
+    #[test]
+    fn what_happened_before_a_resume_outranks_the_config() {
+        let after = |state| Earlier { was_write: true, approval: Some(state) };
+        assert_eq!(rule(&policy(), "wire", after(InterruptState::Accepted)), "Write: allow");
+        assert_eq!(
+            rule(&policy(), "pay", after(InterruptState::Declined)),
+            "Write: approval-declined"
+        );
+        assert_eq!(
+            rule(&policy(), "pay", after(InterruptState::Expired)),
+            "Write: approval-expired"
+        );
+        assert_eq!(
+            rule(&policy(), "balance", Earlier { was_write: true, approval: None }),
+            "Write: allow"
+        );
+        // An approval does not bring back a grant that was taken away.
+        assert_eq!(
+            rule(&policy(), "close", after(InterruptState::Accepted)),
+            "Write: tool-not-granted"
+        );
+    }
+
+    #[test]
+    fn a_malformed_call_is_denied_and_is_no_write() {
+        let pay = || ToolCall::new("bank", "pay");
+        for (call, reason) in [
+            (pay().arguments(json!([])), "arguments-not-object"),
+            (ToolCall { arguments: Some("{".into()), ..pay() }, "arguments-not-object"),
+            (pay().arguments(json!({ "text": "x".repeat(100) })), "arguments-too-large"),
+            (pay().idempotency_key(""), "empty-key"),
+            (pay().idempotency_key("k".repeat(MAX_NAME_SIZE + 1)), "too-long"),
+        ] {
+            let ruling = policy().rule(&Request::CallTool(call), Earlier::default());
+            assert_eq!(show(ruling), format!("Read: {reason}"));
+        }
+    }
+}

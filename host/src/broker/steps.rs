@@ -1,0 +1,298 @@
+//! [`Broker`]: answers a run's requests, step by step.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::context::{Dispatched, RunContext};
+use super::dispatcher::Dispatcher;
+use super::gathered::{Answered, Gathered};
+use super::observer::{AnswerSource, Event};
+use super::planner::{Plan, PlannedCall, Planner};
+use crate::calls::{Answer, CallError, Halt, Level, LogLine, Request, RunError};
+use crate::config::Limits;
+use crate::error::Result;
+use crate::journal::{Negotiation, Recorded, RunClock, Summary};
+use crate::json::Json;
+use crate::sandbox::Services;
+use crate::sync::lock;
+use crate::text::shorten;
+use crate::time::{Deadline, millis, now_ms};
+use crate::tools::mcp_tool_id;
+
+/// How many calls of one batch are in flight at once.
+const BATCH_WIDTH: usize = 64;
+/// Before a sleep this long, the journal is made durable.
+const LONG_SLEEP_MS: u64 = 100;
+
+/// All that one running pack can reach. A step is one call, or the calls of one batch.
+pub(crate) struct Broker {
+    run: Arc<RunContext>,
+    dispatcher: Dispatcher,
+    limits: Limits,
+    state: Mutex<State>,
+}
+
+struct State {
+    planner: Planner,
+    clock: RunClock,
+    calls: usize,
+    journal_bytes: usize,
+    /// Those that the journal has been told of.
+    negotiations: HashSet<Negotiation>,
+    log: Vec<LogLine>,
+}
+
+#[async_trait::async_trait]
+impl Services for Broker {
+    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let calls = self.plan(requests)?;
+        self.flush_journal_before(&calls).await?;
+        let mut gathered = Gathered::new(calls.len(), self.limits.memory);
+        match &calls[..] {
+            [only] => gathered.add(0, self.answer(only).await)?,
+            batch => Box::pin(self.answer_batch(batch, &mut gathered)).await?,
+        }
+        self.end_step(calls, &gathered)?;
+        if !gathered.waits.is_empty() {
+            gathered.waits.sort_by_key(|wait| wait.slot);
+            return Err(Halt::Waiting(gathered.waits));
+        }
+        Ok(gathered.answers.into_iter().flatten().map(|answered| answered.answer).collect())
+    }
+
+    fn now_ms(&self) -> u64 {
+        lock(&self.state).clock.now()
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        let is_repeat = lock(&self.state).planner.replayer.is_repeating();
+        if !is_repeat {
+            self.run.notify(Event::Log { level, message });
+        }
+        lock(&self.state).log.push(LogLine { level, message: message.to_owned() });
+    }
+}
+
+impl Broker {
+    pub(super) fn new(
+        planner: Planner,
+        dispatcher: Dispatcher,
+        clock: RunClock,
+        limits: Limits,
+    ) -> Self {
+        let state = State {
+            planner,
+            clock,
+            calls: 0,
+            journal_bytes: 0,
+            negotiations: HashSet::new(),
+            log: Vec::new(),
+        };
+        Self { run: dispatcher.run.clone(), dispatcher, limits, state: Mutex::new(state) }
+    }
+
+    /// The run's `wall_time`, which stands still while it waits for the store or a person.
+    pub(crate) fn wall_time(&self) -> Deadline {
+        self.run.wall_time.clone()
+    }
+
+    pub(crate) fn take_log(&self) -> Vec<LogLine> {
+        std::mem::take(&mut lock(&self.state).log)
+    }
+
+    /// Fails if the pack has ended short of where its journal does.
+    pub(crate) fn check_ended(&self) -> Result<(), RunError> {
+        lock(&self.state).planner.replayer.check_ended()
+    }
+
+    pub(crate) fn has_writes_in_flight(&self) -> bool {
+        !self.dispatcher.writes.is_empty()
+    }
+
+    /// Waits until every write in flight is recorded.
+    pub(crate) async fn drain_writes(&self) {
+        self.dispatcher.writes.close();
+        self.dispatcher.writes.wait().await;
+    }
+
+    fn plan(&self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
+        let mut state = lock(&self.state);
+        state.calls += requests.len();
+        if state.calls > self.limits.calls {
+            let what = format!("made more than {} calls", self.limits.calls);
+            return Err(RunError::over_limit("sandbox_invocation_error", "calls", what).into());
+        }
+        state.planner.plan(requests)
+    }
+
+    /// A lone write needs no flush, since its claim carries the journal.
+    async fn flush_journal_before(&self, calls: &[PlannedCall]) -> Result<()> {
+        let Some(handle) = &self.run.handle else { return Ok(()) };
+        let writes = calls.iter().filter_map(PlannedCall::intent).count();
+        let is_long_sleep = matches!(calls[0].plan, Plan::Sleep { ms } if ms >= LONG_SLEEP_MS);
+        // Each claim of a batch would otherwise carry the whole buffer.
+        if writes > 1 || is_long_sleep || handle.needs_flush() {
+            self.run.wall_time.excluding(handle.flush()).await?;
+        } else if writes == 0 {
+            handle.flush_in_background(&self.run.shutdown);
+        }
+        Ok(())
+    }
+
+    /// Calls with one key take turns, and none follows one that waits for a person.
+    async fn answer_batch(
+        &self,
+        calls: &[PlannedCall],
+        gathered: &mut Gathered,
+    ) -> Result<(), Halt> {
+        let mut last_with_key = HashMap::new();
+        let mut followers = vec![None; calls.len()];
+        let mut turn = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            match call.intent().and_then(|intent| last_with_key.insert(&intent.effect_id, index)) {
+                Some(earlier) => followers[earlier] = Some(index),
+                None => turn.push(index),
+            }
+        }
+        while !turn.is_empty() {
+            let answer = |index: usize| async move { (index, self.answer(&calls[index]).await) };
+            let mut pending =
+                stream::iter(std::mem::take(&mut turn)).map(answer).buffer_unordered(BATCH_WIDTH);
+            while let Some((index, outcome)) = pending.next().await {
+                turn.extend(followers[index].filter(|_| outcome.is_ok()));
+                gathered.add(index, outcome)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, planned: &PlannedCall) -> Result<Answered, Halt> {
+        let request = &planned.request;
+        let start = Instant::now();
+        let Dispatched { answer, source } = match &planned.plan {
+            Plan::Replay(recorded) => {
+                Dispatched { answer: recorded.answer.clone(), source: AnswerSource::Journal }
+            }
+            Plan::Sleep { ms } => {
+                self.run.notify(Event::CallStarted(request));
+                let left = lock(&self.state).clock.left_of_sleep(*ms, now_ms());
+                tokio::time::sleep(Duration::from_millis(left)).await;
+                Dispatched::live(Ok(Value::Null.into()))
+            }
+            Plan::Dispatch(call) => {
+                self.run.notify(Event::CallStarted(request));
+                self.dispatcher.dispatch(planned, call).instrument(call_span(planned)).await?
+            }
+        };
+        let took = match &planned.plan {
+            Plan::Replay(recorded) => recorded.took,
+            _ => start.elapsed(),
+        };
+        self.run.notify(Event::CallFinished { request, answer: &answer, source, took });
+        Ok(Answered { answer, took })
+    }
+
+    /// Moves the clock, and journals what is new. A call that waits is journaled with no answer.
+    fn end_step(&self, calls: Vec<PlannedCall>, gathered: &Gathered) -> Result<(), Halt> {
+        let mut state = lock(&self.state);
+        move_clock(&mut state.clock, &calls);
+
+        state.journal_bytes += gathered.answer_bytes;
+        state.journal_bytes += calls.iter().map(|call| call.entry.size()).sum::<usize>();
+        if state.journal_bytes > self.limits.journal_size {
+            let what = "sent and received too many bytes";
+            return Err(
+                RunError::over_limit("sandbox_invocation_error", "journal_size", what).into()
+            );
+        }
+
+        let mut answered_writes = Vec::new();
+        let mut entries = Vec::new();
+        for (PlannedCall { request, mut entry, plan }, answered) in
+            calls.into_iter().zip(&gathered.answers)
+        {
+            if let Some(Answered { answer: Ok(_) | Err(CallError::Mcp(_)), .. }) = answered {
+                answered_writes.extend(entry.effect_id.clone());
+            }
+            if !matches!(plan, Plan::Replay(_)) {
+                entry.recorded =
+                    answered.as_ref().map(|answered| self.record(&mut state, &request, answered));
+                entries.push(entry);
+            }
+        }
+        state.planner.end_step(answered_writes);
+        if let Some(handle) = &self.run.handle {
+            handle.record(entries);
+        }
+        Ok(())
+    }
+
+    fn record(&self, state: &mut State, request: &Request, answered: &Answered) -> Recorded {
+        let Answered { answer, took } = answered;
+        let tool_id = match request {
+            Request::CallTool(call) => {
+                Some(mcp_tool_id(&shorten(&call.server_id, 128), &shorten(&call.name, 256)))
+            }
+            _ => None,
+        };
+        let failed = match answer {
+            Ok(result) => tool_id.is_some() && result.field("isError") == Some(true),
+            Err(_) => true,
+        };
+        let negotiation = self
+            .dispatcher
+            .negotiation(request, answer)
+            .filter(|found| !state.negotiations.contains(found));
+        state.negotiations.extend(negotiation.clone());
+        let summary = Summary { tool_id, failed, took_ms: millis(*took), negotiation };
+        Recorded {
+            answer: answer.clone(),
+            clock: state.clock.now(),
+            took: *took,
+            summary: Json::of(&summary),
+        }
+    }
+}
+
+fn move_clock(clock: &mut RunClock, calls: &[PlannedCall]) {
+    let mut recorded = None;
+    let mut is_live = false;
+    let mut slept = 0;
+    for call in calls {
+        match &call.plan {
+            Plan::Replay(replayed) => recorded = recorded.max(Some(replayed.clock)),
+            Plan::Sleep { ms } => {
+                is_live = true;
+                slept = *ms;
+            }
+            Plan::Dispatch(_) => is_live = true,
+        }
+    }
+    match recorded {
+        Some(recorded) if !is_live => clock.end_replayed_step(recorded),
+        _ => clock.end_live_step(recorded, slept, now_ms()),
+    }
+}
+
+/// It names the call, and holds no arguments.
+fn call_span(call: &PlannedCall) -> tracing::Span {
+    let tool = match &call.request {
+        Request::CallTool(tool) => Some(shorten(&tool.name, 128)),
+        _ => None,
+    };
+    tracing::info_span!(
+        "call",
+        step = call.entry.step,
+        server = call.request.server_id().map(|id| shorten(id, 128)).as_deref(),
+        tool = tool.as_deref(),
+        effect = call.entry.effect_id,
+    )
+}

@@ -1,0 +1,113 @@
+//! One MCP server, as the operator described it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use url::Url;
+
+use super::endpoint::{Endpoint, is_insecure};
+use super::names::check_id;
+use super::profile::{Profile, ProfileName};
+use super::revision::Revision;
+use super::secret::Secret;
+use super::server_entry::{Elicitation, OnUnknown, ServerEntry};
+use super::tool_rules::ToolRules;
+use super::units::or_seconds;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Server {
+    pub id: String,
+    pub endpoint: Endpoint,
+    /// Where secret files and commands are looked for.
+    pub folder: PathBuf,
+    pub profile: Profile,
+    pub elicitation: Elicitation,
+    pub minimum_revision: Revision,
+    pub timeout: Duration,
+    pub connect_timeout: Duration,
+    pub input_timeout: Duration,
+    pub wait_timeout: Duration,
+    pub on_unknown: OnUnknown,
+    pub idle_timeout: Duration,
+    pub max_rounds: usize,
+    pub max_reply_size: usize,
+    pub max_json_depth: usize,
+    pub max_pages: usize,
+    pub max_tools: usize,
+    pub max_in_flight: usize,
+    pub tools: BTreeMap<String, ToolRules>,
+    /// What all the above was made from, for grants and `--server` to vary.
+    entry: ServerEntry,
+}
+
+impl Server {
+    /// Checks a table, and fills in its defaults.
+    pub(super) fn new(id: &str, entry: ServerEntry, folder: &Path) -> Result<Self, String> {
+        check_id(id)?;
+        let endpoint = entry.endpoint(folder)?;
+        // Whoever is on the path to an unauthenticated peer could force a downgrade.
+        let is_exposed = matches!(&endpoint, Endpoint::Http(http) if is_insecure(&http.url));
+        let is_strict = entry.profile == ProfileName::Strict;
+        let floor = if is_strict || is_exposed { Revision::MODERN } else { Revision::V20241105 };
+        Ok(Self {
+            id: id.to_owned(),
+            endpoint,
+            folder: folder.to_owned(),
+            profile: entry.profile.profile(),
+            elicitation: entry.elicitation,
+            minimum_revision: entry.minimum_revision.unwrap_or(floor),
+            timeout: or_seconds(entry.timeout, 30),
+            connect_timeout: or_seconds(entry.connect_timeout, 10),
+            input_timeout: or_seconds(entry.input_timeout, 600),
+            wait_timeout: or_seconds(entry.wait_timeout, 7 * 86_400),
+            on_unknown: entry.on_unknown,
+            idle_timeout: or_seconds(entry.idle_timeout, 300),
+            max_rounds: entry.max_rounds.map_or(4, |set| set.0),
+            max_reply_size: entry.max_reply_size.map_or(16 << 20, |set| set.0),
+            max_json_depth: entry.max_json_depth.map_or(128, |set| set.0),
+            max_pages: entry.max_pages.map_or(100, |set| set.0),
+            max_tools: entry.max_tools.map_or(10_000, |set| set.0),
+            max_in_flight: entry.max_in_flight.map_or(256, |set| set.0),
+            tools: entry.tools.clone(),
+            entry,
+        })
+    }
+
+    /// A tool that is not classified is a write.
+    pub(crate) fn rules(&self, tool: &str) -> ToolRules {
+        self.tools.get(tool).copied().unwrap_or_default()
+    }
+
+    /// How long the host may take to answer the questions of one input round.
+    pub(crate) fn longest_round(&self) -> Duration {
+        if self.elicitation == Elicitation::Ask { self.input_timeout } else { self.timeout }
+    }
+
+    /// The server as it would be under the strict profile.
+    pub(crate) fn as_strict(&self) -> Result<Self, String> {
+        let entry = ServerEntry { profile: ProfileName::Strict, ..self.entry.clone() };
+        Self::new(&self.id, entry, &self.folder)
+    }
+
+    pub(super) fn entry(&self) -> &ServerEntry {
+        &self.entry
+    }
+
+    pub(super) fn ad_hoc(id: &str, url: &str, folder: &Path) -> Result<Self, String> {
+        Self::new(id, ServerEntry { url: Some(Secret::new(url)), ..ServerEntry::default() }, folder)
+    }
+
+    pub(super) fn at_url(&self, url: &str) -> Result<Self, String> {
+        let mut entry = self.entry.clone();
+        let same_origin = matches!(
+            (&self.endpoint, Url::parse(url)),
+            (Endpoint::Http(old), Ok(new)) if old.url.origin() == new.origin()
+        );
+        if !same_origin {
+            entry.forget_endpoint();
+        }
+        entry.url = Some(Secret::new(url));
+        Self::new(&self.id, entry, &self.folder)
+    }
+}

@@ -1,0 +1,220 @@
+//! [`Config`]: everything that the files say, checked and with its defaults.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toml::Spanned;
+
+use super::document::Document;
+use super::file::File;
+use super::grant::Grant;
+use super::limits::Limits;
+use super::mcp_json;
+use super::mcp_json::{Imported, SkippedServer};
+use super::names::{absolute, folder_of};
+use super::server::Server;
+use super::servers::Servers;
+use super::service::{ServiceConfig, check_keys};
+use super::store::{StoreLocation, locate_store};
+use super::tenant::{TenantConfig, TenantEntry, WrittenBy, settings_as_json};
+use super::units::{Size, or_seconds};
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::text;
+
+/// The one tenant of a config that names none.
+pub(crate) const LOCAL_TENANT: &str = "local";
+
+/// The most text that a tenant may write about itself.
+const MAX_UNTRUSTED_SIZE: usize = 1 << 20;
+
+/// A validated `packhost.toml`.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The folder that relative paths start from.
+    pub(crate) folder: PathBuf,
+    pub(crate) store: StoreLocation,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) lease: Duration,
+    /// `None` purges nothing.
+    pub(crate) retention: Option<Duration>,
+    pub(crate) store_timeout: Duration,
+    pub(crate) drain_timeout: Duration,
+    pub(crate) max_runs: u32,
+    /// For all runs together.
+    pub(crate) max_memory: usize,
+    pub(crate) max_processes: usize,
+    pub(crate) packs: Vec<PathBuf>,
+    pub(crate) workflows: BTreeMap<String, String>,
+    pub(crate) limits: Limits,
+    pub(crate) settings: BTreeMap<String, Json>,
+    pub(crate) servers: Servers,
+    /// Empty if there is only the local tenant.
+    pub(crate) tenants: BTreeMap<String, TenantConfig>,
+    /// Servers that were added after the file was read. Every tenant has them.
+    pub(crate) added_servers: Vec<String>,
+    /// Configured servers that were pointed at another URL afterwards.
+    pub(crate) repointed_servers: Vec<String>,
+    pub(crate) service: ServiceConfig,
+}
+
+impl Config {
+    /// Reads a config file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = text::read_file(path).map_err(|why| error!(Config, "{why}"))?;
+        Self::parse(&text, &path.display().to_string(), folder_of(path)?)
+    }
+
+    /// Reads a config from text. Its relative paths start from `folder`. Every key has a
+    /// default, so empty text is a config.
+    pub fn from_toml(text: &str, folder: impl AsRef<Path>) -> Result<Self> {
+        Self::parse(text, "packhost.toml", absolute(&folder.as_ref().join("."))?)
+    }
+
+    /// Adds an HTTP server for every tenant, or points a configured one at another URL.
+    /// A configured server keeps its rules, but its credentials stay with their origin.
+    pub fn add_server(&mut self, id: &str, url: &str) -> Result<()> {
+        let about = |why| error!(Config, "server `{id}`: {why}");
+        let repoint = |server: &mut Arc<Server>| {
+            *server = Arc::new(server.at_url(url).map_err(about)?);
+            Result::Ok(())
+        };
+        let Some(configured) = self.servers.by_id.get_mut(id) else {
+            self.add(Server::ad_hoc(id, url, &self.folder).map_err(about)?);
+            return Ok(());
+        };
+        repoint(configured)?;
+        self.repointed_servers.push(id.to_owned());
+        let mut grants = self.tenants.values_mut().filter_map(|tenant| tenant.grants.get_mut(id));
+        grants.try_for_each(|grant| repoint(&mut grant.server))
+    }
+
+    /// Adds the servers of an `mcp.json` file from Claude Desktop, Claude Code, Cursor or
+    /// VS Code, for every tenant. See [`Config::skipped_servers`] for those left out.
+    pub fn add_mcp_config(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let imported = mcp_json::read(path.as_ref())?;
+        self.servers.skipped.extend(imported.skipped);
+        for (id, entry) in imported.entries {
+            let server = if self.servers.by_id.contains_key(&id) {
+                Err("the config has a server with this id, which is used instead".to_owned())
+            } else {
+                Server::new(&id, entry, &self.folder)
+            };
+            match server {
+                Ok(server) => self.add(server),
+                Err(reason) => self.servers.skipped.push(SkippedServer::new(id, reason)),
+            }
+        }
+        Ok(())
+    }
+
+    /// The entries of `mcp.json` files that cannot be used, each with its reason.
+    pub fn skipped_servers(&self) -> &[SkippedServer] {
+        &self.servers.skipped
+    }
+
+    fn add(&mut self, server: Server) {
+        let server = self.servers.insert(server);
+        for tenant in self.tenants.values_mut() {
+            tenant.grants.insert(server.id.clone(), Grant::whole(server.clone()));
+        }
+        self.added_servers.push(server.id.clone());
+    }
+
+    /// Reads what would stand under `[tenants.<name>]`.
+    pub(crate) fn read_tenant(
+        &self,
+        name: &str,
+        text: &str,
+        written_by: WrittenBy<'_>,
+    ) -> Result<TenantConfig> {
+        let document = Document { text, name };
+        if matches!(written_by, WrittenBy::Tenant { .. }) && text.len() > MAX_UNTRUSTED_SIZE {
+            return Err(document.error(None, "it is larger than 1 MiB"));
+        }
+        let entry: TenantEntry = document.parse()?;
+        let name = Spanned::new(0..0, name.to_owned());
+        let tenant = entry.validate(&name, written_by, &self.servers, self.limits, &document)?;
+        let keys: Vec<_> = tenant.keys.iter().collect();
+        check_keys(&keys, &self.service.operators).map_err(|why| document.error(None, why))?;
+        Ok(tenant)
+    }
+
+    fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Self> {
+        let document = Document { text, name };
+        let file: File = document.parse()?;
+        let store = match file.store {
+            None => StoreLocation::Sqlite(folder.join(".packhost/store.db")),
+            Some(store) => locate_store(store.get_ref(), file.store_ca_file, &folder)
+                .map_err(|why| document.error(Some(store.span()), format!("`store`: {why}")))?,
+        };
+        let imported = match file.mcp_config {
+            Some(path) => mcp_json::read(&folder.join(path))?,
+            None => Imported::default(),
+        };
+        let servers = Servers::read(file.servers, imported, &folder, &document)?;
+        let limits = file.limits.over(Limits::default());
+
+        if file.tenants.as_ref().is_some_and(BTreeMap::is_empty) {
+            return Err(
+                document.error(None, "`[tenants]` is empty; add a tenant, or remove the table")
+            );
+        }
+        let mut tenants = BTreeMap::new();
+        for (name, entry) in file.tenants.unwrap_or_default() {
+            let tenant = entry.validate(&name, WrittenBy::Operator, &servers, limits, &document)?;
+            tenants.insert(name.into_inner(), tenant);
+        }
+        let keys: Vec<_> = tenants.values().flat_map(|tenant| &tenant.keys).collect();
+        check_keys(&keys, &file.operators).map_err(|why| document.error(None, why))?;
+
+        let size = |set: Option<Size>, default| set.map_or(default, |set| set.0);
+        let service = ServiceConfig {
+            listen: file.listen.unwrap_or(([127, 0, 0, 1], 7420).into()),
+            allowed_hosts: file.allowed_hosts,
+            allowed_origins: file.allowed_origins,
+            max_request_size: size(file.max_request_size, 8 << 20),
+            request_timeout: or_seconds(file.request_timeout, 30),
+            max_upload_size: size(file.max_upload_size, 64 << 20),
+            compile_time: or_seconds(file.compile_time, 120),
+            compile_memory: size(file.compile_memory, 4 << 30),
+            operators: file.operators,
+        };
+        Ok(Self {
+            service,
+            store,
+            cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
+            lease: or_seconds(file.lease, 30),
+            retention: Some(or_seconds(file.retention, 14 * 86_400)),
+            store_timeout: or_seconds(file.store_timeout, 30),
+            drain_timeout: or_seconds(file.drain_timeout, 40),
+            max_runs: file.max_runs.map_or(1000, |set| set.0 as u32),
+            max_memory: size(file.max_memory, 8 << 30),
+            max_processes: file.max_processes.map_or(128, |set| set.0),
+            packs: file.packs.iter().map(|path| folder.join(path)).collect(),
+            workflows: file.workflows,
+            limits,
+            settings: settings_as_json(file.settings),
+            servers,
+            tenants,
+            added_servers: Vec::new(),
+            repointed_servers: Vec::new(),
+            folder,
+        })
+    }
+
+    pub(crate) fn lock_file(&self) -> PathBuf {
+        self.folder.join("packhost.lock")
+    }
+}
+
+/// Compiled packs run as native code, so they are kept apart from any project folder,
+/// which may have come from a stranger.
+fn user_cache() -> Option<PathBuf> {
+    let named =
+        |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("packhost"))
+}

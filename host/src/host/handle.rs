@@ -1,0 +1,208 @@
+//! [`Host`] and its builder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::check;
+use super::check::Finding;
+use super::parts::{Extensions, Parts};
+use super::tenant::TenantHost;
+use crate::broker::{Elicitor, Observer};
+use crate::config::{Config, LOCAL_TENANT};
+use crate::error::{Result, error};
+use crate::mcp::{ToolProvider, Vault};
+use crate::packs::{Loader, Pack, PackDirectory};
+use crate::run_state::HostKind;
+use crate::runs::Adopter;
+use crate::store::Store;
+use crate::tenants::{ApiKey, PackSource, Principal, Tenants, find_key};
+
+/// Runs packs and calls tools, for any number of tenants at once. Cloning is cheap.
+///
+/// It needs a Tokio runtime. Call [`Host::shutdown`] before the process ends.
+#[derive(Clone)]
+pub struct Host(Arc<Parts>);
+
+impl Host {
+    /// A host with this config. The store is opened when it is first needed.
+    pub async fn new(config: Config) -> Result<Self> {
+        Self::builder(config).build().await
+    }
+
+    /// For a host with an observer, an elicitor, a vault, providers or tenants of its own.
+    pub fn builder(config: Config) -> HostBuilder {
+        HostBuilder { config, kind: HostKind::Library, extensions: Extensions::default() }
+    }
+
+    /// The host as one tenant may use it. A config with no `[tenants]` has one, `local`.
+    pub async fn tenant(&self, name: &str) -> Result<TenantHost> {
+        self.tenant_for(name, None).await
+    }
+
+    /// Every tenant.
+    pub async fn tenants(&self) -> Result<Vec<TenantHost>> {
+        let tenants = self.0.tenants.all().await?.into_iter();
+        Ok(tenants
+            .map(|tenant| TenantHost::new(self.0.clone(), Principal::in_process(tenant)))
+            .collect())
+    }
+
+    /// Compiles a component, or finds it in the cache, and reads what it says about itself.
+    ///
+    /// It is compiled in this process and gets the config's `[settings]`, so it must be the
+    /// operator's choice. For a tenant's own, use [`TenantHost::upload`].
+    pub async fn load_pack(&self, component: impl Into<Arc<[u8]>>) -> Result<Pack> {
+        self.0.loader.load(component.into(), self.config().limits, PackSource::Operator).await
+    }
+
+    /// Like [`Host::load_pack`], from a file.
+    pub async fn load_pack_file(&self, path: impl AsRef<Path>) -> Result<Pack> {
+        self.0.loader.load_file(path.as_ref(), self.config().limits).await
+    }
+
+    /// The packs that the config lists, loaded on first use.
+    pub async fn packs(&self) -> Result<&[Pack]> {
+        self.0.packs.configured().await
+    }
+
+    /// Tries the store, the configured packs, and the servers as these tenants reach them.
+    /// No tool is called.
+    pub async fn check(&self, tenants: &[TenantHost]) -> Vec<Finding> {
+        let tenants: Vec<_> = tenants.iter().map(|tenant| &*tenant.principal().tenant).collect();
+        check::everything(&self.0, &tenants).await
+    }
+
+    /// Stops every run where it is, so that it can be resumed, waits for the writes in
+    /// flight to be recorded, and then ends sessions and child processes.
+    ///
+    /// A write gets its server's `timeout`; a store that is down gets `drain_timeout`.
+    pub async fn shutdown(&self) {
+        self.0.shutdown.drain(self.config().drain_timeout).await;
+        tokio::join!(self.0.upstreams.shutdown(), self.0.store.close());
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn loader(&self) -> &Loader {
+        &self.0.loader
+    }
+
+    pub(crate) fn pack_directory(&self) -> &PackDirectory {
+        &self.0.packs
+    }
+
+    /// `None` if it is nobody's key.
+    pub(crate) async fn authenticate(&self, key: &str) -> Result<Option<ApiKey>> {
+        let sha256 = Sha256::digest(key).into();
+        match find_key(&self.config().service.operators, &sha256) {
+            Some(operator) => Ok(Some(ApiKey::Operator { name: operator.name.clone() })),
+            None => Ok(self.0.tenants.key(&sha256).await?.map(ApiKey::Tenant)),
+        }
+    }
+
+    /// The host as the holder of `key` may use it, acting as this tenant.
+    pub(crate) async fn tenant_for(&self, name: &str, key: Option<ApiKey>) -> Result<TenantHost> {
+        let tenant = self.0.tenants.tenant(name).await?;
+        let tenant = tenant.ok_or_else(|| error!(NotFound, "there is no tenant `{name}`"))?;
+        Ok(TenantHost::new(self.0.clone(), Principal { tenant, key }))
+    }
+
+    /// The tenant that an operator acts as without naming one.
+    pub(crate) fn sole_tenant(&self) -> Option<&str> {
+        let mut names = self.config().tenants.keys();
+        match (names.next(), names.next()) {
+            _ if self.0.has_own_tenants => None,
+            (None, _) => Some(LOCAL_TENANT),
+            (Some(only), None) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The runs that this process is executing or has queued.
+    pub(crate) fn held_runs(&self) -> usize {
+        self.0.held.count()
+    }
+
+    pub(crate) fn adopter(&self) -> Adopter {
+        Adopter::new(self.0.resumer.clone(), self.0.quotas.clone(), self.0.tenants.clone())
+    }
+}
+
+/// A [`Host`] with more than a config.
+#[must_use]
+pub struct HostBuilder {
+    config: Config,
+    kind: HostKind,
+    extensions: Extensions,
+}
+
+impl HostBuilder {
+    /// Watches every run and call.
+    pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.extensions.observers.embedders = Some(observer);
+        self
+    }
+
+    /// Answers the questions of servers that a run cannot be parked for.
+    pub fn elicitor(mut self, elicitor: Arc<dyn Elicitor>) -> Self {
+        self.extensions.elicitor = Some(elicitor);
+        self
+    }
+
+    /// Holds the secrets that the config names as `{ vault = "NAME" }`.
+    pub fn vault(mut self, vault: Arc<dyn Vault>) -> Self {
+        self.extensions.vault = Some(vault);
+        self
+    }
+
+    /// Keeps tenants and their keys somewhere other than the config.
+    pub fn tenants(mut self, tenants: Arc<dyn Tenants>) -> Self {
+        self.extensions.tenants = Some(tenants);
+        self
+    }
+
+    /// The `packhost` binary, of this release, that compiles uploads in a child process.
+    pub fn compiler(mut self, program: impl Into<PathBuf>) -> Self {
+        self.extensions.compiler = Some(program.into());
+        self
+    }
+
+    /// Supplies the tools of a server that the config declares with `provider = true`.
+    pub fn provider(
+        mut self,
+        server_id: impl Into<String>,
+        provider: Arc<dyn ToolProvider>,
+    ) -> Self {
+        self.extensions.providers.insert(server_id.into(), provider);
+        self
+    }
+
+    pub(crate) fn for_service(mut self, metrics: Arc<dyn Observer>) -> Self {
+        self.extensions.observers.metrics = Some(metrics);
+        self.kind = HostKind::Service;
+        self
+    }
+
+    /// A host for one command, which verifies a strict server only if it uses it.
+    pub(crate) fn for_command(mut self) -> Self {
+        // Setting up a pool costs time for each place in it.
+        const RUNS_OF_A_COMMAND: u32 = 8;
+        self.config.max_runs = self.config.max_runs.min(RUNS_OF_A_COMMAND);
+        self.kind = HostKind::CommandLine;
+        self
+    }
+
+    /// Reads the lock file, and starts to verify the strict servers in the background.
+    pub async fn build(self) -> Result<Host> {
+        Ok(Host(Arc::new(Parts::new(self.config, self.kind, self.extensions).await?)))
+    }
+}

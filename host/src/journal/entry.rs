@@ -1,0 +1,53 @@
+//! One line of a journal.
+
+use std::time::Duration;
+
+use crate::calls::{Answer, Request, answer_size};
+use crate::error::{Result, error};
+use crate::json::Json;
+
+/// Names how steps are counted and how keys, clocks and random bytes are derived. A release
+/// that changes any of that must still resume runs of the earlier versions.
+pub(crate) const JOURNAL_VERSION: u64 = 1;
+
+/// One request of a run. The calls of a batch share a step.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub step: u64,
+    pub slot: u64,
+    /// A [`Request`].
+    pub request: Json,
+    /// Set for a write.
+    pub effect_id: Option<String>,
+    /// `None` while this is only the intent to write.
+    pub recorded: Option<Recorded>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Recorded {
+    pub answer: Answer,
+    /// The run's clock after the step.
+    pub clock: u64,
+    pub took: Duration,
+    /// What the run's events say of it, which is small and holds no content.
+    pub summary: Json,
+}
+
+impl Entry {
+    /// A request that has no answer yet.
+    pub(crate) fn new(step: u64, slot: u64, request: &Request) -> Self {
+        Self { step, slot, request: Json::of(request), effect_id: None, recorded: None }
+    }
+
+    pub(crate) fn request(&self) -> Result<Request> {
+        self.request
+            .parse()
+            .map_err(|_| error!(Store, "the store holds a record that this release cannot read"))
+    }
+
+    /// The bytes of its request and its answer.
+    pub(crate) fn size(&self) -> usize {
+        let answer = self.recorded.as_ref().map(|recorded| answer_size(&recorded.answer));
+        self.request.as_str().len() + answer.unwrap_or(0)
+    }
+}

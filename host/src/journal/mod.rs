@@ -1,0 +1,13 @@
+//! A run's journal: every request that it made, and the answer that it saw. No I/O.
+
+mod buffer;
+mod clock;
+mod entry;
+mod replayer;
+mod summary;
+
+pub(crate) use buffer::JournalBuffer;
+pub(crate) use clock::RunClock;
+pub(crate) use entry::{Entry, JOURNAL_VERSION, Recorded};
+pub(crate) use replayer::{Replayed, Replayer};
+pub(crate) use summary::{Negotiation, Summary};

@@ -1,0 +1,185 @@
+//! [`Replayer`].
+
+use std::collections::VecDeque;
+
+use super::entry::{Entry, Recorded};
+use crate::calls::{Halt, Request, RunError};
+use crate::text::shorten;
+
+/// Matches the requests of a run that is executed again with those that its journal has.
+#[derive(Default)]
+pub(crate) struct Replayer {
+    /// What has not been replayed yet, in order.
+    entries: VecDeque<Entry>,
+    /// Nothing may be added: a request that the journal lacks is a divergence.
+    is_closed: bool,
+    next_step: u64,
+}
+
+/// What the journal knows of one request.
+#[derive(Debug)]
+pub(crate) enum Replayed {
+    /// The run had this answer before.
+    Answered(Recorded),
+    /// The run made the request and was stopped. It may be a write that was sent.
+    Begun,
+    /// The run has not come this far before.
+    New,
+}
+
+impl Replayer {
+    /// For a run that goes on live where its journal ends.
+    pub(crate) fn resuming(entries: Vec<Entry>) -> Self {
+        Self { entries: entries.into(), ..Self::default() }
+    }
+
+    /// For a run that may make no request beyond its journal.
+    pub(crate) fn closed(entries: Vec<Entry>) -> Self {
+        Self { is_closed: true, ..Self::resuming(entries) }
+    }
+
+    /// Gives each request of the next step its entry, without an answer, and what is known of it.
+    /// Fails as `replay_diverged` if the journal has other requests.
+    pub(crate) fn step(&mut self, requests: &[Request]) -> Result<Vec<(Entry, Replayed)>, Halt> {
+        let step = self.next_step;
+        self.next_step += 1;
+        let new = |(slot, request)| (Entry::new(step, slot, request), Replayed::New);
+        let mut slots: Vec<_> = (0..).zip(requests).map(new).collect();
+
+        while let Some(mut entry) = self.entries.pop_front_if(|entry| entry.step == step) {
+            let slot = entry.slot as usize;
+            let before = entry.request()?;
+            if requests.get(slot) != Some(&before) {
+                return Err(diverged(step, requests.get(slot), Some(&before)).into());
+            }
+            let replayed = entry.recorded.take().map_or(Replayed::Begun, Replayed::Answered);
+            slots[slot] = (entry, replayed);
+        }
+
+        // The run got past this step, so it had every answer of it.
+        if self.is_closed || self.has_more() {
+            let unanswered =
+                slots.iter().position(|(_, replayed)| !matches!(replayed, Replayed::Answered(_)));
+            if let Some(slot) = unanswered {
+                return Err(diverged(step, requests.get(slot), None).into());
+            }
+        }
+        Ok(slots)
+    }
+
+    /// Whether the run is still short of where it had come before.
+    pub(crate) fn has_more(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
+    /// Whether what the run does now was already shown to its observers by an earlier execution.
+    pub(crate) fn is_repeating(&self) -> bool {
+        !self.is_closed && self.has_more()
+    }
+
+    /// Fails if the pack has ended with calls of the journal not made.
+    pub(crate) fn check_ended(&self) -> Result<(), RunError> {
+        if self.has_more() {
+            let message = "the pack ended before it had made all the calls in the journal";
+            return Err(RunError::new("replay_diverged", message));
+        }
+        Ok(())
+    }
+}
+
+fn diverged(step: u64, now: Option<&Request>, before: Option<&Request>) -> RunError {
+    let now = now.map_or("fewer calls".into(), describe);
+    let before = before.map_or("no answer to it".into(), describe);
+    let message =
+        format!("at step {step} the pack asked for {now}, where the journal has {before}");
+    RunError::new("replay_diverged", message)
+}
+
+fn describe(request: &Request) -> String {
+    let Request::CallTool(call) = request else { return format!("`{request}`") };
+    let arguments = shorten(call.arguments_text().unwrap_or("{}"), 1000);
+    match call.key() {
+        Some(key) => format!("`{request}` with {arguments} and the key `{}`", shorten(key, 200)),
+        None => format!("`{request}` with {arguments}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::calls::ToolCall;
+    use crate::json::Json;
+    use std::time::Duration;
+
+    fn call(tool: &str) -> Request {
+        Request::CallTool(ToolCall::new("server", tool))
+    }
+
+    fn begun(step: u64, slot: u64, tool: &str) -> Entry {
+        Entry { effect_id: Some("t/effect".into()), ..Entry::new(step, slot, &call(tool)) }
+    }
+
+    fn answered(step: u64, slot: u64, tool: &str) -> Entry {
+        let answer = Ok(Json::of(&tool));
+        let recorded =
+            Recorded { answer, clock: 7, took: Duration::ZERO, summary: Json::empty_object() };
+        Entry { recorded: Some(recorded), ..Entry::new(step, slot, &call(tool)) }
+    }
+
+    fn step(replayer: &mut Replayer, tools: &[&str]) -> Result<Vec<String>, String> {
+        let requests: Vec<_> = tools.iter().map(|tool| call(tool)).collect();
+        let show = |(entry, replayed): (Entry, Replayed)| match replayed {
+            Replayed::Answered(recorded) => recorded.answer.unwrap().parse().unwrap(),
+            Replayed::Begun => format!("begun {}", entry.effect_id.unwrap()),
+            Replayed::New => format!("new {}.{}", entry.step, entry.slot),
+        };
+        let slots = replayer.step(&requests).map_err(|halt| halt.to_string())?;
+        Ok(slots.into_iter().map(show).collect())
+    }
+
+    #[test]
+    fn recorded_answers_come_back_and_then_the_run_is_live() {
+        let mut replayer =
+            Replayer::resuming(vec![answered(0, 0, "a"), answered(1, 0, "b"), begun(1, 2, "d")]);
+        assert_eq!(step(&mut replayer, &["a"]).unwrap(), ["a"]);
+        assert!(replayer.is_repeating() && replayer.check_ended().is_err());
+        assert_eq!(
+            step(&mut replayer, &["b", "c", "d"]).unwrap(),
+            ["b", "new 1.1", "begun t/effect"]
+        );
+        assert!(!replayer.is_repeating() && replayer.check_ended().is_ok());
+        assert_eq!(step(&mut replayer, &["e"]).unwrap(), ["new 2.0"]);
+    }
+
+    #[test]
+    fn another_request_diverges_and_both_are_named() {
+        for entry in [answered(0, 0, "a"), begun(0, 0, "a")] {
+            assert_eq!(
+                step(&mut Replayer::resuming(vec![entry]), &["b"]).unwrap_err(),
+                "replay_diverged: at step 0 the pack asked for `server b` with {}, where the journal has `server a` with {}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_batch_of_another_size_diverges() {
+        let journal = || {
+            Replayer::resuming(vec![answered(0, 0, "a"), answered(0, 1, "b"), answered(1, 0, "c")])
+        };
+        assert!(step(&mut journal(), &["a"]).unwrap_err().contains("asked for fewer calls"));
+        assert!(
+            step(&mut journal(), &["a", "b", "c"]).unwrap_err().contains("has no answer to it")
+        );
+    }
+
+    #[test]
+    fn a_closed_journal_lets_nothing_be_sent() {
+        for entries in [Vec::new(), vec![begun(0, 0, "a")]] {
+            assert!(
+                step(&mut Replayer::closed(entries), &["a"])
+                    .unwrap_err()
+                    .contains("has no answer to it")
+            );
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The ledger's rules, by which a write is sent at most once for each key. No I/O.
+//!
+//! ```text
+//! sending ──> answered
+//!    ├<─────> awaiting_input
+//!    ├──────> not_sent            the key may be claimed again
+//!    └──────> unknown ──> answered | failed
+//! ```
+//!
+//! Only the task that was granted a claim may send, and only that attempt's id can settle it.
+
+mod attempt;
+mod audit;
+mod key;
+#[cfg(test)]
+mod model;
+mod record;
+mod row;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
+pub use audit::{AuditEvent, AuditKind};
+pub(crate) use key::{DerivedKeys, explicit_id};
+pub use record::EffectRecord;
+pub(crate) use row::{EffectRow, KeyStatus, lost_write};
+pub use state::EffectState;

@@ -1,0 +1,56 @@
+//! What accompanies one request: its deadline, and whoever is waiting for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::question::{Question, QuestionAnswer};
+use crate::time::{Deadline, Paused};
+
+#[derive(Clone)]
+pub(crate) struct CallContext {
+    pub deadline: Deadline,
+    pub listener: Option<Arc<dyn Listener>>,
+}
+
+impl CallContext {
+    /// For a request that nobody watches.
+    pub(crate) fn within(time: Duration) -> Self {
+        Self { deadline: Deadline::after(time), listener: None }
+    }
+}
+
+/// Whoever is waiting for a call.
+#[async_trait::async_trait]
+pub(crate) trait Listener: Send + Sync {
+    /// Asking for progress makes some servers stream, so it is asked for only if it is shown.
+    fn wants_progress(&self) -> bool;
+
+    fn progress(&self, progress: &Progress);
+
+    /// The W3C trace that the call is part of.
+    fn traceparent(&self) -> Option<&str>;
+
+    /// Stops the caller's own clock while a person is asked.
+    fn pause(&self) -> Paused;
+
+    /// Makes it durable that the call may still be executed for this long from now. False if
+    /// that cannot be done, and the server must then not be told to go on.
+    async fn prolong(&self, time: Duration) -> bool;
+
+    /// `None` if there is nobody to ask.
+    async fn ask(&self, question: &Question) -> Option<QuestionAnswer>;
+}
+
+/// How far a call has come, as its server says.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Rises as the work goes on.
+    pub progress: f64,
+    /// What `progress` will reach, if known.
+    pub total: Option<f64>,
+    /// What the server is doing.
+    pub message: Option<String>,
+}

@@ -1,0 +1,83 @@
+//! Posts one request, and says how far it got if no reply comes.
+
+use std::sync::Arc;
+
+use reqwest::Method;
+use reqwest::header::HeaderValue;
+
+use super::client::DeliveryTracker;
+use super::reply::read_reply;
+use super::session::{HttpSession, PROTOCOL_VERSION, SESSION_ID};
+use crate::config::Revision;
+use crate::json::Json;
+use crate::mcp::context::CallContext;
+use crate::mcp::fault::{Delivery, Fault, McpError};
+use crate::mcp::inbox::OnAbandon;
+use crate::mcp::param_headers;
+use crate::mcp::wire::RpcRequest;
+
+pub(in crate::mcp) async fn exchange(
+    session: &Arc<HttpSession>,
+    request: &RpcRequest,
+    context: &CallContext,
+) -> Result<Json, McpError> {
+    let delivery = DeliveryTracker::default();
+    let mut pending = session.inbox.expect(request, context)?;
+    // A modern request is cancelled by hanging up; a legacy one goes on unless it is told.
+    let abandon = OnAbandon::new(|| {
+        if delivery.withdraw() == Delivery::Unknown && !request.is_modern() {
+            session.tell_later(request.cancellation());
+        }
+    });
+    let exchange = async {
+        tokio::select! {
+            biased;
+            outcome = post(session, request, &delivery) => outcome,
+            outcome = pending.reply() => outcome,
+        }
+    };
+    let outcome =
+        context.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()));
+    match outcome {
+        Err(McpError::Fault(fault)) if fault.delivery == Delivery::Unknown => {
+            Err(Fault { delivery: delivery.withdraw(), ..fault }.into())
+        }
+        answered => {
+            pending.answered();
+            abandon.disarm();
+            answered
+        }
+    }
+}
+
+async fn post(
+    session: &Arc<HttpSession>,
+    request: &RpcRequest,
+    delivery: &DeliveryTracker,
+) -> Result<Json, McpError> {
+    let mut headers = session.post_headers();
+    if request.is_modern() {
+        headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(Revision::MODERN.as_str()));
+        headers.insert("mcp-method", HeaderValue::from_static(request.method));
+        if let Some(name) = &request.name {
+            headers.insert("mcp-name", param_headers::encode(name));
+        }
+        headers.extend(request.param_headers.clone());
+    }
+    let profile = session.client.server.profile;
+    let may_resend = profile.trusts_refusals || request.method != "tools/call";
+    let response = session
+        .client
+        .send(Method::POST, headers, Some((&request.body, delivery)), may_resend)
+        .await?;
+    if let Some(id) = response.headers().get(SESSION_ID) {
+        if !profile.takes_sessions {
+            return Err(Fault::not_strict("session-rejected", "opened a session").into());
+        } else if request.method == "initialize" && response.status().is_success() {
+            let mut id = id.clone();
+            id.set_sensitive(true);
+            let _ = session.id.set(id);
+        }
+    }
+    read_reply(session, request, response).await
+}

@@ -1,0 +1,88 @@
+//! A way to a server, over any transport.
+
+use std::sync::Arc;
+
+use tokio_util::sync::DropGuard;
+
+use super::context::CallContext;
+use super::fault::{
+    CAPABILITY_MISSING, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
+};
+use super::http::reply::TURNED_AWAY;
+use super::http::session::HttpSession;
+use super::provider::ProviderLink;
+use super::stdio::process::Process;
+use super::wire::RpcRequest;
+use super::{http, wire};
+use crate::config::Revision;
+use crate::json::Json;
+
+pub(super) enum Link {
+    Http(Arc<HttpSession>),
+    Stdio(Process),
+    Provider(ProviderLink),
+}
+
+impl Link {
+    /// Sends a request once, and waits for its reply until the context's deadline.
+    pub(super) async fn exchange(
+        &self,
+        request: &RpcRequest,
+        context: &CallContext,
+    ) -> Result<Json, McpError> {
+        let mut outcome = match self {
+            Self::Http(session) => http::exchange(session, request, context).await,
+            Self::Stdio(process) => process.exchange(request, context).await,
+            Self::Provider(provider) => provider.exchange(request, context).await,
+        };
+        if let Err(McpError::Rpc(error)) = &mut outcome {
+            error.refusal = self.is_refusal(request, error);
+        }
+        outcome
+    }
+
+    /// Whether the error proves that the request was not executed.
+    fn is_refusal(&self, request: &RpcRequest, error: &RpcError) -> bool {
+        let names_session = || {
+            error
+                .json
+                .field::<String>("message")
+                .is_some_and(|text| text.to_lowercase().contains("session"))
+        };
+        match (error.code, error.http_status) {
+            (_, Some(401)) => true,
+            // With no id, it is the transport that answered, and its status means what it would alone.
+            (_, Some(status)) if !error.addressed && TURNED_AWAY.contains(&status) => true,
+            (_, Some(404)) => self.has_session() && names_session(),
+            // These codes prove nothing where a tool or a gateway may have passed them on.
+            (Some(HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED), Some(400)) => true,
+            (Some(CAPABILITY_MISSING), None | Some(200)) | (Some(VERSION_UNSUPPORTED), None) => {
+                request.is_modern()
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn has_session(&self) -> bool {
+        matches!(self, Self::Http(session) if session.has_id())
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        matches!(self, Self::Stdio(process) if !process.is_running())
+    }
+
+    /// Finishes a legacy handshake. An HTTP session lasts as long as the guard.
+    pub(super) async fn begin_session(
+        &self,
+        revision: Revision,
+    ) -> Result<Option<DropGuard>, Fault> {
+        match self {
+            Self::Http(session) => session.begin(revision).await.map(Some),
+            Self::Provider(_) => Ok(None),
+            Self::Stdio(process) => {
+                process.tell(wire::INITIALIZED);
+                Ok(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The states of a run, and the one function that moves it between them. No I/O.
+
+mod host_kind;
+mod lifecycle;
+mod status;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use host_kind::HostKind;
+pub(crate) use lifecycle::{Change, Lease, Lifecycle, PendingWaits, Refused, RunState};
+pub use status::RunStatus;

@@ -1,0 +1,63 @@
+//! [`RunStatus`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::waits::InterruptKind;
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// It is under way or queued. If its process is gone, it can be resumed.
+    Running,
+    /// It waits for a call to be approved.
+    WaitingApproval,
+    /// It waits for the answer to a server's question.
+    WaitingInput,
+    /// It waits for an unknown write to be reconciled.
+    WaitingExternal,
+    /// It has an output.
+    Completed,
+    /// It has an error.
+    Failed,
+    /// An operator ended it.
+    Cancelled,
+}
+
+impl RunStatus {
+    /// Whether the run needs a person.
+    pub fn is_waiting(self) -> bool {
+        self.awaited_kind().is_some()
+    }
+
+    pub(crate) fn awaited_kind(self) -> Option<InterruptKind> {
+        match self {
+            Self::WaitingApproval => Some(InterruptKind::Approval),
+            Self::WaitingInput => Some(InterruptKind::Input),
+            Self::WaitingExternal => Some(InterruptKind::External),
+            Self::Running | Self::Completed | Self::Failed | Self::Cancelled => None,
+        }
+    }
+
+    pub(crate) fn waiting_for(kind: InterruptKind) -> Self {
+        match kind {
+            InterruptKind::Approval => Self::WaitingApproval,
+            InterruptKind::Input => Self::WaitingInput,
+            InterruptKind::External => Self::WaitingExternal,
+        }
+    }
+
+    /// The name that JSON has for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::WaitingApproval => "waiting-approval",
+            Self::WaitingInput => "waiting-input",
+            Self::WaitingExternal => "waiting-external",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}

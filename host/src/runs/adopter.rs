@@ -1,0 +1,111 @@
+//! [`Adopter`]: a service's loop that resumes the runs that are due.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::quota::Quotas;
+use super::resumer::Resumer;
+use crate::error::{ErrorKind, Result};
+use crate::store::{DueRun, Takeover};
+use crate::sync::lock;
+use crate::tenants::{Principal, Tenant, Tenants};
+
+/// For each tenant, in one round.
+const ADOPTED_AT_ONCE: u64 = 256;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
+/// How long a component that did not load is left alone. It doubles with each failure in a row.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Adopter {
+    resumer: Arc<Resumer>,
+    quotas: Arc<Quotas>,
+    tenants: Arc<dyn Tenants>,
+    /// Those that have runs but no longer exist, each of which is warned of once.
+    missing_tenants: HashSet<String>,
+    /// By digest.
+    pauses: Arc<Mutex<HashMap<String, Pause>>>,
+}
+
+struct Pause {
+    since: Instant,
+    length: Duration,
+}
+
+impl Adopter {
+    pub(crate) fn new(
+        resumer: Arc<Resumer>,
+        quotas: Arc<Quotas>,
+        tenants: Arc<dyn Tenants>,
+    ) -> Self {
+        Self { resumer, quotas, tenants, missing_tenants: HashSet::new(), pauses: Arc::default() }
+    }
+
+    pub(crate) async fn run_forever(mut self) {
+        let interval = (self.resumer.lease / 3).min(LONGEST_INTERVAL);
+        loop {
+            if let Err(why) = self.adopt_due_runs().await {
+                tracing::warn!("cannot look for runs to resume: {why}");
+            }
+            let _ = tokio::time::timeout(interval, self.resumer.held.woken()).await;
+        }
+    }
+
+    async fn adopt_due_runs(&mut self) -> Result<()> {
+        lock(&self.pauses).retain(|_, pause| pause.since.elapsed() < 2 * LONGEST_PAUSE);
+        for run in self.resumer.store.runs.due(self.resumer.kind, ADOPTED_AT_ONCE).await? {
+            // This host's own run may look lost after an outage of the store.
+            if self.resumer.held.contains(&run.id) || self.is_paused(&run.digest) {
+                continue;
+            }
+            match self.tenants.tenant(&run.tenant).await? {
+                Some(tenant) => self.adopt(tenant, run).await?,
+                None if self.missing_tenants.insert(run.tenant.clone()) => tracing::warn!(
+                    tenant = run.tenant,
+                    "it has unfinished runs but is no longer a tenant; add it again to finish or cancel them"
+                ),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the run for later if its tenant's queue is full.
+    async fn adopt(&self, tenant: Arc<Tenant>, run: DueRun) -> Result<()> {
+        let Ok(place) = self.quotas.of(&tenant).queue_run() else { return Ok(()) };
+        let request = self.resumer.lease_request(&run.tenant, &run.id);
+        let row = match self.resumer.store.runs.take_lease(request).await {
+            Ok(Takeover::Taken(row)) => *row,
+            Ok(Takeover::Held { .. } | Takeover::NothingToDo) => return Ok(()),
+            Err(why) => {
+                tracing::warn!("a run was not resumed: {why}");
+                return Ok(());
+            }
+        };
+        let resumer = self.resumer.clone();
+        let pauses = self.pauses.clone();
+        let resume = async move {
+            let _place = place;
+            let outcome = resumer.continue_run(Principal::in_process(tenant), row).await;
+            if outcome.is_err_and(|why| why.kind() == ErrorKind::Internal) {
+                lengthen_pause(&mut lock(&pauses), run.digest);
+            }
+        };
+        self.resumer.shutdown.try_spawn(resume).map(drop)
+    }
+
+    fn is_paused(&self, digest: &str) -> bool {
+        lock(&self.pauses).get(digest).is_some_and(|pause| pause.since.elapsed() < pause.length)
+    }
+}
+
+fn lengthen_pause(pauses: &mut HashMap<String, Pause>, digest: String) {
+    let length = match pauses.get(&digest) {
+        // Another run shared the load that failed.
+        Some(pause) if pause.since.elapsed() < pause.length => return,
+        Some(pause) => (pause.length * 2).min(LONGEST_PAUSE),
+        None => FIRST_PAUSE,
+    };
+    pauses.insert(digest, Pause { since: Instant::now(), length });
+}

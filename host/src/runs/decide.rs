@@ -1,0 +1,110 @@
+//! [`Decider`]: what a person can do to a run from outside.
+
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::held::HeldRuns;
+use super::interrupt::{Decision, Interrupt};
+use super::record::Run;
+use crate::broker::{Event, Observers};
+use crate::error::{Result, error};
+use crate::json::Json;
+use crate::run_state::RunStatus;
+use crate::schema::Schema;
+use crate::store::{RunStore, WaitStore};
+use crate::waits::{Closing, InterruptKind, InterruptState};
+
+const MAX_ANSWER_SIZE: usize = 1 << 20;
+
+pub(crate) struct Decider {
+    pub waits: WaitStore,
+    pub runs: RunStore,
+    pub held: Arc<HeldRuns>,
+    pub observers: Observers,
+}
+
+impl Decider {
+    /// One decision wins. A repeat with the same `key` succeeds again.
+    ///
+    /// Deciding a parked run's last wait sets its wake-up time to now, and any host then resumes it.
+    pub(crate) async fn decide(
+        &self,
+        tenant: &str,
+        id: &str,
+        decision: Decision,
+        actor: &str,
+        key: Option<&str>,
+    ) -> Result<Interrupt> {
+        let interrupt = Interrupt::from(self.waits.find(tenant, id).await?);
+        let closing = Closing {
+            token: Some(token_of(key)),
+            actor: Some(actor.into()),
+            ..closing_of(&interrupt, decision).await?
+        };
+        let decided = self.waits.decide_wait(tenant, &interrupt.run_id, id, closing).await?;
+        tracing::info!(
+            run = decided.run_id,
+            interrupt = id,
+            by = actor,
+            "{}",
+            decided.state.as_str()
+        );
+        self.held.wake();
+        Ok(decided.into())
+    }
+
+    /// Ends a run wherever it is. Its process notices at its next commit; a write that it has in
+    /// flight is still recorded. A repeat with the same `key` succeeds again.
+    pub(crate) async fn cancel(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        key: Option<&str>,
+    ) -> Result<Run> {
+        self.runs.cancel_run(tenant, run_id, token_of(key)).await?;
+        self.held.stop(run_id);
+        self.observers.notify(run_id, Event::RunFinished(RunStatus::Cancelled));
+        Ok(Run::without_outcome(run_id.to_owned(), RunStatus::Cancelled, Vec::new()))
+    }
+}
+
+/// What the store knows a request by.
+fn token_of(key: Option<&str>) -> String {
+    key.map_or_else(|| Uuid::new_v4().to_string(), |key| hex::encode(Sha256::digest(key)))
+}
+
+/// Fails if the decision does not fit the kind of wait.
+async fn closing_of(interrupt: &Interrupt, decision: Decision) -> Result<Closing> {
+    match (interrupt.kind, decision) {
+        (_, Decision::Decline) => Ok(InterruptState::Declined.into()),
+        (InterruptKind::Approval, Decision::Accept) => Ok(InterruptState::Accepted.into()),
+        (InterruptKind::Approval, Decision::Answer(_)) => {
+            Err(error!(Invalid, "an approval takes no content: the call is sent as it was shown"))
+        }
+        (InterruptKind::External, _) => {
+            let effect = interrupt.effect_id.as_deref().unwrap_or_default();
+            Err(error!(
+                Invalid,
+                "this run goes on once effect {effect} is reconciled; decline to let it go on with an unknown outcome"
+            ))
+        }
+        (InterruptKind::Input, Decision::Accept) => {
+            accept_answer(interrupt, Json::empty_object()).await
+        }
+        (InterruptKind::Input, Decision::Answer(answer)) => accept_answer(interrupt, answer).await,
+    }
+}
+
+async fn accept_answer(question: &Interrupt, answer: Json) -> Result<Closing> {
+    if !answer.is_object() || answer.as_str().len() > MAX_ANSWER_SIZE {
+        return Err(error!(Invalid, "an answer is a JSON object of at most 1 MiB"));
+    }
+    let schema = Schema::compile(&question.schema.clone().unwrap_or_else(Json::empty_object)).await;
+    let schema = schema
+        .map_err(|why| error!(Invalid, "the server's schema is unusable, so decline: {why}"))?;
+    let checked = schema.check(&answer).await;
+    checked.map_err(|why| error!(Invalid, "the answer fails the server's schema {why}"))?;
+    Ok(Closing { content: Some(answer), ..InterruptState::Accepted.into() })
+}

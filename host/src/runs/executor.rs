@@ -1,0 +1,195 @@
+//! [`Executor`]: runs a node in a fresh sandbox, and commits what came of it.
+
+use std::sync::Arc;
+
+use super::config::RunConfig;
+use super::labels::new_run_id;
+use super::quota::Quotas;
+use super::record::Run;
+use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Observers};
+use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
+use crate::config::Config;
+use crate::error::{Result, error};
+use crate::journal::{Replayer, RunClock};
+use crate::json::Json;
+use crate::packs::{Node, Pack};
+use crate::run_handle::RunHandle;
+use crate::sandbox::{Services, Setup};
+use crate::shutdown::Shutdown;
+use crate::store::{Parked, RunEnd};
+use crate::tenants::Principal;
+use crate::time::now_ms;
+use crate::waits::{Wait, WaitRow};
+
+pub(crate) struct Executor {
+    pub config: Arc<Config>,
+    pub brokers: BrokerFactory,
+    pub quotas: Arc<Quotas>,
+    pub observers: Observers,
+    pub shutdown: Shutdown,
+}
+
+/// One execution of a run, from its start. What the run has been through before is replayed.
+pub(super) struct Execution {
+    pub run_id: String,
+    pub principal: Principal,
+    pub pack: Pack,
+    pub node: String,
+    pub input: Json,
+    pub config: RunConfig,
+    pub started_at: u64,
+    pub traceparent: Option<String>,
+    pub is_resumed: bool,
+    pub replayer: Replayer,
+    pub waits: Vec<WaitRow>,
+}
+
+/// How an execution came to its end.
+struct Executed {
+    ending: Ending,
+    log: Vec<LogLine>,
+}
+
+enum Ending {
+    Finished(Result<Json, RunError>),
+    Waiting(Vec<Wait>),
+}
+
+impl Executor {
+    /// Executes a run whose lease this process holds, until it finishes or is parked.
+    pub(super) async fn execute(
+        &self,
+        execution: Execution,
+        handle: &Arc<RunHandle>,
+    ) -> Result<Run> {
+        let Executed { ending, log } = self.invoke(execution, Some(handle.clone())).await?;
+        let log = (!log.is_empty()).then(|| Json::of(&log));
+        match ending {
+            Ending::Finished(outcome) => self.finish(handle, outcome, log).await,
+            Ending::Waiting(waits) => {
+                let Parked { status, waits } = handle.park(waits, log).await?;
+                self.observers.notify(handle.run_id(), Event::RunWaiting(status));
+                Ok(Run::without_outcome(handle.run_id().to_owned(), status, waits))
+            }
+        }
+    }
+
+    /// Commits the outcome before anyone sees it.
+    pub(super) async fn finish(
+        &self,
+        handle: &RunHandle,
+        outcome: Result<Json, RunError>,
+        log: Option<Json>,
+    ) -> Result<Run> {
+        let stored = outcome.clone().unwrap_or_else(|error| Json::of(&error));
+        let run = Run::ended(handle.run_id().to_owned(), outcome);
+        handle.finish(RunEnd { status: run.status, outcome: stored, log }).await?;
+        self.observers.notify(&run.run_id, Event::RunFinished(run.status));
+        Ok(run)
+    }
+
+    /// Executes a run against a closed journal. Nothing is sent or stored.
+    pub(super) async fn replay(&self, execution: Execution) -> Result<Run> {
+        let run_id = execution.run_id.clone();
+        match self.invoke(execution, None).await?.ending {
+            Ending::Finished(outcome) => Ok(Run::ended(run_id, outcome)),
+            Ending::Waiting(_) => Err(error!(Internal, "a replay makes no call that could wait")),
+        }
+    }
+
+    /// One call, on the same path as a pack's. It is no run, and has no journal.
+    pub(crate) async fn call(
+        &self,
+        principal: Principal,
+        call: ToolCall,
+        writes: Writes,
+    ) -> Result<Answer> {
+        let broker = self.brokers.broker(BrokerSetup {
+            run_id: new_run_id(&principal.tenant),
+            limits: principal.tenant.limits,
+            principal,
+            writes,
+            pack_servers: None,
+            missing_servers: Vec::new(),
+            traceparent: None,
+            clock: RunClock::new(now_ms(), false),
+            replayer: Replayer::default(),
+            waits: Vec::new(),
+            handle: None,
+        });
+        let mut step = broker.step(vec![Request::CallTool(call)]);
+        let answers = match self.shutdown.interrupt(&mut step).await {
+            Ok(answers) => answers,
+            // A write in flight is seen through, since nothing else would show its answer.
+            Err(_) if broker.has_writes_in_flight() => step.await,
+            Err(_) => return Err(error!(Stopped, "the call was interrupted")),
+        };
+        match answers {
+            Ok(mut answers) => {
+                answers.pop().ok_or_else(|| error!(Internal, "the call went unanswered"))
+            }
+            Err(Halt::Interrupted(why)) => Err(why),
+            Err(Halt::Waiting(_)) => Err(error!(Internal, "a direct call has nothing to wait for")),
+            Err(Halt::Failed(why)) => Err(error!(Invalid, "{}", why.message)),
+        }
+    }
+
+    async fn invoke(
+        &self,
+        execution: Execution,
+        handle: Option<Arc<RunHandle>>,
+    ) -> Result<Executed> {
+        let Execution { run_id, principal, pack, input, config, is_resumed, .. } = execution;
+        let node = pack.node(Some(&execution.node))?;
+        let quota = self.quotas.of(&principal.tenant);
+        let _executing =
+            self.shutdown.interrupt(quota.turn_to_execute(pack.program().places)).await?;
+
+        let broker = Arc::new(self.brokers.broker(BrokerSetup {
+            run_id: run_id.clone(),
+            limits: config.limits,
+            writes: config.writes,
+            pack_servers: pack.servers().map(<[_]>::to_vec),
+            missing_servers: config.missing_servers(&self.config, &principal.tenant),
+            principal,
+            traceparent: execution.traceparent,
+            clock: RunClock::new(execution.started_at, is_resumed),
+            replayer: execution.replayer,
+            waits: execution.waits,
+            handle,
+        }));
+        self.observers.notify(&run_id, Event::RunStarted { resumed: is_resumed });
+        let setup = Setup {
+            services: broker.clone(),
+            run_id,
+            settings: config.settings,
+            seed: config.seed,
+            limits: config.limits,
+            wall_time: broker.wall_time(),
+            share: quota.share.clone(),
+        };
+        let invoked =
+            self.shutdown.interrupt(pack.program().invoke(setup, node.name(), &input)).await;
+
+        let ending = match invoked.unwrap_or_else(|stopped| Err(stopped.into())) {
+            Ok(output) => Ending::Finished(check_output(&broker, node, output).await),
+            Err(Halt::Failed(error)) => Ending::Finished(Err(error)),
+            Err(Halt::Waiting(waits)) => Ending::Waiting(waits),
+            Err(Halt::Interrupted(why)) => {
+                // The lease is kept until these are recorded, or a resume would take them for lost.
+                broker.drain_writes().await;
+                return Err(why);
+            }
+        };
+        Ok(Executed { ending, log: broker.take_log() })
+    }
+}
+
+async fn check_output(broker: &Broker, node: &Node, output: Json) -> Result<Json, RunError> {
+    broker.check_ended()?;
+    let invalid = |why| {
+        RunError::new("validation_error", format!("the node's output fails its own schema {why}"))
+    };
+    node.check_output(&output).await.map_err(invalid)?;
+    Ok(output)
+}

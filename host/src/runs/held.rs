@@ -1,0 +1,91 @@
+//! [`HeldRuns`].
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::record::Run;
+use crate::error::{ErrorKind, Result, error};
+use crate::run_handle::RunHandle;
+use crate::run_state::{HostKind, RunStatus};
+use crate::sync::lock;
+
+/// The runs whose lease this process holds.
+pub(crate) struct HeldRuns {
+    kind: HostKind,
+    lease: Duration,
+    /// Each with what stops it.
+    by_id: Mutex<HashMap<String, CancellationToken>>,
+    /// Says that a parked run may be due, so that it is not left until the next look.
+    woken: Notify,
+}
+
+impl HeldRuns {
+    pub(crate) fn new(kind: HostKind, lease: Duration) -> Self {
+        Self { kind, lease, by_id: Mutex::default(), woken: Notify::new() }
+    }
+
+    /// Renews the lease while the work goes on. If the work is interrupted, the run is given back.
+    pub(super) async fn hold(
+        &self,
+        handle: &RunHandle,
+        work: impl Future<Output = Result<Run>>,
+    ) -> Result<Run> {
+        let run_id = handle.run_id();
+        let cancelled = CancellationToken::new();
+        lock(&self.by_id).insert(run_id.to_owned(), cancelled.clone());
+        let outcome = tokio::select! {
+            biased;
+            outcome = Box::pin(work) => outcome,
+            lost = handle.keep_lease(self.lease) => Err(lost),
+            () = cancelled.cancelled() => Err(error!(Busy, "run {run_id} was cancelled")),
+        };
+        lock(&self.by_id).remove(run_id);
+        match outcome {
+            Ok(run) if run.status == RunStatus::Running => {
+                self.wake();
+                Ok(run)
+            }
+            Err(why) if why.kind() != ErrorKind::Busy => {
+                if self.kind == HostKind::Service {
+                    tracing::info!(run = run_id, "handed back: {why}");
+                }
+                Err(handle.release(why).await)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Drops the execution of a run that was cancelled, if it is here.
+    pub(super) fn stop(&self, run_id: &str) {
+        if let Some(execution) = lock(&self.by_id).get(run_id) {
+            execution.cancel();
+        }
+    }
+
+    pub(super) fn contains(&self, run_id: &str) -> bool {
+        lock(&self.by_id).contains_key(run_id)
+    }
+
+    /// Those that are executing or queued.
+    pub(crate) fn count(&self) -> usize {
+        lock(&self.by_id).len()
+    }
+
+    /// Tells whoever resumes runs that one may be due.
+    pub(crate) fn wake(&self) {
+        self.woken.notify_one();
+    }
+
+    pub(super) async fn woken(&self) {
+        self.woken.notified().await;
+    }
+}
+
+/// The span of one execution of a run.
+pub(super) fn run_span(run_id: &str, pack: &str, node: &str) -> tracing::Span {
+    tracing::info_span!("run", run = run_id, pack, node)
+}

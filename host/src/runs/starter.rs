@@ -1,0 +1,179 @@
+//! [`Starter`]: checks a new run, fixes its config, and sets it going.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::config::RunConfig;
+use super::executor::{Execution, Executor};
+use super::held::{HeldRuns, run_span};
+use super::labels::{Labels, new_run_id};
+use super::quota::Quotas;
+use super::record::Run;
+use super::request_key::RequestKey;
+use crate::calls::Writes;
+use crate::config::Config;
+use crate::error::{ErrorKind, Result, error};
+use crate::journal::Replayer;
+use crate::json::Json;
+use crate::packs::{Node, Pack};
+use crate::run_handle::RunHandle;
+use crate::run_state::HostKind;
+use crate::shutdown::Shutdown;
+use crate::store::{Inserted, NewRun, Store};
+use crate::tenants::{Principal, Tenant};
+use crate::time::now_ms;
+
+pub(crate) struct Starter {
+    pub config: Arc<Config>,
+    pub kind: HostKind,
+    pub store: Store,
+    pub quotas: Arc<Quotas>,
+    pub held: Arc<HeldRuns>,
+    pub executor: Arc<Executor>,
+    pub shutdown: Shutdown,
+    /// An embedder's observer is told each run's id as it starts.
+    pub is_observed: bool,
+}
+
+/// A request to run a node.
+pub(crate) struct Submission {
+    pub input: Json,
+    pub labels: Labels,
+    pub key: Option<RequestKey>,
+    /// The caller learns the run's id only with its outcome, so it need not be stored at once.
+    pub is_awaited: bool,
+}
+
+/// A run that is under way.
+pub(crate) struct Started {
+    pub run_id: String,
+    /// Ends when the run finishes or is parked. `None` if its key had started it before.
+    pub execution: Option<JoinHandle<Result<Run>>>,
+}
+
+impl Starter {
+    /// The run that this key has already started.
+    pub(crate) async fn started_before(
+        &self,
+        tenant: &Tenant,
+        key: &RequestKey,
+    ) -> Result<Option<Started>> {
+        let earlier = match self.store.runs.find(&tenant.name, &key.run_id).await {
+            Err(why) if why.kind() == ErrorKind::NotFound => return Ok(None),
+            found => found?,
+        };
+        key.check(&earlier)?;
+        Ok(Some(Started { run_id: earlier.id, execution: None }))
+    }
+
+    /// The run goes on in a task of its own, so that a dropped future leaves none half done.
+    pub(crate) async fn start(
+        &self,
+        principal: &Principal,
+        writes: Writes,
+        pack: &Pack,
+        node: &str,
+        submission: Submission,
+    ) -> Result<Started> {
+        let Submission { input, mut labels, key, is_awaited } = submission;
+        let tenant = &principal.tenant;
+        let node = pack.node(Some(node))?;
+        let quota = self.quotas.of(tenant);
+        let permits = [quota.queue_run()?, quota.hold_bytes(input.as_str().len())?];
+        check_input(tenant, node, &input).await?;
+        let config = self.run_config(tenant, pack, writes).await?;
+        labels.subject = principal.subject();
+        labels.request_digest = key.as_ref().map(|key| key.digest.clone());
+
+        let run_id = key.as_ref().map_or_else(|| new_run_id(tenant), |key| key.run_id.clone());
+        let started_at = now_ms();
+        let run = NewRun {
+            id: run_id.clone(),
+            tenant: tenant.name.clone(),
+            origin: self.kind,
+            holder: Uuid::new_v4().to_string(),
+            period: self.config.lease,
+            labels: Json::of(&labels),
+            pack: pack.name().to_owned(),
+            node: node.name().to_owned(),
+            digest: pack.digest().to_owned(),
+            component: pack.bytes(),
+            created_at: started_at,
+            config: Json::of(&config),
+            input: input.clone(),
+        };
+        let execution = Execution {
+            run_id: run_id.clone(),
+            principal: principal.clone(),
+            pack: pack.clone(),
+            node: node.name().to_owned(),
+            input,
+            config,
+            started_at,
+            traceparent: labels.traceparent,
+            is_resumed: false,
+            replayer: Replayer::default(),
+            waits: Vec::new(),
+        };
+
+        // A run is stored before anyone can learn its id.
+        let must_store_now = !is_awaited || key.is_some() || self.is_observed;
+        let (report, inserted) = oneshot::channel();
+        let handle = RunHandle::starting(&self.store, run);
+        let held = self.held.clone();
+        let executor = self.executor.clone();
+        let task = async move {
+            let _permits = permits;
+            if must_store_now {
+                let inserted = handle.store_now().await;
+                let is_new = matches!(inserted, Ok(Inserted::New));
+                let _ = report.send(inserted);
+                if !is_new {
+                    return Err(error!(Busy, "the run was not started by this request"));
+                }
+            }
+            held.hold(&handle, executor.execute(execution, &handle)).await
+        };
+        let task = self.shutdown.try_spawn(task.instrument(run_span(
+            &run_id,
+            pack.name(),
+            node.name(),
+        )))?;
+        if must_store_now
+            && let Inserted::Existing(earlier) =
+                inserted.await.map_err(|why| error!(Internal, "{why}"))??
+        {
+            key.ok_or_else(|| error!(Internal, "two runs were given one id"))?.check(&earlier)?;
+            return Ok(Started { run_id, execution: None });
+        }
+        Ok(Started { run_id, execution: Some(task) })
+    }
+
+    async fn run_config(&self, tenant: &Tenant, pack: &Pack, writes: Writes) -> Result<RunConfig> {
+        let settings = tenant.settings_for(pack.name(), pack.source());
+        pack.check_settings(&settings).await?;
+        Ok(RunConfig {
+            settings: settings.to_string(),
+            limits: tenant.limits,
+            seed: rand::random(),
+            writes,
+            added_servers: self.config.added_servers.clone(),
+            repointed_servers: self.config.repointed_servers.clone(),
+            pack_source: Some(pack.source()),
+        })
+    }
+}
+
+async fn check_input(tenant: &Tenant, node: &Node, input: &Json) -> Result<()> {
+    if input.as_str().len() > tenant.limits.output_size {
+        return Err(error!(Invalid, "the input is larger than `limits.output_size`"));
+    }
+    let checked = node.check_input(input).await;
+    checked.map_err(|why| {
+        error!(Invalid, "the input fails the schema of node `{}` {why}", node.name())
+    })
+}

@@ -1,0 +1,338 @@
+//! [`LedgerStore`].
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::backend::Database;
+use super::commit::{RunCommit, close_wait};
+use super::sql::Tx;
+use super::tables::effects::{EffectFilter, UnknownWrites};
+use super::tables::runs::RunRow;
+use super::tables::{audit, effects, runs, waits};
+use crate::calls::Answer;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::ledger::{
+    Attempt, AuditEvent, EffectRow, Intent, KeyStatus, OpenRound, Outcome, Stage, lost_write,
+};
+use crate::shutdown::Shutdown;
+use crate::time::{Backoff, Deadline};
+use crate::waits::{Closing, InterruptState};
+
+/// How long an outcome is held in memory for a store that is down.
+const LONGEST_HOLD: Duration = Duration::from_secs(3600);
+
+/// Commits the transitions of [`EffectRow`].
+#[derive(Clone)]
+pub(crate) struct LedgerStore {
+    pub(super) database: Arc<Database>,
+    pub(super) lease: Duration,
+    pub(super) shutdown: Shutdown,
+}
+
+/// What came of a claim.
+pub(crate) enum Claim {
+    /// The attempt may send until `deadline`, and goes on from `round` if there is one.
+    Granted { deadline: Deadline, round: Option<OpenRound> },
+    /// The key was used before, and this is what came of it.
+    Settled(Answer),
+    /// Another attempt is in flight.
+    Busy,
+}
+
+/// What came of moving an attempt to its next stage.
+pub(crate) enum Advance {
+    /// It may go on until this deadline.
+    Granted(Deadline),
+    /// It has lost its key, and its caller gets this.
+    Superseded(Answer),
+}
+
+impl LedgerStore {
+    /// Commits `sending` if the key is free, together with a run's `commit`.
+    ///
+    /// A sender's deadline starts before the stored one, so one that was paused past that does not send.
+    pub(crate) async fn claim_write(
+        &self,
+        attempt: Arc<Attempt>,
+        commit: Option<RunCommit>,
+    ) -> Result<Claim> {
+        if let Some(deadline) = self.claim_new_key(attempt.clone(), commit.clone()).await? {
+            return Ok(Claim::Granted { deadline, round: None });
+        }
+        let claim = move |tx: Tx| async move {
+            let deadline = Deadline::after(attempt.timeout);
+            if let Some(commit) = commit {
+                runs::fence(&tx, &commit.lease).await?;
+            }
+            let status = change(&tx, &attempt.intent, |row, now| row.claim(&attempt, now)).await?;
+            Ok(match status {
+                Some(KeyStatus::Open(round)) => Claim::Granted { deadline, round },
+                Some(KeyStatus::Settled(answer)) => Claim::Settled(answer),
+                // The row is gone only if it was purged just now, and the caller comes back.
+                Some(KeyStatus::Busy) | None => Claim::Busy,
+            })
+        };
+        self.database.write("claim_write", claim).await
+    }
+
+    /// The usual case, which can share its transaction. `None` if the key has a row.
+    async fn claim_new_key(
+        &self,
+        attempt: Arc<Attempt>,
+        commit: Option<RunCommit>,
+    ) -> Result<Option<Deadline>> {
+        let claim = move |tx: Tx| async move {
+            let deadline = Deadline::after(attempt.timeout);
+            if let Some(commit) = commit {
+                commit.store(&tx).await?;
+            }
+            let is_new = effects::insert(&tx, &EffectRow::claimed_by(&attempt, 0)).await?;
+            Ok(is_new.then_some(deadline))
+        };
+        self.database.write_shared("claim_write", claim).await
+    }
+
+    /// What came of the key before, without claiming it. Waits for an attempt in flight.
+    pub(crate) async fn stored_answer(&self, intent: &Arc<Intent>) -> Result<Option<Answer>> {
+        loop {
+            let own = intent.clone();
+            let look_up = move |tx: Tx| async move {
+                change(&tx, &own, |row, now| row.look_up(&own, now)).await
+            };
+            match self.database.write("look_up_write", look_up).await? {
+                None | Some(KeyStatus::Open(_)) => return Ok(None),
+                Some(KeyStatus::Settled(answer)) => return Ok(Some(answer)),
+                Some(KeyStatus::Busy) => self.wait_while_busy(&intent.effect_id).await?,
+            }
+        }
+    }
+
+    /// Ends by the other attempt's stored deadline at the latest.
+    pub(crate) async fn wait_while_busy(&self, effect_id: &str) -> Result<()> {
+        let mut backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(200));
+        loop {
+            backoff.wait().await;
+            let id = effect_id.to_owned();
+            if !self
+                .database
+                .read(move |tx| async move { effects::is_busy(&tx, &id).await })
+                .await?
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Commits the next stage of an attempt's input rounds, which may last for `time`.
+    pub(crate) async fn advance_write(
+        &self,
+        attempt: Arc<Attempt>,
+        stage: Stage,
+        time: Duration,
+    ) -> Result<Advance> {
+        let advance = move |tx: Tx| async move {
+            let deadline = Deadline::after(time);
+            let superseded =
+                change(&tx, &attempt.intent, |row, now| row.advance(&attempt, stage, time, now))
+                    .await?;
+            let superseded =
+                superseded.unwrap_or_else(|| Some(Err(lost_write(&attempt.intent.effect_id))));
+            Ok(superseded.map_or(Advance::Granted(deadline), Advance::Superseded))
+        };
+        self.database.write("advance_write", advance).await
+    }
+
+    /// Keeps an attempt in flight for at least `time`. False if it has lost its key.
+    pub(crate) async fn prolong_write(
+        &self,
+        attempt: Arc<Attempt>,
+        time: Duration,
+    ) -> Result<bool> {
+        let prolong = move |tx: Tx| async move {
+            change(&tx, &attempt.intent, |row, now| row.prolong(&attempt, time, now)).await
+        };
+        Ok(self.database.write("prolong_write", prolong).await?.unwrap_or(false))
+    }
+
+    /// Commits the outcome, and returns what the ledger now says. If the store is down the
+    /// outcome is held until it is back, since nobody else knows it.
+    pub(crate) async fn settle_write(
+        &self,
+        attempt: &Arc<Attempt>,
+        outcome: Outcome,
+    ) -> Result<Answer> {
+        let start = Instant::now();
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
+        let mut has_warned = false;
+        loop {
+            let why = match self.try_to_settle(attempt.clone(), outcome.clone()).await {
+                Ok(answer) => return Ok(answer),
+                Err(why) => why,
+            };
+            let may_pass = matches!(why.kind(), ErrorKind::Store | ErrorKind::StoreUnavailable);
+            if may_pass && !has_warned {
+                tracing::warn!("{why}; holding a write's answer until it can be recorded");
+                has_warned = true;
+            }
+            if !may_pass
+                || start.elapsed() >= LONGEST_HOLD
+                || self.shutdown.while_patient(backoff.wait()).await.is_none()
+            {
+                let effect = &attempt.intent.effect_id;
+                tracing::error!(
+                    effect,
+                    "a write's outcome was not recorded, so it will be unknown: {why}"
+                );
+                return Err(why);
+            }
+        }
+    }
+
+    async fn try_to_settle(&self, attempt: Arc<Attempt>, outcome: Outcome) -> Result<Answer> {
+        if let Outcome::Answered(answer) = &outcome
+            && self.answer_sending(attempt.clone(), answer.clone()).await?
+        {
+            return Ok(answer.clone());
+        }
+        let settle = move |tx: Tx| async move {
+            let intent = &attempt.intent;
+            let own = outcome.clone();
+            let settled = change(&tx, intent, |row, now| row.settle(&attempt, own, now)).await?;
+            // The row was purged, so the outcome is only for the attempt's own caller.
+            let settled = settled
+                .unwrap_or_else(|| EffectRow::claimed_by(&attempt, 0).settle(&attempt, outcome, 0));
+            if let Some(event) = &settled.late_reply {
+                record_decision(&tx, &intent.tenant, event).await?;
+            }
+            Ok(settled.answer)
+        };
+        self.database.write("settle_write", settle).await
+    }
+
+    /// The usual case, which can share its transaction. False in any other.
+    async fn answer_sending(&self, attempt: Arc<Attempt>, answer: Answer) -> Result<bool> {
+        let settle = move |tx: Tx| async move {
+            effects::answer(&tx, &attempt.intent.effect_id, &attempt.id, &answer).await
+        };
+        self.database.write_shared("settle_write", settle).await
+    }
+
+    /// If the run was left between the write's input rounds, makes the write unknown and gives that answer.
+    pub(crate) async fn abandon_open_round(
+        &self,
+        intent: Arc<Intent>,
+        run_id: &str,
+    ) -> Result<Option<Answer>> {
+        let run_id = run_id.to_owned();
+        let abandon = move |tx: Tx| async move {
+            change(&tx, &intent, |row, _| row.abandon_round(&run_id)).await
+        };
+        Ok(self.database.write("abandon_open_round", abandon).await?.flatten())
+    }
+
+    /// Settles an unknown write. A repeat of the event gets its first receipt.
+    pub(crate) async fn reconcile(
+        &self,
+        tenant: &str,
+        event: AuditEvent,
+        answer: Answer,
+    ) -> Result<AuditEvent> {
+        let tenant = tenant.to_owned();
+        let lease = self.lease;
+        let reconcile = move |tx: Tx| async move {
+            let id = &event.effect_id;
+            let reused_id = || {
+                error!(Conflict, "event {} was already used for another request", event.event_id)
+            };
+            effects::lock(&tx, &tenant, id).await?.ok_or_else(|| no_such_effect(id))?;
+            let earlier = audit::of_effect(&tx, id).await?;
+            if let Some(earlier) =
+                earlier.into_iter().find(|earlier| earlier.event_id == event.event_id)
+            {
+                return if earlier.digest == event.digest { Ok(earlier) } else { Err(reused_id()) };
+            }
+            let reconciled = effects::change(&tx, &tenant, id, |row, now| {
+                row.reconcile(&event, answer, lease, now)
+            });
+            reconciled.await?.transpose()?;
+            let receipt = AuditEvent { at: tx.now().await?, ..event.clone() };
+            if !record_decision(&tx, &tenant, &receipt).await? {
+                return Err(reused_id());
+            }
+            Ok(receipt)
+        };
+        self.database.write("reconcile_write", reconcile).await
+    }
+
+    pub(crate) async fn find(&self, tenant: &str, id: &str) -> Result<EffectRow> {
+        self.expire_overdue(tenant).await?;
+        let tenant = tenant.to_owned();
+        let id = id.to_owned();
+        let find = move |tx: Tx| async move {
+            effects::find(&tx, &tenant, &id).await?.ok_or_else(|| no_such_effect(&id))
+        };
+        self.database.read(find).await
+    }
+
+    /// Newest first.
+    pub(crate) async fn list(&self, filter: EffectFilter) -> Result<Vec<EffectRow>> {
+        self.expire_overdue(&filter.tenant).await?;
+        self.database.read(move |tx| async move { effects::list(&tx, &filter).await }).await
+    }
+
+    /// The writes that a run asked for, whoever sent them.
+    pub(crate) async fn of_run(&self, run: &RunRow) -> Result<Vec<EffectRow>> {
+        let id = run.id.clone();
+        self.database.read(move |tx| async move { effects::of_run(&tx, &id).await }).await
+    }
+
+    /// Oldest first.
+    pub(crate) async fn audit_of(&self, effect: &EffectRow) -> Result<Vec<AuditEvent>> {
+        let id = effect.id.clone();
+        self.database.read(move |tx| async move { audit::of_effect(&tx, &id).await }).await
+    }
+
+    pub(crate) async fn count_unknown(&self) -> Result<UnknownWrites> {
+        self.database.read(|tx| async move { effects::count_unknown(&tx).await }).await
+    }
+
+    /// Any host may give up on an attempt that is past its stored deadline.
+    async fn expire_overdue(&self, tenant: &str) -> Result<()> {
+        let own = tenant.to_owned();
+        let overdue =
+            self.database.read(move |tx| async move { effects::overdue(&tx, &own).await }).await?;
+        if overdue.is_empty() {
+            return Ok(());
+        }
+        let tenant = tenant.to_owned();
+        let expire = move |tx: Tx| async move {
+            for id in &overdue {
+                effects::change(&tx, &tenant, id, EffectRow::expire).await?;
+            }
+            Ok(())
+        };
+        self.database.write("expire_writes", expire).await
+    }
+}
+
+async fn change<T>(
+    tx: &Tx,
+    intent: &Intent,
+    transition: impl FnOnce(&mut EffectRow, u64) -> T,
+) -> Result<Option<T>> {
+    effects::change(tx, &intent.tenant, &intent.effect_id, transition).await
+}
+
+/// Audits how a locked write was settled, and lets the runs that wait for it go on. False if the
+/// event's id is taken.
+async fn record_decision(tx: &Tx, tenant: &str, event: &AuditEvent) -> Result<bool> {
+    let closing = Closing { actor: Some(event.actor.clone()), ..InterruptState::Reconciled.into() };
+    for waiting in waits::on_effect(tx, &event.effect_id).await? {
+        close_wait(tx, tenant, &waiting.run_id, &waiting.wait_id, &closing).await?;
+    }
+    audit::insert(tx, tenant, event).await
+}
+
+fn no_such_effect(id: &str) -> Error {
+    error!(NotFound, "there is no effect `{id}`")
+}

@@ -1,0 +1,70 @@
+//! [`PackStore`].
+
+use std::sync::Arc;
+
+use super::backend::Database;
+use super::sql::Tx;
+use super::tables::packs;
+use super::tables::packs::StoredPack;
+use crate::error::{Result, error};
+
+/// Tenants' uploads, and the components of uploads and runs. Any host can run what is stored here.
+#[derive(Clone)]
+pub(crate) struct PackStore(pub(super) Arc<Database>);
+
+impl PackStore {
+    /// By name.
+    pub(crate) async fn uploads(&self, tenant: &str) -> Result<Vec<StoredPack>> {
+        // Looking must not create a store.
+        if !self.0.exists() {
+            return Ok(Vec::new());
+        }
+        let tenant = tenant.to_owned();
+        self.0.read(move |tx| async move { packs::of_tenant(&tx, &tenant).await }).await
+    }
+
+    pub(crate) async fn component(&self, digest: &str) -> Result<Vec<u8>> {
+        let digest = digest.to_owned();
+        self.0.read(move |tx| async move { packs::component(&tx, &digest).await }).await
+    }
+
+    /// Stores the pack in place of any with its name, unless the tenant has `limit` others. Gives
+    /// it with its time of upload.
+    pub(crate) async fn put_upload(
+        &self,
+        tenant: &str,
+        pack: StoredPack,
+        component: Arc<[u8]>,
+        limit: usize,
+    ) -> Result<StoredPack> {
+        let tenant = tenant.to_owned();
+        let put = move |tx: Tx| async move {
+            packs::lock_all(&tx).await?;
+            let stored = packs::of_tenant(&tx, &tenant).await?;
+            if stored.iter().filter(|other| other.name != pack.name).count() >= limit {
+                return Err(error!(
+                    Limited,
+                    "the tenant already has {limit} packs (`limits.stored_packs`); delete one"
+                ));
+            }
+            let pack = StoredPack { uploaded_at: tx.now().await?, ..pack };
+            packs::insert_component(&tx, &pack.digest, &component).await?;
+            packs::put(&tx, &tenant, &pack).await?;
+            Ok(pack)
+        };
+        self.0.write("put_upload", put).await
+    }
+
+    pub(crate) async fn delete_upload(&self, tenant: &str, name: &str) -> Result<()> {
+        if self.uploads(tenant).await?.iter().all(|pack| pack.name != name) {
+            return Err(error!(NotFound, "the tenant has no pack `{name}`"));
+        }
+        let tenant = tenant.to_owned();
+        let name = name.to_owned();
+        let delete = move |tx: Tx| async move {
+            packs::lock_all(&tx).await?;
+            packs::delete(&tx, &tenant, &name).await
+        };
+        self.0.write("delete_upload", delete).await
+    }
+}

@@ -1,0 +1,198 @@
+//! The `effects` table. The rules for changing it are in [`crate::ledger`].
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::calls::Answer;
+use crate::error::Result;
+use crate::ledger::{EffectRow, EffectState};
+use crate::store::sql::{AnswerColumns, Row, Tx, damaged, params};
+
+#[derive(Clone, Debug)]
+pub(crate) struct EffectFilter {
+    pub tenant: String,
+    pub state: Option<EffectState>,
+    pub limit: u64,
+}
+
+const COLUMNS: &str =
+    "id, tenant, server_id, state, attempt_id, run_id, deadline, vanished, rounds, explicit_key,
+    created_at, updated_at, digest, tool, idempotency_key, output_schema, arguments, evidence";
+const UNSETTLED: &str = "state IN ('sending', 'awaiting_input', 'unknown')";
+
+fn read(mut row: Row) -> Result<EffectRow> {
+    Ok(EffectRow {
+        id: row.next()?,
+        tenant: row.next()?,
+        server_id: row.next()?,
+        state: row.variant()?,
+        attempt_id: row.next()?,
+        run_id: row.next()?,
+        deadline: row.next()?,
+        vanished: row.next()?,
+        rounds: row.next()?,
+        explicit_key: row.next()?,
+        created_at: row.next()?,
+        updated_at: row.next()?,
+        digest: row.next()?,
+        tool: row.next()?,
+        key: row.next()?,
+        output_schema: row.next()?,
+        arguments: row.next()?,
+        evidence: row.next()?,
+        answer: row.answer()?,
+    })
+}
+
+pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<Option<EffectRow>> {
+    select_one(tx, tenant, id, "").await
+}
+
+/// Like [`find`], and nobody else changes the row before this transaction ends.
+pub(crate) async fn lock(tx: &Tx, tenant: &str, id: &str) -> Result<Option<EffectRow>> {
+    select_one(tx, tenant, id, "{for_update}").await
+}
+
+async fn select_one(tx: &Tx, tenant: &str, id: &str, lock: &str) -> Result<Option<EffectRow>> {
+    // The `|| ''` keeps the planner to the primary key, also while the table is still small.
+    let select = format!(
+        "SELECT {COLUMNS}, failed, answer FROM effects WHERE id = $1 AND tenant || '' = $2 {lock}"
+    );
+    tx.find_by_id(&select, id, tenant).await?.map(read).transpose()
+}
+
+/// Locks a row, applies one of the ledger's transitions at the store's time, and saves what
+/// changed. `None` if there is no such row.
+pub(crate) async fn change<T>(
+    tx: &Tx,
+    tenant: &str,
+    id: &str,
+    transition: impl FnOnce(&mut EffectRow, u64) -> T,
+) -> Result<Option<T>> {
+    let Some(before) = lock(tx, tenant, id).await? else { return Ok(None) };
+    let mut row = before.clone();
+    let output = transition(&mut row, tx.now().await?);
+    if row != before {
+        save(tx, &row).await?;
+    }
+    Ok(Some(output))
+}
+
+/// Whether an attempt is in flight and within its deadline.
+pub(crate) async fn is_busy(tx: &Tx, id: &str) -> Result<bool> {
+    let select = "SELECT id FROM effects WHERE id = $1 AND state IN ('sending', 'awaiting_input') AND deadline >= {now}";
+    Ok(tx.query_one(select, params![id]).await?.is_some())
+}
+
+/// Newest first. Of the answers, which may be large, only an unknown write's is read.
+pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Vec<EffectRow>> {
+    let condition = match filter.state {
+        None => String::new(),
+        Some(state) if state.is_in_flight() || state == EffectState::Unknown => {
+            format!("AND {UNSETTLED} AND state = '{}'", state.as_str())
+        }
+        Some(state) => format!("AND state = '{}'", state.as_str()),
+    };
+    let select = format!(
+        "SELECT {COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END FROM effects
+         WHERE tenant = $1 {condition} ORDER BY created_at DESC, id LIMIT $2"
+    );
+    tx.query_as(&select, params![&filter.tenant, filter.limit], read).await
+}
+
+/// The writes that a run asked for, whoever sent them.
+pub(crate) async fn of_run(tx: &Tx, run_id: &str) -> Result<Vec<EffectRow>> {
+    let select = format!("SELECT {COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END FROM effects
+         WHERE id IN (SELECT effect_id FROM journal WHERE journal.run_id = $1) ORDER BY created_at, id");
+    tx.query_as(&select, params![run_id], read).await
+}
+
+/// The writes of all tenants that are unknown or overdue.
+pub(crate) struct UnknownWrites {
+    pub count: u64,
+    pub oldest_age: Duration,
+}
+
+pub(crate) async fn count_unknown(tx: &Tx) -> Result<UnknownWrites> {
+    let select = format!(
+        "SELECT count(*), COALESCE({{now}} - min(created_at), 0) FROM effects
+         WHERE {UNSETTLED} AND (state = 'unknown' OR state = 'sending' AND deadline < {{now}})"
+    );
+    let mut row = tx.query_one(&select, &[]).await?.ok_or_else(damaged)?;
+    Ok(UnknownWrites { count: row.next()?, oldest_age: Duration::from_millis(row.next()?) })
+}
+
+/// The ids of a run's attempts in flight.
+pub(crate) async fn in_flight(tx: &Tx, tenant: &str, run_id: &str) -> Result<Vec<String>> {
+    let select = format!(
+        "SELECT id FROM effects WHERE {UNSETTLED} AND state <> 'unknown' AND tenant = $1 AND run_id = $2 ORDER BY id"
+    );
+    tx.column(&select, params![tenant, run_id]).await
+}
+
+/// The ids of attempts past their deadline, but for input rounds that a resume can continue.
+pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
+    let select = format!(
+        "SELECT id FROM effects WHERE {UNSETTLED} AND tenant = $1 AND deadline < {{now}} AND (state = 'sending' OR
+            state = 'awaiting_input' AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = effects.run_id AND finished_at IS NULL))
+         ORDER BY id"
+    );
+    tx.column(&select, params![tenant]).await
+}
+
+/// Writes the first attempt of a key, whose times count from now. False if the key has had one.
+pub(crate) async fn insert(tx: &Tx, row: &EffectRow) -> Result<bool> {
+    static INSERT: LazyLock<String> = LazyLock::new(|| {
+        format!("INSERT INTO effects ({COLUMNS})
+        VALUES ($1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL) ON CONFLICT DO NOTHING")
+    });
+    let params = params![
+        &row.id,
+        &row.tenant,
+        &row.server_id,
+        &row.attempt_id,
+        row.run_id.as_ref(),
+        row.deadline - row.created_at,
+        row.explicit_key,
+        &*row.digest,
+        row.tool.as_bytes(),
+        row.key.as_deref().map(str::as_bytes),
+        row.output_schema.as_ref(),
+        row.arguments.as_ref()
+    ];
+    Ok(tx.execute(&INSERT, params).await? == 1)
+}
+
+/// [`EffectRow::settle`] for its usual case, in one statement. False unless the attempt is still
+/// `sending`. The `|| ''` keeps the planner to the primary key.
+pub(crate) async fn answer(tx: &Tx, id: &str, attempt_id: &str, answer: &Answer) -> Result<bool> {
+    let update =
+        "UPDATE effects SET state = 'answered', failed = $3, answer = $4, updated_at = {now}
+        WHERE id = $1 AND attempt_id = $2 AND state || '' = 'sending'";
+    let AnswerColumns { failed, answer } = AnswerColumns::of(Some(answer));
+    Ok(tx.execute(update, params![id, attempt_id, failed, answer.as_ref()]).await? == 1)
+}
+
+async fn save(tx: &Tx, row: &EffectRow) -> Result<()> {
+    let update = "UPDATE effects SET state = $2, attempt_id = $3, deadline = $4, vanished = $5, rounds = $6,
+        failed = $7, answer = $8, evidence = $9, run_id = $10, idempotency_key = $11, output_schema = $12,
+        arguments = $13, created_at = $14, updated_at = {now} WHERE id = $1";
+    let AnswerColumns { failed, answer } = AnswerColumns::of(row.answer.as_ref());
+    let params = params![
+        &row.id,
+        row.state.as_str(),
+        &row.attempt_id,
+        row.deadline,
+        row.vanished,
+        row.rounds,
+        failed,
+        answer.as_ref(),
+        row.evidence.as_ref(),
+        row.run_id.as_ref(),
+        row.key.as_deref().map(str::as_bytes),
+        row.output_schema.as_ref(),
+        row.arguments.as_ref(),
+        row.created_at,
+    ];
+    tx.execute(update, params).await.map(drop)
+}

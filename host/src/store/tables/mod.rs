@@ -1,0 +1,11 @@
+//! The SQL, with a file for each table. Every statement is written once, for both databases.
+
+pub(super) mod activity;
+pub(super) mod audit;
+pub(super) mod effects;
+pub(super) mod journal;
+pub(super) mod packs;
+pub(super) mod retention;
+pub(super) mod runs;
+pub(super) mod schema;
+pub(super) mod waits;

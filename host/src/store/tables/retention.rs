@@ -1,0 +1,62 @@
+//! Purges settled records. An explicit key's hash, an unsettled effect, and whatever an
+//! unfinished run needs are never purged.
+
+use std::time::Duration;
+
+use super::packs;
+use crate::error::Result;
+use crate::store::sql::{Row, Tx, params};
+
+const ROWS_AT_ONCE: u64 = 500;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// Whether it is time for any host to purge again.
+pub(crate) async fn is_due(tx: &Tx, retention: Duration) -> Result<bool> {
+    let interval = (retention / 10).min(LONGEST_INTERVAL);
+    let select = "SELECT purged_at FROM packhost_schema WHERE purged_at + $1 <= {now}";
+    Ok(tx.query_one(select, params![interval]).await?.is_some())
+}
+
+/// Does one short transaction of a purge. Returns whether there is more to do.
+pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
+    const SETTLED: &str =
+        "effects.state IN ('answered', 'failed', 'not_sent') AND effects.updated_at < $1";
+    let expired = format!(
+        "SELECT id FROM effects WHERE {SETTLED} AND arguments IS NOT NULL AND explicit_key = $3 AND NOT EXISTS (
+             SELECT 1 FROM journal JOIN runs ON runs.id = journal.run_id
+             WHERE journal.effect_id = effects.id AND runs.finished_at IS NULL) LIMIT $2"
+    );
+    // One host purges at a time.
+    packs::lock_all(tx).await?;
+    let before = tx.now().await?.saturating_sub(retention.as_millis() as u64);
+    // The outer condition is checked again on a row that a claim changed meanwhile.
+    let derived = format!("DELETE FROM effects WHERE id IN ({expired}) AND {SETTLED}");
+    let explicit = format!(
+        "UPDATE effects SET idempotency_key = NULL, failed = NULL, output_schema = NULL, arguments = NULL,
+             answer = NULL, evidence = NULL WHERE id IN ({expired}) AND {SETTLED}"
+    );
+    let runs = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE finished_at < $1 LIMIT $2) RETURNING id";
+    let audit = "DELETE FROM audit WHERE (tenant, event_id) IN (SELECT tenant, event_id FROM audit WHERE at < $1 LIMIT $2)";
+    let purged = [
+        tx.execute(&derived, params![before, ROWS_AT_ONCE, false]).await?,
+        tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
+        delete_journals(tx, tx.query(runs, params![before, ROWS_AT_ONCE]).await?).await?,
+        tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
+    ];
+    if purged.contains(&ROWS_AT_ONCE) {
+        return Ok(true);
+    }
+    packs::delete_unused_components(tx).await?;
+    tx.execute("UPDATE packhost_schema SET purged_at = {now}", &[]).await?;
+    Ok(false)
+}
+
+/// Returns how many runs there were.
+async fn delete_journals(tx: &Tx, runs: Vec<Row>) -> Result<u64> {
+    let count = runs.len() as u64;
+    for mut run in runs {
+        tx.execute("DELETE FROM journal WHERE run_id = $1", params![&run.next::<String>()?])
+            .await?;
+    }
+    Ok(count)
+}

@@ -1,0 +1,322 @@
+//! The `runs` table. The rules for changing it are in [`crate::run_state`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::packs;
+use crate::calls::RunError;
+use crate::error::{Error, Result, error};
+use crate::journal::JOURNAL_VERSION;
+use crate::json::Json;
+use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
+use crate::store::sql::{Row, Tx, params};
+
+/// What is fixed for good when a run starts.
+#[derive(Debug)]
+pub(crate) struct NewRun {
+    pub id: String,
+    pub tenant: String,
+    pub origin: HostKind,
+    /// Tells this start from another with the same id.
+    pub holder: String,
+    /// Of its first lease.
+    pub period: Duration,
+    pub labels: Json,
+    pub pack: String,
+    pub node: String,
+    pub digest: String,
+    pub component: Arc<[u8]>,
+    pub created_at: u64,
+    /// Settings, limits and seed, in the column `terms`.
+    pub config: Json,
+    pub input: Json,
+}
+
+/// A run, without its payloads.
+#[derive(Clone, Debug)]
+pub(crate) struct RunRow {
+    pub id: String,
+    pub tenant: String,
+    origin: String,
+    pub pack: String,
+    pub node: String,
+    pub digest: String,
+    pub journal_version: u64,
+    pub lifecycle: Lifecycle,
+    pub created_at: u64,
+    pub labels: Json,
+    /// Set if it failed.
+    pub error: Option<RunError>,
+    /// The database's clock when this was read.
+    pub now: u64,
+}
+
+impl RunRow {
+    pub(crate) fn status(&self) -> RunStatus {
+        self.lifecycle.status()
+    }
+
+    /// `<pack name>.<node name>`.
+    pub(crate) fn type_id(&self) -> String {
+        format!("{}.{}", self.pack, self.node)
+    }
+
+    pub(crate) fn was_started_by(&self, kind: HostKind) -> bool {
+        self.origin == kind.as_str()
+    }
+
+    /// Fails unless a host of this kind and this release can go on with the run.
+    pub(crate) fn check_resumable(&self, kind: HostKind) -> Result<()> {
+        let Self { id, origin, .. } = self;
+        if !self.was_started_by(kind) {
+            return Err(error!(
+                Conflict,
+                "run {id} was started by the {origin}, and only that has its servers to resume it"
+            ));
+        }
+        if self.journal_version > JOURNAL_VERSION {
+            return Err(error!(
+                Store,
+                "run {id} was started by a newer release, which must resume it"
+            ));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct RunFilter {
+    pub tenant: String,
+    pub status: Option<RunStatus>,
+    /// The time and id of the last run of the page before.
+    pub before: Option<(u64, String)>,
+    pub limit: u64,
+}
+
+pub(crate) struct RunPayloads {
+    pub config: Json,
+    pub input: Json,
+    pub outcome: Option<Json>,
+    pub log: Option<Json>,
+}
+
+/// How a run ended.
+#[derive(Clone)]
+pub(crate) struct RunEnd {
+    pub status: RunStatus,
+    /// Its output or its error.
+    pub outcome: Json,
+    pub log: Option<Json>,
+}
+
+/// A run that is due, and that no process has.
+pub(crate) struct DueRun {
+    pub tenant: String,
+    pub id: String,
+    pub digest: String,
+}
+
+const SELECT: &str = "SELECT id, tenant, origin, pack, node, digest, journal_version,
+    status, parked, lease_until, finished_at, epoch, holder, crashes, journaled,
+    created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now} FROM runs";
+
+fn read(mut row: Row) -> Result<RunRow> {
+    Ok(RunRow {
+        id: row.next()?,
+        tenant: row.next()?,
+        origin: row.next()?,
+        pack: row.next()?,
+        node: row.next()?,
+        digest: row.next()?,
+        journal_version: row.next()?,
+        lifecycle: Lifecycle {
+            state: read_state(&mut row)?,
+            epoch: row.next()?,
+            holder: row.next()?,
+            crashes: row.next()?,
+            journaled: row.next()?,
+        },
+        created_at: row.next()?,
+        labels: row.next()?,
+        error: row.next::<Option<Json>>()?.as_ref().and_then(RunError::read),
+        now: row.next()?,
+    })
+}
+
+/// `lease_until` holds a parked run's wake-up time too, and is 0 for a lease that was given back.
+fn read_state(row: &mut Row) -> Result<RunState> {
+    let status: RunStatus = row.variant()?;
+    let is_parked: bool = row.next()?;
+    let due_at: u64 = row.next()?;
+    let finished_at: Option<u64> = row.next()?;
+    let waiting_for = status.awaited_kind();
+    Ok(match finished_at {
+        Some(at) => RunState::Finished { status, at },
+        None if is_parked => RunState::Parked { wake_at: due_at, waiting_for },
+        None => RunState::Running { lease_until: (due_at != 0).then_some(due_at), waiting_for },
+    })
+}
+
+/// Writes a locked run's new lifecycle.
+pub(crate) async fn save(tx: &Tx, run: &mut RunRow, lifecycle: Lifecycle) -> Result<()> {
+    if lifecycle == run.lifecycle {
+        return Ok(());
+    }
+    let due_at = match lifecycle.state {
+        RunState::Running { lease_until, .. } => lease_until.unwrap_or(0),
+        RunState::Parked { wake_at, .. } => wake_at,
+        RunState::Finished { .. } => 0,
+    };
+    let update = "UPDATE runs SET status = $2, parked = $3, lease_until = $4, finished_at = $5,
+        epoch = $6, holder = $7, crashes = $8, journaled = $9 WHERE id = $1";
+    let params = params![
+        &run.id,
+        lifecycle.status().as_str(),
+        lifecycle.is_parked(),
+        due_at,
+        lifecycle.finished_at(),
+        lifecycle.epoch,
+        &lifecycle.holder,
+        lifecycle.crashes,
+        lifecycle.journaled,
+    ];
+    tx.execute(update, params).await?;
+    run.lifecycle = lifecycle;
+    Ok(())
+}
+
+/// Sets what a locked run has to show: its log, and its outcome once it has one.
+pub(crate) async fn save_payloads(
+    tx: &Tx,
+    id: &str,
+    outcome: Option<&Json>,
+    log: Option<&Json>,
+) -> Result<()> {
+    let update = "UPDATE runs SET outcome = $2, log = $3 WHERE id = $1";
+    tx.execute(update, params![id, outcome, log]).await.map(drop)
+}
+
+/// Stores a run under a lease of epoch 1. False if there is one with its id.
+pub(crate) async fn insert(tx: &Tx, run: &NewRun) -> Result<bool> {
+    let insert =
+        "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
+            holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input)
+        SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13
+        WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6) ON CONFLICT DO NOTHING";
+    let params = params![
+        &run.id,
+        &run.tenant,
+        run.origin.as_str(),
+        &run.pack,
+        &run.node,
+        &run.digest,
+        JOURNAL_VERSION,
+        &run.holder,
+        run.period,
+        run.created_at,
+        &run.labels,
+        &run.config,
+        &run.input,
+    ];
+    if tx.execute(insert, params).await? == 1 {
+        return Ok(true);
+    }
+    packs::insert_component(tx, &run.digest, &run.component).await?;
+    Ok(tx.execute(insert, params).await? == 1)
+}
+
+pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<RunRow> {
+    select_one(tx, tenant, id, "").await
+}
+
+/// Like [`find`], and nobody else changes the run before this transaction ends.
+pub(crate) async fn lock(tx: &Tx, tenant: &str, id: &str) -> Result<RunRow> {
+    select_one(tx, tenant, id, "{for_update}").await
+}
+
+async fn select_one(tx: &Tx, tenant: &str, id: &str, lock: &str) -> Result<RunRow> {
+    // The `|| ''` keeps the planner to the primary key, also while the table is still small.
+    let select = format!("{SELECT} WHERE id = $1 AND tenant || '' = $2 {lock}");
+    read(tx.find_by_id(&select, id, tenant).await?.ok_or_else(|| no_such_run(id))?)
+}
+
+pub(crate) async fn payloads(tx: &Tx, id: &str) -> Result<RunPayloads> {
+    let select = "SELECT terms, input, outcome, log FROM runs WHERE id = $1";
+    let mut row = tx.query_one(select, params![id]).await?.ok_or_else(|| no_such_run(id))?;
+    Ok(RunPayloads {
+        config: row.next()?,
+        input: row.next()?,
+        outcome: row.next()?,
+        log: row.next()?,
+    })
+}
+
+fn no_such_run(id: &str) -> Error {
+    error!(NotFound, "there is no run `{id}`")
+}
+
+/// Newest first.
+pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Vec<RunRow>> {
+    let condition = match filter.status {
+        None => String::new(),
+        Some(RunStatus::Completed) => "AND status = 'completed'".into(),
+        // The first half names the index.
+        Some(status) => format!("AND status <> 'completed' AND status = '{}'", status.as_str()),
+    };
+    let (time, id) = filter.before.clone().unwrap_or((u64::MAX, String::new()));
+    let select = format!(
+        "{SELECT} WHERE tenant = $1 AND (created_at, id) < ($2, $3) {condition}
+        ORDER BY created_at DESC, id DESC LIMIT $4"
+    );
+    tx.query_as(&select, params![&filter.tenant, time, &id, filter.limit], read).await
+}
+
+/// Those of one origin that are not parked, or are due to go on. Oldest first: the `+ 0` keeps
+/// the planner from walking all of the tenant's runs in that order.
+pub(crate) async fn unfinished(
+    tx: &Tx,
+    tenant: &str,
+    origin: HostKind,
+    limit: u64,
+) -> Result<Vec<RunRow>> {
+    let select = format!(
+        "{SELECT} WHERE finished_at IS NULL AND origin = $2 AND tenant = $1
+        AND (parked = 0 OR lease_until <= {{now}}) ORDER BY created_at + 0, id LIMIT $3"
+    );
+    tx.query_as(&select, params![tenant, origin.as_str(), limit], read).await
+}
+
+/// Runs that [are due](Lifecycle::is_due), the oldest of each tenant.
+pub(crate) async fn due(tx: &Tx, origin: HostKind, for_each_tenant: u64) -> Result<Vec<DueRun>> {
+    let select = "SELECT tenant, id, digest FROM (
+            SELECT tenant, id, digest, row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place
+            FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until <= {now}
+        ) AS due WHERE place <= $2 ORDER BY place";
+    let read =
+        |mut row: Row| Ok(DueRun { tenant: row.next()?, id: row.next()?, digest: row.next()? });
+    tx.query_as(select, params![origin.as_str(), for_each_tenant], read).await
+}
+
+/// Fails unless the lease is still the run's, and keeps it so until the transaction ends.
+pub(crate) async fn fence(tx: &Tx, lease: &Lease) -> Result<()> {
+    let select =
+        "SELECT epoch FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {for_share}";
+    let row = tx.query_one(select, params![&lease.run_id, lease.epoch]).await?;
+    row.map(drop).ok_or_else(|| lease.lost())
+}
+
+/// `Change::Renew` for its usual case, in one statement. False in any other case.
+pub(crate) async fn renew_running(tx: &Tx, lease: &Lease, period: Duration) -> Result<bool> {
+    let update = "UPDATE runs SET lease_until = {now} + $3
+        WHERE id = $1 AND epoch = $2 AND parked = 0 AND lease_until <> 0";
+    Ok(tx.execute(update, params![&lease.run_id, lease.epoch, period]).await? == 1)
+}
+
+/// `Change::Finish` for its usual case, in one statement. False in any other case.
+pub(crate) async fn finish_running(tx: &Tx, lease: &Lease, end: &RunEnd) -> Result<bool> {
+    let update = "UPDATE runs SET status = $3, outcome = $4, log = $5, finished_at = {now}
+        WHERE id = $1 AND epoch = $2 AND status || '' = 'running'";
+    let params =
+        params![&lease.run_id, lease.epoch, end.status.as_str(), &end.outcome, end.log.as_ref()];
+    Ok(tx.execute(update, params).await? == 1)
+}

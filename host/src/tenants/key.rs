@@ -1,0 +1,56 @@
+//! API keys.
+
+use std::collections::BTreeSet;
+
+use subtle::ConstantTimeEq;
+
+use crate::config::{Key, Scope};
+
+/// Whose an API key is, and what it may do.
+#[derive(Clone, Debug)]
+pub struct TenantKey {
+    pub(crate) tenant: String,
+    pub(crate) name: String,
+    pub(crate) scopes: BTreeSet<Scope>,
+}
+
+impl TenantKey {
+    /// `name` is the key's own, which audits record.
+    pub fn new(
+        tenant: impl Into<String>,
+        name: impl Into<String>,
+        scopes: impl IntoIterator<Item = Scope>,
+    ) -> Self {
+        Self { tenant: tenant.into(), name: name.into(), scopes: scopes.into_iter().collect() }
+    }
+}
+
+/// An API key that the host has recognised.
+#[derive(Clone, Debug)]
+pub(crate) enum ApiKey {
+    /// It has every scope, in every tenant.
+    Operator {
+        name: String,
+    },
+    Tenant(TenantKey),
+}
+
+impl ApiKey {
+    pub(crate) fn has_any(&self, scopes: &[Scope]) -> bool {
+        match self {
+            Self::Operator { .. } => true,
+            Self::Tenant(key) => scopes.iter().any(|scope| key.scopes.contains(scope)),
+        }
+    }
+}
+
+/// Compares with every key, in constant time.
+pub(crate) fn find_key<'a>(keys: &'a [Key], sha256: &[u8; 32]) -> Option<&'a Key> {
+    let mut found = None;
+    for key in keys {
+        if key.sha256.ct_eq(sha256).into() {
+            found = Some(key);
+        }
+    }
+    found
+}

@@ -1,0 +1,14 @@
+//! Who may do what: each tenant's keys, grants, limits and settings.
+
+mod directory;
+mod key;
+mod principal;
+mod tenant;
+
+pub(crate) use directory::ConfiguredTenants;
+pub use directory::Tenants;
+pub use key::TenantKey;
+pub(crate) use key::{ApiKey, find_key};
+pub(crate) use principal::Principal;
+pub(crate) use tenant::PackSource;
+pub use tenant::Tenant;

@@ -1,0 +1,106 @@
+//! [`Tenant`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::key::{TenantKey, find_key};
+use crate::config::{Config, Grant, Key, LOCAL_TENANT, Limits, Server, TenantConfig, WrittenBy};
+use crate::error::Result;
+use crate::json::Json;
+
+/// One tenant's grants, limits and settings.
+#[derive(Debug)]
+pub struct Tenant {
+    pub(crate) name: String,
+    pub(crate) limits: Limits,
+    /// By server id.
+    pub(crate) grants: BTreeMap<String, Grant>,
+    keys: Vec<Key>,
+    /// By pack name.
+    settings: BTreeMap<String, Json>,
+    /// The config's top-level settings.
+    shared_settings: BTreeMap<String, Json>,
+    /// It is the only tenant, and so has every server that there is or ever was.
+    is_sole: bool,
+}
+
+impl Tenant {
+    /// Reads what would stand under `[tenants.<name>]` in the config, whose servers it may be
+    /// granted. [`Tenant::key`] finds its `keys`.
+    ///
+    /// The text has the operator's powers: it can read any variable or file, and run any command.
+    /// For text that someone else wrote, use [`Tenant::from_untrusted_toml`].
+    pub fn from_toml(config: &Config, name: &str, text: &str) -> Result<Self> {
+        let table = config.read_tenant(name, text, WrittenBy::Operator)?;
+        Ok(Self::new(config, name, table))
+    }
+
+    /// Like [`Tenant::from_toml`], for up to 1 MiB of text that the tenant wrote.
+    ///
+    /// The text may give settings, lower limits, and grant the servers whose ids are in `offered`.
+    /// A grant may list `tools` and `resources`, and give the tenant's own `bearer` or `headers`
+    /// as text. Anything else is an error: a lookup of a secret, a file, a `url`, a process's
+    /// `args` or `env`, API `keys`, a raised limit, or a grant that would use the operator's credential.
+    pub fn from_untrusted_toml(
+        config: &Config,
+        name: &str,
+        text: &str,
+        offered: &[&str],
+    ) -> Result<Self> {
+        let table = config.read_tenant(name, text, WrittenBy::Tenant { offered })?;
+        Ok(Self::new(config, name, table))
+    }
+
+    /// The one tenant of a config that names none.
+    pub(super) fn local(config: &Config) -> Self {
+        let whole = |server: &Arc<Server>| (server.id.clone(), Grant::whole(server.clone()));
+        let table = TenantConfig {
+            keys: Vec::new(),
+            limits: config.limits,
+            settings: config.settings.clone(),
+            grants: config.servers.by_id.values().map(whole).collect(),
+        };
+        Self { is_sole: true, ..Self::new(config, LOCAL_TENANT, table) }
+    }
+
+    pub(super) fn new(config: &Config, name: &str, table: TenantConfig) -> Self {
+        Self {
+            name: name.to_owned(),
+            limits: table.limits,
+            grants: table.grants,
+            keys: table.keys,
+            settings: table.settings,
+            shared_settings: config.settings.clone(),
+            is_sole: false,
+        }
+    }
+
+    /// The one of its `keys` that has this SHA-256, for a [`Tenants::key`](crate::Tenants::key) to give.
+    pub fn key(&self, sha256: &[u8; 32]) -> Option<TenantKey> {
+        let key = find_key(&self.keys, sha256)?;
+        Some(TenantKey::new(&self.name, &key.name, key.scopes.iter().copied()))
+    }
+
+    /// A tenant names its own uploads, so a name must not get it what was written for another's.
+    pub(crate) fn settings_for(&self, pack: &str, source: PackSource) -> Json {
+        let shared = self.shared_settings.get(pack).filter(|_| source == PackSource::Operator);
+        self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
+    }
+
+    /// Whether it may settle a write to this tool.
+    pub(crate) fn may_reconcile(&self, server_id: &str, tool: &str) -> bool {
+        self.is_sole || self.grants.get(server_id).is_some_and(|grant| grant.allows(tool))
+    }
+}
+
+/// Whose a pack is. That decides which settings it gets, and where it is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PackSource {
+    /// The operator chose it, so it is compiled in this process.
+    Operator,
+    /// A tenant uploaded it, so it is compiled in a child process.
+    Tenant,
+}
