@@ -43,8 +43,9 @@ pub(crate) fn run(seeds: &[&str], check: impl Fn(&[u8]) -> bool) {
     let mut random = ChaCha8Rng::seed_from_u64(setting("FUZZ_SEED", 0));
     let mut corpus: Vec<Vec<u8>> = seeds.iter().map(|seed| seed.as_bytes().into()).collect();
     assert!(corpus.iter().all(|seed| check(seed)), "every seed is valid");
-    let (end, mut tried, mut accepted) =
-        (Instant::now() + Duration::from_secs(setting("FUZZ_SECONDS", 1)), 0, 0);
+    let end = Instant::now() + Duration::from_secs(setting("FUZZ_SECONDS", 1));
+    let mut tried = 0;
+    let mut accepted = 0;
     while Instant::now() < end {
         let mut input = corpus.choose(&mut random).unwrap().clone();
         for _ in 0..random.random_range(1..4) {

@@ -39,7 +39,8 @@ impl Connections {
                 .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
             let draining = api.draining.clone();
             self.0.spawn(async move {
-                let (_place, mut connection) = (place, std::pin::pin!(connection));
+                let _place = place;
+                let mut connection = std::pin::pin!(connection);
                 if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;

@@ -65,10 +65,8 @@ pub(super) async fn handle(
         return Ok(response);
     }
     // rmcp refuses in plain text what is not JSON-RPC.
-    let (status, text) = (
-        response.status(),
-        axum::body::to_bytes(response.into_body(), 64 << 10).await.unwrap_or_default(),
-    );
+    let status = response.status();
+    let text = axum::body::to_bytes(response.into_body(), 64 << 10).await.unwrap_or_default();
     Err(Refusal::new(status, "validation_error", String::from_utf8_lossy(&text)))
 }
 
@@ -184,8 +182,8 @@ fn tool(descriptor: ToolDescriptor) -> Tool {
         .destructive(hints.destructive_hint)
         .idempotent(hints.idempotent_hint)
         .open_world(hints.open_world_hint);
-    let (input, output) =
-        (object_schema(descriptor.input_schema.as_ref()), descriptor.output_schema.as_ref());
+    let input = object_schema(descriptor.input_schema.as_ref());
+    let output = descriptor.output_schema.as_ref();
     let tool = Tool::new_with_raw(descriptor.title, descriptor.description.map(Into::into), input)
         .with_annotations(annotations);
     if output.is_some() { tool.with_raw_output_schema(object_schema(output).into()) } else { tool }

@@ -18,7 +18,8 @@ static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets");
 type Files = Vec<(PathBuf, &'static [u8])>;
 
 fn files_of(root: &'static Dir<'static>) -> Files {
-    let (mut files, mut folders) = (Files::new(), vec![root]);
+    let mut files = Files::new();
+    let mut folders = vec![root];
     while let Some(folder) = folders.pop() {
         for entry in folder.entries().iter().filter(|entry| !entry.path().ends_with("__pycache__"))
         {

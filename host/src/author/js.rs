@@ -22,8 +22,8 @@ struct Manifest {
 
 /// What `npm install` would do, so that a new pack's test runs without it.
 pub(super) fn link_sdk(source: &PackFolder) -> Result<()> {
-    let (modules, link) =
-        (source.folder.join("node_modules"), source.folder.join("node_modules/packhost-sdk"));
+    let modules = source.folder.join("node_modules");
+    let link = source.folder.join("node_modules/packhost-sdk");
     if link.symlink_metadata().is_ok() {
         return Ok(());
     }
@@ -38,7 +38,8 @@ pub(super) async fn build(
     progress: &dyn BuildProgress,
 ) -> Result<()> {
     let Manifest { dependencies } = source.manifest()?;
-    let (folder, builder) = (&source.folder, source.own("builder/js"));
+    let folder = &source.folder;
+    let builder = source.own("builder/js");
     assets::write(assets::files("builders/js"), &builder)?;
     let pins = std::fs::read_to_string(builder.join("package.json")).map_err(at(&builder))?;
     let installed = Stamp::new(builder.join("node_modules/stamp"), pins);

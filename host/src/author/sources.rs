@@ -50,7 +50,9 @@ fn stamp_of(files: impl IntoIterator<Item = PathBuf>) -> String {
 }
 
 fn files_in(root: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut folders, mut seen) = (Vec::new(), vec![(root.to_owned(), 0)], 0);
+    let mut files = Vec::new();
+    let mut folders = vec![(root.to_owned(), 0)];
+    let mut seen = 0;
     while let Some((folder, depth)) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();

@@ -56,7 +56,9 @@ impl Tool {
             .command
             .spawn()
             .map_err(|why| error!(Build, "cannot run `{program}`: {why}; {}", self.fix))?;
-        let (mut text, stdout, stderr) = (Vec::new(), child.stdout.take(), child.stderr.take());
+        let mut text = Vec::new();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let collect = async { stdout?.take(MAX_STDOUT_SIZE).read_to_end(&mut text).await.ok() };
         let relay = async {
             let mut lines = BufReader::new(stderr?).split(b'\n');

@@ -94,7 +94,7 @@ impl Dispatcher {
         };
         match (&call.ruling.permission, &call.intent) {
             (Permission::Allow(_), Some(intent)) => Box::pin(self.write(outgoing, intent)).await,
-            (Permission::Allow(_), None) => self.read(outgoing).await.map(Dispatched::live),
+            (Permission::Allow(_), None) => self.read(outgoing).await,
             (Permission::Ask(_), _) => match self.stored_answer(call).await? {
                 Some(stored) => Ok(stored),
                 None => Err(Halt::Waiting(vec![self.waits(planned, call).approval(server)])),
@@ -106,7 +106,7 @@ impl Dispatcher {
     }
 
     /// A request that changes nothing, and so skips the ledger.
-    async fn read(&self, outgoing: Outgoing<'_>) -> Result<Answer, Halt> {
+    async fn read(&self, outgoing: Outgoing<'_>) -> Result<Dispatched, Halt> {
         let Outgoing { planned, call, upstream, pinned } = &outgoing;
         let client = &upstream.client;
         let server = &client.server;
@@ -117,12 +117,15 @@ impl Dispatcher {
             },
             Request::ListTools { cursor, .. } => Operation::ListTools { cursor: cursor.clone() },
             Request::ReadResource { uri, .. } => Operation::ReadResource { uri: uri.clone() },
-            Request::ServerHealth { .. } => return Ok(Ok(Json::of(&health_of(client).await))),
+            Request::ServerHealth { .. } => {
+                let health = Json::of(&health_of(client).await);
+                return Ok(Dispatched::live(Ok(health)));
+            }
             Request::Sleep { .. } => return Err(error!(Internal, "a sleep has no server").into()),
         };
         let _in_flight = match wait_until_ready(upstream).await {
             Ok(room) => room,
-            Err(rejection) => return Ok(Err(rejection)),
+            Err(rejection) => return Ok(Dispatched::live(Err(rejection))),
         };
         let exchange = Exchange {
             client,
@@ -131,7 +134,7 @@ impl Dispatcher {
             round: call.was_begun.then(|| self.run.decisions.open_round(&planned.entry)).flatten(),
             deadline: Deadline::after(server.timeout),
         };
-        Ok(match exchange.run().await? {
+        let answer = match exchange.run().await? {
             ExchangeEnd::Complete(result) => {
                 match rejection::check_result(server, pinned.as_ref(), &result).await {
                     Ok(()) => Ok(result),
@@ -143,7 +146,8 @@ impl Dispatcher {
                 Err(CallError::Transport(rejection::rounds_exceeded(server)))
             }
             ExchangeEnd::Superseded(answer) => answer,
-        })
+        };
+        Ok(Dispatched::live(answer))
     }
 
     /// Gets ready, and then sends the write if its key can be claimed.

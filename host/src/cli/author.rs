@@ -24,7 +24,8 @@ pub(super) fn new(
     if as_json {
         terminal.print_json(&json!({ "name": name, "folder": folder.display().to_string() }))?;
     } else {
-        let (folder, test) = (shell_word(&folder.display().to_string()), language.test_command());
+        let folder = shell_word(&folder.display().to_string());
+        let test = language.test_command();
         terminal.print(&format!(
             "Made the pack {name}. Try it:\n\n  cd {folder}\n  {test}\n  packhost run . --watch"
         ))?;
@@ -39,16 +40,20 @@ pub(super) async fn build(
     target: Option<Target>,
 ) -> Result<Status> {
     let pack = build_pack(context, folder, target).await?;
-    let (out, bytes) = (out.unwrap_or_else(|| folder.join("pack.wasm")), pack.bytes());
+    let out = out.unwrap_or_else(|| folder.join("pack.wasm"));
+    let bytes = pack.bytes();
     author::write_if_changed(&out, &bytes)?;
     let path = out.strip_prefix(".").unwrap_or(&out).display().to_string();
     if context.options.json {
-        let (name, version, digest) = (pack.name(), pack.version(), pack.digest());
+        let name = pack.name();
+        let version = pack.version();
+        let digest = pack.digest();
         context.terminal.print_json(
             &json!({ "path": path, "name": name, "version": version, "digest": digest }),
         )?;
     } else {
-        let (nodes, size) = (counted(pack.nodes().len(), "node"), ByteSize(bytes.len() as u64));
+        let nodes = counted(pack.nodes().len(), "node");
+        let size = ByteSize(bytes.len() as u64);
         context.terminal.note(&format!(
             "Built {} {}: {nodes}, {size}",
             pack.name(),

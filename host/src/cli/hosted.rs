@@ -50,7 +50,8 @@ pub(super) async fn with_host(
     let mut signals = Signals::listen()?;
 
     // In a task, so that reading stdin does not keep a signal from being seen.
-    let (host, terminal) = (context.host.clone(), context.terminal.clone());
+    let host = context.host.clone();
+    let terminal = context.terminal.clone();
     let mut work = tokio::spawn(async move { dispatch(&context, command).await });
     let outcome = tokio::select! {
         outcome = &mut work => Some(outcome),

@@ -1,4 +1,4 @@
-//! Turns arguments into calls on [`Host`], and shows the answer.
+//! Turns arguments into calls on [`Host`](crate::Host), and shows the answer.
 
 mod args;
 mod author;
@@ -37,7 +37,8 @@ use crate::error::{Result, error};
 /// Runs the `packhost` command.
 pub fn main() -> ExitCode {
     let Cli { command, options } = Cli::parse();
-    let (terminal, as_json) = (Arc::new(Terminal::new()), options.json);
+    let terminal = Arc::new(Terminal::new());
+    let as_json = options.json;
     if let Command::CompileUpload { memory, seconds, pooled } = command {
         return ExitCode::from(crate::sandbox::compile_stdin(memory, seconds, pooled) as u8);
     }
@@ -48,7 +49,7 @@ pub fn main() -> ExitCode {
     let runtime =
         tokio::runtime::Runtime::new().map_err(|why| error!(Internal, "cannot start: {why}"));
     let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(run(command, options, terminal.clone()));
+        let outcome = runtime.block_on(run_command(command, options, terminal.clone()));
         // A prompt or a compile may still be blocking a thread.
         runtime.shutdown_background();
         outcome
@@ -56,7 +57,11 @@ pub fn main() -> ExitCode {
     ExitCode::from(outcome.unwrap_or_else(|why| report(&terminal, &why, as_json)) as u8)
 }
 
-async fn run(command: Command, options: Options, terminal: Arc<Terminal>) -> Result<Status> {
+async fn run_command(
+    command: Command,
+    options: Options,
+    terminal: Arc<Terminal>,
+) -> Result<Status> {
     match command {
         Command::Key { name, scopes } => {
             serve::key(&name, &scopes, options.tenant.as_deref(), &terminal, options.json)

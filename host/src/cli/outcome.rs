@@ -57,8 +57,8 @@ pub(super) fn show_error(context: &Context, error: &RunError) {
 /// What is needed, and the commands that decide it.
 pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
     let Interrupt { interrupt_id: id, run_id, .. } = interrupt;
-    let (flags, effect) =
-        (context.repeated_flags(), interrupt.effect_id.as_deref().unwrap_or_default());
+    let flags = context.repeated_flags();
+    let effect = interrupt.effect_id.as_deref().unwrap_or_default();
     let (need, yes) = match interrupt.kind {
         InterruptKind::Approval => ("approval of", format!("decide {id}{flags} --accept")),
         InterruptKind::Input => ("an answer during", format!("decide {id}{flags} --answer JSON")),

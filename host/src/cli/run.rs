@@ -21,7 +21,8 @@ use crate::runs::Run;
 const RESUMES_AT_ONCE: usize = 8;
 
 pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Status> {
-    let (tenant, input) = (context.tenant().await?, json_argument("--input", &args.input)?);
+    let tenant = context.tenant().await?;
+    let input = json_argument("--input", &args.input)?;
     let pack = match args.target {
         Some(_) => build_pack(context, &args.pack, args.target).await?,
         None => find_pack(context, &args.pack).await?,
@@ -86,7 +87,8 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
         .map(|(tenant, id)| async move { tenant.resume(&id).await })
         .collect();
     let mut outcomes = stream::iter(resumes).buffered(RESUMES_AT_ONCE);
-    let (mut runs, mut all_well) = (Vec::new(), true);
+    let mut runs = Vec::new();
+    let mut all_well = true;
     while let Some(outcome) = outcomes.next().await {
         match outcome {
             Ok(run) => runs.push(run),
@@ -125,8 +127,8 @@ pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) ->
         Some(path) => Some(find_pack(context, path).await?),
         None => None,
     };
-    let (replayed, recorded) =
-        (tenant.replay(&id, pack.as_ref()).await?, tenant.run_details(&id).await?.run);
+    let replayed = tenant.replay(&id, pack.as_ref()).await?;
+    let recorded = tenant.run_details(&id).await?.run;
     if recorded.output.is_none() && recorded.error.is_none() {
         context.terminal.note(&format!(
             "The run is {}, so its journal ends before it does.",

@@ -62,8 +62,8 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
     for decided in &details.decisions {
         let by =
             decided.decided_by.as_ref().map(|actor| format!(" by {actor}")).unwrap_or_default();
-        let (at, state) =
-            (timestamp(decided.decided_at.unwrap_or_default()), decided.state.as_str());
+        let at = timestamp(decided.decided_at.unwrap_or_default());
+        let state = decided.state.as_str();
         context.terminal.print(&format!(
             "\n{at} {} {state}{by}: {}",
             decided.kind.as_str(),

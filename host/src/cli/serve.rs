@@ -19,7 +19,8 @@ pub(super) async fn serve(
     terminal: &Terminal,
     as_json: bool,
 ) -> Result<Status> {
-    let (address, mut signals) = (config.service.listen, Signals::listen()?);
+    let address = config.service.listen;
+    let mut signals = Signals::listen()?;
     let has_keys = !config.service.operators.is_empty()
         || config.tenants.values().any(|tenant| !tenant.keys.is_empty());
     if !has_keys && !address.ip().is_loopback() {
@@ -84,7 +85,8 @@ pub(super) fn key(
     as_json: bool,
 ) -> Result<Status> {
     let (key, sha256) = new_key();
-    let (sha256, quoted) = (hex::encode(sha256), toml::Value::from(name));
+    let sha256 = hex::encode(sha256);
+    let quoted = toml::Value::from(name);
     let config = match tenant {
         None if !scopes.is_empty() => {
             return Err(error!(

@@ -147,7 +147,8 @@ impl GrantEntry {
         let authorizes =
             self.bearer.is_some() || self.oauth.is_some() || self.has_header("authorization");
         if authorizes {
-            (entry.bearer, entry.oauth) = (None, None);
+            entry.bearer = None;
+            entry.oauth = None;
         }
         if self.url.is_some() {
             entry.url = None;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::units::{Count, Size, TimeSpan};
 
-/// What one run may use. Fixed when the run is admitted, and stored with it.
+/// What one run may use. Fixed when the run is started, and stored with it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Limits {

@@ -71,7 +71,8 @@ fn parse(text: &str, path: &Path) -> Result<Imported> {
 
 /// Gives a table of `packhost.toml` the endpoint of the imported server with its id.
 pub(super) fn fill_endpoint(entry: &mut ServerEntry, mut imported: ServerEntry) {
-    (entry.url, entry.command) = (imported.url, imported.command);
+    entry.url = imported.url;
+    entry.command = imported.command;
     entry.substituted = imported.substituted;
     entry.cwd = entry.cwd.take().or(imported.cwd);
     if entry.args.is_empty() {
@@ -79,7 +80,8 @@ pub(super) fn fill_endpoint(entry: &mut ServerEntry, mut imported: ServerEntry) 
     }
     imported.headers.append(&mut entry.headers);
     imported.env.append(&mut entry.env);
-    (entry.headers, entry.env) = (imported.headers, imported.env);
+    entry.headers = imported.headers;
+    entry.env = imported.env;
 }
 
 /// Editors allow any name, such as `Brave Search` or `@acme/tools`.
@@ -127,7 +129,8 @@ impl Reader {
             fields.get(key).filter(|v| !v.is_null()).map(|v| self.text(key, v)).transpose()
         };
         if let Some(url) = text("url")?.or(text("serverUrl")?) {
-            let (url, mut headers) = (Some(Secret::new(url)), self.table("headers", fields)?);
+            let url = Some(Secret::new(url));
+            let mut headers = self.table("headers", fields)?;
             // The host sends these by itself.
             headers.retain(|name, _| {
                 !matches!(name.to_lowercase().as_str(), "accept" | "content-type")

@@ -290,8 +290,12 @@ impl ServerEntry {
     /// Drops all that belongs to where the server is, credentials included.
     pub(super) fn forget_endpoint(&mut self) {
         self.provider = false;
-        (self.bearer, self.oauth, self.client_cert, self.client_key) = (None, None, None, None);
-        (self.command, self.cwd) = (None, None);
+        self.bearer = None;
+        self.oauth = None;
+        self.client_cert = None;
+        self.client_key = None;
+        self.command = None;
+        self.cwd = None;
         self.headers.clear();
         self.args.clear();
         self.env.clear();

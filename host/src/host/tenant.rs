@@ -66,7 +66,7 @@ impl TenantHost {
 /// Starting runs, and going on with them.
 impl TenantHost {
     /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
-    /// that it was not admitted, or was stopped. Dropping the future does not stop the run.
+    /// that it was not started, or was stopped. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
         let submission = Submission {
             input: input.into(),

@@ -51,7 +51,8 @@ pub(super) fn each_child<'a>(
         let mut key = None;
         if is_object {
             let (quoted, after) = split(rest).filter(|(key, _)| key.starts_with('"'))?;
-            (key, rest) = (Some(quoted), after.strip_prefix(':')?);
+            key = Some(quoted);
+            rest = after.strip_prefix(':')?;
         }
         let (value, after) = split(rest)?;
         visit(key, value);
@@ -67,7 +68,8 @@ pub(super) type Split = fn(&str) -> Option<(&str, &str)>;
 /// For text that has been checked already, which is much faster.
 pub(super) fn split_known_value(text: &str) -> Option<(&str, &str)> {
     let text = skip_space(text);
-    let (mut tokens, mut depth) = (Tokens(text), 0_usize);
+    let mut tokens = Tokens(text);
+    let mut depth = 0_usize;
     loop {
         match tokens.next()? {
             "[" | "{" => depth += 1,
@@ -97,7 +99,8 @@ pub(super) fn is_deeper_than(text: &str, limit: usize) -> bool {
     if memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
         return false;
     }
-    let (mut at, mut depth) = (0, 0_usize);
+    let mut at = 0;
+    let mut depth = 0_usize;
     while let Some(&byte) = bytes.get(at) {
         at += 1;
         match byte {

@@ -78,7 +78,8 @@ mod tests {
     fn a_retry_after_a_batch_meets_the_call_that_was_not_answered() {
         let mut keys = DerivedKeys::new("t", "run");
         let next = |keys: &mut DerivedKeys| keys.next("s", "tool", &[0; 32], &HashSet::new());
-        let (first, second) = (next(&mut keys), next(&mut keys));
+        let first = next(&mut keys);
+        let second = next(&mut keys);
         assert_ne!(first, second);
         keys.end_step([second.clone()]);
         assert_eq!(next(&mut keys), first);

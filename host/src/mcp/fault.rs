@@ -65,7 +65,8 @@ impl RpcError {
 impl Fault {
     /// Delivery is unknown until something proves otherwise.
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        let (message, delivery) = (message.into(), Delivery::Unknown);
+        let message = message.into();
+        let delivery = Delivery::Unknown;
         Self { reason, message, detail: None, delivery, http_status: None, retry_after_ms: None }
     }
 

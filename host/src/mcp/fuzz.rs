@@ -52,7 +52,8 @@ fn fuzz_stdio_framing() {
     let long = format!(r#"{{"jsonrpc":"2.0","result":{{"a":"{}"}},"id":3}}"#, "x".repeat(LIMIT));
     let stream = format!("banner\r\n{}\nWorking...{}\n{long}\n{}", SEEDS[0], SEEDS[1], SEEDS[4]);
     fuzz::run(&[&stream, SEEDS[0], SEEDS[2]], |input| {
-        let (mut lines, mut found) = (Lines::new(input, LIMIT), 0);
+        let mut lines = Lines::new(input, LIMIT);
+        let mut found = 0;
         let mut expected = input.split(|byte| *byte == b'\n').filter(|line| line.len() <= LIMIT);
         while let Some(line) = lines.next().now_or_never().expect("a slice never blocks") {
             if let Line::Whole(line) = line {

@@ -41,7 +41,8 @@ impl Handshake<'_> {
     /// `was_legacy` skips the probe, which an earlier negotiation showed to be of no use.
     pub(super) async fn run(&self, was_legacy: bool) -> Result<Connection, McpError> {
         let outcome = self.negotiate(was_legacy).await.map_err(McpError::before_call);
-        let (server, floor) = (&self.server.id, self.server.minimum_revision.as_str());
+        let server = &self.server.id;
+        let floor = self.server.minimum_revision.as_str();
         match &outcome {
             Ok(connection) => tracing::info!(
                 server,
@@ -192,7 +193,8 @@ impl Handshake<'_> {
     }
 
     fn unsupported(&self, offered: &str, discover: Option<Json>) -> McpError {
-        let (floor, newest) = (self.server.minimum_revision.as_str(), Revision::MODERN.as_str());
+        let floor = self.server.minimum_revision.as_str();
+        let newest = Revision::MODERN.as_str();
         let ours = if self.server.profile.requires_pin {
             format!("the strict profile takes {newest} only")
         } else {

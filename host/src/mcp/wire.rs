@@ -111,7 +111,8 @@ impl RequestWriter {
         };
         let method = match operation {
             Operation::CallTool { name, arguments } => {
-                (params.name, params.arguments) = (Some(name.as_str()), Some(arguments));
+                params.name = Some(name.as_str());
+                params.arguments = Some(arguments);
                 "tools/call"
             }
             Operation::ListTools { cursor } => {
@@ -272,8 +273,8 @@ impl Message {
             members.map(|found| found.filter(|json| json.as_str() != "null"));
         version?;
         if let Some(method) = method {
-            let (method, params) =
-                (method.parse().ok()?, params.filter(|params| !params.is_deeper_than(max_depth)));
+            let method = method.parse().ok()?;
+            let params = params.filter(|params| !params.is_deeper_than(max_depth));
             return Some(match id {
                 Some(id) => Self::Request { id, method, params },
                 None => Self::Notification { method, params },
@@ -291,7 +292,8 @@ impl Message {
             }
             (Some(result), None) if result.is_object() && id.is_some() => Ok(result),
             (None, Some(json)) if json.is_object() => {
-                let (code, addressed) = (json.field("code"), id.is_some());
+                let code = json.field("code");
+                let addressed = id.is_some();
                 Err(McpError::Rpc(RpcError {
                     json,
                     code,

@@ -87,7 +87,7 @@ pub struct RunSummary {
     pub type_id: String,
     /// It is unfinished and its lease has lapsed, so it waits to be resumed.
     pub orphaned: bool,
-    /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    /// When it was started, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "serialize_timestamp")]
     #[schemars(with = "String")]
     pub created_at: u64,
@@ -122,7 +122,7 @@ pub struct RunDetails {
     pub type_id: String,
     /// Of the component.
     pub digest: String,
-    /// When it was admitted, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    /// When it was started, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
     #[serde(serialize_with = "serialize_timestamp")]
     #[schemars(with = "String")]
     pub created_at: u64,
@@ -176,7 +176,7 @@ pub struct CallRecord {
     /// The rejection, if the pack got one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
-    /// When its step ended, in milliseconds after the run was admitted.
+    /// When its step ended, in milliseconds after the run was started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_ms: Option<u64>,
     /// How long it took.

@@ -57,7 +57,8 @@ impl Program {
     }
 
     async fn run(&self, setup: Setup, invocation: Option<(&str, &str)>) -> Result<Json, Halt> {
-        let (limits, wall_time) = (setup.limits, setup.wall_time.clone());
+        let limits = setup.limits;
+        let wall_time = setup.wall_time.clone();
         let timeout = |key, spent| RunError::over_limit("sandbox_timeout", key, spent);
         let too_long = || {
             timeout("wall_time", format!("ran for more than {}", format_duration(limits.wall_time)))
@@ -74,7 +75,8 @@ impl Program {
         let turn = Turn::default();
         let taken = turn.clone();
         store.epoch_deadline_callback(move |store| {
-            let (share, taken) = (store.data().setup.share.clone(), taken.clone());
+            let share = store.data().setup.share.clone();
+            let taken = taken.clone();
             Ok(UpdateDeadline::YieldCustom(
                 1,
                 Box::pin(async move {
@@ -134,7 +136,8 @@ async fn within_cpu_time<T>(
 ) -> Option<T> {
     let thread_time =
         || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-    let (mut work, mut used) = (pin!(work), Duration::ZERO);
+    let mut work = pin!(work);
+    let mut used = Duration::ZERO;
     std::future::poll_fn(|context| {
         ticker.want();
         let before = thread_time();

@@ -24,7 +24,8 @@ pub(super) struct Ticker {
 impl Ticker {
     pub(super) fn start(engine: &Engine) -> std::io::Result<Self> {
         // Weak, so that the thread ends with the engine.
-        let (engine, is_wanted) = (engine.weak(), Arc::new(AtomicBool::new(false)));
+        let engine = engine.weak();
+        let is_wanted = Arc::new(AtomicBool::new(false));
         let wanted = is_wanted.clone();
         let tick = move || engine.upgrade().map(|engine| engine.increment_epoch());
         let thread = thread::Builder::new().name("epoch".into()).spawn(move || -> Option<()> {

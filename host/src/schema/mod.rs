@@ -98,7 +98,8 @@ impl Schema {
         } else if work <= LIGHT_WORK && self.0.cost.references == 0 {
             return self.check_now(value);
         }
-        let (schema, value) = (self.clone(), value.clone());
+        let schema = self.clone();
+        let value = value.clone();
         let checked = tokio::task::spawn_blocking(move || schema.check_now(&value)).await;
         checked.unwrap_or_else(|_| Err(Violation::of_whole("the validator failed")))
     }

@@ -92,8 +92,8 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
         tool.json.pick(["title", "description", "inputSchema", "outputSchema"]);
     if let Some(binding) = &upstream.binding {
         let pinned = binding.tool(&tool.name)?;
-        (input_schema, output_schema) =
-            (Some(pinned.input_schema.clone()), Some(pinned.output_schema.clone()));
+        input_schema = Some(pinned.input_schema.clone());
+        output_schema = Some(pinned.output_schema.clone());
     } else if upstream.client.mirrors_arguments()
         && let Err(why) = HeaderPlan::of(&tool.json)
     {

@@ -120,7 +120,8 @@ fn write_pin(
             text::shorten(&listed.join(", "), 2000)
         ));
     }
-    let (mut tools, mut skipped) = (BTreeMap::new(), BTreeMap::new());
+    let mut tools = BTreeMap::new();
+    let mut skipped = BTreeMap::new();
     for tool in listing.tools.iter().filter(|tool| names.is_empty() || names.contains(&tool.name)) {
         match ToolEntry::of(tool).and_then(|entry| entry.compile().map(|_| entry)) {
             Ok(entry) => drop(tools.insert(tool.name.clone(), entry)),

@@ -74,8 +74,8 @@ impl ToolEntry {
     }
 
     pub(super) fn compile(&self) -> Result<PinnedTool, String> {
-        let (input_schema, output_schema) =
-            (Json::of(&self.input_schema), Json::of(&self.output_schema));
+        let input_schema = Json::of(&self.input_schema);
+        let output_schema = Json::of(&self.output_schema);
         let input = Schema::compile_blocking(&input_schema)
             .map_err(|why| format!("for its input, {why}"))?;
         let output = Schema::compile_blocking(&output_schema)

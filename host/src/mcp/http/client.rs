@@ -97,7 +97,8 @@ impl HttpClient {
         mut may_reauthorize: bool,
     ) -> Result<Response, Fault> {
         let mut credentials = self.auth.headers().await?;
-        let (mut url, mut redirects) = (self.url.clone(), 0);
+        let mut url = self.url.clone();
+        let mut redirects = 0;
         loop {
             let mut request = self.http.request(method.clone(), url.clone());
             request = request.headers(credentials.clone()).headers(headers.clone());

@@ -55,7 +55,8 @@ impl Events {
         /// Room for field names and comments.
         const FRAMING: usize = 64 << 10;
         self.unfinished = Arc::default();
-        let (unfinished, limit) = (self.unfinished.clone(), self.max_size + FRAMING);
+        let unfinished = self.unfinished.clone();
+        let limit = self.max_size + FRAMING;
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|why| Broken(connection_lost(why)))?;
             let before = unfinished.fetch_add(chunk.len(), Ordering::Relaxed);

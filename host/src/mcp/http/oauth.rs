@@ -95,7 +95,8 @@ impl OAuthClient {
         state.token.take_if(|(kept, _)| Some(kept.expose()) == token);
         let challenge = Some(Challenge::of(answer));
         if state.challenge != challenge {
-            (state.challenge, state.authority) = (challenge, None);
+            state.challenge = challenge;
+            state.authority = None;
         }
     }
 

@@ -151,7 +151,8 @@ mod tests {
             let (mut writer, reader) = tokio::io::duplex(cut);
             let bytes = stream.clone();
             tokio::spawn(async move { writer.write_all(bytes.as_bytes()).await });
-            let (mut lines, mut found) = (Lines::new(reader, 500), Vec::new());
+            let mut lines = Lines::new(reader, 500);
+            let mut found = Vec::new();
             while let Some(line) = lines.next().await {
                 found.push(line);
             }

@@ -110,7 +110,8 @@ impl ConnectionPool {
 /// Takes libpq's `verify-full`, `verify-ca` and `sslrootcert` too. TLS is always fully verified.
 fn parse(url: &Secret) -> Result<(tokio_postgres::Config, Option<PathBuf>)> {
     let (base, query) = url.expose().split_once('?').unwrap_or((url.expose(), ""));
-    let (mut kept, mut ca_file) = (Vec::new(), None);
+    let mut kept = Vec::new();
+    let mut ca_file = None;
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match url::form_urlencoded::parse(pair.as_bytes()).next() {
             Some((key, path)) if key == "sslrootcert" => {

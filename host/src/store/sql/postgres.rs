@@ -92,7 +92,7 @@ pub(crate) fn classify(error: &tokio_postgres::Error, name: &str) -> Error {
         SqlState::T_R_SERIALIZATION_FAILURE,
         SqlState::TOO_MANY_CONNECTIONS,
         SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
-        // A component that was purged just as a run of it was admitted.
+        // A component that was purged just as a run of it was started.
         SqlState::FOREIGN_KEY_VIOLATION,
     ];
     let Some(refusal) = error.as_db_error() else {

@@ -27,8 +27,9 @@ pub(crate) async fn version(tx: &Tx, known: &[Migration]) -> Result<usize> {
     let row =
         tx.query_one("SELECT version, oldest_reader, release FROM packhost_schema", &[]).await?;
     let mut row = row.ok_or_else(damaged)?;
-    let (version, oldest_reader, release) =
-        (row.next::<u64>()?, row.next::<u64>()?, row.next::<String>()?);
+    let version = row.next::<u64>()?;
+    let oldest_reader = row.next::<u64>()?;
+    let release = row.next::<String>()?;
     if oldest_reader > known.len() as u64 {
         return Err(error!(
             Store,
