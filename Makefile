@@ -49,6 +49,9 @@ bench: setup
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	for feature in "" service postgres cli; do \
+		cargo clippy --locked --package=packhost --no-default-features --features="$$feature" -- -D warnings || exit; \
+	done
 	CARGO_TARGET_DIR=target/guest scripts/with-wasm cargo clippy --locked --target wasm32-unknown-unknown \
 		--package=packhost-sdk $(addprefix --package=,$(notdir $(RUST_PACKS))) -- -D warnings
 	$(PYTHON)/ruff check --no-cache .

@@ -280,3 +280,30 @@ fn an_interrupted_call_still_prints_the_answer_of_its_write() {
     gate.open();
     assert_contains!(call.wait().succeeded().stdout, "call 1");
 }
+
+#[test]
+fn a_4xx_frees_a_key_only_if_its_body_cannot_have_been_an_answer() {
+    let begun = r#"{"jsonrpc":"2.0","id":3,"resu"#;
+    for (head, body, state) in [
+        ("content-type: application/json\r\ncontent-length: 500", begun, "unknown"),
+        ("content-type: application/json\r\ncontent-length: 500", "", "unknown"),
+        ("content-type: application/json\r\nconnection: close", begun, "unknown"),
+        (
+            "content-type: application/json\r\ntransfer-encoding: chunked",
+            "5\r\n{\"jso\r\n",
+            "unknown",
+        ),
+        ("content-type: text/html\r\ncontent-length: 500", "<html>Too many", "not_sent"),
+        ("content-type: application/json\r\ncontent-length: 16", r#"{"error":"slow"}"#, "not_sent"),
+    ] {
+        for status in ["400 Bad Request", "429 Too Many Requests"] {
+            let response = format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}");
+            let sent = response.clone();
+            let server = Scripted::on_call(move |_| Act::CloseAfter(sent.clone()));
+            let project = Project::new(server.config());
+            project.run(&["call", "s", "write", "--key", "k"]);
+            assert_eq!(project.effects()[0]["state"], state, "{response}");
+            assert_eq!(server.calls("write"), 1, "{response}");
+        }
+    }
+}

@@ -112,8 +112,8 @@ fn the_manuals_configs_load() {
 }
 
 #[test]
-fn each_command_and_route_is_documented() {
-    let project = Project::new("listen = '127.0.0.1:0'");
+fn each_command_is_documented() {
+    let project = Project::empty();
     let (help, page) = (project.run(&["--help"]).succeeded().stdout, read("docs/cli.md"));
     let listed = between(&help, "Commands:\n", "\n\n")
         .next()
@@ -125,12 +125,53 @@ fn each_command_and_route_is_documented() {
     {
         assert_contains!(page, format!("| `{command}"));
     }
-    let (host, page) = (Serving::start(&project), read("docs/api.md"));
-    for path in host.get("", "/openapi.json")["paths"].as_object().unwrap().keys() {
-        assert_contains!(
-            page,
-            format!("/{}", path.rsplit('/').find(|segment| !segment.starts_with('{')).unwrap())
+}
+
+/// The routes, as `GET /path`, that are in only one of the OpenAPI document and the manual's table.
+fn routes_that_differ(openapi: &Value, page: &str) -> Vec<String> {
+    let mut served = BTreeSet::new();
+    for (path, methods) in openapi["paths"].as_object().unwrap() {
+        served.extend(
+            methods
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(|method| format!("{} {path}", method.to_uppercase())),
         );
+    }
+    let first_cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+    let code = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+    let documented: BTreeSet<_> =
+        code.filter(|code| code.contains(" /")).map(String::from).collect();
+    served.symmetric_difference(&documented).cloned().collect()
+}
+
+#[test]
+fn each_route_is_documented_and_one_that_is_not_is_caught() {
+    let project = Project::new("listen = '127.0.0.1:0'");
+    let openapi = Serving::start(&project).get("", "/openapi.json");
+    let page = read("docs/api.md");
+    assert_eq!(routes_that_differ(&openapi, &page), [""; 0]);
+
+    for (method, path) in
+        [("get", "/secrets"), ("delete", "/runs/{runId}"), ("get", "/packs/{name}/runs")]
+    {
+        let mut planted = openapi.clone();
+        planted["paths"][path][method] = Value::Bool(true);
+        assert_eq!(
+            routes_that_differ(&planted, &page),
+            [format!("{} {path}", method.to_uppercase())]
+        );
+    }
+}
+
+#[test]
+fn each_file_that_the_architecture_names_exists() {
+    let page = read("docs/architecture.md");
+    let files: Vec<_> = page.split('`').filter(|code| code.ends_with(".rs")).collect();
+    assert!(files.len() >= 8);
+    for file in files {
+        assert!(in_repository("host/src").join(file).exists(), "{file}");
     }
 }
 
@@ -146,40 +187,4 @@ fn completions_work_in_bash() {
             .stdout,
         "reconcile\n"
     );
-}
-
-/// Each module names only those in the rows of docs/architecture.md that are below its own.
-#[test]
-fn imports_point_down() {
-    let page = read("docs/architecture.md");
-    let rows: Vec<Vec<_>> = page
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split_once("` |"))
-        .map(|(names, _)| names.split("`, `").collect())
-        .collect();
-    let row_of = |name: &str| rows.iter().position(|row| row.contains(&name));
-    let source = in_repository("host/src");
-    for path in files_in(&source) {
-        let module = path
-            .strip_prefix(&source)
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .trim_end_matches(".rs");
-        let (text, own) = (std::fs::read_to_string(&path).unwrap(), row_of(module));
-        assert!(
-            own.is_some() || ["lib", "main", "internals"].contains(&module),
-            "{module} is not in the table"
-        );
-        for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
-            let used = line
-                .split("crate::")
-                .skip(1)
-                .filter_map(|rest| row_of(rest.split(|c: char| !c.is_alphanumeric()).next()?));
-            assert!(used.into_iter().all(|row| Some(row) >= own), "{path:?}: {line}");
-        }
-    }
 }

@@ -61,3 +61,26 @@ async fn tenants_share_no_process_key_or_record() {
     assert_eq!(errors.map(|error| error.unwrap().kind()), [ErrorKind::NotFound; 4]);
     host.shutdown().await;
 }
+
+#[test]
+fn a_secret_in_a_shared_url_works_and_is_warned_of() {
+    let server = Scripted::plain();
+    let url = server.url();
+    let project = Project::new(format!(
+        "listen = '127.0.0.1:0'\n[servers.s]\nurl = '{url}?api_key=hunter2'
+         [tenants]\nshares.servers.s = {{}}\nmeans_to.servers.s.shared_credential = true\nowns.servers.s.url = '{url}?api_key=own'"
+    ));
+    project.run(&["call", "s", "write", "--tenant", "shares"]).succeeded();
+
+    let checked = project.run(&["check"]).succeeded();
+    let served = Serving::start(&project).process.kill();
+
+    for said in [checked.stdout + &checked.stderr, served.stderr] {
+        let warnings: Vec<_> =
+            said.lines().filter(|line| line.contains("shared_credential")).collect();
+        assert_eq!(warnings.len(), 1, "{said}");
+        assert_contains!(warnings[0], "shares");
+        assert_contains!(warnings[0], "`api_key`");
+        assert!(!said.contains("hunter2"));
+    }
+}

@@ -9,6 +9,7 @@ const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...messag
 const say = (id, value) => send({ id, result: { content: [{ type: 'text', text: `${value}` }] } });
 const die = (words) => process.stderr.write(words, () => process.exit(3));
 const asked = new Map();
+const confirming = [];
 let gathered = [];
 
 const tools = {
@@ -29,6 +30,14 @@ const tools = {
       gathered = [];
     }
   },
+  // Once `count` calls are waiting, asks a question that names none of them.
+  confirm: (id, args) => {
+    confirming.push(id);
+    if (confirming.length === args.count) {
+      const params = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
+      send({ id: 'confirm', method: 'elicitation/create', params });
+    }
+  },
   ask: (id, args) => {
     asked.set(`q${id}`, id);
     send({ id: `q${id}`, method: args.method });
@@ -38,6 +47,7 @@ const tools = {
 function receive(line) {
   appendFileSync('received.log', `${line}\n`);
   const { id, method, params, result, error } = JSON.parse(line);
+  if (id === 'confirm') return confirming.splice(0).forEach((waiting) => say(waiting, result.action));
   if (asked.has(id)) return say(asked.get(id), JSON.stringify(result ?? error.code));
   if (has('noisy')) console.log('\u001b[32mINFO\u001b[0m got a line\n\n{"level":"info","id":1,"result":{}}');
   if (method === 'server/discover') {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{PROBE, config};
 use crate::input_rounds::{STATE, asking_server};
+use crate::legacy_questions::legacy_asking_server;
 
 on_both_stores! {
     an_approval_survives_a_kill_and_is_decided_once,
@@ -233,29 +234,7 @@ fn a_wait_times_out_or_is_cancelled(database: Database) {
 }
 
 fn a_legacy_servers_question_is_answered_while_its_request_is_held(database: Database) {
-    let gate = Gate::default();
-    let answered = gate.clone();
-    let server = Scripted::start(move |request| match request.method() {
-        "tools/call" => {
-            let params = json!({ "message": "Sure?", "requestedSchema": { "type": "object", "properties": {} } });
-            let question = json!({ "jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": params });
-            let (answered, result) = (answered.clone(), request.answer(r#"{"content":[]}"#));
-            let events = [question.to_string(), result].into_iter().enumerate().map(
-                move |(index, message)| {
-                    if index == 1 {
-                        answered.pass()
-                    }
-                    format!("data: {message}\n\n").into_bytes()
-                },
-            );
-            Act::Chunks { media_type: "text/event-stream", chunks: Box::new(events) }
-        }
-        "" if request.json["id"] == "q" => {
-            answered.open();
-            Act::Default
-        }
-        _ => Act::legacy(request),
-    });
+    let server = legacy_asking_server();
     let waiting = Waiting::start(
         &database,
         "servers.s.elicitation = 'ask'",
