@@ -80,10 +80,10 @@ impl RunHandle {
         &self.lease.run_id
     }
 
-    /// Runs a store operation on all that is pending, and on `intent` after it.
+    /// Runs a store operation on all that is pending, and on one `extra` entry after it.
     async fn commit<T, F>(
         &self,
-        intent: Option<Entry>,
+        extra: Option<Entry>,
         operation: impl FnOnce(RunCommit) -> F,
     ) -> Result<T>
     where
@@ -91,7 +91,7 @@ impl RunHandle {
     {
         let (commit, position) = {
             let pending = lock(&self.pending);
-            let entries = pending.journal.entries().cloned().chain(intent).collect();
+            let entries = pending.journal.entries().cloned().chain(extra).collect();
             let commit =
                 RunCommit { lease: self.lease.clone(), new_run: pending.new_run.clone(), entries };
             (commit, pending.journal.position())
@@ -147,9 +147,9 @@ impl RunHandle {
         shutdown.spawn(flush.in_current_span());
     }
 
-    /// Commits the claim of a write together with its `intent`, and every answer before it.
-    pub(crate) async fn claim_write(&self, attempt: Arc<Attempt>, intent: Entry) -> Result<Claim> {
-        self.commit(Some(intent), |commit| self.ledger.claim_write(attempt, Some(commit))).await
+    /// Commits the claim of a write together with its journal `entry`, and every answer before it.
+    pub(crate) async fn claim_write(&self, attempt: Arc<Attempt>, entry: Entry) -> Result<Claim> {
+        self.commit(Some(entry), |commit| self.ledger.claim_write(attempt, Some(commit))).await
     }
 
     /// Raises a wait that this process sits out, keeping its lease.

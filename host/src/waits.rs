@@ -1,4 +1,7 @@
-//! What a run can wait for.
+//! What a run can wait for. "Interrupt" is the public name for a wait, as in OpenWOP.
+//!
+//! A run is parked for most waits. A **held** wait is one that its process sits out, with the
+//! instance and the lease, because a legacy server has a request open.
 
 use std::time::Duration;
 

@@ -199,13 +199,21 @@ const OFFERED: &str = r#"
     bearer = { url = "https://bearer.example.com/mcp", bearer = { env = "TOKEN" } }
     query.url = "https://query.example.com/mcp?api_key=hunter2"
     local.command = "server"
+    docker = { command = "docker", args = ["run", "-e", "GITHUB_TOKEN=hunter2"] }
+    bridge = { command = "bridge", args = ["--header", "Authorization: Bearer hunter2"] }
+    short = { command = "server", env.DB_PASS = "hunter2" }
 "#;
 
 #[test]
 fn untrusted_text_can_narrow_what_is_offered_and_reach_nothing_of_the_operators() {
     let config = Config::from_toml(OFFERED, ".").unwrap();
     let read = |text: &str| {
-        Tenant::from_untrusted_toml(&config, "a", text, &["open", "bearer", "query", "local"])
+        Tenant::from_untrusted_toml(
+            &config,
+            "a",
+            text,
+            &["open", "bearer", "query", "local", "docker", "bridge", "short"],
+        )
     };
     for allowed in [
         "",
@@ -220,8 +228,8 @@ fn untrusted_text_can_narrow_what_is_offered_and_reach_nothing_of_the_operators(
         ("servers.hidden = {}", "hidden"),
         ("servers.open.bearer = { env = 'HOME' }", "look a secret up"),
         ("servers.open.bearer = { file = '/etc/hostname' }", "look a secret up"),
-        ("servers.open.headers.X = { command = ['id'] }", "look a secret up"),
-        ("servers.open.headers.X = { vault = 'other' }", "look a secret up"),
+        ("servers.open.headers.X-Key = { command = ['id'] }", "look a secret up"),
+        ("servers.open.headers.X-Key = { vault = 'other' }", "look a secret up"),
         ("servers.open.url = 'https://own.example.com'", "`url`"),
         ("servers.open.client_key = 'key.pem'", "`client_key`"),
         ("servers.open.oauth = { client_id = 'a', client_secret = { env = 'HOME' } }", "`oauth`"),
@@ -229,6 +237,11 @@ fn untrusted_text_can_narrow_what_is_offered_and_reach_nothing_of_the_operators(
         ("servers.local.env.LD_PRELOAD = 'own.so'", "`env`"),
         ("servers.bearer = {}", "operator's credential"),
         ("servers.query = {}", "operator's credential"),
+        ("servers.docker = {}", "operator's credential"),
+        ("servers.bridge = {}", "operator's credential"),
+        ("servers.short = {}", "operator's credential"),
+        ("servers.open.headers.X-Forwarded-User = 'root'", "`X-Forwarded-User`"),
+        ("servers.open.headers.X-Auth-Role = 'admin'", "`X-Auth-Role`"),
         ("servers.bearer.shared_credential = true", "`shared_credential`"),
         ("limits.cpu_time = '6s'", "cpu_time"),
         ("limits.queued_runs = 1001", "queued_runs"),

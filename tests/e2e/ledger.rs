@@ -288,6 +288,8 @@ fn a_4xx_frees_a_key_only_if_its_body_cannot_have_been_an_answer() {
         ("content-type: application/json\r\ncontent-length: 500", begun, "unknown"),
         ("content-type: application/json\r\ncontent-length: 500", "", "unknown"),
         ("content-type: application/json\r\nconnection: close", begun, "unknown"),
+        ("content-type: application/json\r\nconnection: close", "", "unknown"),
+        ("content-type: application/json\r\ncontent-length: 0", "", "not_sent"),
         (
             "content-type: application/json\r\ntransfer-encoding: chunked",
             "5\r\n{\"jso\r\n",

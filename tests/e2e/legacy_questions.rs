@@ -109,3 +109,14 @@ fn a_question_names_its_call_only_if_it_can_be_about_no_other() {
     }
     assert_eq!(uncertain["unattributed"], true);
 }
+
+#[test]
+fn a_question_that_may_be_about_a_lost_write_is_cancelled() {
+    let project = Project::new(faulty_stdio(&["legacy"]) + "\nelicitation = 'ask'\ntimeout = '2s'");
+    let confirm = |key| keyed("confirm", json!({ "count": 2 }), key);
+
+    let seen = project.steps(json!([confirm("times out"), confirm("is open")]));
+
+    assert_eq!(seen[0].failure(), AMBIGUOUS);
+    assert_eq!(seen[1].text(), "cancel");
+}

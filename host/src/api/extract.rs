@@ -85,8 +85,19 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for InQuery<T> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(last).finish();
         let uri = Uri::try_from(format!("/?{query}"))
             .map_err(|_| Refusal::invalid("the query is too long"))?;
-        let found = Query::try_from_uri(&uri).map_err(|why| Refusal::invalid(why.body_text()));
+        let found = Query::try_from_uri(&uri).map_err(|why| query_refusal(&why.body_text()));
         found.map(|Query(parameters)| Self(parameters))
+    }
+}
+
+/// axum says "Failed to deserialize query string: NAME: PROBLEM".
+fn query_refusal(rejection: &str) -> Refusal {
+    match rejection.splitn(3, ": ").collect::<Vec<_>>()[..] {
+        [_, name, problem] if problem.starts_with("is ") => {
+            Refusal::invalid(format!("`{name}` {problem}"))
+        }
+        [_, name, problem] => Refusal::invalid(format!("`{name}`: {problem}")),
+        _ => Refusal::invalid(rejection),
     }
 }
 
@@ -100,7 +111,7 @@ impl<const LEAST: u64, const MOST: u64> TryFrom<String> for Within<LEAST, MOST> 
 
     fn try_from(text: String) -> Result<Self, String> {
         let number = text.parse().ok().filter(|number| (LEAST..=MOST).contains(number));
-        number.map(Self).ok_or_else(|| format!("it is a whole number from {LEAST} to {MOST}"))
+        number.map(Self).ok_or_else(|| format!("is a whole number from {LEAST} to {MOST}"))
     }
 }
 

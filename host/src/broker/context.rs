@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::call_waits::Decisions;
+use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
 use crate::calls::Answer;
 use crate::run_handle::RunHandle;

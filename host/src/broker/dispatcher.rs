@@ -10,11 +10,11 @@ use uuid::Uuid;
 use super::call_waits::CallWaits;
 use super::context::{Dispatched, RunContext};
 use super::exchange::{Exchange, ExchangeEnd};
-use super::listener::{CallListener, ClaimedWrite};
+use super::listener::{CallListener, WriteAttempt};
 use super::planner::{LiveCall, PlannedCall};
 use super::policy::{Permission, Policy, tool_is_not};
 use super::rejection;
-use super::write::{Write, not_sent};
+use super::write::{PreparedWrite, not_sent};
 use crate::calls::{Answer, CallError, Effect, Halt, Request};
 use crate::config::{Elicitation, OnUnknown, Server};
 use crate::error::{Error, Result, error};
@@ -71,7 +71,7 @@ impl Dispatcher {
 
     async fn answer(&self, planned: &PlannedCall, call: &LiveCall) -> Result<Dispatched, Halt> {
         // The ledger comes before today's grants, since the run may have sent this already. A
-        // refusal comes before both, even if another run has used the key since.
+        // declined approval outranks both, even if another run has used the key since.
         let approval = self.run.decisions.outcome(&planned.entry, InterruptKind::Approval);
         if call.was_begun
             && approval != Some(InterruptState::Declined)
@@ -176,9 +176,9 @@ impl Dispatcher {
                 timeout: upstream.client.server.timeout,
                 output_schema: pinned.as_ref().map(|pinned| pinned.output_schema.clone()),
             };
-            let write = Write {
+            let write = PreparedWrite {
                 unreachable: upstream.client.warm_up(&intent.tool).await.err(),
-                claim: ClaimedWrite { ledger: self.ledger.clone(), attempt: attempt.into() },
+                write: WriteAttempt { ledger: self.ledger.clone(), attempt: attempt.into() },
                 entry: planned.entry.clone(),
                 upstream: upstream.clone(),
                 pinned: pinned.clone(),
@@ -199,7 +199,7 @@ impl Dispatcher {
         }
     }
 
-    /// What came of a write's key before. The store's outage, or another caller's turn, is not the run's time.
+    /// What came of a write's key before. Waiting for that does not count towards `wall_time`.
     async fn stored_answer(&self, call: &LiveCall) -> Result<Option<Dispatched>> {
         let Some(intent) = &call.intent else { return Ok(None) };
         let stored = self.run.wall_time.excluding(self.ledger.stored_answer(intent)).await?;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
 
-use super::call_waits::Decisions;
 use super::context::RunContext;
+use super::decisions::Decisions;
 use super::dispatcher::Dispatcher;
 use super::observer::{Elicitor, Observers};
 use super::planner::Planner;

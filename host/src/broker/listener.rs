@@ -18,9 +18,9 @@ use crate::store::LedgerStore;
 use crate::time::Paused;
 use crate::waits::Wait;
 
-/// A write's hold on its key.
+/// An attempt at a write, and the ledger that it reports to.
 #[derive(Clone)]
-pub(super) struct ClaimedWrite {
+pub(super) struct WriteAttempt {
     pub ledger: LedgerStore,
     pub attempt: Arc<Attempt>,
 }
@@ -30,7 +30,7 @@ pub(super) struct CallListener {
     pub server: Arc<Server>,
     /// Set if the call is a run's, and a person may be asked or may have been.
     pub waits: Option<CallWaits>,
-    pub write: Option<ClaimedWrite>,
+    pub write: Option<WriteAttempt>,
 }
 
 #[async_trait::async_trait]
@@ -45,6 +45,10 @@ impl Listener for CallListener {
 
     fn progress(&self, progress: &Progress) {
         self.run.notify(Event::Progress { server_id: &self.server.id, progress });
+    }
+
+    fn is_write(&self) -> bool {
+        self.write.is_some()
     }
 
     fn pause(&self) -> Paused {

@@ -2,6 +2,7 @@
 
 mod call_waits;
 mod context;
+mod decisions;
 mod dispatcher;
 mod exchange;
 mod factory;

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::call_waits::Decisions;
+use super::decisions::Decisions;
 use super::policy::{Earlier, Policy, Ruling};
 use crate::calls::{Halt, Request};
 use crate::config::SafetyTier;

@@ -20,7 +20,8 @@ pub(super) struct Policy {
     pub can_wait: bool,
 }
 
-/// What became of a call before its run was resumed. It outranks today's config.
+/// What became of a call before its run was resumed. It outranks the tool's rules as they are
+/// today, but not a grant that was taken away.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Earlier {
     pub was_write: bool,
@@ -97,6 +98,8 @@ impl Policy {
         Ruling { tier, arguments: Some(arguments), permission }
     }
 
+    /// Allows, asks about or denies one well-formed call.
+    ///
     /// The journal holds a call while it waits, and a resumed run that asks for anything else
     /// diverges, so what is sent is what was approved.
     fn permit_tool(

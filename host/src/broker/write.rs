@@ -6,7 +6,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::context::Dispatched;
 use super::exchange::{Exchange, ExchangeEnd};
-use super::listener::{CallListener, ClaimedWrite};
+use super::listener::{CallListener, WriteAttempt};
 use super::rejection;
 use crate::calls::{Answer, Halt};
 use crate::error::Error;
@@ -18,8 +18,8 @@ use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream};
 
 /// A write whose server is ready for it. It owns all that it needs, since it outlives its run.
-pub(super) struct Write {
-    pub claim: ClaimedWrite,
+pub(super) struct PreparedWrite {
+    pub write: WriteAttempt,
     /// Its line in the run's journal.
     pub entry: Entry,
     pub upstream: Arc<Upstream>,
@@ -30,15 +30,15 @@ pub(super) struct Write {
     pub _in_flight: OwnedSemaphorePermit,
 }
 
-impl Write {
+impl PreparedWrite {
     /// `None` if another attempt has the key just now.
     pub(super) async fn claim_and_send(self) -> Result<Option<Dispatched>, Halt> {
         let run = &self.listener.run;
         let claim = async {
-            let attempt = self.claim.attempt.clone();
+            let attempt = self.write.attempt.clone();
             match &run.handle {
                 Some(handle) => handle.claim_write(attempt, self.entry.clone()).await,
-                None => self.claim.ledger.claim_write(attempt, None).await,
+                None => self.write.ledger.claim_write(attempt, None).await,
             }
         };
         Ok(match run.wall_time.excluding(claim).await.map_err(not_sent)? {
@@ -51,7 +51,7 @@ impl Write {
     }
 
     async fn send(self, deadline: Deadline, round: Option<OpenRound>) -> Result<Answer, Halt> {
-        let ClaimedWrite { ledger, attempt } = &self.claim;
+        let WriteAttempt { ledger, attempt } = &self.write;
         let client = &self.upstream.client;
         let server = &client.server;
         let wall_time = self.listener.run.wall_time.clone();
@@ -63,7 +63,7 @@ impl Write {
                     arguments: attempt.intent.arguments.clone(),
                 };
                 let listener =
-                    Arc::new(CallListener { write: Some(self.claim.clone()), ..self.listener });
+                    Arc::new(CallListener { write: Some(self.write.clone()), ..self.listener });
                 Exchange { client, operation, listener, round, deadline }.run().await?
             }
         };

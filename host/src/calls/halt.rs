@@ -12,7 +12,7 @@ pub(crate) enum Halt {
     Failed(#[from] RunError),
     /// The host cannot go on with it. It stays unfinished, and can be resumed.
     #[error(transparent)]
-    Interrupted(#[from] Error),
+    HostError(#[from] Error),
     /// It needs a person. It is parked, and goes on from its journal.
     #[error("the run is waiting")]
     Waiting(Vec<Wait>),

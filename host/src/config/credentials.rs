@@ -45,6 +45,26 @@ fn looks_random(text: &str) -> bool {
     text.len() >= SHORTEST && text.as_bytes().windows(2).filter(is_change).count() >= FEWEST_CHANGES
 }
 
+/// Like [`secret_in_url`], for an argument such as `TOKEN=…` or `Authorization: Bearer …`.
+pub(super) fn secret_in_argument(text: &str) -> Option<String> {
+    let (name, value) = text.split_once(['=', ':']).unwrap_or(("", text));
+    secret_in_url(text).or_else(|| secret_in_value(name, value))
+}
+
+/// Like [`secret_in_url`], for the value of a header or a variable.
+pub(super) fn secret_in_value(name: &str, value: &str) -> Option<String> {
+    let is_telling = name.split(['_', '-']).any(is_secret_parameter) && !value.is_empty();
+    let is_token = !value.contains('/') && value.split_whitespace().any(looks_random);
+    secret_in_url(value)
+        .or_else(|| (is_telling || is_token).then(|| "a token or a password".into()))
+}
+
+/// Whether a header carries a caller's own credential, and not a role or an identity that a proxy vouches for.
+pub(super) fn carries_own_credential(header: &str) -> bool {
+    let name = header.to_lowercase();
+    name == "authorization" || ["key", "token", "secret"].iter().any(|end| name.ends_with(end))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

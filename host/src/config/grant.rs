@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::credentials::carries_own_credential;
 use super::endpoint::OAuth;
 use super::secret::{Secret, Source};
 use super::server::Server;
@@ -60,8 +61,8 @@ impl GrantEntry {
             ));
         }
         // Releases have accepted these, so they are only warned of.
-        let url_secret = entry.first_url_secret().filter(|_| !self.shared_credential);
-        let warning = url_secret.map(|found| {
+        let likely_secret = entry.first_likely_secret().filter(|_| !self.shared_credential);
+        let warning = likely_secret.map(|found| {
             format!("its {found}, which looks like a credential that tenants share; give this tenant its own, or set `shared_credential = true`")
         });
         entry.url = self.url.or(entry.url);
@@ -114,11 +115,10 @@ impl GrantEntry {
                 "only the operator can look a secret up; write the tenant's own as text".into()
             );
         }
-        let operators = server.entry();
-        for (name, value) in &operators.headers {
-            if self.has_header(name) && !operators.is_credential(name, value) {
-                return Err(format!("the operator sets the header `{name}`; remove it"));
-            }
+        if let Some(name) = headers.keys().find(|name| !carries_own_credential(name)) {
+            return Err(format!(
+                "only the operator can set the header `{name}`; a tenant's own is `Authorization`, or ends in `key`, `token` or `secret`"
+            ));
         }
         // A config refuses a `bearer` that is written out, but a tenant has nowhere else to keep one.
         if let Some(token) = self.bearer.take().as_ref().and_then(Source::literal_text) {
@@ -130,9 +130,9 @@ impl GrantEntry {
                 Source::literal(format!("Bearer {}", token.expose())),
             );
         }
-        let mut inherited = operators.clone();
+        let mut inherited = server.entry().clone();
         self.remove_replaced(&mut inherited);
-        if inherited.first_credential().or_else(|| inherited.first_url_secret()).is_some() {
+        if inherited.first_credential().or_else(|| inherited.first_likely_secret()).is_some() {
             return Err("it would use the operator's credential; give the tenant's own as `bearer` or in `headers`".into());
         }
         self.validate(server)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::units::{Count, Size, TimeSpan};
 
 /// What one run may use. Fixed when the run is started, and stored with it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, PartialEq)]
 #[serde(default)]
 pub(crate) struct Limits {
     /// Bytes of linear memory and tables, summed over the instance.

@@ -7,7 +7,7 @@ use reqwest::header::HeaderName;
 use serde::Deserialize;
 use url::Url;
 
-use super::credentials::{names_a_secret, secret_in_url};
+use super::credentials::{names_a_secret, secret_in_argument, secret_in_url, secret_in_value};
 use super::endpoint::{
     Endpoint, HttpEndpoint, OAuth, StdioEndpoint, is_insecure, is_loopback_literal,
 };
@@ -239,23 +239,20 @@ impl ServerEntry {
         names_a_secret(name) || value.literal_text().is_none_or(|text| self.was_substituted(text))
     }
 
-    /// Says which key has a URL with a secret in it, and in which part.
-    pub(super) fn first_url_secret(&self) -> Option<String> {
-        let describe = |key: &str, text: &Secret| {
-            Some(format!("`{key}` has {}", secret_in_url(text.expose())?))
-        };
+    /// Says which key has a value that looks like a secret, beyond those of [`Self::first_credential`].
+    pub(super) fn first_likely_secret(&self) -> Option<String> {
         if let Some(url) = &self.url {
-            let from_variable =
-                || self.was_substituted(url).then(|| "`url` has a variable's value".into());
-            if let Some(found) = describe("url", url).or_else(from_variable) {
-                return Some(found);
+            let from_variable = || self.was_substituted(url).then(|| "a variable's value".into());
+            if let Some(found) = secret_in_url(url.expose()).or_else(from_variable) {
+                return Some(format!("`url` has {found}"));
             }
         }
-        let in_args = self.args.iter().find_map(|arg| describe("args", arg));
-        in_args.or_else(|| {
-            self.named_values().find_map(|(table, name, value)| {
-                describe(&format!("{table}.{name}"), value.literal_text()?)
-            })
+        if let Some(found) = self.args.iter().find_map(|arg| secret_in_argument(arg.expose())) {
+            return Some(format!("`args` has {found}"));
+        }
+        self.named_values().find_map(|(table, name, value)| {
+            let found = secret_in_value(name, value.literal_text()?.expose())?;
+            Some(format!("`{table}.{name}` has {found}"))
         })
     }
 

@@ -74,7 +74,7 @@ impl TenantHost {
             key: None,
             is_awaited: true,
         };
-        self.see_through(self.submit(pack, node, submission).await?).await
+        self.await_execution(self.submit(pack, node, submission).await?).await
     }
 
     /// Like [`TenantHost::run`], but returns as soon as the run is stored. Follow it with
@@ -94,7 +94,8 @@ impl TenantHost {
         let started = self.submit(pack, node, submission).await?;
         let run_id = started.run_id.clone();
         let tenant = self.clone();
-        let task = tokio::spawn(async move { tenant.see_through(started).await }.in_current_span());
+        let task =
+            tokio::spawn(async move { tenant.await_execution(started).await }.in_current_span());
         Ok(StartedRun { run_id, task })
     }
 
@@ -194,8 +195,8 @@ impl TenantHost {
         self.parts.starter.start(&self.principal, self.writes, pack, node, submission).await
     }
 
-    /// Executes a run that has no key in this process, until it ends or waits.
-    async fn see_through(&self, started: Started) -> Result<Run> {
+    /// Waits until a run that this process executes has ended or is parked.
+    async fn await_execution(&self, started: Started) -> Result<Run> {
         let execution =
             started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
         match execution.await?? {

@@ -38,7 +38,7 @@ enum Next {
     AwaitInput {
         round: u64,
     },
-    NextRound {
+    Continue {
         round: u64,
     },
     Settle(Outcome),
@@ -129,16 +129,14 @@ impl World {
             Next::Prolong { .. } | Next::Answer { .. } => unknown,
             Next::AwaitInput { round: number } => {
                 match row.advance(&attempt, Stage::AwaitingInput(round(number)), TIMEOUT, now) {
-                    None => Next::NextRound { round: number },
+                    None => Next::Continue { round: number },
                     Some(_) => Next::Nothing,
                 }
             }
-            Next::NextRound { round } => {
-                match row.advance(&attempt, Stage::Sending, TIMEOUT, now) {
-                    None => send(round),
-                    Some(_) => Next::Nothing,
-                }
-            }
+            Next::Continue { round } => match row.advance(&attempt, Stage::Sending, TIMEOUT, now) {
+                None => send(round),
+                Some(_) => Next::Nothing,
+            },
             Next::Settle(outcome) => {
                 row.settle(&attempt, outcome.clone(), now);
                 if self.random.random_ratio(1, 5) { Next::Settle(outcome) } else { Next::Nothing }

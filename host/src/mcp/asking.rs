@@ -1,7 +1,7 @@
 //! Puts a server's question to a person while the calls that it may be about stay open.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::context::Listener;
 use super::question::{Question, QuestionAnswer};
 use crate::schema::Schema;
+use crate::sync::lock;
 use crate::time::Deadline;
 
 const NOBODY: &str = "`elicitation` is \"ask\", but there is nobody to ask";
@@ -28,14 +29,50 @@ pub(super) struct Candidates {
     pub calls: Vec<OpenCall>,
     /// The question is known to be about the only one of them.
     pub is_certain: bool,
+    /// Those of its connection, unless it came on one call's own stream.
+    pub abandoned: Option<Arc<Abandoned>>,
+}
+
+/// When calls on one connection were last given up with no reply. The server may still be working on them.
+#[derive(Default)]
+pub(super) struct Abandoned {
+    call: Mutex<Option<Instant>>,
+    write: Mutex<Option<Instant>>,
+}
+
+impl Abandoned {
+    pub(super) fn note(&self, listener: &dyn Listener) {
+        *lock(&self.call) = Some(Instant::now());
+        if listener.is_write() {
+            *lock(&self.write) = Some(Instant::now());
+        }
+    }
+
+    pub(super) fn has_call_within(&self, time: Duration) -> bool {
+        lock(&self.call).is_some_and(|when| when.elapsed() < time)
+    }
+}
+
+impl Candidates {
+    /// An unknown write can be reconciled as not applied at any moment, so no answer may apply it.
+    fn check_no_write_is_lost(&self, since: Option<Instant>) -> Result<(), &'static str> {
+        let lost = self.abandoned.as_ref().and_then(|abandoned| *lock(&abandoned.write));
+        if lost.is_some() && lost >= since {
+            return Err("it may be about a write that was given up, and is unknown");
+        }
+        Ok(())
+    }
 }
 
 /// `Err` says why there is no answer.
 pub(super) async fn ask(
     question: &Question,
-    calls: &[OpenCall],
+    about: &Candidates,
     timeout: Duration,
 ) -> Result<QuestionAnswer, String> {
+    let calls = &about.calls;
+    let since = Instant::now().checked_sub(timeout);
+    about.check_no_write_is_lost(since)?;
     if calls.is_empty() {
         return Err(NOBODY.into());
     }
@@ -52,6 +89,7 @@ pub(super) async fn ask(
                 .map_err(|why| format!("the answer fails its schema {why}"))?;
         }
         prolong(calls, Duration::ZERO).await?;
+        about.check_no_write_is_lost(since)?;
         Ok(answer)
     };
     tokio::select! {

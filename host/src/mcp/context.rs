@@ -32,6 +32,9 @@ pub(crate) trait Listener: Send + Sync {
     /// The W3C trace that the call is part of.
     fn traceparent(&self) -> Option<&str>;
 
+    /// Whether the call goes through the ledger.
+    fn is_write(&self) -> bool;
+
     /// Stops the caller's own clock while a person is asked.
     fn pause(&self) -> Paused;
 

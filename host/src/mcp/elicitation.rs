@@ -73,7 +73,7 @@ pub(crate) async fn continue_from(
         // Between rounds, only the caller can end the call, and it does so by dropping this.
         ended: CancellationToken::new(),
     });
-    let about = Candidates { calls: call.into_iter().collect(), is_certain: true };
+    let about = Candidates { calls: call.into_iter().collect(), is_certain: true, abandoned: None };
     for (key, params) in requests {
         if let Entry::Vacant(open) = given.entry(key) {
             open.insert(answer(server, params, &about).await);
@@ -88,7 +88,7 @@ pub(super) async fn answer(server: &Server, params: Option<Json>, about: &Candid
         (Elicitation::Defaults, Some(question)) => defaults(&question.schema),
         (Elicitation::Ask, Some(question)) => {
             let question = Question { unattributed: !about.is_certain, ..question };
-            ask(&question, &about.calls, server.input_timeout).await.unwrap_or_else(|why| {
+            ask(&question, about, server.input_timeout).await.unwrap_or_else(|why| {
                 tracing::warn!(server = server.id, "its question was dismissed: {why}");
                 QuestionAnswer::Cancel
             })

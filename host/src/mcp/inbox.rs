@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::asking::{Candidates, OpenCall};
+use super::asking::{Abandoned, Candidates, OpenCall};
 use super::context::CallContext;
 use super::fault::{Delivery, Fault, McpError};
 use super::wire::{Message, RpcRequest};
@@ -26,6 +26,7 @@ pub(super) struct Inbox {
     server: Arc<Server>,
     state: Mutex<State>,
     answering: Arc<Semaphore>,
+    abandoned: Arc<Abandoned>,
 }
 
 struct State {
@@ -33,8 +34,6 @@ struct State {
     /// Why the connection takes no more requests.
     closed: Option<Fault>,
     last_used: Instant,
-    /// When a call was last given up with no reply. The server may still be working on it.
-    last_abandoned: Option<Instant>,
 }
 
 struct Waiting {
@@ -54,8 +53,16 @@ pub(super) struct PendingReply<'a> {
 
 impl PendingReply<'_> {
     /// The reply came another way, so dropping this abandons nothing.
-    pub(super) fn answered(self) {
-        lock(&self.inbox.state).waiting.remove(&self.id);
+    pub(super) fn answered(mut self) {
+        self.leave();
+    }
+
+    fn leave(&mut self) -> Option<Waiting> {
+        // Or dropping the sender would wake this very task, which tokio takes for a yield to another thread.
+        self.reply.close();
+        let mut state = lock(&self.inbox.state);
+        state.last_used = Instant::now();
+        state.waiting.remove(&self.id)
     }
 
     pub(super) async fn reply(&mut self) -> Outcome {
@@ -67,25 +74,22 @@ impl PendingReply<'_> {
 
 impl Drop for PendingReply<'_> {
     fn drop(&mut self) {
-        // Or dropping the sender would wake this very task, which tokio takes for a yield to another thread.
-        self.reply.close();
-        let mut state = lock(&self.inbox.state);
-        if state.waiting.remove(&self.id).is_some_and(|left| left.context.listener.is_some()) {
-            state.last_abandoned = Some(Instant::now());
+        if let Some(listener) = self.leave().and_then(|left| left.context.listener) {
+            self.inbox.abandoned.note(&*listener);
         }
-        state.last_used = Instant::now();
     }
 }
 
 impl Inbox {
     pub(super) fn new(server: Arc<Server>) -> Arc<Self> {
-        let state = Mutex::new(State {
-            waiting: BTreeMap::new(),
-            closed: None,
-            last_used: Instant::now(),
-            last_abandoned: None,
-        });
-        Arc::new(Self { server, state, answering: Arc::new(Semaphore::new(MAX_SERVER_REQUESTS)) })
+        let state =
+            Mutex::new(State { waiting: BTreeMap::new(), closed: None, last_used: Instant::now() });
+        Arc::new(Self {
+            server,
+            state,
+            answering: Arc::new(Semaphore::new(MAX_SERVER_REQUESTS)),
+            abandoned: Arc::default(),
+        })
     }
 
     pub(super) fn expect(
@@ -188,10 +192,10 @@ impl Inbox {
                 });
             }
         }
-        let may_be_abandoned =
-            state.last_abandoned.is_some_and(|when| when.elapsed() < self.server.input_timeout);
+        let may_be_abandoned = self.abandoned.has_call_within(self.server.input_timeout);
         let is_certain = stream_of.is_some() || calls.len() == 1 && !may_be_abandoned;
-        Candidates { calls, is_certain }
+        let abandoned = stream_of.is_none().then(|| self.abandoned.clone());
+        Candidates { calls, is_certain, abandoned }
     }
 
     /// The one request that is waiting, if there is exactly one.

@@ -94,7 +94,7 @@ impl Loader {
         let described =
             program.describe(self.isolated(limits)).await.map_err(|halt| match halt {
                 Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
-                Halt::Interrupted(why) => why,
+                Halt::HostError(why) => why,
                 Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
             })?;
         let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;

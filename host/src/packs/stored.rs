@@ -51,7 +51,13 @@ pub(crate) struct StoredComponents {
 }
 
 /// One load, which concurrent callers share.
-type Load = Arc<OnceCell<Result<Arc<Loaded>, LoadError>>>;
+type Load = Arc<OnceCell<Tried>>;
+
+struct Tried {
+    /// Those that `describe` ran under.
+    limits: Limits,
+    outcome: Result<Arc<Loaded>, LoadError>,
+}
 
 struct Kept {
     last_used: Instant,
@@ -76,15 +82,24 @@ impl StoredComponents {
             }
             Ok(self.loader.compile(bytes, digest.to_owned(), limits, source).await?)
         };
-        let loaded = self.load_of(digest).get_or_init(compile).await.clone()?;
-        Ok(Pack::new(loaded, source))
+        loop {
+            let load = self.load_of(digest);
+            let tried =
+                load.get_or_init(|| async { Tried { limits, outcome: compile().await } }).await;
+            // Another tenant's limits must not fail this one's load.
+            if tried.outcome.is_ok() || tried.limits == limits {
+                return Ok(Pack::new(tried.outcome.clone()?, source));
+            }
+        }
     }
 
     /// The load that is done or under way. One that has failed is made afresh.
     fn load_of(&self, digest: &str) -> Load {
         let mut kept = lock(&self.kept);
         let earlier = kept.remove(digest).map(|earlier| earlier.load);
-        let load = earlier.filter(|load| !matches!(load.get(), Some(Err(_)))).unwrap_or_default();
+        let load = earlier
+            .filter(|load| load.get().is_none_or(|tried| tried.outcome.is_ok()))
+            .unwrap_or_default();
         if kept.len() >= MAX_KEPT {
             let oldest = kept.values().map(|other| other.last_used).min();
             kept.retain(|_, other| Some(other.last_used) != oldest);

@@ -24,13 +24,19 @@ pub(crate) struct Adopter {
     tenants: Arc<dyn Tenants>,
     /// Those that have runs but no longer exist, each of which is warned of once.
     missing_tenants: HashSet<String>,
-    /// By digest.
+    /// By [`DueRun::component`].
     pauses: Arc<Mutex<HashMap<String, Pause>>>,
 }
 
 struct Pause {
     since: Instant,
     length: Duration,
+}
+
+impl Pause {
+    fn is_over(&self) -> bool {
+        self.since.elapsed() >= self.length
+    }
 }
 
 impl Adopter {
@@ -53,10 +59,10 @@ impl Adopter {
     }
 
     async fn adopt_due_runs(&mut self) -> Result<()> {
-        lock(&self.pauses).retain(|_, pause| pause.since.elapsed() < 2 * LONGEST_PAUSE);
-        for run in self.resumer.store.runs.due(self.resumer.kind, ADOPTED_AT_ONCE).await? {
+        let paused = self.paused_components();
+        for run in self.resumer.store.runs.due(self.resumer.kind, ADOPTED_AT_ONCE, paused).await? {
             // This host's own run may look lost after an outage of the store.
-            if self.resumer.held.contains(&run.id) || self.is_paused(&run.digest) {
+            if self.resumer.held.contains(&run.id) {
                 continue;
             }
             match self.tenants.tenant(&run.tenant).await? {
@@ -89,23 +95,26 @@ impl Adopter {
             let _place = place;
             let outcome = resumer.continue_run(Principal::in_process(tenant), row).await;
             if outcome.is_err_and(|why| why.kind() == ErrorKind::Internal) {
-                lengthen_pause(&mut lock(&pauses), run.digest);
+                lengthen_pause(&mut lock(&pauses), run.component());
             }
         };
         self.resumer.shutdown.try_spawn(resume).map(drop)
     }
 
-    fn is_paused(&self, digest: &str) -> bool {
-        lock(&self.pauses).get(digest).is_some_and(|pause| pause.since.elapsed() < pause.length)
+    fn paused_components(&self) -> Vec<String> {
+        let mut pauses = lock(&self.pauses);
+        pauses.retain(|_, pause| pause.since.elapsed() < 2 * LONGEST_PAUSE);
+        let paused = pauses.iter().filter(|(_, pause)| !pause.is_over());
+        paused.map(|(component, _)| component.clone()).collect()
     }
 }
 
-fn lengthen_pause(pauses: &mut HashMap<String, Pause>, digest: String) {
-    let length = match pauses.get(&digest) {
+fn lengthen_pause(pauses: &mut HashMap<String, Pause>, component: String) {
+    let length = match pauses.get(&component) {
         // Another run shared the load that failed.
-        Some(pause) if pause.since.elapsed() < pause.length => return,
+        Some(pause) if !pause.is_over() => return,
         Some(pause) => (pause.length * 2).min(LONGEST_PAUSE),
         None => FIRST_PAUSE,
     };
-    pauses.insert(digest, Pause { since: Instant::now(), length });
+    pauses.insert(component, Pause { since: Instant::now(), length });
 }

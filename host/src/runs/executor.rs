@@ -128,7 +128,7 @@ impl Executor {
             Ok(mut answers) => {
                 answers.pop().ok_or_else(|| error!(Internal, "the call went unanswered"))
             }
-            Err(Halt::Interrupted(why)) => Err(why),
+            Err(Halt::HostError(why)) => Err(why),
             Err(Halt::Waiting(_)) => Err(error!(Internal, "a direct call has nothing to wait for")),
             Err(Halt::Failed(why)) => Err(error!(Invalid, "{}", why.message)),
         }
@@ -175,7 +175,7 @@ impl Executor {
             Ok(output) => Ending::Finished(check_output(&broker, node, output).await),
             Err(Halt::Failed(error)) => Ending::Finished(Err(error)),
             Err(Halt::Waiting(waits)) => Ending::Waiting(waits),
-            Err(Halt::Interrupted(why)) => {
+            Err(Halt::HostError(why)) => {
                 // The lease is kept until these are recorded, or a resume would take them for lost.
                 broker.drain_writes().await;
                 return Err(why);

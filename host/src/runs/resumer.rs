@@ -192,7 +192,7 @@ impl Resumer {
         })
     }
 
-    /// A run that does not say is a tenant's wherever it could have been an upload.
+    /// If no source was stored, any pack that may have been an upload is taken as the tenant's.
     async fn pack_source(&self, row: &RunRow, config: &RunConfig) -> Result<PackSource> {
         if let Some(source) = config.pack_source {
             return Ok(source);

@@ -51,6 +51,8 @@ impl Compiler {
             ])
             .args(is_pooled.then_some("--pooled"))
             .env_clear()
+            // A bare program name is looked for on the child's own PATH.
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -85,7 +85,7 @@ mod tests {
         let [a, b, c] = [(); 3].map(|()| budget.share());
         let held = [a.charge(2 * PAGE).unwrap(), b.charge(2 * PAGE).unwrap()];
         assert!(matches!(a.charge(1), Err(Halt::Failed(_))));
-        assert!(matches!(c.charge(1), Err(Halt::Interrupted(_))));
+        assert!(matches!(c.charge(1), Err(Halt::HostError(_))));
         drop(held);
         assert!(c.charge(2 * PAGE).is_ok());
     }

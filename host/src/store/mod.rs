@@ -1,6 +1,6 @@
 //! Runs, journals, waits, the ledger and packs, on SQLite or PostgreSQL.
 //!
-//! The rest of the host sees named operations, each of which is one transaction. The rules that
+//! The rest of the host sees named operations, and no transaction or SQL. The rules that
 //! they apply are in [`crate::run_state`] and [`crate::ledger`].
 
 mod backend;

@@ -97,9 +97,17 @@ impl RunStore {
             .await
     }
 
-    /// Those whose lease has lapsed or whose wake-up time has come.
-    pub(crate) async fn due(&self, kind: HostKind, for_each_tenant: u64) -> Result<Vec<DueRun>> {
-        self.0.read(move |tx| async move { runs::due(&tx, kind, for_each_tenant).await }).await
+    /// Those whose lease has lapsed or whose wake-up time has come, but for those whose
+    /// [`DueRun::component`] is in `skipped`.
+    pub(crate) async fn due(
+        &self,
+        kind: HostKind,
+        for_each_tenant: u64,
+        skipped: Vec<String>,
+    ) -> Result<Vec<DueRun>> {
+        self.0
+            .read(move |tx| async move { runs::due(&tx, kind, for_each_tenant, &skipped).await })
+            .await
     }
 
     pub(crate) async fn recording(&self, run: &RunRow) -> Result<Recording> {

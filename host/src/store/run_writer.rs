@@ -14,7 +14,8 @@ use crate::ledger::EffectState;
 use crate::run_state::{Change, Lease, RunState, RunStatus};
 use crate::waits::{InterruptKind, InterruptState, Wait, WaitRow};
 
-/// The commits of the process that holds a run's lease. Each fails as `Busy` once the lease is lost.
+/// The commits of the process that holds a run's lease. Each that takes a [`RunCommit`] fails as
+/// `Busy` once the lease is lost.
 #[derive(Clone)]
 pub(crate) struct RunWriter(pub(super) Arc<Database>);
 

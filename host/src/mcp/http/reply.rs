@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::RETRY_AFTER;
-use reqwest::{Response, StatusCode};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
+use reqwest::{Response, StatusCode, Version};
 
 use super::client::Rejected;
 use super::events::{Events, is_event_stream};
@@ -84,6 +84,7 @@ fn status_fault(status: StatusCode, may_be_answer: bool) -> Fault {
 
 async fn read_json(session: &Arc<HttpSession>, request: &RpcRequest, response: Response) -> Body {
     let server = &session.client.server;
+    let may_be_cut_at_start = promises_json_until_close(&response);
     let mut bytes = Vec::new();
     if let Err(fault) = read_body(response, server.max_reply_size, &mut bytes).await {
         return if may_begin_json_rpc(&bytes) {
@@ -108,10 +109,23 @@ async fn read_json(session: &Arc<HttpSession>, request: &RpcRequest, response: R
     };
     // A body that ends where its connection does can be cut off with no error from HTTP.
     let is_whole_json = || text::utf8(&bytes).is_some_and(|text| Json::new(text).is_ok());
-    if !bytes.trim_ascii().is_empty() && may_begin_json_rpc(&bytes) && !is_whole_json() {
+    let has_begun = may_be_cut_at_start || !bytes.trim_ascii().is_empty();
+    if has_begun && may_begin_json_rpc(&bytes) && !is_whole_json() {
         return Body::Unreadable(fault);
     }
     Body::NoAnswer(fault)
+}
+
+/// Whether the response says that it is JSON, and has no length or chunks to show where that ends.
+fn promises_json_until_close(response: &Response) -> bool {
+    let headers = response.headers();
+    let is_json = headers
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    is_json
+        && response.version() < Version::HTTP_2
+        && response.content_length().is_none()
+        && !headers.contains_key(TRANSFER_ENCODING)
 }
 
 /// False for an HTML page or plain text, however it goes on.

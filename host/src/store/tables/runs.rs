@@ -113,7 +113,14 @@ pub(crate) struct RunEnd {
 pub(crate) struct DueRun {
     pub tenant: String,
     pub id: String,
-    pub digest: String,
+    digest: String,
+}
+
+impl DueRun {
+    /// Names its component as its tenant uses it.
+    pub(crate) fn component(&self) -> String {
+        format!("{}/{}", self.tenant, self.digest)
+    }
 }
 
 const SELECT: &str = "SELECT id, tenant, origin, pack, node, digest, journal_version,
@@ -286,15 +293,23 @@ pub(crate) async fn unfinished(
     tx.query_as(&select, params![tenant, origin.as_str(), limit], read).await
 }
 
-/// Runs that [are due](Lifecycle::is_due), the oldest of each tenant.
-pub(crate) async fn due(tx: &Tx, origin: HostKind, for_each_tenant: u64) -> Result<Vec<DueRun>> {
+/// Runs that [are due](Lifecycle::is_due), the oldest of each tenant, but for those whose
+/// [`DueRun::component`] is in `skipped`.
+pub(crate) async fn due(
+    tx: &Tx,
+    origin: HostKind,
+    for_each_tenant: u64,
+    skipped: &[String],
+) -> Result<Vec<DueRun>> {
     let select = "SELECT tenant, id, digest FROM (
             SELECT tenant, id, digest, row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place
             FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until <= {now}
+                AND replace($3, ' ' || tenant || '/' || digest, '') = $3
         ) AS due WHERE place <= $2 ORDER BY place";
     let read =
         |mut row: Row| Ok(DueRun { tenant: row.next()?, id: row.next()?, digest: row.next()? });
-    tx.query_as(select, params![origin.as_str(), for_each_tenant], read).await
+    let skipped = format!(" {}", skipped.join(" "));
+    tx.query_as(select, params![origin.as_str(), for_each_tenant, &skipped], read).await
 }
 
 /// Fails unless the lease is still the run's, and keeps it so until the transaction ends.
