@@ -146,7 +146,7 @@ fn ids_are_unique_and_malformed_or_ungranted_tools_are_left_out() {
     assert_eq!(ids(&assert_valid_views(&project, 3)), ["mcp:a.b.c", "mcp:a.c", "mcp:a:b.c"]);
     assert_eq!(
         project.json(&["tools", "--compact"])["tools"][1]["inputSchema"],
-        json!({ "type": "object", "properties": { "not": {} } })
+        json!({ "type": "object", "properties": { "not": { "description": "Required." } } })
     );
 }
 
@@ -175,7 +175,7 @@ fn a_server_that_is_dead_hangs_or_lists_without_end_is_left_out() {
     let (good, hung) = (listing(json!([{ "name": "t" }])), Scripted::start(|_| Act::Hang));
     let many = listing((0..11).map(|n| json!({ "name": n.to_string() })).collect());
     let others = format!(
-        "[servers.dead]\nurl = 'http://127.0.0.1:1'\n[servers.hung]\nurl = {:?}\ntimeout = '1h'\n[servers.many]\nurl = {:?}\nmax_tools = 10",
+        "[servers.dead]\nurl = 'http://127.0.0.1:1'\n[servers.hung]\nurl = {:?}\ntimeout = '2s'\n[servers.many]\nurl = {:?}\nmax_tools = 10",
         hung.url(),
         many.url()
     );
@@ -204,4 +204,40 @@ async fn the_catalog_finds_a_late_server_and_refreshes_by_ttl_without_a_stampede
     }
     assert_eq!(server.requests("tools/list").len(), 2);
     host.shutdown().await;
+}
+
+#[test]
+fn a_command_waits_a_servers_whole_timeout_for_its_start_and_its_listing() {
+    let slow = Scripted::start(|request| match request.method() {
+        "tools/list" => {
+            std::thread::sleep(std::time::Duration::from_secs(4));
+            Act::tools(json!([{ "name": "t" }]))
+        }
+        _ => Act::Default,
+    });
+    let config = format!("{}[servers.slow]\nurl = {:?}", faulty_stdio(&["slow-start"]), slow.url());
+    let output = Project::new(config).run(&["tools", "--json"]).succeeded();
+    assert_eq!(ids(&output.json()), ["mcp:slow.t"]);
+    assert!(!output.stderr.contains("left out"), "{}", output.stderr);
+}
+
+#[test]
+fn one_odd_tool_or_character_hides_nothing_else() {
+    let deep = format!("{}{}", "[".repeat(300), "]".repeat(300));
+    for odd in [
+        "7".to_owned(),
+        r#"{"name":null}"#.into(),
+        format!(r#"{{"name":"deep","inputSchema":{{"default":{deep}}}}}"#),
+        r#"{"description":"a\tb","inputSchema":{"maximum":Infinity}}"#.replace("\\t", "\t"),
+    ] {
+        let server = Scripted::start(move |request| match request.method() {
+            "tools/list" => Act::Result(format!(
+                r#"{{"tools":[{odd},{{"name":"t","description":"cut \ud83d here"}}]}}"#
+            )),
+            _ => Act::Default,
+        });
+        let catalog = Project::new(server.config()).json(&["tools"]);
+        assert_eq!(ids(&catalog), ["mcp:s.t"]);
+        assert_contains!(catalog, "cut \u{fffd} here");
+    }
 }

@@ -187,6 +187,67 @@ fn oauth_renews_a_token_before_it_expires() {
 }
 
 #[test]
+fn oauth_keeps_a_good_token_when_its_early_renewal_fails() {
+    let server = Scripted::start(|request| match request.path.as_str() {
+        "/token" if request.count == 1 => {
+            Act::json(200, json!({ "access_token": "t1", "expires_in": 15 }))
+        }
+        "/token" => Act::status(503),
+        _ if request.method() == "tools/call" => Act::text(request.header("authorization")),
+        _ => Act::Default,
+    });
+    let token_url = format!(", token_url = '{}'", server.url().replace("/mcp", "/token"));
+    let seen =
+        oauth_project(&server, &token_url).steps(json!([read(), { "sleep": 12_100 }, read()]));
+    assert_eq!([seen[0].text(), seen[2].text()], ["Bearer t1"; 2]);
+    assert_eq!(server.received().iter().filter(|request| request.path == "/token").count(), 2);
+}
+
+#[test]
+fn oauth_takes_a_token_url_and_a_resource_in_place_of_discovery() {
+    for (resource, sent) in [("api://tracker", "&resource=api%3A%2F%2Ftracker"), ("", "")] {
+        let server = oauth_server(3600.0, "/other");
+        let token_url = server.url().replace("/mcp", "/token");
+        let more = format!(", token_url = '{token_url}', resource = '{resource}'");
+        assert_eq!(oauth_project(&server, &more).step(read()).text(), "Bearer t1");
+        assert_eq!(server.received()[0].body, format!("grant_type=client_credentials{sent}"));
+    }
+    let insecure = oauth_project(&Scripted::plain(), ", token_url = 'http://login.invalid/token'");
+    assert_contains!(insecure.run(&["check"]).exited(2).stderr, "`oauth.token_url`: plain HTTP");
+}
+
+#[test]
+fn a_strict_servers_first_write_has_a_token_though_only_calls_need_one() {
+    let server = Scripted::start(|request| {
+        let origin = format!("http://{}", request.header("host"));
+        let schema = json!({ "type": "object" });
+        match (request.path.as_str(), request.method()) {
+            ("/.well-known/oauth-protected-resource", _) => Act::json(
+                200,
+                json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [origin] }),
+            ),
+            ("/.well-known/oauth-authorization-server", _) => Act::json(
+                200,
+                json!({ "issuer": origin, "token_endpoint": format!("{origin}/token") }),
+            ),
+            ("/token", _) => Act::json(200, json!({ "access_token": "t1" })),
+            (_, "tools/list") => Act::tools(
+                json!([{ "name": "write", "inputSchema": schema, "outputSchema": schema }]),
+            ),
+            (_, "tools/call") if request.header("authorization").is_empty() => Act::status(401),
+            (_, "tools/call") => Act::result(json!({ "content": [], "structuredContent": {} })),
+            ("/mcp", _) => Act::Default,
+            _ => Act::status(404),
+        }
+    });
+    let project = oauth_project(&server, "");
+    project.configure(project.read("packhost.toml") + "\nprofile = 'strict'");
+    project.run(&["pin", "s"]).succeeded();
+    project.run(&["call", "s", "write"]).succeeded();
+    assert_eq!(server.calls("write"), 1);
+}
+
+#[test]
 fn oauth_gives_its_secret_to_no_other_resource_or_issuer() {
     for (resource_path, more) in
         [("/other", ""), ("/mcp", ", issuer = 'https://login.example.com'")]

@@ -13,7 +13,7 @@ fn project(server: &Scripted) -> Project {
             "Local Tools": {{ "command": "${{NODE}}", "args": [{script:?},], "env": {{ "A": "${{env:TOKEN}}-${{UNSET:-x}}", "PORT": 80 }} }},
             "remote": {{ "type": "http", "url": "${{URL}}", "headers": {{ "Authorization": "Bearer ${{TOKEN}}" }}, "alwaysAllow": [] }},
             /* These cannot be used. */
-            "old": {{ "type": "sse", "url": "https://example.com/sse" }},
+            "socket": {{ "type": "ws", "url": "wss://example.com" }},
             "asks": {{ "command": "x", "env": {{ "KEY": "${{input:key}}" }} }},
             "unset": {{ "command": "${{UNSET}}" }},
             "off": {{ "command": "x", "disabled": true }},
@@ -41,7 +41,7 @@ fn usable_entries_work_and_the_others_are_named_with_their_reasons() {
             ["t-x", "80", project.folder().to_str().unwrap()]
         );
         for reason in [
-            "`old` is left out: it uses the retired",
+            "`socket` is left out: its type `ws` is not",
             "${input:key}",
             "UNSET is not set",
             "`off` is left out: it is disabled",

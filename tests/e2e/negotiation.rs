@@ -83,11 +83,43 @@ fn a_passing_failure_or_a_refusal_does_not_downgrade() {
     });
     let project = Project::new(server.config());
     assert_eq!(project.step(call("read", json!({}))).text(), "call 1");
-    for status in [401, 403, 429] {
+    server.rewrite(|_| Act::status(429));
+    assert_eq!(project.step(call("write", json!({})))["details"]["httpStatus"], 429);
+    assert!(server.requests("initialize").is_empty());
+    for status in [401, 403] {
         server.rewrite(move |_| Act::status(status));
         assert_eq!(project.step(call("write", json!({})))["details"]["httpStatus"], status);
     }
-    assert!(server.requests("initialize").is_empty());
+    assert_eq!(server.calls("write"), 0);
+}
+
+#[test]
+fn a_gateway_that_refuses_only_the_probe_is_usable() {
+    for status in [401, 403] {
+        let server = Scripted::start(move |request| match request.method() {
+            "server/discover" => Act::status(status),
+            _ => Act::legacy(request),
+        });
+        assert_eq!(Project::new(server.config()).step(call("write", json!({}))).text(), "call 1");
+    }
+}
+
+#[test]
+fn a_server_is_offered_only_the_capabilities_that_its_revision_defines() {
+    for (offered, capabilities) in [
+        (None, json!({ "elicitation": {} })),
+        (Some("2025-06-18"), json!({ "elicitation": {} })),
+        (Some("2025-03-26"), json!({})),
+    ] {
+        let server = Scripted::start(move |request| match (request.method(), offered) {
+            ("server/discover", Some(only)) => {
+                Act::discover(json!({ "supportedVersions": [only] }))
+            }
+            _ => Act::legacy(request),
+        });
+        Project::new(server.config()).step(call("read", json!({}))).text();
+        assert_eq!(server.requests("initialize")[0].params()["capabilities"], capabilities);
+    }
 }
 
 #[test]

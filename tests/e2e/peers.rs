@@ -15,6 +15,7 @@ peers! {
     typescript_2_stdio: "typescript-2" "stdio" "2026-07-28",
     typescript_1_sessions: "typescript-1" "sessions" "2025-11-25",
     typescript_1_stateless: "typescript-1" "stateless" "2025-11-25",
+    typescript_1_http_sse: "typescript-1" "http+sse" "2025-11-25",
     typescript_1_stdio: "typescript-1" "stdio" "2025-11-25",
     python_http: "python" "http" "2026-07-28",
     python_stdio: "python" "stdio" "2026-07-28",

@@ -32,9 +32,12 @@ fn assert_lost(reason: &str, (read, write, sends): (Value, Value, usize)) {
 #[test]
 fn a_json_rpc_error_is_carried_unaltered_under_any_status() {
     const ERROR: &str = r#"{"message":"no \u00e9", "code":-32602,"data":{"$serde_json::private::RawValue":1.0},"extra":1180591620717411303425}"#;
-    for status in [200, 403, 429, 500] {
+    for (status, expected_sends) in [(200, 1), (500, 1), (403, 2), (429, 2)] {
         let (read, write, sends) = outcomes("", move |request| Act::error(request, status, ERROR));
-        assert_eq!((read, write, sends), (json!({ "mcp": ERROR }), json!({ "mcp": ERROR }), 1));
+        assert_eq!(
+            (read, write, sends),
+            (json!({ "mcp": ERROR }), json!({ "mcp": ERROR }), expected_sends)
+        );
     }
     let server = Scripted::on_call(|request| Act::error(request, 200, ERROR));
     let input = r#"{"method":"callTool","serverId":"s","name":"read"}"#;
@@ -43,6 +46,25 @@ fn a_json_rpc_error_is_carried_unaltered_under_any_status() {
         .exited(1);
     assert_contains!(run.stdout, r#""status":"failed","error":{"code":"mcp_error""#);
     assert_contains!(run.stdout, format!(r#""details":{{"error":{ERROR},"service":"mcp"}}"#));
+}
+
+#[test]
+fn a_rate_limit_or_a_demand_for_authorization_leaves_the_key_free() {
+    for (status, code) in [(429, -32000), (403, -32001), (200, -32042)] {
+        let server = Scripted::on_call(move |request| match request.count {
+            1 => Act::code(request, status, code),
+            _ => Act::Default,
+        });
+        let write = keyed("write", json!({}), "k");
+        let seen = Project::new(server.config()).steps(json!([write, write, write]));
+        assert_contains!(seen[0]["mcp"], code);
+        assert_eq!([seen[1].text(), seen[2].text()], ["call 2"; 2]);
+    }
+    let (_, write, sends) =
+        outcomes("", |request| Act::code(request, 429, -32000).header(request, "retry-after", 7));
+    assert_eq!((write.failure(), sends), (UNAVAILABLE.into(), 2));
+    assert_eq!(write["details"]["retryAfterMs"], 7000);
+    assert_contains!(write["details"]["rpcError"], "-32000");
 }
 
 #[test]

@@ -153,3 +153,14 @@ fn a_reply_after_a_stray_print_is_found_and_a_broken_one_fails_at_once() {
     );
     assert!(output.stderr.contains("--token ****") && !output.stderr.contains("hunter2"));
 }
+
+#[test]
+fn a_server_inherits_the_variables_that_say_which_cas_to_trust() {
+    let names = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE"];
+    let project = names
+        .iter()
+        .fold(Project::new(faulty_stdio(&[])), |project, name| project.env(name, "ca.pem"));
+    project.write("ca.pem", Authority::default().pem());
+    let env: Value = project.step(call("env", json!({}))).text().parse().unwrap();
+    assert_eq!(names.map(|name| &env[name]), ["ca.pem"; 4]);
+}

@@ -63,6 +63,7 @@ function receive(line) {
 }
 
 appendFileSync('starts.log', `${process.pid}\n`);
+if (has('slow-start')) await new Promise((resolve) => setTimeout(resolve, 16_000));
 if (has('dies-at-start')) {
   die('Error: no such database\n');
 } else {

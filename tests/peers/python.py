@@ -66,4 +66,5 @@ else:
     threading.Thread(target=exit_with_the_test, daemon=True).start()
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
-    uvicorn.Server(uvicorn.Config(mcp.streamable_http_app(), log_level="critical")).run([listener])
+    app = mcp.sse_app(sse_path="/mcp") if sys.argv[1] == "http+sse" else mcp.streamable_http_app()
+    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])

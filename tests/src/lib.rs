@@ -4,6 +4,7 @@
 mod database;
 mod peers;
 mod project;
+mod proxies;
 mod scripted;
 mod serving;
 mod tls;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use database::{Database, Postgres};
 pub use peers::{Peer, faulty_stdio, node};
 pub use project::{Output, Project, Running};
+pub use proxies::{Nginx, Socks};
 pub use scripted::{Act, Gate, Received, Scripted};
 use serde_json::{Value, json};
 pub use serving::{Answer, Serving, key_line};

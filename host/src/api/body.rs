@@ -1,7 +1,7 @@
 //! Extractors for a request's body, which is bounded in size and time and charged to its tenant.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{FromRequest, Request};
@@ -19,6 +19,7 @@ use crate::json::Json;
 use crate::text;
 
 const MAX_BODY_DEPTH: usize = 128;
+const LONGEST_BODY: Duration = Duration::from_secs(3600);
 
 /// A body's share of its tenant's quota of bytes, which is given back when this is dropped.
 pub(super) struct HeldBytes(Option<OwnedSemaphorePermit>);
@@ -99,12 +100,12 @@ impl FromRequest<Arc<Api>> for JsonBody {
     }
 }
 
-/// Fails as soon as the body is known to pass `limit`, or when `timeout` is up.
+/// Fails as soon as the body is known to pass `limit`, or when it stops moving.
 async fn read(
     parts: &Parts,
     body: Body,
     limit: usize,
-    timeout: Duration,
+    longest_pause: Duration,
 ) -> Result<(Vec<u8>, HeldBytes), Refusal> {
     let too_large = || {
         Refusal::new(
@@ -119,26 +120,24 @@ async fn read(
         return Err(too_large());
     }
     let quota = tenant_of(parts)?.quota();
-    let read = async {
-        let mut chunks = body.into_data_stream();
-        let mut bytes = Vec::new();
-        let mut held = HeldBytes(None);
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
-            held.add(quota.hold_bytes(chunk.len())?);
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > limit {
-                return Err(too_large());
-            }
+    let too_slow = |why| Refusal::new(StatusCode::REQUEST_TIMEOUT, "validation_error", why);
+    let started = Instant::now();
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let mut held = HeldBytes(None);
+    loop {
+        let next = tokio::time::timeout(longest_pause, chunks.next()).await;
+        let next =
+            next.map_err(|_| too_slow("no more of the body arrived within `request_timeout`"))?;
+        let Some(chunk) = next else { return Ok((bytes, held)) };
+        let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
+        held.add(quota.hold_bytes(chunk.len())?);
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > limit {
+            return Err(too_large());
         }
-        Ok((bytes, held))
-    };
-    let too_slow = |_| {
-        Refusal::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "validation_error",
-            "the body did not arrive within `request_timeout`",
-        )
-    };
-    tokio::time::timeout(timeout, read).await.map_err(too_slow)?
+        if started.elapsed() > LONGEST_BODY {
+            return Err(too_slow("the body took more than an hour to arrive"));
+        }
+    }
 }

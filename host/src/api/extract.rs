@@ -155,20 +155,9 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
 
 /// What every run that a request starts is labelled with.
 pub(super) fn labels(headers: &HeaderMap, transport: &str) -> Labels {
-    let traceparent = header(headers, "traceparent").filter(|value| is_traceparent(value));
-    Labels {
-        transport: Some(transport.into()),
-        traceparent: traceparent.map(Into::into),
-        ..Labels::default()
-    }
-}
-
-/// Version 00 of W3C Trace Context. Anything else is ignored, as that asks.
-pub(super) fn is_traceparent(value: &str) -> bool {
-    let is_hex = |field: &str, length| {
-        field.len() == length && field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-    };
-    let is_id =
-        |field: &str, length| is_hex(field, length) && field.bytes().any(|byte| byte != b'0');
-    matches!(value.split('-').collect::<Vec<_>>()[..], ["00", trace, parent, flags] if is_id(trace, 32) && is_id(parent, 16) && is_hex(flags, 2))
+    let mut labels = Labels { transport: Some(transport.into()), ..Labels::default() };
+    let states = headers.get_all("tracestate").iter().filter_map(|value| value.to_str().ok());
+    let state = states.collect::<Vec<_>>().join(",");
+    labels.join_trace(header(headers, "traceparent"), Some(&state));
+    labels
 }

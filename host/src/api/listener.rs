@@ -3,12 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio_util::io::InspectReader;
 use tokio_util::task::TaskTracker;
 
+use super::head_watch::HeadWatch;
 use super::state::Api;
 
 const MAX_CONNECTIONS: usize = 10_000;
@@ -18,12 +22,12 @@ const MAX_HEAD_SIZE: usize = 64 << 10;
 pub(super) struct Connections(TaskTracker);
 
 impl Connections {
-    pub(super) async fn accept(&self, listener: &TcpListener, router: axum::Router, api: &Api) {
-        let mut http = hyper::server::conn::http1::Builder::new();
-        // This also closes a connection that is idle between requests.
-        http.timer(TokioTimer::new())
-            .header_read_timeout(api.host.config().service.request_timeout)
-            .max_buf_size(MAX_HEAD_SIZE);
+    pub(super) async fn accept(
+        &self,
+        listener: &TcpListener,
+        router: axum::Router,
+        api: &Arc<Api>,
+    ) {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(place) = room.clone().acquire_owned().await {
             let socket = match listener.accept().await {
@@ -35,16 +39,10 @@ impl Connections {
                 }
             };
             let _ = socket.set_nodelay(true);
-            let connection = http
-                .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
-            let draining = api.draining.clone();
+            let served = serve(socket, router.clone(), api.clone());
             self.0.spawn(async move {
-                let _place = place;
-                let mut connection = std::pin::pin!(connection);
-                if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
-                    connection.as_mut().graceful_shutdown();
-                    let _ = connection.await;
-                }
+                served.await;
+                drop(place);
             });
         }
     }
@@ -52,5 +50,38 @@ impl Connections {
     pub(super) async fn closed(&self) {
         self.0.close();
         self.0.wait().await;
+    }
+}
+
+async fn serve(socket: TcpStream, router: axum::Router, api: Arc<Api>) {
+    let limits = &api.host.config().service;
+    let watch = &HeadWatch::new();
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| {
+        watch.began_handling();
+        let response = router.call(request);
+        async move {
+            let response = response.await;
+            watch.responded();
+            response
+        }
+    });
+    let socket = InspectReader::new(socket, |bytes| watch.received(bytes));
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        // hyper counts this from the end of the last response.
+        .header_read_timeout(limits.idle_timeout)
+        .max_buf_size(MAX_HEAD_SIZE)
+        .serve_connection(TokioIo::new(socket), service);
+    let until_closed = async {
+        let mut connection = std::pin::pin!(connection);
+        if api.draining.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    };
+    tokio::select! {
+        () = until_closed => {}
+        () = watch.overdue(limits.request_timeout) => {}
     }
 }

@@ -2,12 +2,12 @@
 
 use axum::Extension;
 use axum::body::Body;
-use axum::http::Request;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::request::Parts;
+use axum::http::{HeaderValue, Request};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     ToolAnnotations,
 };
 use rmcp::service::RequestContext;
@@ -18,7 +18,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, IdempotencyKey, is_traceparent, labels};
+use super::extract::{AsTenant, IdempotencyKey, labels};
+use super::mcp_schema::{input_schema, is_wrapped, object_schema};
 use super::reply::{Refusal, Reply};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::host::TenantHost;
@@ -31,7 +32,7 @@ use crate::tools::ToolDescriptor;
 pub(super) async fn handle(
     Extension(tenant): AsTenant,
     IdempotencyKey(idempotency_key): IdempotencyKey,
-    parts: Parts,
+    mut parts: Parts,
     body: JsonBody,
 ) -> Reply {
     // rmcp would round big numbers, so a node's input is taken from the request's own text.
@@ -41,6 +42,8 @@ pub(super) async fn handle(
         .and_then(|params| params.member("arguments"))
         .filter(Json::is_object);
     let nodes = Nodes { tenant, labels: labels(&parts.headers, "mcp"), arguments, idempotency_key };
+    // The answer is always JSON, but rmcp refuses a client that does not take event streams too.
+    parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     // `Host`, `Origin` and size were checked on the way here.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -124,12 +127,8 @@ impl ServerHandler for Nodes {
             input = input.member("value").unwrap_or_else(|| Value::Null.into());
         }
         let mut labels = self.labels.clone();
-        let in_meta = context
-            .meta
-            .get("traceparent")
-            .and_then(Value::as_str)
-            .filter(|value| is_traceparent(value));
-        labels.traceparent = in_meta.map(str::to_owned).or(labels.traceparent);
+        let in_meta = |key: &str| context.meta.get(key).and_then(Value::as_str);
+        labels.join_trace(in_meta("traceparent"), in_meta("tracestate"));
         let endpoint = format!("/mcp/{}", request.name);
         let key = self
             .idempotency_key
@@ -182,47 +181,9 @@ fn tool(descriptor: ToolDescriptor) -> Tool {
         .destructive(hints.destructive_hint)
         .idempotent(hints.idempotent_hint)
         .open_world(hints.open_world_hint);
-    let input = object_schema(descriptor.input_schema.as_ref());
+    let input = input_schema(descriptor.input_schema.as_ref());
     let output = descriptor.output_schema.as_ref();
     let tool = Tool::new_with_raw(descriptor.title, descriptor.description.map(Into::into), input)
         .with_annotations(annotations);
     if output.is_some() { tool.with_raw_output_schema(object_schema(output).into()) } else { tool }
-}
-
-/// MCP's arguments and structured results are objects, so any other value travels as `{"value": …}`.
-fn is_wrapped(schema: Option<&Json>) -> bool {
-    schema.is_some_and(|schema| {
-        schema.is_object() && schema.field::<String>("type").as_deref() != Some("object")
-    })
-}
-
-fn object_schema(declared: Option<&Json>) -> JsonObject {
-    let Some(Value::Object(mut schema)) = declared.map(Json::to_value) else {
-        return JsonObject::from_iter([("type".into(), "object".into())]);
-    };
-    // `true` is a schema, but the TypeScript client refuses a whole listing for it.
-    for property in schema
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(JsonObject::values_mut)
-    {
-        if let Value::Bool(allows) = property {
-            *property = if *allows { json!({}) } else { json!({ "not": {} }) };
-        }
-    }
-    if !is_wrapped(declared) {
-        return schema;
-    }
-    // These stay at the root, where references look for them.
-    let mut wrapper: JsonObject = ["$schema", "$defs", "definitions"]
-        .into_iter()
-        .filter_map(|key| schema.remove_entry(key))
-        .collect();
-    wrapper.extend([
-        ("type".into(), "object".into()),
-        ("properties".into(), json!({ "value": schema })),
-        ("required".into(), json!(["value"])),
-    ]);
-    wrapper
 }

@@ -20,6 +20,8 @@ const JSON: &str = "application/json";
 pub(super) struct Route {
     pub method: Method,
     pub path: &'static str,
+    /// Another spelling of the path, which is served but not documented.
+    pub alias: Option<&'static str>,
     pub handler: MethodRouter<Arc<Api>>,
     pub access: Access,
     pub summary: &'static str,
@@ -73,12 +75,17 @@ impl Route {
             path,
             handler,
             access,
+            alias: None,
             summary: "",
             query: &[],
             takes: None,
             status: StatusCode::OK,
             gives: None,
         }
+    }
+
+    pub(super) fn alias(self, path: &'static str) -> Self {
+        Self { alias: Some(path), ..self }
     }
 
     pub(super) fn summary(self, summary: &'static str) -> Self {

@@ -138,6 +138,7 @@ fn table() -> Vec<Route> {
             .takes::<effects::WithError>()
             .gives::<AuditEvent>(),
         Route::post("/mcp", RUNS, mcp::handle)
+            .alias("/mcp/")
             .summary("The tenant's nodes as MCP tools")
             .takes::<Json>()
             .gives::<Json>(),
@@ -150,9 +151,12 @@ async fn show_openapi() -> Reply {
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>(api: &Arc<Api>) -> Router<S> {
     let mut router = Router::new();
-    for Route { method, path, access, handler, .. } in table() {
+    for Route { method, path, alias, access, handler, .. } in table() {
         let state = Guard { api: api.clone(), access, method, path };
-        router = router.route(path, handler.route_layer(from_fn_with_state(state, guard)));
+        let handler = handler.route_layer(from_fn_with_state(state, guard));
+        for path in [path].into_iter().chain(alias) {
+            router = router.route(path, handler.clone());
+        }
     }
     let wrong_method = || async {
         Refusal::new(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
 use crate::calls::Answer;
+use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
 use crate::shutdown::Shutdown;
 use crate::time::Deadline;
@@ -13,7 +14,7 @@ use crate::time::Deadline;
 pub(super) struct RunContext {
     pub run_id: String,
     /// The W3C trace that the run is part of.
-    pub traceparent: Option<String>,
+    pub trace: Option<TraceContext>,
     pub wall_time: Deadline,
     /// `None` for a direct call and for a replay, which store no run.
     pub handle: Option<Arc<RunHandle>>,

@@ -14,6 +14,7 @@ use super::steps::Broker;
 use crate::calls::Writes;
 use crate::config::Limits;
 use crate::journal::{Replayer, RunClock};
+use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
 use crate::shutdown::Shutdown;
 use crate::store::LedgerStore;
@@ -40,7 +41,7 @@ pub(crate) struct BrokerSetup {
     pub pack_servers: Option<Vec<String>>,
     /// Servers that the run was given on the command line, and this resume of it was not.
     pub missing_servers: Vec<String>,
-    pub traceparent: Option<String>,
+    pub trace: Option<TraceContext>,
     pub clock: RunClock,
     pub replayer: Replayer,
     pub waits: Vec<WaitRow>,
@@ -64,7 +65,7 @@ impl BrokerFactory {
             Planner::new(&setup.run_id, setup.replayer, policy.clone(), decisions.clone());
         let run = RunContext {
             run_id: setup.run_id,
-            traceparent: setup.traceparent,
+            trace: setup.trace,
             wall_time: Deadline::after(setup.limits.wall_time),
             handle: setup.handle,
             decisions,

@@ -12,7 +12,7 @@ use super::context::RunContext;
 use super::observer::Event;
 use crate::config::Server;
 use crate::ledger::Attempt;
-use crate::mcp::{Listener, Progress, Question, QuestionAnswer};
+use crate::mcp::{Listener, Progress, Question, QuestionAnswer, TraceContext};
 use crate::run_handle::RunHandle;
 use crate::store::LedgerStore;
 use crate::time::Paused;
@@ -39,8 +39,8 @@ impl Listener for CallListener {
         self.run.observers.want_progress()
     }
 
-    fn traceparent(&self) -> Option<&str> {
-        self.run.traceparent.as_deref()
+    fn trace(&self) -> Option<&TraceContext> {
+        self.run.trace.as_ref()
     }
 
     fn progress(&self, progress: &Progress) {

@@ -63,7 +63,7 @@ impl Policy {
     pub(super) fn grant(&self, server_id: &str) -> Result<&Grant, CallError> {
         let is_listed =
             self.pack_servers.as_ref().is_none_or(|listed| listed.iter().any(|id| id == server_id));
-        let grant = self.principal.tenant.grants.get(server_id).filter(|_| is_listed);
+        let grant = self.principal.tenant.grant(server_id).filter(|_| is_listed);
         grant.ok_or_else(|| CallError::NotFound(server_id.to_owned()))
     }
 

@@ -4,13 +4,20 @@ use crate::calls::{CallError, Failure};
 use crate::config::Server;
 use crate::json::Json;
 use crate::ledger::Outcome;
-use crate::mcp::{Delivery, Fault, McpError};
+use crate::mcp::{Delivery, Fault, McpError, RpcError};
+use crate::text::shorten;
 use crate::tools::{BindingProblem, PinnedTool};
+
+/// A failure is not counted against a run's limits as a result is, so it stays small.
+const MAX_QUOTED_ERROR: usize = 8 << 10;
 
 /// The rejection of a request that changed nothing.
 pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
     let id = &server.id;
     match error {
+        McpError::Rpc(error) if error.refusal && error.retry_after_ms.is_some() => {
+            CallError::Transport(told_to_wait(server, &error))
+        }
         McpError::Rpc(error) => CallError::Mcp(error.json),
         McpError::Fault(fault) => CallError::Transport(failure(server, fault)),
         McpError::Unsupported { message, .. } => {
@@ -25,6 +32,20 @@ pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
             CallError::refused("validation_error", "invalid-header-annotation", message)
         }
     }
+}
+
+/// A refusal with a `Retry-After`, which an `mcp` rejection has no room for.
+fn told_to_wait(server: &Server, error: &RpcError) -> Failure {
+    let said: String = error.json.field("message").unwrap_or_default();
+    let message = format!("it asks to be tried again later: {}", shorten(&said, 500));
+    let fault = Fault {
+        http_status: error.http_status,
+        retry_after_ms: error.retry_after_ms,
+        ..Fault::new("http-status", message)
+    };
+    let failure = failure(server, fault);
+    let exact = error.json.as_str();
+    if exact.len() > MAX_QUOTED_ERROR { failure } else { failure.with_detail("rpcError", exact) }
 }
 
 /// The part of a fault that a pack may see. The rest goes to the operator's log.

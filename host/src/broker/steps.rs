@@ -239,7 +239,7 @@ impl Broker {
         let Answered { answer, took } = answered;
         let tool_id = match request {
             Request::CallTool(call) => {
-                Some(mcp_tool_id(&shorten(&call.server_id, 128), &shorten(&call.name, 256)))
+                Some(mcp_tool_id(&shorten(&call.server_id, 512), &shorten(&call.name, 256)))
             }
             _ => None,
         };

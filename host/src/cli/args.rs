@@ -32,7 +32,7 @@ pub(super) struct Options {
     /// Adds an HTTP server, or points a configured one elsewhere; may be repeated
     #[arg(long, global = true, value_name = "ID=URL")]
     pub server: Vec<String>,
-    /// Adds the servers of an mcp.json from Claude, Cursor or VS Code; may be repeated
+    /// Adds the servers of an editor's or agent's file, such as .vscode/mcp.json; may be repeated
     #[arg(long, global = true, value_name = "FILE")]
     pub mcp_config: Vec<PathBuf>,
     /// The tenant to act as, where the config has several

@@ -32,8 +32,12 @@ pub(super) async fn with_host(
     if let Command::Serve { stdio: false } = command {
         return serve::serve(config, &terminal, options.json).await;
     }
-    for skipped in config.skipped_servers().iter().filter(|_| !matches!(command, Command::Check)) {
-        terminal.warning(&format!("server `{}` is left out: {}", skipped.name, skipped.reason));
+    // `check` has these among its findings.
+    if !matches!(command, Command::Check) {
+        for skipped in config.skipped_servers() {
+            terminal.warning(&format!("server `{}` is left out: {}", skipped.name, skipped.reason));
+        }
+        config.warnings().iter().for_each(|warning| terminal.warning(warning));
     }
     let mut builder = Host::builder(config).for_command().compiler(serve::own_binary());
     if !options.quiet {
@@ -82,11 +86,14 @@ pub(super) fn config_path(options: &Options, pack: Option<&Path>) -> Option<Path
 }
 
 fn read_config(options: &Options) -> Result<Config> {
-    let mut config =
-        options.config.as_ref().map_or_else(|| Config::from_toml("", "."), Config::load)?;
-    for path in &options.mcp_config {
-        config.add_mcp_config(path)?;
-    }
+    let mut config = match &options.config {
+        Some(path) => Config::load_with_mcp_configs(path, &options.mcp_config)?,
+        None => {
+            let mut config = Config::from_toml("", ".")?;
+            options.mcp_config.iter().try_for_each(|path| config.add_mcp_config(path))?;
+            config
+        }
+    };
     for server in &options.server {
         let pair = server.split_once('=').filter(|(id, _)| !id.contains('/'));
         let (id, url) = pair.ok_or_else(|| {

@@ -40,6 +40,9 @@ pub(super) async fn serve(
     for skipped in config.skipped_servers() {
         tracing::warn!(server = skipped.name, "left out: {}", skipped.reason);
     }
+    for warning in config.warnings() {
+        tracing::warn!("{warning}");
+    }
     // Each connection is a file, and the usual soft limit is 1,024.
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let _ = rustix::process::setrlimit(

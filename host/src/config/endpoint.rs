@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
@@ -21,8 +22,13 @@ pub(crate) enum Endpoint {
 pub(crate) struct HttpEndpoint {
     /// May hold a secret in its path or query; show only [`without_secrets`].
     pub url: Url,
+    /// `None` has it detected.
+    pub transport: Option<HttpTransport>,
+    /// How long an idle connection is used again. `None` goes by what the server says.
+    pub keep_alive: Option<Duration>,
     pub bearer: Option<Source>,
     pub headers: BTreeMap<String, Source>,
+    pub headers_helper: Option<Source>,
     pub oauth: Option<OAuth>,
     pub allow_insecure_http: bool,
     pub ca_file: Option<PathBuf>,
@@ -34,6 +40,17 @@ impl fmt::Debug for HttpEndpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&without_secrets(&self.url))
     }
+}
+
+/// Which of MCP's two transports a server with a URL speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "Transport")]
+pub(crate) enum HttpTransport {
+    /// Streamable HTTP.
+    Http,
+    /// The HTTP+SSE transport of 2024-11-05.
+    Sse,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +72,52 @@ pub(crate) struct OAuth {
     pub scope: Option<String>,
     /// The only authorization server that may be given the secret.
     pub issuer: Option<String>,
+    /// Where tokens come from, for a server that publishes no metadata.
+    pub token_url: Option<String>,
+    /// What the token is asked for, in place of the server's URL. Empty leaves it out.
+    pub resource: Option<String>,
+}
+
+impl OAuth {
+    pub(super) fn check(&self, allow_insecure_http: bool) -> Result<(), String> {
+        let Some(token_url) = &self.token_url else { return Ok(()) };
+        if self.issuer.is_some() {
+            return Err("use only one of `oauth.issuer` and `oauth.token_url`".into());
+        }
+        let url = parse_url(token_url, allow_insecure_http);
+        url.map(drop).map_err(|why| format!("`oauth.token_url`: {why}"))
+    }
+}
+
+/// A URL that credentials may be sent to.
+pub(super) fn parse_url(text: &str, allow_insecure_http: bool) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("write the URL in full, as in https://mcp.example.com/mcp")?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("the URL has a user or password; use `bearer` or `headers` instead".into());
+    }
+    if is_insecure(&url) && !allow_insecure_http {
+        return Err(
+            "plain HTTP is for loopback only; use https, or set `allow_insecure_http = true`"
+                .into(),
+        );
+    }
+    Ok(url)
+}
+
+/// Whether the header is one that the host sets by itself.
+pub(crate) fn is_hosts_header(name: &str) -> bool {
+    const OURS: [&str; 7] = [
+        "accept",
+        "connection",
+        "content-length",
+        "content-type",
+        "host",
+        "last-event-id",
+        "transfer-encoding",
+    ];
+    let name = name.to_ascii_lowercase();
+    OURS.contains(&name.as_str()) || name.starts_with("mcp-")
 }
 
 /// The scheme, host and port: some services put a key in the path or the query.

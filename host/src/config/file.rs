@@ -26,6 +26,7 @@ pub(super) struct File {
     pub allowed_origins: Vec<String>,
     pub max_request_size: Option<Size>,
     pub request_timeout: Option<TimeSpan>,
+    pub idle_timeout: Option<TimeSpan>,
     pub max_upload_size: Option<Size>,
     pub compile_time: Option<TimeSpan>,
     pub compile_memory: Option<Size>,

@@ -30,7 +30,7 @@ impl Grant {
     }
 
     pub(crate) fn allows(&self, tool: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
+        self.server.allows(tool) && self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
     }
 }
 
@@ -149,6 +149,7 @@ impl GrantEntry {
         if authorizes {
             entry.bearer = None;
             entry.oauth = None;
+            entry.headers_helper = None;
         }
         if self.url.is_some() {
             entry.url = None;

@@ -2,11 +2,11 @@
 
 mod credentials;
 mod document;
+mod editors;
 mod endpoint;
 mod file;
 mod grant;
 mod limits;
-mod mcp_json;
 mod names;
 mod profile;
 mod revision;
@@ -17,17 +17,19 @@ mod servers;
 mod service;
 mod store;
 mod tenant;
+mod tool_filter;
 mod tool_rules;
 mod units;
 mod validated;
 
+pub use editors::SkippedServer;
 pub(crate) use endpoint::{
-    Endpoint, HttpEndpoint, OAuth, StdioEndpoint, is_loopback, without_secrets,
+    Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header, is_loopback,
+    without_secrets,
 };
 pub(crate) use file::json_schema;
 pub(crate) use grant::Grant;
 pub(crate) use limits::Limits;
-pub use mcp_json::SkippedServer;
 pub(crate) use revision::Revision;
 pub use secret::Secret;
 pub(crate) use secret::{Origin, Source};

@@ -3,15 +3,34 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, error};
+use crate::text::is_control;
 
-/// Ids appear in URLs, tool ids and run ids, so they keep to a safe alphabet.
-pub(super) fn check_id(id: &str) -> Result<(), String> {
-    let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    if (1..=128).contains(&id.len()) && id.bytes().all(is_safe) {
+const LONGEST_NAME: usize = 128;
+
+/// A tenant's name is in URLs and run ids, so it keeps to a safe alphabet.
+pub(super) fn check_tenant_name(name: &str) -> Result<(), String> {
+    check_name(name, is_plain)
+}
+
+pub(super) fn check_server_id(id: &str) -> Result<(), String> {
+    check_name(id, suits_server_id)
+}
+
+fn check_name(name: &str, is_allowed: fn(char) -> bool) -> Result<(), String> {
+    if (1..=LONGEST_NAME).contains(&name.chars().count()) && name.chars().all(is_allowed) {
         Ok(())
     } else {
         Err("a name is 1 to 128 letters, digits, dots, hyphens and underscores".into())
     }
+}
+
+pub(super) fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
+/// A server's id may be in any script.
+pub(super) fn suits_server_id(c: char) -> bool {
+    is_plain(c) || !(c.is_ascii() || c.is_whitespace() || is_control(c))
 }
 
 pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
@@ -22,4 +41,13 @@ pub(super) fn folder_of(file: &Path) -> Result<PathBuf> {
     let mut folder = absolute(file)?;
     folder.pop();
     Ok(folder)
+}
+
+/// The path with a leading `~` replaced by the home folder.
+pub(super) fn with_home(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Profile {
     pub asks_for_progress: bool,
     /// Arguments are repeated in `Mcp-Param-*` headers, which takes a listing of the tools.
     pub mirrors_arguments: bool,
+    /// A reply that breaks the protocol is taken if it can mean only one thing.
+    pub forgives_sloppiness: bool,
     /// A refusal proves that a call did not run, so it may be sent again and a write's key is freed.
     pub trusts_refusals: bool,
     /// A handshake is made again if it fails in passing, or if the server seems to have changed.
@@ -51,6 +53,7 @@ const OPEN: Profile = Profile {
     reads_resources: true,
     asks_for_progress: true,
     mirrors_arguments: true,
+    forgives_sloppiness: true,
     trusts_refusals: true,
     renegotiates: true,
 };
@@ -65,6 +68,7 @@ const STRICT: Profile = Profile {
     reads_resources: false,
     asks_for_progress: false,
     mirrors_arguments: false,
+    forgives_sloppiness: false,
     trusts_refusals: false,
     renegotiates: false,
 };

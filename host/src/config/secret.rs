@@ -52,6 +52,12 @@ pub(crate) enum Origin {
         program: String,
         args: Vec<Secret>,
     },
+    /// Claude Code's shell script that prints headers as a JSON object.
+    HeadersHelper {
+        script: Secret,
+        env: Vec<(String, Secret)>,
+        folder: PathBuf,
+    },
     /// A name for the embedder's vault.
     Vault(String),
 }

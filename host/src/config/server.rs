@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::endpoint::{Endpoint, is_insecure};
-use super::names::check_id;
+use super::endpoint::{Endpoint, HttpTransport, is_insecure};
+use super::names::check_server_id;
 use super::profile::{Profile, ProfileName};
 use super::revision::Revision;
 use super::secret::Secret;
 use super::server_entry::{Elicitation, OnUnknown, ServerEntry};
 use super::tool_rules::ToolRules;
 use super::units::or_seconds;
+
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
@@ -44,12 +46,15 @@ pub(crate) struct Server {
 impl Server {
     /// Checks a table, and fills in its defaults.
     pub(super) fn new(id: &str, entry: ServerEntry, folder: &Path) -> Result<Self, String> {
-        check_id(id)?;
+        check_server_id(id)?;
         let endpoint = entry.endpoint(folder)?;
         // Whoever is on the path to an unauthenticated peer could force a downgrade.
         let is_exposed = matches!(&endpoint, Endpoint::Http(http) if is_insecure(&http.url));
         let is_strict = entry.profile == ProfileName::Strict;
-        let floor = if is_strict || is_exposed { Revision::MODERN } else { Revision::V20241105 };
+        // Asking for the old transport is asking for an old revision.
+        let is_sse = entry.transport == Some(HttpTransport::Sse);
+        let floor =
+            if is_strict || is_exposed && !is_sse { Revision::MODERN } else { Revision::V20241105 };
         Ok(Self {
             id: id.to_owned(),
             endpoint,
@@ -57,7 +62,7 @@ impl Server {
             profile: entry.profile.profile(),
             elicitation: entry.elicitation,
             minimum_revision: entry.minimum_revision.unwrap_or(floor),
-            timeout: or_seconds(entry.timeout, 30),
+            timeout: entry.timeout.map_or(DEFAULT_TIMEOUT, |set| set.0),
             connect_timeout: or_seconds(entry.connect_timeout, 10),
             input_timeout: or_seconds(entry.input_timeout, 600),
             wait_timeout: or_seconds(entry.wait_timeout, 7 * 86_400),
@@ -72,6 +77,16 @@ impl Server {
             tools: entry.tools.clone(),
             entry,
         })
+    }
+
+    /// By its id or its alias.
+    pub(crate) fn is_called(&self, id: &str) -> bool {
+        self.id == id || self.entry.alias.as_deref() == Some(id)
+    }
+
+    /// Whether the editor's file that it came from leaves it the tool.
+    pub(super) fn allows(&self, tool: &str) -> bool {
+        self.entry.tool_filter.allows(tool)
     }
 
     /// A tool that is not classified is a write.

@@ -9,11 +9,13 @@ use url::Url;
 
 use super::credentials::{names_a_secret, secret_in_argument, secret_in_url, secret_in_value};
 use super::endpoint::{
-    Endpoint, HttpEndpoint, OAuth, StdioEndpoint, is_insecure, is_loopback_literal,
+    Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header,
+    is_loopback_literal, parse_url,
 };
 use super::profile::ProfileName;
 use super::revision::Revision;
 use super::secret::{Secret, Source};
+use super::tool_filter::ToolFilter;
 use super::tool_rules::ToolRules;
 use super::units::{Count, Size, TimeSpan};
 use crate::json::Json;
@@ -23,6 +25,8 @@ use crate::json::Json;
 #[serde(default, deny_unknown_fields, expecting = "a table with `url` or `command`")]
 pub(super) struct ServerEntry {
     pub url: Option<Secret>,
+    pub transport: Option<HttpTransport>,
+    pub keep_alive: Option<TimeSpan>,
     pub bearer: Option<Source>,
     pub headers: BTreeMap<String, Source>,
     pub oauth: Option<OAuth>,
@@ -35,9 +39,19 @@ pub(super) struct ServerEntry {
     pub args: Vec<Secret>,
     pub env: BTreeMap<String, Source>,
     pub cwd: Option<PathBuf>,
-    /// What an `mcp.json` took from variables.
+
+    /// What an editor's file took from variables.
     #[serde(skip)]
     pub substituted: Vec<Secret>,
+    #[serde(skip)]
+    pub headers_helper: Option<Source>,
+    /// The tools that an editor's file leaves it.
+    #[serde(skip)]
+    pub tool_filter: ToolFilter,
+    /// A second id for a server that is named outside ASCII. Packs and tables written for 0.1.0
+    /// know it by the ASCII part of its name.
+    #[serde(skip)]
+    pub alias: Option<String>,
 
     pub provider: bool,
 
@@ -63,6 +77,26 @@ impl ServerEntry {
     /// Whether it says where the server is. If not, it adds rules to an imported server.
     pub(super) fn has_endpoint(&self) -> bool {
         self.url.is_some() || self.command.is_some() || self.provider
+    }
+
+    /// Takes on the endpoint of an imported server. What this table sets itself wins.
+    pub(super) fn fill_endpoint(&mut self, mut imported: Self) {
+        self.url = imported.url;
+        self.command = imported.command;
+        self.substituted = imported.substituted;
+        self.headers_helper = imported.headers_helper;
+        self.tool_filter = imported.tool_filter;
+        self.alias = imported.alias;
+        self.transport = self.transport.or(imported.transport);
+        self.timeout = self.timeout.or(imported.timeout);
+        self.cwd = self.cwd.take().or(imported.cwd);
+        if self.args.is_empty() {
+            self.args = imported.args;
+        }
+        imported.headers.append(&mut self.headers);
+        imported.env.append(&mut self.env);
+        self.headers = imported.headers;
+        self.env = imported.env;
     }
 
     pub(super) fn endpoint(&self, folder: &Path) -> Result<Endpoint, String> {
@@ -103,6 +137,8 @@ impl ServerEntry {
     fn refuse_http_keys(&self) -> Result<(), String> {
         let keys = [
             ("bearer", self.bearer.is_some()),
+            ("transport", self.transport.is_some()),
+            ("keep_alive", self.keep_alive.is_some()),
             ("headers", !self.headers.is_empty()),
             ("oauth", self.oauth.is_some()),
             ("ca_file", self.ca_file.is_some()),
@@ -114,15 +150,15 @@ impl ServerEntry {
 
     fn http(&self, url: &Secret, folder: &Path) -> Result<HttpEndpoint, String> {
         self.refuse_stdio_keys()?;
-        let url =
-            Url::parse(url.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("write the URL in full, as in https://mcp.example.com/mcp")?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err("the URL has a user or password; use `bearer` or `headers` instead".into());
+        let url = parse_url(url.expose(), self.allow_insecure_http)?;
+        if let Some(oauth) = &self.oauth {
+            oauth.check(self.allow_insecure_http)?;
         }
-        if is_insecure(&url) && !self.allow_insecure_http {
+        if self.transport == Some(HttpTransport::Sse)
+            && self.minimum_revision == Some(Revision::MODERN)
+        {
             return Err(
-                "plain HTTP is for loopback only; use https, or set `allow_insecure_http = true`"
+                "2026-07-28 has no `sse` transport; remove `transport` or `minimum_revision`"
                     .into(),
             );
         }
@@ -143,7 +179,10 @@ impl ServerEntry {
         Ok(HttpEndpoint {
             url,
             bearer: self.bearer.clone(),
+            transport: self.transport,
+            keep_alive: self.keep_alive.map(|set| set.0),
             headers: self.headers.clone(),
+            headers_helper: self.headers_helper.clone(),
             oauth: self.oauth.clone(),
             allow_insecure_http: self.allow_insecure_http,
             ca_file: self.ca_file.as_ref().map(|path| folder.join(path)),
@@ -152,21 +191,12 @@ impl ServerEntry {
     }
 
     fn check_headers(&self) -> Result<(), String> {
-        const OURS: [&str; 7] = [
-            "accept",
-            "connection",
-            "content-length",
-            "content-type",
-            "host",
-            "last-event-id",
-            "transfer-encoding",
-        ];
         let mut authorizations =
             usize::from(self.bearer.is_some()) + usize::from(self.oauth.is_some());
         for name in self.headers.keys() {
             let header =
                 HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
-            if OURS.contains(&header.as_str()) || header.as_str().starts_with("mcp-") {
+            if is_hosts_header(name) {
                 return Err(format!("the header `{name}` is set by the host; remove it"));
             }
             authorizations += usize::from(header == "authorization");
@@ -224,6 +254,7 @@ impl ServerEntry {
             ("bearer", self.bearer.is_some()),
             ("oauth", self.oauth.is_some()),
             ("client_key", self.client_key.is_some()),
+            ("headersHelper", self.headers_helper.is_some()),
             ("args", !self.secret_args().is_empty()),
         ];
         if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
@@ -276,6 +307,8 @@ impl ServerEntry {
             "takes a URL with no query or fragment"
         } else if self.minimum_revision.is_some_and(|floor| floor != Revision::MODERN) {
             "speaks 2026-07-28 only; remove `minimum_revision`"
+        } else if self.transport == Some(HttpTransport::Sse) {
+            "speaks Streamable HTTP only; remove `transport`"
         } else if self.elicitation != Elicitation::Decline {
             "has no input rounds; remove `elicitation`"
         } else {
@@ -287,6 +320,8 @@ impl ServerEntry {
     /// Drops all that belongs to where the server is, credentials included.
     pub(super) fn forget_endpoint(&mut self) {
         self.provider = false;
+        self.transport = None;
+        self.headers_helper = None;
         self.bearer = None;
         self.oauth = None;
         self.client_cert = None;

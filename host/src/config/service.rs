@@ -13,6 +13,7 @@ pub(crate) struct ServiceConfig {
     pub allowed_origins: Vec<String>,
     pub max_request_size: usize,
     pub request_timeout: Duration,
+    pub idle_timeout: Duration,
     pub max_upload_size: usize,
     pub compile_time: Duration,
     pub compile_memory: usize,

@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::document::Document;
 use super::grant::{Grant, GrantEntry};
 use super::limits::{Limits, LimitsEntry};
-use super::names::check_id;
+use super::names::check_tenant_name;
 use super::servers::Servers;
 use super::service::Key;
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl TenantEntry {
     ) -> Result<TenantConfig> {
         let about_tenant =
             |why: String| document.error(Some(name.span()), format!("tenant `{name}`: {why}"));
-        check_id(name.get_ref()).map_err(about_tenant)?;
+        check_tenant_name(name.get_ref()).map_err(about_tenant)?;
         let own_limits = self.limits.over(limits);
         if let WrittenBy::Tenant { .. } = written_by {
             if !self.keys.is_empty() {
@@ -93,12 +93,12 @@ impl TenantEntry {
         }
         let mut grants = BTreeMap::new();
         for (id, entry) in self.servers {
-            let grant = match (written_by, servers.by_id.get(id.get_ref())) {
+            let grant = match (written_by, servers.get(id.get_ref())) {
                 (WrittenBy::Operator, Some(server)) => entry.validate(server),
                 (WrittenBy::Operator, None) if servers.is_skipped(id.get_ref()) => continue,
                 (WrittenBy::Operator, None) => Err(format!("there is no [servers.{id}] to grant")),
                 (WrittenBy::Tenant { offered }, Some(server))
-                    if offered.contains(&server.id.as_str()) =>
+                    if offered.iter().any(|offered| server.is_called(offered)) =>
                 {
                     entry.validate_untrusted(server)
                 }
@@ -109,7 +109,7 @@ impl TenantEntry {
             let grant = grant.map_err(|why| {
                 document.error(Some(id.span()), format!("tenant `{name}`, server `{id}`: {why}"))
             })?;
-            grants.insert(id.into_inner(), grant);
+            grants.insert(grant.server.id.clone(), grant);
         }
         Ok(TenantConfig {
             keys: self.keys,

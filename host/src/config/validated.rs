@@ -8,13 +8,13 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::document::Document;
+use super::editors::{Imported, SkippedServer};
 use super::file::File;
 use super::grant::Grant;
 use super::limits::Limits;
-use super::mcp_json;
-use super::mcp_json::{Imported, SkippedServer};
-use super::names::{absolute, folder_of};
+use super::names::{absolute, folder_of, with_home};
 use super::server::Server;
+use super::server_entry::ServerEntry;
 use super::servers::Servers;
 use super::service::{ServiceConfig, check_keys};
 use super::store::{StoreLocation, locate_store};
@@ -63,15 +63,21 @@ pub struct Config {
 impl Config {
     /// Reads a config file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with_mcp_configs(path, &[])
+    }
+
+    /// Reads a config file, and adds the servers of editors' files for every tenant. The config's
+    /// tables may give those servers rules, and its grants may narrow them.
+    pub fn load_with_mcp_configs(path: impl AsRef<Path>, mcp_configs: &[PathBuf]) -> Result<Self> {
         let path = path.as_ref();
         let text = text::read_file(path).map_err(|why| error!(Config, "{why}"))?;
-        Self::parse(&text, &path.display().to_string(), folder_of(path)?)
+        Self::parse(&text, &path.display().to_string(), folder_of(path)?, mcp_configs)
     }
 
     /// Reads a config from text. Its relative paths start from `folder`. Every key has a
     /// default, so empty text is a config.
     pub fn from_toml(text: &str, folder: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(text, "packhost.toml", absolute(&folder.as_ref().join("."))?)
+        Self::parse(text, "packhost.toml", absolute(&folder.as_ref().join("."))?, &[])
     }
 
     /// Adds an HTTP server for every tenant, or points a configured one at another URL.
@@ -82,46 +88,51 @@ impl Config {
             *server = Arc::new(server.at_url(url).map_err(about)?);
             Result::Ok(())
         };
-        let Some(configured) = self.servers.by_id.get_mut(id) else {
-            self.add(Server::ad_hoc(id, url, &self.folder).map_err(about)?);
+        let own_id = self.servers.get(id).map_or(id, |server| &server.id).to_owned();
+        let Some(configured) = self.servers.by_id.get_mut(&own_id) else {
+            self.servers.insert(Server::ad_hoc(id, url, &self.folder).map_err(about)?);
+            self.grant_to_all(&[own_id]);
             return Ok(());
         };
         repoint(configured)?;
         self.repointed_servers.push(id.to_owned());
-        let mut grants = self.tenants.values_mut().filter_map(|tenant| tenant.grants.get_mut(id));
+        let mut grants =
+            self.tenants.values_mut().filter_map(|tenant| tenant.grants.get_mut(&own_id));
         grants.try_for_each(|grant| repoint(&mut grant.server))
     }
 
-    /// Adds the servers of an `mcp.json` file from Claude Desktop, Claude Code, Cursor or
-    /// VS Code, for every tenant. See [`Config::skipped_servers`] for those left out.
+    /// Adds the servers of an editor's file, such as `.vscode/mcp.json`, for every tenant.
+    /// See [`Config::skipped_servers`] and [`Config::warnings`] for what was not used.
     pub fn add_mcp_config(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        let imported = mcp_json::read(path.as_ref())?;
-        self.servers.skipped.extend(imported.skipped);
-        for (id, entry) in imported.entries {
-            let server = if self.servers.by_id.contains_key(&id) {
-                Err("the config has a server with this id, which is used instead".to_owned())
-            } else {
-                Server::new(&id, entry, &self.folder)
-            };
-            match server {
-                Ok(server) => self.add(server),
-                Err(reason) => self.servers.skipped.push(SkippedServer::new(id, reason)),
-            }
-        }
+        let file = Imported::read(path.as_ref(), &self.folder)?;
+        let mut imported = Imported::default();
+        let added = imported.merge(file, |id| self.servers.by_id.contains_key(id));
+        self.servers.import(imported, &self.folder);
+        self.grant_to_all(&added);
         Ok(())
     }
 
-    /// The entries of `mcp.json` files that cannot be used, each with its reason.
+    /// The entries of editors' files that cannot be used, each with its reason.
     pub fn skipped_servers(&self) -> &[SkippedServer] {
         &self.servers.skipped
     }
 
-    fn add(&mut self, server: Server) {
-        let server = self.servers.insert(server);
-        for tenant in self.tenants.values_mut() {
-            tenant.grants.insert(server.id.clone(), Grant::whole(server.clone()));
+    /// What was not understood in editors' files, such as a key that is ignored.
+    pub fn warnings(&self) -> &[String] {
+        &self.servers.warnings
+    }
+
+    /// Gives servers that the file does not have to every tenant that has no grant of its own for them.
+    fn grant_to_all(&mut self, ids: &[String]) {
+        for server in ids.iter().filter_map(|id| self.servers.get(id)) {
+            for tenant in self.tenants.values_mut() {
+                tenant
+                    .grants
+                    .entry(server.id.clone())
+                    .or_insert_with(|| Grant::whole(server.clone()));
+            }
+            self.added_servers.push(server.id.clone());
         }
-        self.added_servers.push(server.id.clone());
     }
 
     /// Reads what would stand under `[tenants.<name>]`.
@@ -143,7 +154,7 @@ impl Config {
         Ok(tenant)
     }
 
-    fn parse(text: &str, name: &str, folder: PathBuf) -> Result<Self> {
+    fn parse(text: &str, name: &str, folder: PathBuf, mcp_configs: &[PathBuf]) -> Result<Self> {
         let document = Document { text, name };
         let file: File = document.parse()?;
         let store = match file.store {
@@ -151,10 +162,15 @@ impl Config {
             Some(store) => locate_store(store.get_ref(), file.store_ca_file, &folder)
                 .map_err(|why| document.error(Some(store.span()), format!("`store`: {why}")))?,
         };
-        let imported = match file.mcp_config {
-            Some(path) => mcp_json::read(&folder.join(path))?,
+        let mut imported = match file.mcp_config {
+            Some(path) => Imported::read(&folder.join(with_home(path)), &folder)?,
             None => Imported::default(),
         };
+        let is_taken = |id: &str| file.servers.get(id).is_some_and(ServerEntry::has_endpoint);
+        let mut added = Vec::new();
+        for path in mcp_configs {
+            added.extend(imported.merge(Imported::read(path, &folder)?, is_taken));
+        }
         let servers = Servers::read(file.servers, imported, &folder, &document)?;
         let limits = file.limits.over(Limits::default());
 
@@ -178,12 +194,13 @@ impl Config {
             allowed_origins: file.allowed_origins,
             max_request_size: size(file.max_request_size, 8 << 20),
             request_timeout: or_seconds(file.request_timeout, 30),
+            idle_timeout: or_seconds(file.idle_timeout, 620),
             max_upload_size: size(file.max_upload_size, 64 << 20),
             compile_time: or_seconds(file.compile_time, 120),
             compile_memory: size(file.compile_memory, 4 << 30),
             operators: file.operators,
         };
-        Ok(Self {
+        let mut config = Self {
             service,
             store,
             cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
@@ -203,7 +220,9 @@ impl Config {
             added_servers: Vec::new(),
             repointed_servers: Vec::new(),
             folder,
-        })
+        };
+        config.grant_to_all(&added);
+        Ok(config)
     }
 
     pub(crate) fn lock_file(&self) -> PathBuf {

@@ -90,6 +90,12 @@ fn check_config(config: &Config) -> Vec<Finding> {
         let message = format!("left out: {}", skipped.reason);
         findings.extend(about(&format!("server {}", skipped.name), vec![(severity, message)]));
     }
+    let warnings = config.warnings().iter().map(|text| (Severity::Warning, text.clone()));
+    findings.extend(about("config", warnings.collect()));
+    if config.servers.are_expected && config.servers.by_id.is_empty() {
+        let message = "no server is left of the editor's file; fix or enable one of its entries";
+        findings.extend(about("config", vec![(Severity::Error, message.into())]));
+    }
     // The first `[tenants]` table takes away `local`, which had every server.
     let is_granted = |id: &String| {
         config.tenants.is_empty()
@@ -126,7 +132,7 @@ async fn check_pack(pack: &Pack, tenant: &Tenant) -> Notes {
         Err(why) => (Severity::Error, why.to_string()),
     }];
     for id in pack.servers().unwrap_or_default() {
-        if !tenant.grants.contains_key(id) {
+        if tenant.grant(id).is_none() {
             let message = format!("it uses server `{id}`, which is not configured and granted");
             notes.push((Severity::Warning, message));
         }
@@ -154,14 +160,14 @@ async fn check_server(parts: &Parts, tenant: &Tenant, grant: &Grant) -> Vec<Find
 }
 
 async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String> {
-    let context = CallContext::within(grant.server.timeout);
-    let connection = upstream.client.connect(&context).await.map_err(|why| why.to_string())?;
+    let context = || CallContext::within(grant.server.timeout);
+    let connection = upstream.client.connect(&context()).await.map_err(|why| why.to_string())?;
     let called = connection
         .server_info
         .as_ref()
         .map(|info| format!(", {} {}", shorten(&info.name, 100), shorten(&info.version, 100)));
     let greeting = format!("MCP {}{}", connection.revision.as_str(), called.unwrap_or_default());
-    let listing = match upstream.client.list_all(&context).await {
+    let listing = match upstream.client.list_all(&context()).await {
         Ok(listing) => listing,
         Err(McpError::Rpc(_)) if !connection.offers_tools => Listing::default(),
         Err(why) => return Err(format!("{greeting}, but its tools cannot be listed: {why}")),
@@ -216,8 +222,11 @@ fn check_tiers(server: &Server, listing: &Listing, is_callable: impl Fn(&str) ->
         .collect();
     let mut notes = Notes::new();
     if !unclassified.is_empty() {
-        let table =
-            if server.id.contains('.') { format!("\"{}\"", server.id) } else { server.id.clone() };
+        let table = if server.id.contains('.') || !server.id.is_ascii() {
+            format!("\"{}\"", server.id)
+        } else {
+            server.id.clone()
+        };
         let names = shorten(&unclassified.join(", "), 1000).into_owned();
         notes.push((Severity::Warning, format!("unclassified, so treated as writes: {names}; set `safety_tier` under [servers.{table}.tools.NAME]")));
     }

@@ -24,7 +24,7 @@ use crate::store::{EffectFilter, Minute, RunFilter, RunRow, StoredPack};
 use crate::tenants::Principal;
 use crate::time::Backoff;
 use crate::tools;
-use crate::tools::{PinReport, ToolDescriptor};
+use crate::tools::{Patience, PinReport, ToolDescriptor};
 
 /// The most rows in one listing.
 const MAX_LISTED: usize = 100_000;
@@ -356,7 +356,9 @@ impl TenantHost {
     /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        Ok(tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes).await)
+        let is_one_shot = self.parts.kind == HostKind::CommandLine;
+        let patience = if is_one_shot { Patience::Whole } else { Patience::Brief };
+        Ok(tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes, patience).await)
     }
 
     /// The part of the catalog that is packs' nodes.
@@ -371,7 +373,7 @@ impl TenantHost {
     /// tools, or with no names of all that can be pinned. A running host keeps its old pins.
     pub async fn pin(&self, server_id: &str, tools: &[String]) -> Result<PinReport> {
         let grants = &self.principal.tenant.grants;
-        let Some(grant) = grants.get(server_id) else {
+        let Some(grant) = self.principal.tenant.grant(server_id) else {
             let known = grants.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             let known = if known.is_empty() { "none" } else { &known };
             return Err(error!(

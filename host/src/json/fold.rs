@@ -88,6 +88,14 @@ fn fold_value<'a, T>(
     reduce(node)
 }
 
+/// All that is not UTF-8 here is half of a surrogate pair, as three bytes of which the first is 0xED.
 fn lossy(bytes: Cow<'_, [u8]>) -> String {
-    String::from_utf8_lossy(&bytes).into_owned()
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        if chunk.invalid().starts_with(&[0xED]) {
+            text.push(char::REPLACEMENT_CHARACTER);
+        }
+    }
+    text
 }

@@ -1,9 +1,12 @@
 //! JSON as the text it came in. Nothing here re-encodes a value that is passed on.
 
 mod fold;
+mod repair;
 mod scan;
 #[cfg(test)]
 mod tests;
 mod value;
 
+pub(crate) use repair::repair;
 pub use value::Json;
+pub(crate) use value::Picked;

@@ -5,7 +5,7 @@ use super::value::Json;
 #[test]
 fn members_are_found_beside_values_that_do_not_decode() {
     let text = r#" {"\ud800":1e999, "a":1, "\u0061" : [1.0 , "\udc00"] } "#;
-    let [a, b] = Json::pick_from(text.into(), ["a", "b"]).unwrap();
+    let [a, b] = Json::pick_from(text.into(), ["a", "b"]).unwrap().members;
     assert_eq!((a.unwrap().as_str(), b), (r#"[1.0 , "\udc00"]"#, None));
 }
 
@@ -32,7 +32,7 @@ fn only_one_whole_object_is_picked_from() {
         r#"{"a":1 "b":2}"#,
         r#"{"a" 1}"#,
     ] {
-        assert!(Json::pick_from(text.into(), ["a"]).is_none(), "{text}");
+        assert!(Json::pick_from(text.into(), ["a"]).is_err(), "{text}");
     }
 }
 

@@ -21,6 +21,13 @@ pub struct Json {
     range: Range<usize>,
 }
 
+/// Some of an object's members.
+pub(crate) struct Picked<const N: usize> {
+    pub members: [Option<Json>; N],
+    /// Whether it has any beside them.
+    pub has_others: bool,
+}
+
 impl Json {
     /// The deepest that a value may be before the recursive methods here are used on it.
     pub(crate) const MAX_DEPTH: usize = 256;
@@ -97,35 +104,33 @@ impl Json {
         Self { buffer: self.buffer.clone(), range: start..start + part.len() }
     }
 
-    /// Checks that the text is a JSON object and finds the named members, in one pass.
+    /// Checks that the text is a JSON object and finds the named members, in one pass. If it is
+    /// not one, the text is given back.
     pub(crate) fn pick_from<const N: usize>(
         text: String,
         names: [&str; N],
-    ) -> Option<[Option<Self>; N]> {
-        Self::trusted(text).try_pick(names, scan::split_value)
+    ) -> Result<Picked<N>, String> {
+        let whole = Self::trusted(text);
+        whole.try_pick(names, scan::split_value).ok_or_else(|| Arc::unwrap_or_clone(whole.buffer))
     }
 
     /// The named members, if this is an object. Of duplicates the last counts, as in JavaScript.
     pub(crate) fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<Self>; N] {
-        self.try_pick(names, scan::split_known_value).unwrap_or([const { None }; N])
+        let picked = self.try_pick(names, scan::split_known_value);
+        picked.map_or([const { None }; N], |picked| picked.members)
     }
 
-    fn try_pick<const N: usize>(
-        &self,
-        names: [&str; N],
-        split: scan::Split,
-    ) -> Option<[Option<Self>; N]> {
-        let mut found = [const { None }; N];
+    fn try_pick<const N: usize>(&self, names: [&str; N], split: scan::Split) -> Option<Picked<N>> {
+        let mut picked = Picked { members: [const { None }; N], has_others: false };
         let visit = |key: Option<&str>, value: &str| {
             let key = key.map(scan::string_bytes);
-            if let Some(index) =
-                names.iter().position(|name| key.as_deref() == Some(name.as_bytes()))
-            {
-                found[index] = Some(self.slice(value));
+            match names.iter().position(|name| key.as_deref() == Some(name.as_bytes())) {
+                Some(index) => picked.members[index] = Some(self.slice(value)),
+                None => picked.has_others = true,
             }
         };
         (self.is_object() && scan::each_child(self.as_str(), split, visit).is_some())
-            .then_some(found)
+            .then_some(picked)
     }
 
     /// One member.
@@ -136,7 +141,18 @@ impl Json {
 
     /// One member, if it is there and is a `T`.
     pub(crate) fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        self.member(name)?.parse().ok()
+        self.member(name)?.parse_lossy()
+    }
+
+    /// Decodes the value, if it is a `T`. Half of a surrogate pair, as is left where a server
+    /// cut an emoji in two, becomes U+FFFD and does not cost the text around it.
+    pub(crate) fn parse_lossy<T: DeserializeOwned>(&self) -> Option<T> {
+        let may_have_half =
+            || self.as_str().contains("\\u") && !self.is_deeper_than(Self::MAX_DEPTH);
+        match self.parse() {
+            Err(_) if may_have_half() => T::deserialize(self.to_value()).ok(),
+            parsed => parsed.ok(),
+        }
     }
 
     /// Visits each member of an object, or each element of an array with no key, in order.

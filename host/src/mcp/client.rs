@@ -9,10 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::connection::Connection;
 use super::context::CallContext;
-use super::fault::{Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED};
+use super::fault::{Fault, METHOD_NOT_FOUND, McpError};
 use super::listing::Listing;
 use super::negotiate::Handshake;
 use super::resources::ClientResources;
+use super::symptom::Symptom;
 use super::transport::Transport;
 use super::wire::{Continuation, Operation, RequestWriter};
 use crate::config::{Revision, Server};
@@ -34,18 +35,6 @@ pub(crate) struct Client {
 pub(crate) enum RoundResult {
     Complete(Json),
     InputRequired(Json),
-}
-
-/// What a failure says about the connection that it happened on.
-#[derive(PartialEq)]
-enum Symptom {
-    None,
-    /// The connection is spent, and the request provably did not run.
-    Expired,
-    /// The server may have been replaced, or have lost its session, without proving it.
-    Suspect,
-    /// The request did not run, for its headers were not what the tool now wants.
-    StaleHeaders,
 }
 
 impl Client {
@@ -98,13 +87,22 @@ impl Client {
         loop {
             let connection = self.connect(context).await?;
             let error = match self.send_on(&connection, operation, round, context).await {
-                Ok(result) => return self.classify(operation, result),
+                Ok(result) => {
+                    if Symptom::of_result(&connection, operation, &result) == Symptom::Suspect {
+                        self.forget(&connection);
+                    }
+                    return self.classify(operation, result);
+                }
                 Err(error) if !self.server.profile.trusts_refusals => return Err(error),
                 Err(error) => error,
             };
-            let symptom = diagnose(&connection, &error);
+            let symptom = Symptom::of_error(&connection, operation, &error);
             match symptom {
                 Symptom::None => return Err(error),
+                Symptom::Doubtful => {
+                    connection.is_in_doubt.store(true, Ordering::Relaxed);
+                    return Err(error);
+                }
                 Symptom::Expired | Symptom::Suspect => self.forget(&connection),
                 Symptom::StaleHeaders => connection.header_plans.forget().await,
             }
@@ -129,7 +127,7 @@ impl Client {
             operation,
             round,
             wants_progress,
-            context.listener.as_ref().and_then(|listener| listener.traceparent()),
+            context.listener.as_ref().and_then(|listener| listener.trace()),
         );
         if let Operation::CallTool { name, arguments } = operation {
             request.param_headers =
@@ -157,12 +155,17 @@ impl Client {
     /// The connection, negotiated first if there is none.
     pub(crate) async fn connect(&self, context: &CallContext) -> Result<Arc<Connection>, McpError> {
         let connect = async {
-            if let Some(connection) = self.current().await? {
+            if let Some(connection) = self.current().await?
+                && !connection.is_in_doubt.load(Ordering::Relaxed)
+            {
                 return Ok(connection);
             }
             let _turn = self.negotiating.lock().await;
             if let Some(connection) = self.connection() {
-                return Ok(connection);
+                if Box::pin(self.still_works(&connection, context)).await {
+                    return Ok(connection);
+                }
+                self.forget(&connection);
             }
             let handshake = Handshake {
                 server: &self.server,
@@ -182,6 +185,27 @@ impl Client {
             .bound(connect)
             .await
             .unwrap_or_else(|| Err(McpError::from(Fault::timeout()).before_call()))
+    }
+
+    /// Settles a doubt about a session with a request that changes nothing. A listing is the
+    /// better test, since many servers answer a `ping` from anyone.
+    async fn still_works(&self, connection: &Connection, context: &CallContext) -> bool {
+        if !connection.is_in_doubt.load(Ordering::Relaxed) {
+            return true;
+        }
+        let request = if connection.offers_tools {
+            self.requests.list_tools(connection.revision, None)
+        } else {
+            self.requests.probe(connection.revision)
+        };
+        let context = CallContext::within(context.deadline.left() / 2);
+        let works = match connection.link.exchange(&request, &context).await {
+            Ok(_) => true,
+            Err(McpError::Rpc(error)) if error.code == Some(METHOD_NOT_FOUND) => true,
+            Err(error) => error.is_unrelated_to_session(),
+        };
+        connection.is_in_doubt.store(!works, Ordering::Relaxed);
+        works
     }
 
     /// Negotiates afresh, so that what the connection says of the server is true now.
@@ -222,9 +246,10 @@ impl Client {
         let mut cursor = None;
         loop {
             let operation = Operation::ListTools { cursor };
-            let (RoundResult::Complete(page) | RoundResult::InputRequired(page)) =
-                self.send(&operation, &Continuation::default(), true, context).await?;
-            cursor = listing.add(&page, &self.server)?;
+            let page = self.send(&operation, &Continuation::default(), true, context).await;
+            let page =
+                page.map(|(RoundResult::Complete(page) | RoundResult::InputRequired(page))| page);
+            cursor = listing.add(page, &self.server)?;
             if cursor.is_none() {
                 return Ok(listing);
             }
@@ -252,50 +277,12 @@ impl Client {
         let mut listing = Listing::default();
         let mut cursor = None;
         loop {
-            let operation = Operation::ListTools { cursor };
-            let request = self.requests.operation(
-                connection.revision,
-                &operation,
-                &Continuation::default(),
-                false,
-                None,
-            );
+            let request = self.requests.list_tools(connection.revision, cursor.as_deref());
             let page = connection.link.exchange(&request, &context).await;
-            cursor = page.ok().and_then(|page| listing.add(&page, &self.server).ok()?);
+            cursor = listing.add(page, &self.server).ok().flatten();
             if cursor.is_none() {
                 return listing;
             }
         }
-    }
-}
-
-fn diagnose(connection: &Connection, error: &McpError) -> Symptom {
-    match (error, error.http_status()) {
-        // What could not be read may have been the answer.
-        (McpError::Fault(Fault { delivery: Delivery::Unknown, .. }), Some(404))
-            if connection.link.has_session() =>
-        {
-            Symptom::Suspect
-        }
-        (McpError::Rpc(RpcError { refusal: true, .. }) | McpError::Fault(_), Some(404))
-            if connection.link.has_session() =>
-        {
-            Symptom::Expired
-        }
-        (McpError::Rpc(RpcError { refusal: true, code: Some(VERSION_UNSUPPORTED), .. }), _) => {
-            Symptom::Expired
-        }
-        (McpError::Rpc(RpcError { refusal: true, code: Some(HEADER_MISMATCH), .. }), _) => {
-            Symptom::StaleHeaders
-        }
-        (McpError::Fault(Fault { delivery: Delivery::NotSent, .. }), _)
-            if connection.link.is_closed() =>
-        {
-            Symptom::Expired
-        }
-        (McpError::Rpc(RpcError { addressed: false, .. }) | McpError::Fault(_), Some(400)) => {
-            Symptom::Suspect
-        }
-        _ => Symptom::None,
     }
 }

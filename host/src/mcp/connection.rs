@@ -1,6 +1,7 @@
 //! A link to a server, and what was agreed on it.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,9 @@ pub(crate) struct Connection {
     /// The latest `DiscoverResult`.
     pub(super) discovery: Mutex<Option<Discovery>>,
     pub(super) header_plans: HeaderPlans,
-    pub(super) _session: Option<DropGuard>,
+    /// A request has failed, perhaps because the session is gone.
+    pub(super) is_in_doubt: AtomicBool,
+    _session: Option<DropGuard>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -30,14 +33,19 @@ pub(crate) struct ServerInfo {
     pub version: String,
 }
 
+/// What a handshake came to.
+pub(super) struct Agreement {
+    pub revision: Revision,
+    /// The result of `server/discover` or of `initialize`.
+    pub greeting: Json,
+    pub discover: Option<Json>,
+    /// An HTTP session lasts as long as this.
+    pub session: Option<DropGuard>,
+}
+
 impl Connection {
-    /// `greeting` is the result of `server/discover` or of `initialize`.
-    pub(super) fn new(
-        link: Link,
-        revision: Revision,
-        greeting: &Json,
-        discover: Option<Json>,
-    ) -> Self {
+    pub(super) fn new(link: Link, agreement: Agreement) -> Self {
+        let Agreement { revision, greeting, discover, session } = agreement;
         let in_meta = greeting
             .member("_meta")
             .and_then(|meta| meta.field("io.modelcontextprotocol/serverInfo"));
@@ -51,7 +59,8 @@ impl Connection {
                 .is_some_and(|tools| tools.is_object()),
             discovery: Mutex::new(discover.map(Discovery::new)),
             header_plans: HeaderPlans::default(),
-            _session: None,
+            is_in_doubt: AtomicBool::new(false),
+            _session: session,
         }
     }
 

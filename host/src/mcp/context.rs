@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::question::{Question, QuestionAnswer};
 use crate::time::{Deadline, Paused};
@@ -30,7 +30,7 @@ pub(crate) trait Listener: Send + Sync {
     fn progress(&self, progress: &Progress);
 
     /// The W3C trace that the call is part of.
-    fn traceparent(&self) -> Option<&str>;
+    fn trace(&self) -> Option<&TraceContext>;
 
     /// Whether the call goes through the ledger.
     fn is_write(&self) -> bool;
@@ -44,6 +44,14 @@ pub(crate) trait Listener: Send + Sync {
 
     /// `None` if there is nobody to ask.
     async fn ask(&self, question: &Question) -> Option<QuestionAnswer>;
+}
+
+/// A place in a W3C trace, as `_meta` carries it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TraceContext {
+    pub traceparent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracestate: Option<String>,
 }
 
 /// How far a call has come, as its server says.

@@ -8,6 +8,9 @@ use crate::text::shorten;
 pub(super) const HEADER_MISMATCH: i64 = -32020;
 pub(super) const CAPABILITY_MISSING: i64 = -32021;
 pub(super) const VERSION_UNSUPPORTED: i64 = -32022;
+/// The request cannot be processed until a person has visited a URL, as to log in.
+pub(super) const URL_VISIT_REQUIRED: i64 = -32042;
+pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 
 #[derive(Clone, Debug)]
 pub(crate) enum McpError {
@@ -26,8 +29,9 @@ pub(crate) struct RpcError {
     /// The error object, unaltered.
     pub json: Json,
     pub(super) code: Option<i64>,
-    pub(super) http_status: Option<u16>,
-    /// False if it has no id, which means that the transport answered and not the method.
+    pub http_status: Option<u16>,
+    pub retry_after_ms: Option<u64>,
+    /// False if it lacks the request's id, which means that the transport answered and not the method.
     pub(super) addressed: bool,
     /// It proves that the request was not executed.
     pub refusal: bool,
@@ -44,11 +48,13 @@ pub(crate) struct Fault {
     pub delivery: Delivery,
     pub http_status: Option<u16>,
     pub retry_after_ms: Option<u64>,
+    /// A result that is damaged or too deep, mended. It will do for the host's own listing.
+    pub salvage: Option<Json>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Delivery {
-    /// The request's body never left the host.
+    /// The request's body never left the host, or HTTP/2 refused its stream.
     NotSent,
     /// It left, and the answer shows that it was not executed.
     TurnedAway,
@@ -56,6 +62,11 @@ pub(crate) enum Delivery {
 }
 
 impl RpcError {
+    pub(super) fn new(json: Json, addressed: bool) -> Self {
+        let code = json.field("code");
+        Self { json, code, http_status: None, retry_after_ms: None, addressed, refusal: false }
+    }
+
     /// A server or gateway error with no id does not say what became of the request.
     pub(crate) fn hides_outcome(&self) -> bool {
         !self.addressed && self.http_status.is_some_and(|status| status >= 500 || status == 408)
@@ -65,9 +76,15 @@ impl RpcError {
 impl Fault {
     /// Delivery is unknown until something proves otherwise.
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        let message = message.into();
-        let delivery = Delivery::Unknown;
-        Self { reason, message, detail: None, delivery, http_status: None, retry_after_ms: None }
+        Self {
+            reason,
+            message: message.into(),
+            detail: None,
+            delivery: Delivery::Unknown,
+            http_status: None,
+            retry_after_ms: None,
+            salvage: None,
+        }
     }
 
     pub(crate) fn not_sent(reason: &'static str, message: impl Into<String>) -> Self {
@@ -113,11 +130,26 @@ impl McpError {
         matches!(self, Self::Fault(fault) if fault.reason == reason)
     }
 
+    /// Whether it is a failure that a new session would meet as well.
+    pub(super) fn is_unrelated_to_session(&self) -> bool {
+        match self {
+            _ if self.http_status() == Some(429) => true,
+            Self::Rpc(error) => error.addressed && error.code == Some(URL_VISIT_REQUIRED),
+            Self::Fault(fault) => {
+                fault.delivery == Delivery::NotSent
+                    || fault.salvage.is_some()
+                    || fault.reason == "reply-too-large"
+            }
+            Self::Unsupported { .. } | Self::InvalidTool(_) => true,
+        }
+    }
+
     /// A failure of an exchange that precedes a call, as a failure of that call.
     pub(super) fn before_call(self) -> Self {
         match self {
             Self::Rpc(ref error) => Self::Fault(Fault {
                 http_status: error.http_status,
+                retry_after_ms: error.retry_after_ms,
                 ..Fault::not_sent("handshake-failed", "it refused the handshake").because(&self)
             }),
             Self::Fault(fault) => Self::Fault(Fault { delivery: Delivery::NotSent, ..fault }),

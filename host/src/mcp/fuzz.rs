@@ -3,8 +3,9 @@
 use futures_util::FutureExt;
 use serde_json::Value;
 
+use super::fault::McpError;
+use super::message::Message;
 use super::stdio::lines::{Line, Lines, messages_in};
-use super::wire::Message;
 use crate::fuzz;
 use crate::json::Json;
 
@@ -32,10 +33,14 @@ fn check_result(result: &Json, text: &str) {
 fn fuzz_reply_envelopes() {
     fuzz::run(&SEEDS, |input| {
         let text = String::from_utf8_lossy(input).into_owned();
-        let messages = Message::parse(text.clone(), 16);
+        let mut messages = Message::parse(text.clone(), 16);
+        messages.retain(|message| match message {
+            Message::Response { outcome, .. } => !matches!(outcome, Err(McpError::Fault(_))),
+            message => !matches!(message, Message::Noise(_)),
+        });
         assert!(
             messages.is_empty() || Json::new(text.trim_ascii()).is_ok(),
-            "what is not JSON has no messages"
+            "what is not JSON is never passed on"
         );
         for message in &messages {
             if let Message::Response { outcome: Ok(result), .. } = message {

@@ -10,8 +10,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::asking::{Abandoned, Candidates, OpenCall};
 use super::context::CallContext;
-use super::fault::{Delivery, Fault, McpError};
-use super::wire::{Message, RpcRequest};
+use super::fault::{Delivery, Fault};
+use super::message::{Message, Outcome, ReplyId};
+use super::wire::RpcRequest;
 use super::{elicitation, wire};
 use crate::config::Server;
 use crate::json::Json;
@@ -19,8 +20,6 @@ use crate::sync::lock;
 
 /// The most requests of the server's own that are answered at once. More are dropped.
 const MAX_SERVER_REQUESTS: usize = 64;
-
-type Outcome = Result<Json, McpError>;
 
 pub(super) struct Inbox {
     server: Arc<Server>,
@@ -42,6 +41,8 @@ struct Waiting {
     reply: oneshot::Sender<Outcome>,
     /// Made for the first question, and cancelled when the request stops waiting.
     ended: Option<DropGuard>,
+    /// The last reply that came meanwhile and named no request, so it may have been this one's.
+    stray: Option<String>,
 }
 
 /// A place in the inbox, given up when it is dropped.
@@ -63,6 +64,15 @@ impl PendingReply<'_> {
         let mut state = lock(&self.inbox.state);
         state.last_used = Instant::now();
         state.waiting.remove(&self.id)
+    }
+
+    /// Why there is no reply, once time is up.
+    pub(super) fn timeout(&self) -> Fault {
+        let state = lock(&self.inbox.state);
+        match state.waiting.get(&self.id).and_then(|waiting| waiting.stray.as_ref()) {
+            Some(stray) => Fault::timeout().because(format!("{stray} that names no request")),
+            None => Fault::timeout(),
+        }
     }
 
     pub(super) async fn reply(&mut self) -> Outcome {
@@ -107,6 +117,7 @@ impl Inbox {
             is_handshake: request.is_handshake(),
             reply: sender,
             ended: None,
+            stray: None,
         };
         state.waiting.insert(request.id, waiting);
         Ok(PendingReply { inbox: self, id: request.id, reply })
@@ -130,22 +141,23 @@ impl Inbox {
         F: Future<Output = ()> + Send,
     {
         match message {
-            Message::Response { id, outcome } => {
-                if let Some(id) = id.or_else(|| self.newest_handshake()) {
-                    self.deliver(id, outcome);
-                }
-            }
+            Message::Response { id: ReplyId::Number(id), outcome } => self.deliver(id, outcome),
+            Message::Response { outcome, .. } => match (self.newest_handshake(), outcome) {
+                (Some(id), Err(error)) => self.deliver(id, Err(error)),
+                (_, Err(error)) => self.note_stray(error.to_string()),
+                (_, Ok(_)) => self.note_stray("it sent a result".into()),
+            },
             Message::Notification { method, params: Some(params) }
                 if method == "notifications/progress" =>
             {
                 let listener = self
                     .context(params.field("progressToken"))
                     .and_then(|context| context.listener);
-                if let (Some(listener), Ok(progress)) = (listener, params.parse()) {
+                if let (Some(listener), Some(progress)) = (listener, params.parse_lossy()) {
                     listener.progress(&progress);
                 }
             }
-            Message::Notification { .. } => {}
+            Message::Notification { .. } | Message::Noise(_) => {}
             Message::Request { id, method, params } => {
                 let Ok(permit) = self.answering.clone().try_acquire_owned() else { return };
                 let about = self.candidates(stream_of);
@@ -163,6 +175,17 @@ impl Inbox {
                 });
             }
         }
+    }
+
+    /// Such a reply ends no call, since it may be about a notification.
+    fn note_stray(&self, what: String) {
+        for waiting in lock(&self.state).waiting.values_mut() {
+            waiting.stray = Some(what.clone());
+        }
+    }
+
+    pub(super) fn is_waiting(&self, id: u64) -> bool {
+        lock(&self.state).waiting.contains_key(&id)
     }
 
     fn context(&self, id: Option<u64>) -> Option<CallContext> {

@@ -6,10 +6,12 @@ use tokio_util::sync::DropGuard;
 
 use super::context::CallContext;
 use super::fault::{
-    CAPABILITY_MISSING, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
+    CAPABILITY_MISSING, Fault, HEADER_MISMATCH, McpError, RpcError, URL_VISIT_REQUIRED,
+    VERSION_UNSUPPORTED,
 };
 use super::http::reply::TURNED_AWAY;
 use super::http::session::HttpSession;
+use super::http::sse::SseStream;
 use super::provider::ProviderLink;
 use super::stdio::process::Process;
 use super::wire::RpcRequest;
@@ -19,6 +21,7 @@ use crate::json::Json;
 
 pub(super) enum Link {
     Http(Arc<HttpSession>),
+    Sse(SseStream),
     Stdio(Process),
     Provider(ProviderLink),
 }
@@ -32,6 +35,7 @@ impl Link {
     ) -> Result<Json, McpError> {
         let mut outcome = match self {
             Self::Http(session) => http::exchange(session, request, context).await,
+            Self::Sse(stream) => http::exchange(&stream.session, request, context).await,
             Self::Stdio(process) => process.exchange(request, context).await,
             Self::Provider(provider) => provider.exchange(request, context).await,
         };
@@ -50,7 +54,8 @@ impl Link {
                 .is_some_and(|text| text.to_lowercase().contains("session"))
         };
         match (error.code, error.http_status) {
-            (_, Some(401)) => true,
+            // A rate limit and a demand for authorization both come before the work.
+            (_, Some(401 | 403 | 429)) | (Some(URL_VISIT_REQUIRED), None | Some(..500)) => true,
             // With no id, it is the transport that answered, and its status means what it would alone.
             (_, Some(status)) if !error.addressed && TURNED_AWAY.contains(&status) => true,
             (_, Some(404)) => self.has_session() && names_session(),
@@ -63,12 +68,24 @@ impl Link {
         }
     }
 
+    pub(super) fn is_http(&self) -> bool {
+        matches!(self, Self::Http(_) | Self::Sse(_))
+    }
+
     pub(super) fn has_session(&self) -> bool {
-        matches!(self, Self::Http(session) if session.has_id())
+        match self {
+            Self::Http(session) => session.has_id(),
+            Self::Sse(_) => true,
+            Self::Stdio(_) | Self::Provider(_) => false,
+        }
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        matches!(self, Self::Stdio(process) if !process.is_running())
+        match self {
+            Self::Sse(stream) => !stream.is_open(),
+            Self::Stdio(process) => !process.is_running(),
+            Self::Http(_) | Self::Provider(_) => false,
+        }
     }
 
     /// Finishes a legacy handshake. An HTTP session lasts as long as the guard.
@@ -78,6 +95,7 @@ impl Link {
     ) -> Result<Option<DropGuard>, Fault> {
         match self {
             Self::Http(session) => session.begin(revision).await.map(Some),
+            Self::Sse(stream) => stream.session.begin(revision).await.map(Some),
             Self::Provider(_) => Ok(None),
             Self::Stdio(process) => {
                 process.tell(wire::INITIALIZED);

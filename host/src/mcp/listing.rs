@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::fault::Fault;
+use super::fault::{Fault, McpError};
+use super::message::Outcome;
 use crate::config::Server;
 use crate::json::Json;
 use crate::text::shorten;
@@ -33,8 +34,23 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// Adds a page, and returns the cursor of the next.
-    pub(super) fn add(&mut self, page: &Json, server: &Server) -> Result<Option<String>, Fault> {
+    /// Adds a page, and returns the cursor of the next. One odd tool does not hide the others.
+    pub(super) fn add(
+        &mut self,
+        page: Outcome,
+        server: &Server,
+    ) -> Result<Option<String>, McpError> {
+        let page = match page {
+            Err(McpError::Fault(Fault { salvage: Some(page), message, .. })) => {
+                self.note(format!("had to be mended, since {message}"));
+                page
+            }
+            page => page?,
+        };
+        Ok(self.add_page(&page, server)?)
+    }
+
+    fn add_page(&mut self, page: &Json, server: &Server) -> Result<Option<String>, Fault> {
         let too_much = |what: &str| {
             Fault::new("listing-too-large", format!("its list of tools has more than {what}"))
         };
@@ -47,6 +63,12 @@ impl Listing {
         self.lacks_cache_hints |= ttl.is_none() || scope.is_none();
         tools.for_each(|_, json| match json.field::<String>("name") {
             _ if self.tools.len() > server.max_tools => {}
+            Some(name) if json.is_deeper_than(server.max_json_depth) => {
+                let name = shorten(&name, 100);
+                self.irregularity = Some(format!(
+                    "has the tool `{name}`, which nests deeper than `max_json_depth`"
+                ));
+            }
             Some(name) if self.names.insert(name.clone()) => {
                 self.tools.push(ListedTool { name, json })
             }
@@ -58,7 +80,7 @@ impl Listing {
         } else if self.bytes > server.max_reply_size * MAX_SIZE_FACTOR {
             return Err(too_much("4 times `max_reply_size` bytes"));
         }
-        let Some(cursor) = cursor.and_then(|cursor| cursor.parse::<String>().ok()) else {
+        let Some(cursor) = cursor.and_then(|cursor| cursor.parse_lossy::<String>()) else {
             return Ok(None);
         };
         if cursor.is_empty() {

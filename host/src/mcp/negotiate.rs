@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use super::connection::Connection;
+use super::connection::{Agreement, Connection};
 use super::context::CallContext;
 use super::fault::{
     CAPABILITY_MISSING, Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
 };
+use super::http::sse::{SseStream, USES_SSE};
 use super::link::Link;
 use super::transport::Transport;
 use super::wire::RequestWriter;
-use crate::config::{Revision, Server};
+use crate::config::{Endpoint, HttpTransport, Revision, Server};
 use crate::json::Json;
 use crate::text::shorten;
 
@@ -59,48 +60,100 @@ impl Handshake<'_> {
     }
 
     async fn negotiate(&self, was_legacy: bool) -> Result<Connection, McpError> {
-        let link = self.transport.open().await?;
-        if was_legacy {
-            return self.initialize(link, Revision::NEWEST_LEGACY, None).await;
+        let transport = match &self.server.endpoint {
+            Endpoint::Http(http) => http.transport,
+            _ => None,
+        };
+        if transport == Some(HttpTransport::Sse) {
+            let stream = self.open_sse(self.context.deadline.left()).await?;
+            return self.greet_legacy(stream, Revision::NEWEST_LEGACY, None).await;
         }
-        let may_fall_back = self.server.minimum_revision < Revision::MODERN;
+        let link = self.transport.open().await?;
+        let may_detect = transport.is_none() && link.is_http() && self.may_fall_back();
+        let outcome = if was_legacy {
+            self.greet_legacy(link, Revision::NEWEST_LEGACY, None).await
+        } else {
+            self.greet(link).await
+        };
+        match outcome {
+            Err(error) if may_detect && suggests_sse(&error) => {
+                let stream = self.open_sse(self.probe_time()).await.map_err(|_| error)?;
+                self.greet_legacy(stream, Revision::NEWEST_LEGACY, None).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn open_sse(&self, patience: Duration) -> Result<Link, Fault> {
+        let Link::Http(session) = self.transport.open().await? else {
+            return Err(Fault::not_sent("connect-failed", "it has no URL"));
+        };
+        Ok(Link::Sse(SseStream::open(session, patience).await?))
+    }
+
+    /// Probes, and goes on as the answer suggests.
+    async fn greet(&self, link: Link) -> Result<Connection, McpError> {
+        let may_fall_back = self.may_fall_back();
         let mut probed = self.probe(&link, may_fall_back).await;
         if self.deserves_second_probe(&probed, &link) {
             probed = self.probe(&link, may_fall_back).await;
         }
         match probed {
-            ProbeOutcome::Modern(result) => Ok(modern(link, result)),
+            ProbeOutcome::Modern(result) => Ok(Connection::new(link, modern(result))),
             ProbeOutcome::Offers(offered, discover) => match self.best_legacy(&offered) {
-                Some(revision) => self.initialize(link, revision, discover).await,
+                Some(revision) => self.greet_legacy(link, revision, discover).await,
                 None => Err(self.unsupported(&offered.join(", "), discover)),
             },
             ProbeOutcome::Legacy if !may_fall_back => {
                 Err(self.unsupported("an earlier revision, with `initialize`", None))
             }
             ProbeOutcome::Inconclusive(error) if !may_fall_back => Err(error),
-            // Silence may also be a modern server that is slow to wake.
-            ProbeOutcome::Inconclusive(error)
-                if error.has_reason("timeout") && matches!(link, Link::Http(_)) =>
-            {
-                match self.initialize(link, Revision::NEWEST_LEGACY, None).await {
-                    Err(refusal @ McpError::Rpc(_)) => {
-                        let link = self.transport.open().await?;
-                        if let ProbeOutcome::Modern(result) = self.probe(&link, false).await {
-                            Ok(modern(link, result))
-                        } else {
-                            Err(refusal)
-                        }
-                    }
-                    outcome => outcome,
-                }
+            ProbeOutcome::Inconclusive(error) if error.has_reason("timeout") => {
+                self.greet_silent(link).await
             }
             ProbeOutcome::Legacy | ProbeOutcome::Inconclusive(_) => {
                 // Some old servers exit when they see a method that they do not know.
                 let link = if link.is_closed() { self.transport.open().await? } else { link };
-                self.initialize(link, Revision::NEWEST_LEGACY, None).await
+                self.greet_legacy(link, Revision::NEWEST_LEGACY, None).await
             }
             ProbeOutcome::Failed(error) => Err(error),
         }
+    }
+
+    /// Silence may be an old server that ignores the probe, or any server that is slow to start.
+    async fn greet_silent(&self, link: Link) -> Result<Connection, McpError> {
+        let agreement = match self.initialize(&link, Revision::NEWEST_LEGACY, None).await {
+            Err(refusal @ McpError::Rpc(_)) => match self.probe(&link, false).await {
+                ProbeOutcome::Modern(result) => modern(result),
+                _ => return Err(refusal),
+            },
+            // It has woken, and the probe was the end of it.
+            Err(_) if link.is_closed() => {
+                let link = self.transport.open().await?;
+                return self.greet_legacy(link, Revision::NEWEST_LEGACY, None).await;
+            }
+            outcome => outcome?,
+        };
+        Ok(Connection::new(link, agreement))
+    }
+
+    async fn greet_legacy(
+        &self,
+        link: Link,
+        offer: Revision,
+        discover: Option<Json>,
+    ) -> Result<Connection, McpError> {
+        let agreement = self.initialize(&link, offer, discover).await?;
+        Ok(Connection::new(link, agreement))
+    }
+
+    fn may_fall_back(&self) -> bool {
+        self.server.minimum_revision < Revision::MODERN
+    }
+
+    /// Leaves time to try another way.
+    fn probe_time(&self) -> Duration {
+        PROBE_TIME.min(self.context.deadline.left() / 2)
     }
 
     /// One passing failure should not settle a modern server in the old era for good.
@@ -117,11 +170,8 @@ impl Handshake<'_> {
 
     async fn probe(&self, link: &Link, leave_time_to_fall_back: bool) -> ProbeOutcome {
         let left = self.context.deadline.left();
-        let context = CallContext::within(if leave_time_to_fall_back {
-            PROBE_TIME.min(left / 2)
-        } else {
-            left
-        });
+        let context =
+            CallContext::within(if leave_time_to_fall_back { self.probe_time() } else { left });
         let error = match link.exchange(&self.requests.probe(Revision::MODERN), &context).await {
             Ok(result) => {
                 return match result.field::<Vec<String>>("supportedVersions") {
@@ -133,7 +183,12 @@ impl Handshake<'_> {
             Err(error) => error,
         };
         match (&error, error.http_status()) {
-            (_, Some(300..=399 | 401 | 403 | 429)) => ProbeOutcome::Failed(error),
+            (_, Some(300..=399 | 429)) => ProbeOutcome::Failed(error),
+            _ if error.has_reason("credential-unavailable") || error.has_reason(USES_SSE) => {
+                ProbeOutcome::Failed(error)
+            }
+            // A gateway may refuse just the methods that it does not know.
+            (_, Some(401 | 403)) => ProbeOutcome::Inconclusive(error),
             (McpError::Rpc(rpc), _) if let Some(offered) = offer_in(rpc) => {
                 ProbeOutcome::Offers(offered, None)
             }
@@ -157,16 +212,16 @@ impl Handshake<'_> {
 
     async fn initialize(
         &self,
-        link: Link,
+        link: &Link,
         offer: Revision,
         discover: Option<Json>,
-    ) -> Result<Connection, McpError> {
+    ) -> Result<Agreement, McpError> {
         let result = match link.exchange(&self.requests.initialize(offer), self.context).await {
             Ok(result) => result,
             // A modern server that was too slow for the probe, or has replaced an old one.
             Err(McpError::Rpc(error)) if let Some(offered) = offer_in(&error) => {
-                return match self.probe(&link, false).await {
-                    ProbeOutcome::Modern(result) => Ok(modern(link, result)),
+                return match self.probe(link, false).await {
+                    ProbeOutcome::Modern(result) => Ok(modern(result)),
                     ProbeOutcome::Inconclusive(error) | ProbeOutcome::Failed(error) => Err(error),
                     _ => Err(self.unsupported(&offered.join(", "), discover)),
                 };
@@ -180,7 +235,7 @@ impl Handshake<'_> {
         // Begun even if it is refused, so that dropping the guard ends it properly.
         let session = link.begin_session(agreed.unwrap_or(offer)).await?;
         let revision = agreed.ok_or_else(|| self.unsupported(&named, discover.clone()))?;
-        Ok(Connection { _session: session, ..Connection::new(link, revision, &result, discover) })
+        Ok(Agreement { revision, greeting: result, discover, session })
     }
 
     fn best_legacy(&self, offered: &[String]) -> Option<Revision> {
@@ -207,8 +262,14 @@ impl Handshake<'_> {
     }
 }
 
-fn modern(link: Link, discover: Json) -> Connection {
-    Connection::new(link, Revision::MODERN, &discover, Some(discover.clone()))
+fn modern(discover: Json) -> Agreement {
+    let greeting = discover.clone();
+    Agreement { revision: Revision::MODERN, greeting, discover: Some(discover), session: None }
+}
+
+/// Whether the URL seems to take no POST, as that of an HTTP+SSE server does not.
+fn suggests_sse(error: &McpError) -> bool {
+    error.has_reason(USES_SSE) || matches!(error.http_status(), Some(400 | 404..=406 | 415 | 501))
 }
 
 pub(super) fn offers_modern(offered: &[String]) -> bool {

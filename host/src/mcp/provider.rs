@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::context::CallContext;
-use super::fault::{Delivery, Fault, McpError, RpcError};
+use super::fault::{Delivery, Fault, METHOD_NOT_FOUND, McpError, RpcError};
 use super::wire::RpcRequest;
 use crate::config::{Revision, Server};
 use crate::json::Json;
@@ -56,7 +56,6 @@ pub enum ProviderError {
 }
 
 const INVALID_PARAMS: i64 = -32602;
-const METHOD_NOT_FOUND: i64 = -32601;
 
 /// One tenant's way to a provider.
 #[derive(Clone)]
@@ -130,11 +129,5 @@ impl From<ProviderError> for McpError {
 }
 
 fn rpc_error(code: i64, message: &str) -> McpError {
-    McpError::Rpc(RpcError {
-        json: json!({ "code": code, "message": message }).into(),
-        code: Some(code),
-        http_status: None,
-        addressed: true,
-        refusal: false,
-    })
+    McpError::Rpc(RpcError::new(json!({ "code": code, "message": message }).into(), true))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::io::AsyncReadExt;
+use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::fault::Fault;
@@ -35,7 +36,7 @@ pub(super) struct Secrets {
     tenant: String,
     folder: PathBuf,
     /// Short of the call's own, so that a slow lookup is not blamed on the server.
-    patience: Duration,
+    pub patience: Duration,
     vault: Option<Arc<dyn Vault>>,
     /// Locked during a lookup, so that concurrent calls make only one.
     kept: Mutex<HashMap<Source, (Secret, Instant)>>,
@@ -69,8 +70,8 @@ impl Secrets {
     }
 
     /// Drops what is being kept, after a server has rejected it.
-    pub(super) async fn forget(&self) {
-        self.kept.lock().await.clear();
+    pub(super) async fn forget(&self, is_rejected: impl Fn(&Source) -> bool) {
+        self.kept.lock().await.retain(|source, _| !is_rejected(source));
     }
 
     async fn look_up(&self, origin: &Origin) -> Result<Secret, String> {
@@ -94,9 +95,17 @@ impl Secrets {
                 (read.map_err(|why| why.to_string())??, path.display().to_string())
             }
             Origin::Command { program, args } => {
-                let output =
-                    self.run(program, args).await.map_err(|why| format!("`{program}` {why}"))?;
+                let mut command = Command::new(locate(program, &self.folder));
+                command.args(args.iter().map(Secret::expose)).current_dir(&self.folder);
+                let output = run(command).await.map_err(|why| format!("`{program}` {why}"))?;
                 (output, format!("the output of `{program}`"))
+            }
+            Origin::HeadersHelper { script, env, folder } => {
+                let mut command = Command::new("sh");
+                command.args(["-c", script.expose()]).current_dir(folder);
+                command.envs(env.iter().map(|(name, value)| (name, value.expose())));
+                let output = run(command).await.map_err(|why| format!("`headersHelper` {why}"))?;
+                (output, "the output of `headersHelper`".to_owned())
             }
             Origin::Vault(name) => {
                 let vault = self
@@ -115,31 +124,25 @@ impl Secrets {
             secret => Ok(Secret::new(secret)),
         }
     }
+}
 
-    /// Its stderr is dropped, as it may hold the secret.
-    async fn run(&self, program: &str, args: &[Secret]) -> Result<String, String> {
-        let mut command = tokio::process::Command::new(locate(program, &self.folder));
-        command
-            .args(args.iter().map(Secret::expose))
-            .current_dir(&self.folder)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let (_group, mut child) =
-            ProcessGroup::spawn(&mut command).map_err(|why| format!("cannot be started: {why}"))?;
-        let mut output = String::new();
-        if let Some(stdout) = child.stdout.take() {
-            let mut stdout = stdout.take(MAX_SECRET_SIZE * 2);
-            stdout
-                .read_to_string(&mut output)
-                .await
-                .map_err(|_| "printed something that is not text")?;
-        }
-        match child.wait().await {
-            Ok(status) if status.success() => Ok(output),
-            Ok(status) => Err(format!("failed ({status}); run it by hand to see why")),
-            Err(why) => Err(format!("failed: {why}")),
-        }
+/// What a command prints. Its stderr is dropped, as that may hold the secret.
+async fn run(mut command: Command) -> Result<String, String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let (_group, mut child) =
+        ProcessGroup::spawn(&mut command).map_err(|why| format!("cannot be started: {why}"))?;
+    let mut output = String::new();
+    if let Some(stdout) = child.stdout.take() {
+        let mut stdout = stdout.take(MAX_SECRET_SIZE * 2);
+        stdout
+            .read_to_string(&mut output)
+            .await
+            .map_err(|_| "printed something that is not text")?;
+    }
+    match child.wait().await {
+        Ok(status) if status.success() => Ok(output),
+        Ok(status) => Err(format!("failed ({status}); run it by hand to see why")),
+        Err(why) => Err(format!("failed: {why}")),
     }
 }
 

@@ -71,7 +71,7 @@ impl Transport {
     pub(super) async fn is_current(&self, link: &Link) -> Result<bool, Fault> {
         match (link, self.stdio.get()) {
             (Link::Stdio(process), Some(launcher)) => launcher.is_current(process).await,
-            _ => Ok(true),
+            _ => Ok(!link.is_closed()),
         }
     }
 }

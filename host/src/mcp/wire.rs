@@ -1,4 +1,4 @@
-//! JSON-RPC messages, built and taken apart without re-encoding what they carry.
+//! The host's own JSON-RPC messages, built without re-encoding what they carry.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::fault::{Fault, McpError, RpcError};
+use super::context::TraceContext;
 use crate::config::{Endpoint, Revision, Server};
 use crate::json::Json;
 
@@ -66,14 +66,14 @@ struct Meta<'a> {
     modern: Option<&'a Value>,
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    traceparent: Option<&'a str>,
+    #[serde(flatten)]
+    trace: Option<&'a TraceContext>,
 }
 
 /// Writes the requests for one server. Ids start at 1 and never repeat.
 pub(super) struct RequestWriter {
     last_id: std::sync::atomic::AtomicU64,
-    capabilities: Value,
+    takes_input_rounds: bool,
     modern_meta: Value,
 }
 
@@ -93,7 +93,8 @@ impl RequestWriter {
             "io.modelcontextprotocol/clientCapabilities": capabilities,
             "io.modelcontextprotocol/clientInfo": client_info(),
         });
-        Self { last_id: 0.into(), capabilities, modern_meta }
+        let takes_input_rounds = server.profile.takes_input_rounds;
+        Self { last_id: 0.into(), takes_input_rounds, modern_meta }
     }
 
     pub(super) fn operation(
@@ -102,7 +103,7 @@ impl RequestWriter {
         operation: &Operation,
         round: &Continuation,
         wants_progress: bool,
-        traceparent: Option<&str>,
+        trace: Option<&TraceContext>,
     ) -> RpcRequest {
         let mut params = Params {
             input_responses: round.input_responses.as_ref(),
@@ -124,13 +125,11 @@ impl RequestWriter {
                 "resources/read"
             }
         };
-        self.with_meta(
-            method,
-            revision,
-            params,
-            wants_progress && method != "tools/list",
-            traceparent,
-        )
+        self.with_meta(method, revision, params, wants_progress && method != "tools/list", trace)
+    }
+
+    pub(super) fn list_tools(&self, revision: Revision, cursor: Option<&str>) -> RpcRequest {
+        self.with_meta("tools/list", revision, Params { cursor, ..Params::default() }, false, None)
     }
 
     /// The cheapest request that shows a server of this revision to be alive.
@@ -140,9 +139,16 @@ impl RequestWriter {
     }
 
     pub(super) fn initialize(&self, offer: Revision) -> RpcRequest {
+        // The server may be older than the offer, and some refuse a member that they do not know.
+        // An empty `elicitation` means forms in every revision that has it.
+        let capabilities = if self.takes_input_rounds && offer >= Revision::V20250618 {
+            json!({ "elicitation": {} })
+        } else {
+            json!({})
+        };
         let params = json!({
             "protocolVersion": offer.as_str(),
-            "capabilities": self.capabilities,
+            "capabilities": capabilities,
             "clientInfo": client_info(),
         });
         RpcRequest::new(self.next_id(), "initialize", &params)
@@ -154,13 +160,13 @@ impl RequestWriter {
         revision: Revision,
         mut params: Params<'a>,
         progress: bool,
-        traceparent: Option<&'a str>,
+        trace: Option<&'a TraceContext>,
     ) -> RpcRequest {
         let id = self.next_id();
         let modern = (revision == Revision::MODERN).then_some(&self.modern_meta);
-        params.meta = (modern.is_some() || progress || traceparent.is_some()).then_some(Meta {
+        params.meta = (modern.is_some() || progress || trace.is_some()).then_some(Meta {
             modern,
-            traceparent,
+            trace,
             progress_token: progress.then_some(id),
         });
         let name = params.name.or(params.uri).map(str::to_owned);
@@ -195,7 +201,7 @@ impl RpcRequest {
     /// Its `params`, read back from the body.
     pub(super) fn params(&self) -> Json {
         let text = String::from_utf8_lossy(&self.body).into_owned();
-        let params = Json::pick_from(text, ["params"]).and_then(|[params]| params);
+        let params = Json::new(text).ok().and_then(|body| body.member("params"));
         params.unwrap_or_else(Json::empty_object)
     }
 
@@ -226,87 +232,4 @@ pub(super) fn response(id: &Json, result: Option<Json>) -> Bytes {
         None => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":-32601,"message":"Method not found"}}}}"#),
     }
     .into()
-}
-
-/// One message from a server.
-pub(super) enum Message {
-    /// The id is `None` for an error that the server could not tie to a request.
-    Response {
-        id: Option<u64>,
-        outcome: Result<Json, McpError>,
-    },
-    Request {
-        id: Json,
-        method: String,
-        params: Option<Json>,
-    },
-    Notification {
-        method: String,
-        params: Option<Json>,
-    },
-}
-
-/// The most messages read from one JSON-RPC batch, which only 2025-03-26 allows.
-const MAX_BATCH: usize = 100;
-
-impl Message {
-    /// The messages in one line, event or body: none if it is not JSON-RPC.
-    pub(super) fn parse(text: String, max_depth: usize) -> Vec<Self> {
-        const NAMES: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
-        let mut messages = Vec::new();
-        if !text.trim_ascii_start().starts_with('[') {
-            messages.extend(
-                Json::pick_from(text, NAMES).and_then(|members| Self::of(members, max_depth)),
-            );
-        } else if let Ok(batch) = Json::new(text) {
-            batch.for_each(|_, element| {
-                if messages.len() < MAX_BATCH {
-                    messages.extend(Self::of(element.pick(NAMES), max_depth));
-                }
-            });
-        }
-        messages
-    }
-
-    fn of(members: [Option<Json>; 6], max_depth: usize) -> Option<Self> {
-        let [version, id, method, params, result, error] =
-            members.map(|found| found.filter(|json| json.as_str() != "null"));
-        version?;
-        if let Some(method) = method {
-            let method = method.parse().ok()?;
-            let params = params.filter(|params| !params.is_deeper_than(max_depth));
-            return Some(match id {
-                Some(id) => Self::Request { id, method, params },
-                None => Self::Notification { method, params },
-            });
-        }
-        let id = match id {
-            Some(id) => Some(id.as_str().trim_matches('"').parse().ok()?),
-            None => None,
-        };
-        // Its hold on the buffer would make compacting copy the result.
-        drop(params);
-        let outcome = match (result.map(Json::compacted), error.map(Json::compacted)) {
-            (Some(json), None) | (None, Some(json)) if json.is_deeper_than(max_depth) => {
-                Err(Fault::too_deep().into())
-            }
-            (Some(result), None) if result.is_object() && id.is_some() => Ok(result),
-            (None, Some(json)) if json.is_object() => {
-                let code = json.field("code");
-                let addressed = id.is_some();
-                Err(McpError::Rpc(RpcError {
-                    json,
-                    code,
-                    http_status: None,
-                    addressed,
-                    refusal: false,
-                }))
-            }
-            _ => {
-                Err(Fault::malformed("has not exactly one of a result object and an error object")
-                    .into())
-            }
-        };
-        Some(Self::Response { id, outcome })
-    }
 }

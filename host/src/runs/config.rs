@@ -37,7 +37,7 @@ impl RunConfig {
     pub(super) fn missing_servers(&self, host: &Config, tenant: &Tenant) -> Vec<String> {
         let is_given =
             |id: &String| host.repointed_servers.contains(id) || host.added_servers.contains(id);
-        let added = self.added_servers.iter().filter(|id| !tenant.grants.contains_key(*id));
+        let added = self.added_servers.iter().filter(|id| tenant.grant(id).is_none());
         let repointed = self.repointed_servers.iter().filter(|id| !is_given(id));
         added.chain(repointed).cloned().collect()
     }

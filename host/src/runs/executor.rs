@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::error::{Result, error};
 use crate::journal::{Replayer, RunClock};
 use crate::json::Json;
+use crate::mcp::TraceContext;
 use crate::packs::{Node, Pack};
 use crate::run_handle::RunHandle;
 use crate::sandbox::{Services, Setup};
@@ -38,7 +39,7 @@ pub(super) struct Execution {
     pub input: Json,
     pub config: RunConfig,
     pub started_at: u64,
-    pub traceparent: Option<String>,
+    pub trace: Option<TraceContext>,
     pub is_resumed: bool,
     pub replayer: Replayer,
     pub waits: Vec<WaitRow>,
@@ -111,7 +112,7 @@ impl Executor {
             writes,
             pack_servers: None,
             missing_servers: Vec::new(),
-            traceparent: None,
+            trace: None,
             clock: RunClock::new(now_ms(), false),
             replayer: Replayer::default(),
             waits: Vec::new(),
@@ -152,7 +153,7 @@ impl Executor {
             pack_servers: pack.servers().map(<[_]>::to_vec),
             missing_servers: config.missing_servers(&self.config, &principal.tenant),
             principal,
-            traceparent: execution.traceparent,
+            trace: execution.trace,
             clock: RunClock::new(execution.started_at, is_resumed),
             replayer: execution.replayer,
             waits: execution.waits,

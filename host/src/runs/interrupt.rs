@@ -78,7 +78,7 @@ impl From<WaitRow> for Interrupt {
         let names = ["serverId", "tool", "uri", "idempotencyKey", "message", "arguments", "schema"];
         let [server_id, tool, uri, key, message, arguments, schema] =
             row.subject.pick(names).map(|found| found.filter(|json| json.as_str() != "null"));
-        let text = |found: Option<Json>| found?.parse().ok();
+        let text = |found: Option<Json>| found?.parse_lossy();
         Self {
             interrupt_id: row.id,
             run_id: row.run_id,

@@ -178,7 +178,7 @@ impl Resumer {
             }
         };
         Ok(Execution {
-            traceparent: Labels::of(&row).traceparent,
+            trace: Labels::of(&row).trace(),
             run_id: row.id,
             principal,
             pack,

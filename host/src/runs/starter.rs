@@ -114,7 +114,7 @@ impl Starter {
             input,
             config,
             started_at,
-            traceparent: labels.traceparent,
+            trace: labels.trace(),
             is_resumed: false,
             replayer: Replayer::default(),
             waits: Vec::new(),

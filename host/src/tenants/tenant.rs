@@ -89,9 +89,15 @@ impl Tenant {
         self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
     }
 
+    /// Its grant for the server with this id or alias.
+    pub(crate) fn grant(&self, server_id: &str) -> Option<&Grant> {
+        let by_alias = || self.grants.values().find(|grant| grant.server.is_called(server_id));
+        self.grants.get(server_id).or_else(by_alias)
+    }
+
     /// Whether it may settle a write to this tool.
     pub(crate) fn may_reconcile(&self, server_id: &str, tool: &str) -> bool {
-        self.is_sole || self.grants.get(server_id).is_some_and(|grant| grant.allows(tool))
+        self.is_sole || self.grant(server_id).is_some_and(|grant| grant.allows(tool))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::descriptor::{ToolDescriptor, ToolSource};
-use super::listing_cache::{PATIENCE, too_slow};
+use super::listing_cache::{BRIEF_WAIT, Patience, too_slow};
 use super::upstream::{Upstream, Upstreams};
 use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
 use crate::json::Json;
@@ -26,11 +26,12 @@ pub(crate) async fn catalog(
     tenant: &Tenant,
     upstreams: &Upstreams,
     nodes: Vec<NodeTool>,
+    patience: Patience,
 ) -> Vec<ToolDescriptor> {
     let servers = tenant
         .grants
         .values()
-        .map(|grant| server_tools(grant, upstreams.get(&tenant.name, &grant.server)));
+        .map(|grant| server_tools(grant, upstreams.get(&tenant.name, &grant.server), patience));
     let mut tools: Vec<_> = join_all(servers)
         .await
         .into_iter()
@@ -59,13 +60,20 @@ pub(crate) fn node_tool(node: NodeTool) -> ToolDescriptor {
     }
 }
 
-async fn server_tools(grant: &Grant, upstream: Arc<Upstream>) -> Vec<ToolDescriptor> {
+async fn server_tools(
+    grant: &Grant,
+    upstream: Arc<Upstream>,
+    patience: Patience,
+) -> Vec<ToolDescriptor> {
     let listing = match &upstream.binding {
-        Some(binding) => match tokio::time::timeout(PATIENCE, binding.verified()).await {
+        Some(binding) if patience == Patience::Whole => {
+            binding.verified().await.map_err(|why| why.to_string())
+        }
+        Some(binding) => match tokio::time::timeout(BRIEF_WAIT, binding.verified()).await {
             Ok(verdict) => verdict.map_err(|why| why.to_string()),
             Err(_) => Err(too_slow()),
         },
-        None => upstream.listing.get(&upstream.client).await,
+        None => upstream.listing.get(&upstream.client, patience).await,
     };
     match listing {
         Ok(listing) => {
@@ -100,7 +108,7 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
         tracing::warn!(server = server.id, tool = tool.name, "left out of the catalog: {why}");
         return None;
     }
-    let text = |member: Option<Json>| member.and_then(|member| member.parse::<String>().ok());
+    let text = |member: Option<Json>| member.and_then(|member| member.parse_lossy::<String>());
     let rules = server.rules(&tool.name);
     let id = mcp_tool_id(&server.id, &tool.name);
     let title = text(title).unwrap_or_else(|| tool.name.clone());

@@ -1,5 +1,7 @@
 //! The catalog's compact view, for models whose tool APIs take only simple schemas.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde_json::{Map, Value, json};
 
 use crate::schema::for_each_child;
@@ -35,12 +37,31 @@ const KEPT_SCHEMAS: [&str; 4] = ["properties", "items", "prefixItems", "addition
 pub(super) fn project(root: &Value) -> Option<Value> {
     let mut simple =
         Projection { root, budget: MAX_INLINED_SIZE, open: Vec::new() }.simplify(root.clone(), 0);
-    let properties =
+    let mut properties =
         simple.remove("properties").filter(Value::is_object).unwrap_or_else(|| json!({}));
+    for name in required(&simple) {
+        mark_required(&mut properties[name]);
+    }
     simple
         .get("type")
         .is_none_or(|kind| kind == "object")
         .then(|| json!({ "type": "object", "properties": properties }))
+}
+
+fn required(schema: &Map<String, Value>) -> BTreeSet<&str> {
+    let names = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+    names.filter_map(Value::as_str).collect()
+}
+
+/// With no `required` at the top, the description is where a model will read it.
+fn mark_required(property: &mut Value) {
+    if !property.is_object() {
+        *property = json!({});
+    }
+    property["description"] = match property["description"].as_str() {
+        Some(own) => format!("Required. {own}").into(),
+        None => "Required.".into(),
+    };
 }
 
 struct Projection<'a> {
@@ -117,6 +138,10 @@ fn merge(into: &mut Map<String, Value>, part: Map<String, Value>) {
             (Some(Value::Object(own)), Value::Object(more)) if keyword == "properties" => {
                 more.into_iter().for_each(|(name, schema)| _ = own.entry(name).or_insert(schema));
             }
+            (Some(Value::Array(own)), Value::Array(more)) if keyword == "required" => {
+                let known: HashSet<Value> = own.iter().cloned().collect();
+                own.extend(more.into_iter().filter(|name| !known.contains(name)));
+            }
             (None, value) => drop(into.insert(keyword, value)),
             _ => {}
         }
@@ -145,6 +170,10 @@ fn common_ground(mut options: Vec<Map<String, Value>>) -> Map<String, Value> {
         options.iter().map(constants).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
     {
         common.insert("enum".into(), all.concat().into());
+    }
+    let required_by_all = options.iter().map(required).reduce(|so_far, next| &so_far & &next);
+    if let Some(names) = required_by_all.filter(|names| !names.is_empty()) {
+        common.insert("required".into(), names.into_iter().collect());
     }
     let mut by_name = Map::new();
     for (name, schema) in
@@ -216,7 +245,7 @@ mod tests {
             "$defs": { "user": { "description": "Theirs", "properties": { "boss": { "$ref": "#/$defs/user" } } } },
         });
         let expected = json!({ "type": "object", "properties": {
-            "not": { "type": "string" },
+            "not": { "type": "string", "description": "Required." },
             "who": { "description": "Mine", "properties": { "boss": {} } },
             "tags": { "items": { "enum": ["a", "b"] } },
             "map": {},
@@ -232,6 +261,21 @@ mod tests {
         assert_eq!(
             projected["properties"],
             json!({ "kind": { "enum": ["a", "b"] }, "a": {}, "b": {} })
+        );
+    }
+
+    #[test]
+    fn an_argument_is_marked_as_required_only_if_every_valid_input_has_it() {
+        let schema = json!({
+            "properties": { "a": { "description": "Mine" }, "b": true, "c": {}, "d": {} },
+            "required": ["a"],
+            "allOf": [{ "required": ["a", "b"] }],
+            "anyOf": [{ "required": ["c", "d"] }, { "required": ["c"] }],
+        });
+        let required = json!({ "description": "Required." });
+        assert_eq!(
+            project(&schema).unwrap()["properties"],
+            json!({ "a": { "description": "Required. Mine" }, "b": required, "c": required, "d": {} })
         );
     }
 

@@ -10,11 +10,19 @@ use crate::config::Endpoint;
 use crate::mcp::{CallContext, Client, Listing};
 use crate::sync::lock;
 
-/// How long a catalog waits for a server. The listing goes on, for the next catalog to use.
-pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a catalog waits for a server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// A few seconds. The listing goes on, for the next catalog to use.
+    Brief,
+    /// The server's `timeout` for its start, and again for its listing. A command has no next catalog.
+    Whole,
+}
+
+pub(super) const BRIEF_WAIT: Duration = Duration::from_secs(3);
 
 /// A process must be started first, and perhaps downloaded.
-const STDIO_PATIENCE: Duration = Duration::from_secs(15);
+const BRIEF_STDIO_WAIT: Duration = Duration::from_secs(15);
 
 /// The latest listing of a server, finished or not. Whoever asks meanwhile shares it.
 #[derive(Default)]
@@ -30,12 +38,13 @@ struct Fetch {
 type Fetched = Result<(Arc<Listing>, Instant), String>;
 
 impl ListingCache {
-    pub(super) async fn get(&self, client: &Arc<Client>) -> Result<Arc<Listing>, String> {
-        let patience = if matches!(client.server.endpoint, Endpoint::Stdio(_)) {
-            STDIO_PATIENCE
-        } else {
-            PATIENCE
-        };
+    pub(super) async fn get(
+        &self,
+        client: &Arc<Client>,
+        patience: Patience,
+    ) -> Result<Arc<Listing>, String> {
+        let is_stdio = matches!(client.server.endpoint, Endpoint::Stdio(_));
+        let brief_wait = if is_stdio { BRIEF_STDIO_WAIT } else { BRIEF_WAIT };
         let fetch = {
             let mut latest = lock(&self.0);
             let mut slow_but_done = None;
@@ -45,7 +54,7 @@ impl ListingCache {
                     let expired = received.elapsed() >= listing.ttl.unwrap_or_default();
                     // Otherwise a slow server with no `ttlMs` would never be in a catalog.
                     slow_but_done =
-                        (expired && received - fetch.started > patience).then_some(listing);
+                        (expired && received - fetch.started > brief_wait).then_some(listing);
                     expired
                 }
                 Some(Err(_)) => true,
@@ -56,9 +65,12 @@ impl ListingCache {
             }
             fetch
         };
+        if patience == Patience::Whole {
+            return fetch.outcome.await.map(|(listing, _)| listing);
+        }
         // Counted from the start, so that a server that hangs delays only the first catalog.
         let outcome =
-            tokio::time::timeout_at((fetch.started + patience).into(), fetch.outcome).await;
+            tokio::time::timeout_at((fetch.started + brief_wait).into(), fetch.outcome).await;
         outcome.unwrap_or_else(|_| Err(too_slow())).map(|(listing, _)| listing)
     }
 }
@@ -66,10 +78,10 @@ impl ListingCache {
 impl Fetch {
     fn start(client: Arc<Client>) -> Self {
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let listing = client.list_all(&CallContext::within(client.server.timeout)).await;
-            listing
-                .map(|listing| (Arc::new(listing), Instant::now()))
-                .map_err(|why| why.to_string())
+            let context = || CallContext::within(client.server.timeout);
+            client.connect(&context()).await.map_err(|why| why.to_string())?;
+            let listing = client.list_all(&context()).await.map_err(|why| why.to_string())?;
+            Ok((Arc::new(listing), Instant::now()))
         }));
         let outcome = task.map(|ended| ended.unwrap_or_else(|why| Err(why.to_string())));
         Self { started: Instant::now(), outcome: outcome.boxed().shared() }

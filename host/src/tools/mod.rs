@@ -12,6 +12,7 @@ mod upstream;
 pub(crate) use binding::{Binding, BindingProblem};
 pub(crate) use catalog::{NodeTool, catalog, mcp_tool_id, node_tool};
 pub use descriptor::{Annotations, CompactToolDescriptor, ToolDescriptor, ToolSource};
+pub(crate) use listing_cache::Patience;
 pub use lock::PinReport;
 pub(crate) use lock::{Pins, pin_server};
 pub(crate) use pin::{PinnedTool, check_result};

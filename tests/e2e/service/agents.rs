@@ -63,3 +63,19 @@ fn a_desktop_client_can_use_stdio() {
         &["stdio", binary("packhost").to_str().unwrap(), "serve", "--stdio"],
     );
 }
+
+#[test]
+fn a_client_may_add_a_slash_and_accept_only_json() {
+    let project = project();
+    let host = Serving::start(&project);
+    let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }).to_string();
+    for request in ["POST /mcp/\nAccept: application/json", "POST /mcp\nAccept: */*", "POST /mcp"] {
+        let listed = host.send(&host.key, request, &list).is(200).json();
+        let tools = listed["result"]["tools"].as_array().unwrap();
+        assert!(
+            !tools.is_empty()
+                && tools.iter().all(|tool| tool["inputSchema"]["properties"].is_object())
+        );
+    }
+    assert_eq!(host.send("wrong", "POST /mcp/", &list).status, 401);
+}

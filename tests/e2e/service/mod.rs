@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod connections;
 mod console;
 mod fairness;
 mod hosts;

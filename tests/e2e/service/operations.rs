@@ -173,7 +173,7 @@ fn responses_are_as_the_openapi_document_says() {
     {
         check("get", route, route, "").is(200);
     }
-    assert_eq!(check("post", "/mcp", "/mcp", "null").refusal(), "406 validation_error");
+    assert_eq!(host.send("a", "POST /mcp", "null").is(400).json()["error"]["code"], -32600);
 }
 
 #[test]

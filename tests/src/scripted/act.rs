@@ -26,6 +26,15 @@ pub enum Act {
         /// May never end.
         chunks: Box<dyn Iterator<Item = Vec<u8>>>,
     },
+    /// A 200 whose body is compressed.
+    Encoded {
+        /// Its `Content-Type`.
+        media_type: &'static str,
+        /// Its `Content-Encoding`.
+        encoding: &'static str,
+        /// The compressed bytes.
+        body: Vec<u8>,
+    },
     /// Writes these bytes, if any, and closes the socket.
     CloseAfter(String),
     /// Resets the connection.

@@ -194,6 +194,10 @@ impl State {
                 })?;
                 send(b"0\r\n\r\n")
             }
+            Act::Encoded { media_type, encoding, body } => {
+                send(format!("HTTP/1.1 200 OK\r\ncontent-type: {media_type}\r\ncontent-encoding: {encoding}\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes())?;
+                send(&body)
+            }
             Act::CloseAfter(bytes) => send(bytes.as_bytes()).and(None),
             Act::Reset => {
                 rustix::net::sockopt::set_socket_linger(socket, Some(std::time::Duration::ZERO))

@@ -1,6 +1,7 @@
-//! Sends one HTTP request to a server's URL, with its credentials and through its redirects.
+//! Sends one HTTP request to a server, with its credentials and through its redirects.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::{HeaderMap, LOCATION};
@@ -8,23 +9,38 @@ use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::auth::Auth;
-use super::network::{client_for, transport_fault};
+use super::cookies::Cookies;
+use super::delivery::DeliveryTracker;
+use super::network::{is_refused_stream, transport_fault};
+use super::pool::Pool;
 use crate::config::{HttpEndpoint, Server};
 use crate::mcp::fault::{Delivery, Fault};
-use crate::mcp::outgoing::OutgoingBody;
 use crate::mcp::resources::ClientResources;
 use crate::mcp::secrets::{SHORTEST_SECRET, Secrets};
-use crate::sync::lock;
+use crate::time::Backoff;
 
 const MAX_REDIRECTS: usize = 5;
+/// How often a request is offered again after a connection has refused it unread.
+const MAX_RESENDS: usize = 10;
 
 /// One tenant's way to one server.
 pub(in crate::mcp) struct HttpClient {
     pub(super) server: Arc<Server>,
     pub(super) resources: Arc<ClientResources>,
-    url: Url,
-    http: reqwest::Client,
+    pub(super) url: Url,
+    pool: Pool,
     auth: Auth,
+}
+
+pub(super) struct HttpRequest<'a> {
+    pub method: Method,
+    /// On the server's origin.
+    pub url: &'a Url,
+    pub headers: HeaderMap,
+    pub body: Option<(&'a Bytes, &'a DeliveryTracker)>,
+    pub cookies: Option<&'a Cookies>,
+    /// A 401 will not get it a second try, so its credential must be right at once.
+    pub has_one_try: bool,
 }
 
 /// On a 401 or 403: the credentials that were sent, which its body may quote.
@@ -38,43 +54,6 @@ impl Rejected {
     }
 }
 
-/// Tracks the copy of a request that is under way, across redirects and new credentials.
-#[derive(Default)]
-pub(super) struct DeliveryTracker(Mutex<Stage>);
-
-#[derive(Default)]
-enum Stage {
-    #[default]
-    NotSent,
-    Handed(OutgoingBody),
-    TurnedAway,
-}
-
-impl DeliveryTracker {
-    fn hand_over(&self, body: &Bytes) -> reqwest::Body {
-        let outgoing = OutgoingBody::new(body.clone());
-        *lock(&self.0) = Stage::Handed(outgoing.clone());
-        outgoing.into_body()
-    }
-
-    fn turned_away(&self) {
-        *lock(&self.0) = Stage::TurnedAway;
-    }
-
-    /// Stops the request from leaving if it has not, and says how far it got.
-    pub(super) fn withdraw(&self) -> Delivery {
-        let mut stage = lock(&self.0);
-        match &*stage {
-            Stage::Handed(outgoing) if !outgoing.withdraw() => Delivery::Unknown,
-            Stage::TurnedAway => Delivery::TurnedAway,
-            Stage::Handed(_) | Stage::NotSent => {
-                *stage = Stage::NotSent;
-                Delivery::NotSent
-            }
-        }
-    }
-}
-
 impl HttpClient {
     pub(in crate::mcp) fn new(
         server: Arc<Server>,
@@ -82,70 +61,116 @@ impl HttpClient {
         secrets: Secrets,
         resources: Arc<ClientResources>,
     ) -> Result<Self, Fault> {
-        let http = client_for(&config.url, config, server.connect_timeout)?;
+        let pool = Pool::new(config, server.connect_timeout)?;
         let auth = Auth::new(config.clone(), secrets, server.connect_timeout);
-        Ok(Self { server, resources, url: config.url.clone(), http, auth })
+        Ok(Self { server, resources, url: config.url.clone(), pool, auth })
     }
 
-    /// The request goes out again only after a same-origin 307 or 308, and after a 401 if
-    /// there is another credential to try.
-    pub(super) async fn send(
-        &self,
-        method: Method,
-        headers: HeaderMap,
-        body: Option<(&Bytes, &DeliveryTracker)>,
-        mut may_reauthorize: bool,
-    ) -> Result<Response, Fault> {
+    /// The request goes out again only if it provably did not run: after a connection has refused
+    /// it, after a same-origin 307 or 308, and after a 401 if there is another credential to try.
+    pub(super) async fn send(&self, request: HttpRequest<'_>) -> Result<Response, Fault> {
+        if request.has_one_try {
+            self.auth.expect_challenge().await;
+        }
+        let mut may_reauthorize = !request.has_one_try;
         let mut credentials = self.auth.headers().await?;
-        let mut url = self.url.clone();
+        let mut url = request.url.clone();
         let mut redirects = 0;
+        let turned_away = || request.body.inspect(|(_, delivery)| delivery.turned_away());
         loop {
-            let mut request = self.http.request(method.clone(), url.clone());
-            request = request.headers(credentials.clone()).headers(headers.clone());
-            if let Some((bytes, delivery)) = body {
-                request = request.body(delivery.hand_over(bytes));
+            let mut response = self.send_until_taken(&request, &url, &credentials).await?;
+            let status = response.status();
+            if status == StatusCode::UNAUTHORIZED {
+                turned_away();
             }
-            let mut response =
-                request.send().await.map_err(|why| transport_fault(why, &self.url))?;
-            if matches!(response.status().as_u16(), 401 | 403) {
+            if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                self.auth.rejected(status, &credentials, response.headers()).await;
                 response.extensions_mut().insert(Rejected(credentials.clone()));
             }
-            let turned_away = || body.inspect(|(_, delivery)| delivery.turned_away());
-            if response.status().is_redirection() && !self.server.profile.follows_redirects {
+            if status.is_redirection() && !self.server.profile.follows_redirects {
                 return Err(Fault::not_strict("redirect-rejected", "answered with a redirect"));
             } else if let Some(next) = same_origin_redirect(&response, &url) {
                 turned_away();
                 redirects += 1;
                 if redirects > MAX_REDIRECTS {
-                    let fault = Fault::new(
-                        "too-many-redirects",
-                        format!("it redirected more than {MAX_REDIRECTS} times"),
-                    );
-                    return Err(Fault { delivery: Delivery::TurnedAway, ..fault });
+                    return Err(too_many_redirects());
                 }
                 url = next;
-            } else if response.status() == StatusCode::UNAUTHORIZED {
-                turned_away();
-                self.auth.rejected(&credentials, response.headers()).await;
-                if !std::mem::take(&mut may_reauthorize) {
+            } else if status == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_reauthorize) {
+                let fresh = self.auth.headers().await.map_err(|fault| Fault {
+                    delivery: Delivery::TurnedAway,
+                    http_status: Some(401),
+                    ..fault
+                })?;
+                if fresh == credentials {
                     return Ok(response);
                 }
-                match self.auth.headers().await {
-                    Ok(fresh) if fresh == credentials => return Ok(response),
-                    Ok(fresh) => credentials = fresh,
-                    Err(fault) => {
-                        return Err(Fault {
-                            delivery: Delivery::TurnedAway,
-                            http_status: Some(401),
-                            ..fault
-                        });
-                    }
-                }
+                credentials = fresh;
             } else {
                 return Ok(response);
             }
         }
     }
+
+    /// A proxy closes connections as a matter of course, as nginx does every 1,000 requests.
+    async fn send_until_taken(
+        &self,
+        request: &HttpRequest<'_>,
+        url: &Url,
+        credentials: &HeaderMap,
+    ) -> Result<Response, Fault> {
+        let mut backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(250));
+        let mut resends = 0;
+        loop {
+            let error = match self.send_once(request, url, credentials).await? {
+                Ok(response) => return Ok(response),
+                Err(error) => error,
+            };
+            let delivery = request.body.map(|(_, delivery)| delivery);
+            let has_not_left = || delivery.is_some_and(|it| it.withdraw() == Delivery::NotSent);
+            if error.is_connect() || !(is_refused_stream(&error) || has_not_left()) {
+                return Err(transport_fault(error, &self.url));
+            }
+            delivery.inspect(|delivery| delivery.refused());
+            if resends == MAX_RESENDS {
+                return Err(Fault {
+                    delivery: Delivery::NotSent,
+                    ..transport_fault(error, &self.url)
+                });
+            }
+            resends += 1;
+            backoff.wait().await;
+        }
+    }
+
+    async fn send_once(
+        &self,
+        request: &HttpRequest<'_>,
+        url: &Url,
+        credentials: &HeaderMap,
+    ) -> Result<reqwest::Result<Response>, Fault> {
+        let mut headers = credentials.clone();
+        headers.extend(request.headers.clone());
+        if let Some(cookies) = request.cookies {
+            cookies.add_to(&mut headers, url);
+        }
+        let client = self.pool.client()?;
+        let mut builder = client.request(request.method.clone(), url.clone()).headers(headers);
+        if let Some((bytes, delivery)) = request.body {
+            builder = builder.body(delivery.hand_over(bytes));
+        }
+        Ok(builder.send().await.inspect(|response| {
+            self.pool.observe(response.version(), response.headers());
+            if let Some(cookies) = request.cookies {
+                cookies.keep(response.headers(), url);
+            }
+        }))
+    }
+}
+
+fn too_many_redirects() -> Fault {
+    let message = format!("it redirected more than {MAX_REDIRECTS} times");
+    Fault { delivery: Delivery::TurnedAway, ..Fault::new("too-many-redirects", message) }
 }
 
 fn same_origin_redirect(response: &Response, from: &Url) -> Option<Url> {

@@ -1,96 +1,107 @@
-//! Reads the messages of an event stream.
+//! Reads the events of a stream.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::stream::{BoxStream, StreamExt};
-use reqwest::Response;
-use reqwest::header::CONTENT_TYPE;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt};
 use sse_stream::{Sse, SseByteStream};
 
-use super::network::connection_lost;
+use super::body::ResponseBody;
 use crate::config::Server;
 use crate::mcp::fault::Fault;
-use crate::mcp::wire::Message;
 
 /// How long a finished stream is given to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
+/// Room for field names and comments.
+const FRAMING_SIZE: usize = 64 << 10;
 
-pub(super) fn is_event_stream(response: &Response) -> bool {
-    let media_type = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok()?.split(';').next());
-    media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("text/event-stream"))
+/// An event that has data.
+pub(super) struct Event {
+    /// `None` for the usual `message`.
+    pub name: Option<String>,
+    pub data: String,
+    /// The stream ended without the blank line that ends an event, so this may be cut short.
+    pub is_unfinished: bool,
 }
 
-/// The messages of an event stream, and where to resume it.
+/// The events of a stream, and where to resume it.
 pub(super) struct Events {
     stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
-    /// Bytes read since the last whole event, which bounds the parser's buffer.
-    unfinished: Arc<AtomicUsize>,
+    reading: Arc<Reading>,
     max_size: usize,
-    max_depth: usize,
     pub last_id: Option<String>,
     /// How long the server wants us to wait before we resume.
     pub retry: Option<Duration>,
 }
 
+/// How far the parser has read the body.
+#[derive(Default)]
+struct Reading {
+    /// Bytes since the last whole event, which bounds the parser's buffer.
+    pending_size: AtomicUsize,
+    has_ended: AtomicBool,
+}
+
 impl Events {
-    pub(super) fn new(response: Response, server: &Server) -> Self {
+    pub(super) fn new(body: ResponseBody, server: &Server) -> Self {
         let mut events = Self {
-            stream: futures_util::stream::empty().boxed(),
-            unfinished: Arc::default(),
+            stream: stream::empty().boxed(),
+            reading: Arc::default(),
             max_size: server.max_reply_size,
-            max_depth: server.max_json_depth,
             last_id: None,
             retry: None,
         };
-        events.continue_with(response);
+        events.continue_with(body);
         events
     }
 
-    pub(super) fn continue_with(&mut self, response: Response) {
-        /// Room for field names and comments.
-        const FRAMING: usize = 64 << 10;
-        self.unfinished = Arc::default();
-        let unfinished = self.unfinished.clone();
-        let limit = self.max_size + FRAMING;
-        let chunks = response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|why| Broken(connection_lost(why)))?;
-            let before = unfinished.fetch_add(chunk.len(), Ordering::Relaxed);
+    pub(super) fn continue_with(&mut self, body: ResponseBody) {
+        self.reading = Arc::default();
+        let reading = self.reading.clone();
+        let limit = self.max_size + FRAMING_SIZE;
+        let chunks = body.into_chunks().map(move |chunk| {
+            let chunk = chunk.map_err(Broken)?;
+            let before = reading.pending_size.fetch_add(chunk.len(), Ordering::Relaxed);
             if before > limit { Err(Broken(Fault::too_large())) } else { Ok(chunk) }
         });
-        self.stream = SseByteStream::new(chunks).boxed();
+        let reading = self.reading.clone();
+        let blank_line = stream::once(async move {
+            reading.has_ended.store(true, Ordering::Relaxed);
+            Ok(Bytes::from_static(b"\n\n"))
+        });
+        self.stream = SseByteStream::new(chunks.chain(blank_line)).boxed();
     }
 
-    /// The messages of the next event, or `None` at the end.
-    pub(super) async fn next(&mut self) -> Result<Option<Vec<Message>>, Fault> {
+    /// The next event, or `None` at the end.
+    pub(super) async fn next(&mut self) -> Result<Option<Event>, Fault> {
+        while let Some(event) = self.next_parsed().await? {
+            self.reading.pending_size.store(0, Ordering::Relaxed);
+            let is_unfinished = self.reading.has_ended.load(Ordering::Relaxed);
+            if let Some(id) = event.id.filter(|_| !is_unfinished) {
+                self.last_id = Some(id).filter(|id| !id.is_empty());
+            }
+            self.retry = event.retry.map(Duration::from_millis).or(self.retry);
+            let Some(data) = event.data.filter(|data| !data.is_empty()) else { continue };
+            if data.len() > self.max_size {
+                return Err(Fault::too_large());
+            }
+            let name = event.event.filter(|name| !matches!(name.as_str(), "" | "message"));
+            return Ok(Some(Event { name, data, is_unfinished }));
+        }
+        Ok(None)
+    }
+
+    async fn next_parsed(&mut self) -> Result<Option<Sse>, Fault> {
         // A server that floods us must not keep the deadline from being looked at.
         tokio::task::consume_budget().await;
-        let event = match self.stream.next().await {
-            None => return Ok(None),
-            Some(Ok(event)) => event,
-            Some(Err(sse_stream::Error::Body(cause))) => {
-                return Err(cause
-                    .downcast::<Broken>()
-                    .map_or_else(|_| Fault::malformed("broke off"), |broken| broken.0));
-            }
-            Some(Err(_)) => return Err(Fault::malformed("is not UTF-8")),
-        };
-        self.unfinished.store(0, Ordering::Relaxed);
-        if let Some(id) = event.id {
-            self.last_id = Some(id).filter(|id| !id.is_empty());
-        }
-        self.retry = event.retry.map(Duration::from_millis).or(self.retry);
-        match event.data {
-            Some(data) if data.len() > self.max_size => Err(Fault::too_large()),
-            Some(data) if matches!(event.event.as_deref(), None | Some("" | "message")) => {
-                Ok(Some(Message::parse(data, self.max_depth)))
-            }
-            _ => Ok(Some(Vec::new())),
-        }
+        self.stream.next().await.transpose().map_err(|error| match error {
+            sse_stream::Error::Body(cause) => cause
+                .downcast::<Broken>()
+                .map_or_else(|_| Fault::malformed("broke off"), |broken| broken.0),
+            _ => Fault::malformed("is not UTF-8"),
+        })
     }
 
     pub(super) fn drain(mut self) {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use reqwest::Method;
 use reqwest::header::HeaderValue;
 
-use super::client::DeliveryTracker;
-use super::reply::read_reply;
+use super::delivery::DeliveryTracker;
+use super::reply::{read_receipt, read_reply};
 use super::session::{HttpSession, PROTOCOL_VERSION, SESSION_ID};
 use crate::config::Revision;
 use crate::json::Json;
@@ -36,9 +35,8 @@ pub(in crate::mcp) async fn exchange(
             outcome = pending.reply() => outcome,
         }
     };
-    let outcome =
-        context.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()));
-    match outcome {
+    let outcome = context.deadline.bound(exchange).await;
+    match outcome.unwrap_or_else(|| Err(pending.timeout().into())) {
         Err(McpError::Fault(fault)) if fault.delivery == Delivery::Unknown => {
             Err(Fault { delivery: delivery.withdraw(), ..fault }.into())
         }
@@ -55,8 +53,9 @@ async fn post(
     request: &RpcRequest,
     delivery: &DeliveryTracker,
 ) -> Result<Json, McpError> {
-    let mut headers = session.post_headers();
+    let mut post = session.post(&request.body, delivery);
     if request.is_modern() {
+        let headers = &mut post.headers;
         headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(Revision::MODERN.as_str()));
         headers.insert("mcp-method", HeaderValue::from_static(request.method));
         if let Some(name) = &request.name {
@@ -65,11 +64,15 @@ async fn post(
         headers.extend(request.param_headers.clone());
     }
     let profile = session.client.server.profile;
-    let may_resend = profile.trusts_refusals || request.method != "tools/call";
-    let response = session
-        .client
-        .send(Method::POST, headers, Some((&request.body, delivery)), may_resend)
-        .await?;
+    post.has_one_try = !profile.trusts_refusals && request.method == "tools/call";
+    let response = session.client.send(post).await?;
+    if session.sse_endpoint.get().is_some() && response.status().is_success() {
+        return match read_receipt(session, request, response).await {
+            Some(outcome) => outcome,
+            // The reply comes on the session's stream.
+            None => std::future::pending().await,
+        };
+    }
     if let Some(id) = response.headers().get(SESSION_ID) {
         if !profile.takes_sessions {
             return Err(Fault::not_strict("session-rejected", "opened a session").into());

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
 use reqwest::{Response, StatusCode, Version};
 
+use super::body::{Framing, ResponseBody};
 use super::client::Rejected;
-use super::events::{Events, is_event_stream};
-use super::network::read_body;
+use super::events::Events;
 use super::session::HttpSession;
+use super::sifter::Sifter;
+use super::sse::{ENDPOINT_EVENT, USES_SSE};
 use crate::json::Json;
 use crate::mcp::fault::{Delivery, Fault, McpError, RpcError};
-use crate::mcp::wire::{Message, RpcRequest};
+use crate::mcp::message::{MAX_BATCH, Message, Outcome};
+use crate::mcp::wire::RpcRequest;
 use crate::text;
 
 /// Statuses that, with no JSON-RPC answer, show that the request was not executed.
@@ -21,7 +24,7 @@ pub(in crate::mcp) const TURNED_AWAY: [u16; 9] = [400, 401, 403, 404, 405, 406, 
 /// What the body of a response came to.
 enum Body {
     /// A result or a JSON-RPC error, for this request.
-    Answer(Result<Json, McpError>),
+    Answer(Outcome),
     /// It is certain to hold no answer.
     NoAnswer(Fault),
     /// It may be the answer, but it is cut off, too large or unusable.
@@ -32,18 +35,17 @@ pub(super) async fn read_reply(
     session: &Arc<HttpSession>,
     request: &RpcRequest,
     response: Response,
-) -> Result<Json, McpError> {
+) -> Outcome {
     let status = response.status();
     let rejected = response.extensions().get::<Rejected>().cloned();
     let retry_after_ms =
         retry_after(&response).map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
-    let body = if !is_event_stream(&response) {
-        read_json(session, request, response).await
-    } else if session.client.server.profile.takes_event_streams {
-        Body::Answer(read_stream(session, request, response).await)
-    } else {
+    if Framing::declared(&response) == Framing::Events
+        && !session.client.server.profile.takes_event_streams
+    {
         return Err(Fault::not_strict("sse-rejected", "answered with an event stream").into());
-    };
+    }
+    let body = read_body(session, request, response).await;
     let quotes_credential = |error: &RpcError| {
         rejected.as_ref().is_some_and(|sent| sent.is_quoted_in(error.json.as_str()))
     };
@@ -52,7 +54,8 @@ pub(super) async fn read_reply(
             (Fault::malformed("quotes the credential"), error.addressed)
         }
         Body::Answer(Err(McpError::Rpc(error))) => {
-            return Err(McpError::Rpc(RpcError { http_status: Some(status.as_u16()), ..error }));
+            let http_status = Some(status.as_u16());
+            return Err(McpError::Rpc(RpcError { http_status, retry_after_ms, ..error }));
         }
         Body::Answer(Err(McpError::Fault(fault))) | Body::Unreadable(fault) => (fault, true),
         Body::Answer(answer) => return answer,
@@ -62,6 +65,18 @@ pub(super) async fn read_reply(
         return Err(fault.into());
     }
     Err(Fault { retry_after_ms, ..status_fault(status, may_be_answer) }.into())
+}
+
+/// Over HTTP+SSE, a POST is only acknowledged. Some servers give their reply there all the same.
+pub(super) async fn read_receipt(
+    session: &Arc<HttpSession>,
+    request: &RpcRequest,
+    response: Response,
+) -> Option<Outcome> {
+    let server = &session.client.server;
+    let mut bytes = Vec::new();
+    ResponseBody::new(response).read(server.max_reply_size, &mut bytes).await.ok()?;
+    Sifter::new(session, request).sift(Message::parse_bytes(&bytes, server.max_json_depth))
 }
 
 fn status_fault(status: StatusCode, may_be_answer: bool) -> Fault {
@@ -82,38 +97,86 @@ fn status_fault(status: StatusCode, may_be_answer: bool) -> Fault {
     }
 }
 
-async fn read_json(session: &Arc<HttpSession>, request: &RpcRequest, response: Response) -> Body {
-    let server = &session.client.server;
+async fn read_body(session: &Arc<HttpSession>, request: &RpcRequest, response: Response) -> Body {
+    let is_success = response.status().is_success();
+    let declared = Framing::declared(&response);
+    let is_still_encoded = has_unknown_encoding(&response);
     let may_be_cut_at_start = promises_json_until_close(&response);
+    let mut body = ResponseBody::new(response);
+    let framing = if is_success && session.client.server.profile.forgives_sloppiness {
+        body.framing().await
+    } else {
+        Ok(declared)
+    };
+    let read = match framing {
+        Ok(Framing::Json) => read_json(session, request, body, may_be_cut_at_start).await,
+        Ok(Framing::Events) => Body::Answer(read_stream(session, request, body).await),
+        Err(fault) => Body::Unreadable(fault),
+    };
+    match read {
+        Body::NoAnswer(_) | Body::Unreadable(_) if is_still_encoded => Body::Unreadable(
+            Fault::malformed("has a `Content-Encoding` other than gzip, deflate, br and zstd"),
+        ),
+        read => read,
+    }
+}
+
+/// The header is taken off a response that is decompressed.
+fn has_unknown_encoding(response: &Response) -> bool {
+    let encoding = response.headers().get(CONTENT_ENCODING);
+    encoding.is_some_and(|name| !name.is_empty() && name != "identity")
+}
+
+async fn read_json(
+    session: &Arc<HttpSession>,
+    request: &RpcRequest,
+    body: ResponseBody,
+    may_be_cut_at_start: bool,
+) -> Body {
+    let server = &session.client.server;
     let mut bytes = Vec::new();
-    if let Err(fault) = read_body(response, server.max_reply_size, &mut bytes).await {
+    if let Err(fault) = body.read(server.max_reply_size, &mut bytes).await {
         return if may_begin_json_rpc(&bytes) {
             Body::Unreadable(fault)
         } else {
             Body::NoAnswer(fault)
         };
     }
-    let fault = match text::utf8(&bytes) {
-        None => Fault::malformed("is not UTF-8"),
-        Some(text) => {
-            let messages = Message::parse(text.into_owned(), server.max_json_depth);
-            let is_addressed = messages
-                .iter()
-                .any(|message| matches!(message, Message::Response { id: Some(_), .. }));
-            match find_reply(session, request, messages) {
-                Some(Err(McpError::Fault(fault))) if !is_addressed => fault,
-                Some(answer) => return Body::Answer(answer),
-                None => Fault::malformed("is not a JSON-RPC answer to the request"),
-            }
-        }
+    let mut sifter = Sifter::new(session, request);
+    let reply = sifter.sift(messages_in(&bytes, server.max_json_depth));
+    if let Some(answer) = reply.or_else(|| sifter.take_stand_in()) {
+        return Body::Answer(answer);
+    }
+    let is_empty = bytes.trim_ascii().is_empty();
+    let fault = match sifter.into_problem() {
+        _ if is_empty => Fault::malformed("is empty"),
+        Some(problem) => problem,
+        None => Fault::malformed("has no answer to the request"),
     };
     // A body that ends where its connection does can be cut off with no error from HTTP.
     let is_whole_json = || text::utf8(&bytes).is_some_and(|text| Json::new(text).is_ok());
-    let has_begun = may_be_cut_at_start || !bytes.trim_ascii().is_empty();
-    if has_begun && may_begin_json_rpc(&bytes) && !is_whole_json() {
+    if (may_be_cut_at_start || !is_empty) && may_begin_json_rpc(&bytes) && !is_whole_json() {
         return Body::Unreadable(fault);
     }
     Body::NoAnswer(fault)
+}
+
+/// One message or batch, or else one on each line, as some servers put notifications first.
+fn messages_in(body: &[u8], max_depth: usize) -> Vec<Message> {
+    let is_noise = |message: &Message| matches!(message, Message::Noise(_));
+    let whole = Message::parse_bytes(body, max_depth);
+    if !whole.iter().all(is_noise) {
+        return whole;
+    }
+    let lines = body.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let mut by_line = Vec::new();
+    for message in lines.flat_map(|line| Message::parse_bytes(line, max_depth)) {
+        if is_noise(&message) || by_line.len() == MAX_BATCH {
+            return whole;
+        }
+        by_line.push(message);
+    }
+    by_line
 }
 
 /// Whether the response says that it is JSON, and has no length or chunks to show where that ends.
@@ -137,48 +200,44 @@ fn may_begin_json_rpc(start: &[u8]) -> bool {
 async fn read_stream(
     session: &Arc<HttpSession>,
     request: &RpcRequest,
-    response: Response,
-) -> Result<Json, McpError> {
-    let mut events = Events::new(response, &session.client.server);
+    body: ResponseBody,
+) -> Outcome {
+    let server = &session.client.server;
+    let mut events = Events::new(body, server);
+    let mut sifter = Sifter::new(session, request);
     loop {
         let broken = match events.next().await {
-            Ok(Some(messages)) => match find_reply(session, request, messages) {
-                Some(outcome) => {
+            Ok(Some(event))
+                if event.name.as_deref() == Some(ENDPOINT_EVENT) && request.is_handshake() =>
+            {
+                let message = "it speaks the HTTP+SSE transport; set `transport = \"sse\"`";
+                return Err(Fault::new(USES_SSE, message).into());
+            }
+            Ok(Some(event)) => {
+                let messages = Message::parse(event.data, server.max_json_depth);
+                if event.name.is_some() || event.is_unfinished {
+                    sifter.sift_odd(messages);
+                } else if let Some(outcome) = sifter.sift(messages) {
                     events.drain();
                     return outcome;
                 }
-                None => continue,
+                continue;
+            }
+            Ok(None) => match sifter.take_stand_in() {
+                Some(outcome) => return outcome,
+                None => Fault::new("connection-lost", "its stream ended before the reply"),
             },
-            Ok(None) => Fault::new("connection-lost", "its stream ended before the reply"),
             Err(fault) => fault,
         };
-        if request.is_modern() || broken.reason != "connection-lost" || events.last_id.is_none() {
+        if broken.reason != "connection-lost" {
             return Err(broken.into());
         }
         // Resuming asks for the rest of the reply; the request is not sent again.
-        if !session.resume(&mut events).await {
-            return Err(broken.into());
+        let may_resume = !request.is_modern() && events.last_id.is_some();
+        if !may_resume || !session.resume(&mut events).await {
+            return Err(sifter.into_problem().unwrap_or(broken).into());
         }
     }
-}
-
-fn find_reply(
-    session: &Arc<HttpSession>,
-    request: &RpcRequest,
-    messages: Vec<Message>,
-) -> Option<Result<Json, McpError>> {
-    for message in messages {
-        match message {
-            Message::Response { id, outcome } if id.is_none_or(|id| id == request.id) => {
-                return Some(outcome);
-            }
-            Message::Response { .. } => {}
-            // A modern client must not send responses.
-            Message::Request { .. } if request.is_modern() => {}
-            other => session.receive(other, Some(request.id)),
-        }
-    }
-    None
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {

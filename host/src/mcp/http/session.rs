@@ -4,18 +4,22 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, Response};
 use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
+use url::Url;
 
-use super::client::{DeliveryTracker, HttpClient};
-use super::events::{Events, is_event_stream};
+use super::body::{Framing, ResponseBody};
+use super::client::{HttpClient, HttpRequest};
+use super::cookies::Cookies;
+use super::delivery::DeliveryTracker;
+use super::events::Events;
 use crate::config::Revision;
 use crate::mcp::fault::Fault;
 use crate::mcp::inbox::Inbox;
+use crate::mcp::message::Message;
 use crate::mcp::wire;
-use crate::mcp::wire::Message;
 use crate::time::Backoff;
 
 /// How long a cancellation or the end of a session may take.
@@ -32,27 +36,37 @@ pub(super) const SESSION_ID: &str = "mcp-session-id";
 
 pub(super) const PROTOCOL_VERSION: &str = "mcp-protocol-version";
 
-/// One conversation with a server. In the modern era it has no state.
+/// One conversation with a server. In the modern era its only state is its cookies.
 pub(in crate::mcp) struct HttpSession {
     pub(super) client: Arc<HttpClient>,
     pub(super) inbox: Arc<Inbox>,
     pub(super) id: OnceLock<HeaderValue>,
     /// Set once a legacy handshake has agreed on it.
     legacy_revision: OnceLock<Revision>,
+    /// Over HTTP+SSE, where the stream has said to post.
+    pub(super) sse_endpoint: OnceLock<Url>,
+    cookies: Cookies,
 }
 
 impl HttpSession {
     pub(in crate::mcp) fn new(client: Arc<HttpClient>) -> Arc<Self> {
         let inbox = Inbox::new(client.server.clone());
-        Arc::new(Self { client, inbox, id: OnceLock::new(), legacy_revision: OnceLock::new() })
+        Arc::new(Self {
+            client,
+            inbox,
+            id: OnceLock::new(),
+            legacy_revision: OnceLock::new(),
+            sse_endpoint: OnceLock::new(),
+            cookies: Cookies::default(),
+        })
     }
 
     pub(in crate::mcp) fn has_id(&self) -> bool {
         self.id.get().is_some()
     }
 
-    /// The headers that every request of a legacy session carries.
-    pub(super) fn session_headers(&self) -> HeaderMap {
+    /// A request with what every one of the session carries.
+    fn request(&self, method: Method) -> HttpRequest<'_> {
         let mut headers = HeaderMap::new();
         if let Some(id) = self.id.get() {
             headers.insert(SESSION_ID, id.clone());
@@ -60,23 +74,34 @@ impl HttpSession {
         if let Some(revision) = self.legacy_revision.get() {
             headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
         }
-        headers
+        HttpRequest {
+            method,
+            url: self.sse_endpoint.get().unwrap_or(&self.client.url),
+            headers,
+            body: None,
+            cookies: self.client.server.profile.takes_sessions.then_some(&self.cookies),
+            has_one_try: false,
+        }
     }
 
-    pub(super) fn post_headers(&self) -> HeaderMap {
-        let mut headers = self.session_headers();
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers
+    pub(super) fn post<'a>(
+        &'a self,
+        body: &'a Bytes,
+        delivery: &'a DeliveryTracker,
+    ) -> HttpRequest<'a> {
+        let mut request = self.request(Method::POST);
+        request
+            .headers
+            .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        request.body = Some((body, delivery));
+        request
     }
 
     /// Posts a notification or a response. What the server makes of it changes nothing.
     pub(super) async fn tell(&self, message: Bytes) -> Result<(), Fault> {
         let delivery = DeliveryTracker::default();
-        self.client
-            .send(Method::POST, self.post_headers(), Some((&message, &delivery)), true)
-            .await
-            .map(drop)
+        self.client.send(self.post(&message, &delivery)).await.map(drop)
     }
 
     pub(super) fn tell_later(self: &Arc<Self>, message: Option<Bytes>) {
@@ -112,8 +137,7 @@ impl HttpSession {
                 let listen = async { session.listen(may_listen.await.ok()).await };
                 stop.run_until_cancelled(listen).await;
                 stop.cancelled().await;
-                let end =
-                    session.client.send(Method::DELETE, session.session_headers(), None, false);
+                let end = session.client.send(session.request(Method::DELETE));
                 let _ = tokio::time::timeout(FAREWELL_TIME, end).await;
             });
         } else {
@@ -129,17 +153,31 @@ impl HttpSession {
 
     /// Reads the stream on which a server sends requests that belong to no call of ours.
     async fn listen(self: &Arc<Self>, opened: Option<oneshot::Sender<()>>) {
-        let Ok(Some(response)) = self.get_stream(None).await else { return };
+        let Ok(Some(body)) = self.get_stream(None).await else { return };
         drop(opened);
-        let mut events = Events::new(response, &self.client.server);
+        let mut events = Events::new(body, &self.client.server);
         let mut backoff = Backoff::new(SHORTEST_RETRY, Duration::from_secs(5));
         loop {
-            while let Ok(Some(messages)) = events.next().await {
-                messages.into_iter().for_each(|message| self.receive(message, None));
-            }
+            self.read_own_stream(&mut events).await;
             backoff.wait().await;
             if !self.resume(&mut events).await {
                 return;
+            }
+        }
+    }
+
+    /// Handles the messages of a stream that belongs to no one request, and says why it ended.
+    pub(super) async fn read_own_stream(self: &Arc<Self>, events: &mut Events) -> Fault {
+        loop {
+            let event = match events.next().await {
+                Ok(Some(event)) => event,
+                Ok(None) => return Fault::new("connection-lost", "its stream ended"),
+                Err(fault) => return fault,
+            };
+            for message in Message::parse(event.data, self.client.server.max_json_depth) {
+                if event.name.is_none() || matches!(message, Message::Response { .. }) {
+                    self.receive(message, None);
+                }
             }
         }
     }
@@ -152,8 +190,8 @@ impl HttpSession {
             )
             .await;
             match self.get_stream(events.last_id.as_deref()).await {
-                Ok(Some(response)) => {
-                    events.continue_with(response);
+                Ok(Some(body)) => {
+                    events.continue_with(body);
                     return true;
                 }
                 Ok(None) => return false,
@@ -163,13 +201,22 @@ impl HttpSession {
         false
     }
 
-    async fn get_stream(&self, after: Option<&str>) -> Result<Option<Response>, Fault> {
-        let mut headers = self.session_headers();
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+    async fn get_stream(&self, after: Option<&str>) -> Result<Option<ResponseBody>, Fault> {
+        let response = self.get(after).await?;
+        let is_stream =
+            response.status().is_success() && Framing::declared(&response) == Framing::Events;
+        Ok(is_stream.then(|| ResponseBody::new(response)))
+    }
+
+    /// Asks for the server's own stream, from after the event with this id.
+    pub(super) async fn get(&self, after: Option<&str>) -> Result<Response, Fault> {
+        let mut request = self.request(Method::GET);
+        request.headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        // A compressor may hold an event back until it has more to compress.
+        request.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         if let Some(id) = after.and_then(|id| HeaderValue::from_str(id).ok()) {
-            headers.insert("last-event-id", id);
+            request.headers.insert("last-event-id", id);
         }
-        let response = self.client.send(Method::GET, headers, None, true).await?;
-        Ok((response.status().is_success() && is_event_stream(&response)).then_some(response))
+        self.client.send(request).await
     }
 }

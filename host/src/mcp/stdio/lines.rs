@@ -3,8 +3,7 @@
 use memchr::memmem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-use crate::mcp::fault::Fault;
-use crate::mcp::wire::Message;
+use crate::mcp::message::{Message, ReplyId};
 
 /// How much of each end of an oversize line is searched for its id.
 const END_SIZE: usize = 128;
@@ -80,22 +79,24 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 /// Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
 pub(in crate::mcp) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
-    let (text, is_damaged) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
-    let (before, object) = text.split_at(text.find('{').unwrap_or(0));
-    let follows_noise = !matches!(before.trim_ascii(), "" | "[");
-    let json = if follows_noise { object } else { &text };
-    let mut messages =
-        if is_damaged { Vec::new() } else { Message::parse(json.to_owned(), max_depth) };
-    if follows_noise {
+    let Some(start) = memchr::memchr(b'{', &line) else { return Vec::new() };
+    let (before, object) = line.split_at(start);
+    let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
+    if !matches!(before.trim_ascii(), b"" | b"[") {
         // A reply may follow a print with no line break. A request there is only the server's log of ours.
-        messages.retain(|message| matches!(message, Message::Response { id: Some(_), .. }));
-    } else if messages.is_empty()
+        let mut messages = Message::parse_bytes(object, max_depth);
+        let is_marked = memmem::find(object, b"\"jsonrpc\"").is_some();
+        messages.retain(|message| {
+            is_marked && matches!(message, Message::Response { id: ReplyId::Number(_), .. })
+        });
+        return messages;
+    }
+    let messages = Message::parse_bytes(&line, max_depth);
+    if let [Message::Noise(fault)] = &messages[..]
         && let Some(id) = id_of_broken_reply(&line)
     {
-        messages.push(Message::Response {
-            id: Some(id),
-            outcome: Err(Fault::malformed("is not valid JSON").into()),
-        });
+        let outcome = Err(fault.clone().into());
+        return vec![Message::Response { id: ReplyId::Number(id), outcome }];
     }
     messages
 }

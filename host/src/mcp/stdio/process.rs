@@ -26,9 +26,28 @@ use crate::mcp::resources::ClientResources;
 use crate::mcp::wire::RpcRequest;
 use crate::sync::lock;
 
-/// All that a server inherits of the host's environment.
+/// What a server inherits of the host's environment, beside [`TRUST_SETTINGS`].
 const INHERITED: [&str; 9] =
     ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+/// Behind a proxy that inspects TLS, runtimes and installers need these. They hold no secret.
+const TRUST_SETTINGS: [&str; 16] = [
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "DENO_TLS_CA_STORE",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_SYSTEM_CA",
+    "NPM_CONFIG_CAFILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "UV_NATIVE_TLS",
+    "UV_SYSTEM_CERTS",
+    "npm_config_cafile",
+];
 /// How long a server has to exit after its stdin closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long the pipes of a dead server are read, in case a grandchild holds them open.
@@ -63,12 +82,13 @@ impl Process {
             Fault::not_sent("spawn-failed", "it cannot be started")
                 .because(format!("`{}`{place}: {why}", config.command))
         };
+        let inherited = INHERITED.iter().chain(&TRUST_SETTINGS);
         let mut command = Command::new(locate(&config.command, &config.cwd));
         command
             .args(config.args.iter().map(Secret::expose))
             .current_dir(&config.cwd)
             .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))))
             .envs(environment.iter().map(|(name, value)| (name, value.expose())))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -133,8 +153,8 @@ impl Process {
             let _ = self.outbox.send(outgoing.clone()).await;
             pending.reply().await
         };
-        match context.deadline.bound(exchange).await.unwrap_or_else(|| Err(Fault::timeout().into()))
-        {
+        let outcome = context.deadline.bound(exchange).await;
+        match outcome.unwrap_or_else(|| Err(pending.timeout().into())) {
             Err(McpError::Fault(fault)) if outgoing.withdraw() => {
                 abandon.disarm();
                 Err(Fault { delivery: Delivery::NotSent, ..fault }.into())

@@ -1,0 +1,55 @@
+//! What a 401 says about where to get a token.
+
+use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+
+#[derive(Clone, Default, PartialEq, Debug)]
+pub(super) struct Challenge {
+    pub resource_metadata: Option<String>,
+    pub scope: Option<String>,
+}
+
+impl Challenge {
+    pub(super) fn of(answer: &HeaderMap) -> Self {
+        let mut challenge = Self::default();
+        for mut rest in
+            answer.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok())
+        {
+            while let Some((before, after)) = rest.split_once('=') {
+                let after = after.trim_start();
+                let value;
+                (value, rest) = match after.strip_prefix('"') {
+                    Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
+                    None => after.split_once([',', ' ']).unwrap_or((after, "")),
+                };
+                match before
+                    .trim_end()
+                    .rsplit([',', ' '])
+                    .next()
+                    .map(str::to_ascii_lowercase)
+                    .as_deref()
+                {
+                    Some("resource_metadata") => {
+                        challenge.resource_metadata = Some(value.to_owned())
+                    }
+                    Some("scope") => challenge.scope = Some(value.to_owned()),
+                    _ => {}
+                }
+            }
+        }
+        challenge
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_is_read_past_other_parameters() {
+        let header = r#"Bearer error_description="scope=no, thanks", Scope = "a b",resource_metadata=https://x.test/m?a=1"#;
+        let challenge =
+            Challenge::of(&HeaderMap::from_iter([(WWW_AUTHENTICATE, header.parse().unwrap())]));
+        assert_eq!(challenge.scope.as_deref(), Some("a b"));
+        assert_eq!(challenge.resource_metadata.as_deref(), Some("https://x.test/m?a=1"));
+    }
+}
