@@ -17,6 +17,8 @@ fn server() -> Scripted {
 /// A project with these files, in which `URL`, `NODE`, `SCRIPT` and `FOLDER` are filled in.
 fn project(server: &Scripted, files: &[(&str, &str)]) -> Project {
     let project = Project::empty().env("MY_TOKEN", "t0ken");
+    let home = project.path("home");
+    let project = project.env("HOME", home.display());
     let script = in_repository("tests/peers/faulty-stdio.mjs");
     for (name, text) in files {
         let text = text
@@ -183,7 +185,28 @@ fn a_variable_of_the_entrys_own_is_left_for_the_server_to_replace() {
 fn the_tools_that_a_file_excludes_can_be_neither_seen_nor_called() {
     let server = server();
     let plain = (".mcp.json", r#"{"mcpServers":{"s":{"url":"URL"}}}"#);
-    let cases: [&[(&str, &str)]; 14] = [
+    let cases: [&[(&str, &str)]; 20] = [
+        &[plain, ("home/.claude/settings.json", r#"{"permissions":{"deny":["mcp__s__erase"]}}"#)],
+        &[
+            (".gemini/settings.json", plain.1),
+            ("home/.gemini/settings.json", r#"{"tools":{"exclude":["erase"]}}"#),
+        ],
+        &[(
+            "settings.json",
+            r#"{"amp.mcpServers":{"s":{"url":"URL"}},"amp.permissions":[{"tool":"*erase","action":"reject"},{"tool":"*","action":"allow"}]}"#,
+        )],
+        &[(
+            "settings.json",
+            r#"{"context_servers":{"s":{"url":"URL"}},"agent":{"tool_permissions":{"tools":{"mcp:s:erase":{"default":"deny"}}}}}"#,
+        )],
+        &[(
+            "opencode.json",
+            r#"{"mcp":{"s":{"url":"URL"}},"agent":{"build":{"tools":{"s_erase":false}}}}"#,
+        )],
+        &[(
+            "config.toml",
+            "[mcp_servers.s]\nurl = 'URL'\ndisabled_tools = ['erase']\ntools.write.approval_mode = 'approve'",
+        )],
         &[(
             ".gemini/settings.json",
             r#"{"mcpServers":{"s":{"url":"URL","excludeTools":["erase"]}}}"#,
@@ -246,6 +269,12 @@ fn the_servers_that_a_file_excludes_are_left_out_and_check_fails_if_none_is_left
     let server = server();
     let with = |more: &str| format!(r#"{{"mcpServers":{{"s":{{"url":"URL"}}}}{more}}}"#);
     for (file, text, neighbour, reason) in [
+        (
+            ".mcp.json",
+            with(""),
+            Some(("home/.claude.json", r#"{"projects":{"FOLDER":{"disabledMcpServers":["s"]}}}"#)),
+            "it is in `disabledMcpServers`",
+        ),
         (
             ".gemini/settings.json",
             with(r#","mcp":{"excluded":["s"]}"#),
@@ -314,7 +343,7 @@ fn what_is_not_understood_gets_a_warning_that_quotes_no_value() {
         assert_contains!(shown, "mcp.json: the key `mcpServerz` is not understood");
         assert_contains!(shown, "server `s`: the key `blockedTools` is not understood");
         assert_contains!(shown, "`timeout` is ignored");
-        assert_contains!(shown, "`$MY_TOKEN` is kept as it is written");
+        assert_contains!(shown, "a `$NAME` in its values is kept as it is written");
         assert!(!shown.contains("hunter2"));
     }
 }

@@ -60,6 +60,7 @@ fn a_rate_limit_or_a_demand_for_authorization_leaves_the_key_free() {
         assert_contains!(seen[0]["mcp"], code);
         assert_eq!([seen[1].text(), seen[2].text()], ["call 2"; 2]);
     }
+    assert_eq!(outcomes("", |request| Act::error(request, 429, r#""slow down""#)).2, 2);
     let (_, write, sends) =
         outcomes("", |request| Act::code(request, 429, -32000).header(request, "retry-after", 7));
     assert_eq!((write.failure(), sends), (UNAVAILABLE.into(), 2));

@@ -9,8 +9,11 @@ fn error(request: &Received, status: u16, message: &str) -> Act {
 
 #[test]
 fn however_a_session_ends_at_most_one_call_fails_and_no_write_is_sent_twice() {
-    let ways: [fn(&Received) -> Act; 11] = [
+    let ways: [fn(&Received) -> Act; 14] = [
         |_| Act::status(404),
+        |request| error(request, 404, "Order created, but checkout session 1 was not found"),
+        |_| Act::json(404, r#"{"jsonrpc":"2.0","id":9999,"result":{}}"#),
+        |_| Act::json(404, r#"{"jsonrpc":"2.0","id":9999,"error":{"code":1,"message":"no"}}"#),
         |_| Act::status(400),
         |_| Act::status(403),
         |_| Act::status(410),

@@ -72,3 +72,21 @@ fn an_ambiguous_reply_gets_an_error_that_says_what_was_wrong() {
         assert_contains!(seen["message"], problem);
     }
 }
+
+#[test]
+fn a_byte_that_is_not_utf_8_costs_only_its_own_event() {
+    let server = Scripted::on_call(|request| {
+        let reply = request.answer(r#"{"text":"?"}"#);
+        let text = format!("data: {{\"jsonrpc\":\"2.0\",\"method\":\"!\"}}\n\ndata: {reply}\n\n");
+        let spoilt = if request.tool() == "log" { b'!' } else { b'?' };
+        let bytes = text
+            .into_bytes()
+            .into_iter()
+            .map(move |byte| vec![if byte == spoilt { 0xE9 } else { byte }]);
+        Act::Chunks { media_type: EVENTS, chunks: Box::new(bytes) }
+    });
+    let seen = Project::new(server.config())
+        .steps(json!([call("log", json!({})), call("reply", json!({}))]));
+    assert_eq!(seen[0].raw(), r#"{"text":"?"}"#);
+    assert_contains!(seen[1]["message"], "is not UTF-8");
+}

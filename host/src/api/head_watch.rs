@@ -24,9 +24,10 @@ impl HeadWatch {
         Self(Mutex::new(Phase::ReadingHead { since: Instant::now() }))
     }
 
+    /// Some clients end a body with a line break that belongs to no request.
     pub(super) fn received(&self, bytes: &[u8]) {
         let mut phase = lock(&self.0);
-        if matches!(*phase, Phase::Responded) && !bytes.is_empty() {
+        if matches!(*phase, Phase::Responded) && !bytes.trim_ascii().is_empty() {
             *phase = Phase::ReadingHead { since: Instant::now() };
         }
     }

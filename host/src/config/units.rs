@@ -12,17 +12,14 @@ use serde::{Deserialize, Deserializer};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TimeSpan(pub Duration);
 
-impl TimeSpan {
-    pub(super) const ALLOWED: std::ops::RangeInclusive<Duration> =
-        Duration::from_millis(1)..=Duration::from_secs(3650 * 86_400);
-}
-
 impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const ALLOWED: std::ops::RangeInclusive<Duration> =
+            Duration::from_millis(1)..=Duration::from_secs(3650 * 86_400);
         const HELP: &str = "write a duration with its unit, such as \"30s\", \"5m\" or \"14d\"";
         let text = String::deserialize(deserializer).map_err(|_| D::Error::custom(HELP))?;
         match humantime::parse_duration(text.trim()) {
-            Ok(duration) if Self::ALLOWED.contains(&duration) => Ok(Self(duration)),
+            Ok(duration) if ALLOWED.contains(&duration) => Ok(Self(duration)),
             Ok(_) => Err(D::Error::custom("a duration is from 1ms to 10 years")),
             Err(_) => Err(D::Error::custom(HELP)),
         }

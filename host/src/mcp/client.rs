@@ -88,8 +88,10 @@ impl Client {
             let connection = self.connect(context).await?;
             let error = match self.send_on(&connection, operation, round, context).await {
                 Ok(result) => {
-                    if Symptom::of_result(&connection, operation, &result) == Symptom::Suspect {
-                        self.forget(&connection);
+                    match Symptom::of_result(&connection, operation, &result) {
+                        Symptom::Suspect => self.forget(&connection),
+                        Symptom::Doubtful => connection.is_in_doubt.store(true, Ordering::Relaxed),
+                        _ => {}
                     }
                     return self.classify(operation, result);
                 }

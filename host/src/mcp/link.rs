@@ -47,18 +47,17 @@ impl Link {
 
     /// Whether the error proves that the request was not executed.
     fn is_refusal(&self, request: &RpcRequest, error: &RpcError) -> bool {
-        let names_session = || {
-            error
-                .json
-                .field::<String>("message")
-                .is_some_and(|text| text.to_lowercase().contains("session"))
+        // The SDKs' own words. Any others may be a tool's, about a session of its own.
+        let is_session_unknown = || {
+            let text: String = error.json.field("message").unwrap_or_default();
+            text.trim_end_matches('.').eq_ignore_ascii_case("session not found")
         };
         match (error.code, error.http_status) {
             // A rate limit and a demand for authorization both come before the work.
             (_, Some(401 | 403 | 429)) | (Some(URL_VISIT_REQUIRED), None | Some(..500)) => true,
             // With no id, it is the transport that answered, and its status means what it would alone.
             (_, Some(status)) if !error.addressed && TURNED_AWAY.contains(&status) => true,
-            (_, Some(404)) => self.has_session() && names_session(),
+            (_, Some(404)) => self.has_session() && is_session_unknown(),
             // These codes prove nothing where a tool or a gateway may have passed them on.
             (Some(HEADER_MISMATCH | CAPABILITY_MISSING | VERSION_UNSUPPORTED), Some(400)) => true,
             (Some(CAPABILITY_MISSING), None | Some(200)) | (Some(VERSION_UNSUPPORTED), None) => {

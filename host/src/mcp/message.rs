@@ -9,7 +9,12 @@ use crate::text::shorten;
 /// The most messages read from one JSON-RPC batch, which only 2025-03-26 allows.
 pub(super) const MAX_BATCH: usize = 100;
 
-const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
+const MEMBERS: [&str; 7] = ["jsonrpc", "id", "method", "params", "result", "error", "_meta"];
+
+pub(super) const ERROR_IS_NO_OBJECT: &str = "has an `error` that is not an object";
+
+/// Stands for a byte of a stream that is not UTF-8. JSON allows it nowhere, so no such text is passed on.
+pub(super) const BAD_BYTE: char = '\u{1a}';
 
 /// A result, or why there is none.
 pub(super) type Outcome = Result<Json, McpError>;
@@ -87,6 +92,7 @@ impl Message {
             Ok(envelope) => Self::of(envelope, max_depth),
             Err(text) => match Json::new(text.as_str()) {
                 Ok(_) => Self::noise("is JSON, but not an object"),
+                Err(_) if text.contains(BAD_BYTE) => Self::damaged(&text, "is not UTF-8"),
                 Err(why) => Self::damaged(&text, &format!("is {why}")),
             },
         }
@@ -109,8 +115,8 @@ impl Message {
         Self::Noise(Fault::malformed(problem))
     }
 
-    fn of(envelope: Picked<6>, max_depth: usize) -> Self {
-        let [version, id, method, params, result, error] =
+    fn of(envelope: Picked<7>, max_depth: usize) -> Self {
+        let [version, id, method, params, result, error, meta] =
             envelope.members.map(|found| found.filter(|json| json.as_str() != "null"));
         let error = error.filter(|error| error.as_str() != "false");
         let is_response = result.is_some() || error.is_some();
@@ -130,7 +136,7 @@ impl Message {
             };
         }
         // Their hold on the buffer would make compacting copy the result.
-        drop((version, id, params));
+        drop((version, id, params, meta));
         let outcome = outcome_of(result, error, reply_id, max_depth);
         Self::Response { id: reply_id, outcome }
     }
@@ -148,8 +154,7 @@ fn outcome_of(result: Option<Json>, error: Option<Json>, id: ReplyId, max_depth:
         }
         (Some(result), None) => return Ok(result),
         (None, Some(error)) if !error.is_object() => {
-            Fault::malformed("has an `error` that is not an object")
-                .because(shorten(error.as_str(), 500))
+            Fault::malformed(ERROR_IS_NO_OBJECT).because(shorten(error.as_str(), 500))
         }
         (None, Some(error)) if error.is_deeper_than(max_depth) => Fault::too_deep(),
         (None, Some(error)) => {

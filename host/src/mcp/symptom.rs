@@ -80,11 +80,11 @@ impl Symptom {
         let may_be_notice = connection.link.has_session()
             && result.as_str().len() < 2 * LONGEST_NOTICE
             && result.field("isError") == Some(true);
-        let content = || result.member("content").map(|all| all.to_string()).unwrap_or_default();
-        if may_be_notice && is_session_notice(&content(), operation) {
-            Self::Suspect
-        } else {
-            Self::None
+        let content = may_be_notice.then(|| result.member("content")).flatten();
+        match content.as_ref().map(Json::as_str) {
+            Some(text) if is_session_notice(text, operation) => Self::Suspect,
+            Some(text) if text.to_lowercase().contains("session") => Self::Doubtful,
+            _ => Self::None,
         }
     }
 }
@@ -92,7 +92,11 @@ impl Symptom {
 /// Whether the text says that the MCP session is gone. Ending a live one would lose what the
 /// server keeps in it, so a call that names a session of the tool's own is left alone.
 fn is_session_notice(text: &str, operation: &Operation) -> bool {
-    const GONE: [&str; 8] = [
+    const GONE: [&str; 12] = [
+        "closed",
+        "timed out",
+        "no active",
+        "reconnect",
         "not found",
         "invalid",
         "no valid",
@@ -108,8 +112,10 @@ fn is_session_notice(text: &str, operation: &Operation) -> bool {
     let text = text.to_lowercase().replace('_', " ");
     let says_gone = text.contains("session") && GONE.iter().any(|words| text.contains(words));
     let names_own_session = || {
-        matches!(operation, Operation::CallTool { arguments, .. }
-            if arguments.as_str().to_lowercase().contains("session"))
+        let Operation::CallTool { arguments, .. } = operation else { return false };
+        let mut names = String::new();
+        arguments.for_each(|name, _| names += &String::from_utf8_lossy(&name.unwrap_or_default()));
+        names.to_lowercase().contains("session")
     };
     says_gone && !names_own_session() || text.contains("server not initialized")
 }

@@ -1,6 +1,7 @@
 //! Turns one entry of an editor's file into a `[servers.<id>]` table.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -60,6 +61,10 @@ const HARMLESS_KEYS: &[&str] = &[
     "version",
     "watchPaths",
 ];
+
+/// A shorter one was meant in another unit.
+const PLAUSIBLE_TIMEOUTS: RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(365 * 86_400);
 
 /// How long the headers of a `headersHelper` are used, unless the server refuses them first.
 const HELPER_TTL: Duration = Duration::from_secs(300);
@@ -271,7 +276,7 @@ impl<'a> Reader<'a> {
         let number = at(self.fields, key)?.as_f64().filter(|number| *number > 0.0);
         let seconds = number.and_then(|number| Some(unit_of(number)?.as_secs_f64() * number));
         let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        if !duration.is_some_and(|duration| TimeSpan::ALLOWED.contains(&duration)) {
+        if !duration.is_some_and(|duration| PLAUSIBLE_TIMEOUTS.contains(&duration)) {
             self.warnings.push(format!(
                 "`{key}` is ignored, since its length or its unit is unclear; set the server's `timeout` in packhost.toml"
             ));

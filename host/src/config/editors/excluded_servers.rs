@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::file::EditorFile;
+use super::file::{ENABLEMENT_FILE, EditorFile};
 use super::values::{at, dotted, flag, list, names};
 use crate::config::secret::Secret;
 use crate::config::server_entry::ServerEntry;
@@ -32,8 +32,8 @@ pub(super) fn check_name(file: &EditorFile, name: &str, fields: &Value) -> Resul
                 return Err(format!("it is not in `{}`", dotted(place)));
             }
         }
-        if settings["mcp-server-enablement.json"][name.to_lowercase()]["enabled"] == false {
-            return Err("it is disabled in mcp-server-enablement.json".into());
+        if settings[ENABLEMENT_FILE][name.to_lowercase()]["enabled"] == false {
+            return Err(format!("it is disabled in {ENABLEMENT_FILE}"));
         }
     }
     Ok(())

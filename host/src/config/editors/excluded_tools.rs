@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use super::editor::Editor;
 use super::file::EditorFile;
-use super::values::{at, flag, members, names};
+use super::values::{at, flag, list, members, names};
 use crate::config::tool_filter::{Pattern, ToolFilter, Verdict};
 
 /// The keys of an entry that are read here.
@@ -42,8 +42,9 @@ pub(super) fn filter(
         match file.editor {
             Editor::OpenCode => add_opencode_rules(&mut filter, server, settings)?,
             Editor::Zed => add_zed_profile(&mut filter, server, settings)?,
-            _ => add_agent_tools(&mut filter, server, settings),
+            _ => add_agent_tools(&mut filter, file.editor, server, settings),
         }
+        add_amp_rules(&mut filter, server, settings)?;
     }
     Ok(filter)
 }
@@ -56,8 +57,9 @@ fn add_entry_lists(filter: &mut ToolFilter, editor: Editor, fields: &Value) -> R
             filter.keep_only(kept.into_iter().map(without_arguments).map(Pattern::exact));
         }
     }
-    // Copilot has a list, or only `"*"`.
+    // Copilot has a list, or only `"*"`. Codex has a table of what to ask about.
     if fields["tools"] != "*"
+        && editor != Editor::Codex
         && let Some(kept) = names(fields, "tools")?
     {
         filter.keep_only(kept.into_iter().map(Pattern::glob));
@@ -82,7 +84,7 @@ fn add_deny_lists(filter: &mut ToolFilter, server: &str, settings: &Value) -> Re
             for rule in rules.iter().copied().map(without_arguments) {
                 filter.remove([Pattern::qualified(&prefix, rule)]);
                 // `mcp__server` stands for all of that server's tools.
-                if let Some(named) = rule.strip_prefix("mcp__").filter(|name| !name.contains("__"))
+                if let Some(named) = rule.strip_prefix("mcp__")
                     && Pattern::qualified("", named).matches(server)
                 {
                     filter.keep_only([]);
@@ -101,11 +103,15 @@ fn add_opencode_rules(
 ) -> Result<(), String> {
     let is_denial = |value: &Value| *value == false || *value == "deny" || value["*"] == "deny";
     let prefix = format!("{server}_");
-    let mut rules = members(settings, "tools")?;
     let everything = "*".to_owned();
-    match at(settings, "permission") {
-        Some(for_all @ Value::String(_)) => rules.push((&everything, for_all)),
-        _ => rules.extend(members(settings, "permission")?),
+    let default_agent = &settings["agent"][settings["default_agent"].as_str().unwrap_or("build")];
+    let mut rules = Vec::new();
+    for scope in [settings, default_agent] {
+        rules.extend(members(scope, "tools")?);
+        match at(scope, "permission") {
+            Some(for_all @ Value::String(_)) => rules.push((&everything, for_all)),
+            _ => rules.extend(members(scope, "permission")?),
+        }
     }
     let as_rule = |(glob, value): (&String, &Value)| {
         (Pattern::qualified(&prefix, glob), Verdict::allow_if(!is_denial(value)))
@@ -114,10 +120,15 @@ fn add_opencode_rules(
     Ok(())
 }
 
-/// The default profile turns single tools on and off.
+/// Permissions and the default profile turn single tools on and off.
 fn add_zed_profile(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
+    let prefix = format!("mcp:{server}:");
+    let permissions = members(settings, "agent/tool_permissions/tools")?;
+    let denied = permissions.iter().filter(|(_, rules)| rules["default"] == "deny");
+    filter.remove(denied.filter_map(|(tool, _)| tool.strip_prefix(&prefix)).map(Pattern::exact));
+
     let name = settings["agent"]["default_profile"].as_str().unwrap_or("write");
-    let Some(profile) = settings["agent"]["profiles"].get(name) else { return Ok(()) };
+    let profile = &settings["agent"]["profiles"][name];
     let enables_all = flag(profile, "enable_all_context_servers")?.unwrap_or(name == "write");
     let tools = members(&profile["context_servers"][server], "tools")?;
     let rules = tools
@@ -128,12 +139,30 @@ fn add_zed_profile(filter: &mut ToolFilter, server: &str, settings: &Value) -> R
 }
 
 /// An agent of Amazon Q or Kiro lists all that it may use: `*`, `@server` or `@server/tool`.
-fn add_agent_tools(filter: &mut ToolFilter, server: &str, settings: &Value) {
+fn add_agent_tools(filter: &mut ToolFilter, editor: Editor, server: &str, settings: &Value) {
     let Some(listed) = settings["tools"].as_array() else { return };
+    let names_a_server = listed.iter().filter_map(Value::as_str).any(|rule| rule.starts_with('@'));
+    if editor != Editor::AmazonQ && !names_a_server {
+        return;
+    }
     let for_this_server = |rule: &str| {
         let rule = if rule == "*" { rule } else { rule.strip_prefix('@')? };
         let (servers, tools) = rule.split_once('/').unwrap_or((rule, "*"));
         WildMatch::new(servers).matches(server).then(|| Pattern::glob(tools))
     };
     filter.keep_only(listed.iter().filter_map(Value::as_str).filter_map(for_this_server));
+}
+
+/// Of `amp.permissions` the first match counts. A rule that rejects only some arguments takes the whole tool.
+fn add_amp_rules(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
+    let prefix = format!("mcp__{server}__");
+    let as_rule = |rule: &Value| {
+        let is_allowed = rule["action"] != "reject";
+        let pattern = Pattern::qualified(&prefix, rule["tool"].as_str()?);
+        (!is_allowed || rule["matches"].is_null())
+            .then_some((pattern, Verdict::allow_if(is_allowed)))
+    };
+    let rules = list(settings, "amp.permissions")?.unwrap_or_default();
+    filter.apply(rules.iter().rev().filter_map(as_rule), Verdict::Allow);
+    Ok(())
 }

@@ -50,6 +50,9 @@ const KNOWN_KEYS: [&str; 22] = [
     "version",
 ];
 
+/// Where Gemini CLI keeps which servers were turned off in it.
+pub(super) const ENABLEMENT_FILE: &str = "mcp-server-enablement.json";
+
 pub(super) struct EditorFile {
     pub editor: Editor,
     pub folder: PathBuf,
@@ -118,25 +121,43 @@ impl EditorFile {
         self.settings.push(project.clone());
     }
 
-    /// Some editors keep exclusions in files beside the one that lists the servers.
+    /// Some editors keep exclusions in other files, the project's and the user's.
     fn add_neighbours(&mut self) -> Result<()> {
-        let neighbours = match self.editor {
-            Editor::ClaudeCode => vec![
-                self.workspace.join(".claude/settings.json"),
-                self.workspace.join(".claude/settings.local.json"),
-            ],
-            Editor::Gemini => vec![self.folder.join("mcp-server-enablement.json")],
-            _ => Vec::new(),
+        let scopes: Vec<_> =
+            [self.workspace.clone()].into_iter().chain(std::env::home_dir()).collect();
+        let own_folder = self.folder.file_name().filter(|name| *name == ".qwen");
+        let (folder, names) = match self.editor {
+            Editor::ClaudeCode => (".claude".as_ref(), ["settings.json", "settings.local.json"]),
+            Editor::Gemini => {
+                (own_folder.unwrap_or(".gemini".as_ref()), ["settings.json", ENABLEMENT_FILE])
+            }
+            _ => return Ok(()),
         };
-        for path in neighbours.iter().filter(|path| path.exists()) {
-            let neighbour = syntax::read(path)?;
-            self.settings.push(match self.editor {
-                Editor::Gemini => serde_json::json!({ "mcp-server-enablement.json": neighbour }),
-                _ => neighbour,
-            });
+        for scope in &scopes {
+            for name in names {
+                let Some(neighbour) = read_if_there(&scope.join(folder).join(name))? else {
+                    continue;
+                };
+                self.settings.push(match name {
+                    ENABLEMENT_FILE => serde_json::json!({ ENABLEMENT_FILE: neighbour }),
+                    _ => neighbour,
+                });
+            }
+        }
+        // What was turned off in Claude Code itself is in the user's file, under the project.
+        if let (Editor::ClaudeCode, Some(home)) = (self.editor, std::env::home_dir())
+            && let Some(users) = read_if_there(&home.join(".claude.json"))?
+            && let Some(projects) = users["projects"].as_object()
+            && let Some((_, project)) = places::claude_project(projects, &self.workspace)
+        {
+            self.settings.push(project.clone());
         }
         Ok(())
     }
+}
+
+fn read_if_there(path: &Path) -> Result<Option<Value>> {
+    path.exists().then(|| syntax::read(path)).transpose()
 }
 
 /// `None` if the document has no list of servers.

@@ -35,13 +35,11 @@ pub(super) fn workspace(folder: &Path, editor: Editor, current: &Path) -> PathBu
     let is_hidden = |above: &&Path| HIDDEN_FOLDERS.iter().any(|name| above.ends_with(name));
     let holder = folder.ancestors().take(2).find(is_hidden).and_then(Path::parent);
     let is_users_own = home_dir().is_some_and(|home| {
-        let is_in_settings = [".config", "Library/Application Support"]
-            .iter()
-            .any(|settings| folder.starts_with(home.join(settings)));
-        holder == Some(&home) || is_in_settings
+        let settings = [".config", "Library/Application Support"].map(|name| home.join(name));
+        holder == Some(&home) || settings.iter().any(|settings| folder.starts_with(settings))
     });
-    // Claude Desktop has no projects.
-    if is_users_own && editor != Editor::ClaudeDesktop {
+    // Claude Desktop has no projects, and nothing is known of the others.
+    if is_users_own && !matches!(editor, Editor::ClaudeDesktop | Editor::Other) {
         return current.to_owned();
     }
     holder.unwrap_or(folder).to_owned()

@@ -22,8 +22,8 @@ pub(super) struct Variables<'a> {
     file: &'a EditorFile,
     /// The values that came from outside the file, which may be secrets.
     substituted: Vec<Secret>,
-    /// Each `$NAME` that was kept as it is written.
-    kept: Vec<String>,
+    /// Some `$NAME` was kept as it is written.
+    has_kept_one: bool,
 }
 
 /// A variable's value, and the text after the variable.
@@ -31,17 +31,19 @@ type Replacement<'t> = (String, &'t str);
 
 impl<'a> Variables<'a> {
     pub(super) fn new(file: &'a EditorFile) -> Self {
-        Self { file, substituted: Vec::new(), kept: Vec::new() }
+        Self { file, substituted: Vec::new(), has_kept_one: false }
     }
 
-    /// The values that may be secrets, and warnings.
-    pub(super) fn finish(self) -> (Vec<Secret>, Vec<String>) {
+    /// The values that may be secrets, and any warning.
+    pub(super) fn finish(self) -> (Vec<Secret>, Option<String>) {
         let advice = match self.file.editor.has_bare_variables() {
             true => "it is not set",
             false => "this file's variables are written ${NAME}",
         };
-        let warning = |name| format!("`${name}` is kept as it is written, since {advice}");
-        (self.substituted, self.kept.iter().map(warning).collect())
+        // It is not named, since it may be a password after all.
+        let warning =
+            || format!("a `$NAME` in its values is kept as it is written, since {advice}");
+        (self.substituted, self.has_kept_one.then(warning))
     }
 
     /// `is_servers_own` tells the variables that the server's process will replace by itself.
@@ -53,10 +55,10 @@ impl<'a> Variables<'a> {
         if !self.file.editor.has_variables() {
             return Ok(text.to_owned());
         }
-        if let Some(name) = text.strip_prefix('$').filter(|name| looks_like_variable(name))
+        if text.strip_prefix('$').is_some_and(looks_like_variable)
             && !self.file.editor.has_bare_variables()
         {
-            self.kept.push(name.to_owned());
+            self.has_kept_one = true;
         }
         let mut expanded = String::new();
         while let Some(start) = text.find(['$', '{']) {
@@ -112,7 +114,7 @@ impl<'a> Variables<'a> {
         let (name, after) = text.split_at(end.unwrap_or(text.len()));
         let value = self.optional(name);
         if value.is_none() && looks_like_variable(name) {
-            self.kept.push(name.to_owned());
+            self.has_kept_one = true;
         }
         Some((value?, after))
     }

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use encoding_rs::DecoderResult;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use sse_stream::{Sse, SseByteStream};
 
 use super::body::ResponseBody;
 use crate::config::Server;
 use crate::mcp::fault::Fault;
+use crate::mcp::message::BAD_BYTE;
 
 /// How long a finished stream is given to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
@@ -61,8 +63,9 @@ impl Events {
         self.reading = Arc::default();
         let reading = self.reading.clone();
         let limit = self.max_size + FRAMING_SIZE;
+        let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
         let chunks = body.into_chunks().map(move |chunk| {
-            let chunk = chunk.map_err(Broken)?;
+            let chunk = mark_bad_bytes(&mut decoder, &chunk.map_err(Broken)?);
             let before = reading.pending_size.fetch_add(chunk.len(), Ordering::Relaxed);
             if before > limit { Err(Broken(Fault::too_large())) } else { Ok(chunk) }
         });
@@ -114,3 +117,19 @@ impl Events {
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 struct Broken(Fault);
+
+/// The parser would give the whole stream up for one bad byte, which should cost only its own event.
+fn mark_bad_bytes(decoder: &mut encoding_rs::Decoder, mut chunk: &[u8]) -> Bytes {
+    const LONGEST_CHARACTER: usize = 4;
+    let mut text = String::new();
+    loop {
+        text.reserve(chunk.len() + LONGEST_CHARACTER);
+        let (stop, read) = decoder.decode_to_string_without_replacement(chunk, &mut text, false);
+        chunk = &chunk[read..];
+        match stop {
+            DecoderResult::InputEmpty => return text.into(),
+            DecoderResult::Malformed(..) => text.push(BAD_BYTE),
+            DecoderResult::OutputFull => text.reserve(chunk.len() + 2 * LONGEST_CHARACTER),
+        }
+    }
+}

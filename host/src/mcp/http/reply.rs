@@ -14,7 +14,7 @@ use super::sifter::Sifter;
 use super::sse::{ENDPOINT_EVENT, USES_SSE};
 use crate::json::Json;
 use crate::mcp::fault::{Delivery, Fault, McpError, RpcError};
-use crate::mcp::message::{MAX_BATCH, Message, Outcome};
+use crate::mcp::message::{ERROR_IS_NO_OBJECT, MAX_BATCH, Message, Outcome};
 use crate::mcp::wire::RpcRequest;
 use crate::text;
 
@@ -57,6 +57,13 @@ pub(super) async fn read_reply(
             let http_status = Some(status.as_u16());
             return Err(McpError::Rpc(RpcError { http_status, retry_after_ms, ..error }));
         }
+        // However its error is written, such a refusal comes before the work.
+        Body::Answer(Err(McpError::Fault(fault)))
+            if matches!(status.as_u16(), 403 | 429)
+                && fault.message.ends_with(ERROR_IS_NO_OBJECT) =>
+        {
+            (fault, false)
+        }
         Body::Answer(Err(McpError::Fault(fault))) | Body::Unreadable(fault) => (fault, true),
         Body::Answer(answer) => return answer,
         Body::NoAnswer(fault) => (fault, false),
@@ -76,7 +83,15 @@ pub(super) async fn read_receipt(
     let server = &session.client.server;
     let mut bytes = Vec::new();
     ResponseBody::new(response).read(server.max_reply_size, &mut bytes).await.ok()?;
-    Sifter::new(session, request).sift(Message::parse_bytes(&bytes, server.max_json_depth))
+    let reply =
+        Sifter::new(session, request).sift(Message::parse_bytes(&bytes, server.max_json_depth))?;
+    // Others give a result that only acknowledges, such as `{"ack":"Received"}`.
+    let is_real = |result: &Json| {
+        let telling =
+            result.pick(["protocolVersion", "tools", "content", "structuredContent", "contents"]);
+        telling.iter().any(Option::is_some)
+    };
+    reply.as_ref().map_or(true, is_real).then_some(reply)
 }
 
 fn status_fault(status: StatusCode, may_be_answer: bool) -> Fault {
@@ -154,11 +169,24 @@ async fn read_json(
         None => Fault::malformed("has no answer to the request"),
     };
     // A body that ends where its connection does can be cut off with no error from HTTP.
-    let is_whole_json = || text::utf8(&bytes).is_some_and(|text| Json::new(text).is_ok());
-    if (may_be_cut_at_start || !is_empty) && may_begin_json_rpc(&bytes) && !is_whole_json() {
-        return Body::Unreadable(fault);
+    let may_be_answer = match text::utf8(&bytes).and_then(|text| Json::new(text).ok()) {
+        Some(whole) => resembles_answer(&whole),
+        None => (may_be_cut_at_start || !is_empty) && may_begin_json_rpc(&bytes),
+    };
+    if may_be_answer { Body::Unreadable(fault) } else { Body::NoAnswer(fault) }
+}
+
+/// Whether a body that is of no use may still have come from the tool.
+fn resembles_answer(body: &Json) -> bool {
+    let has_marks = |message: &Json| {
+        message.field::<u64>("id").is_some()
+            || message.member("result").is_some_and(|it| it.is_object())
+    };
+    let mut resembles = has_marks(body);
+    if body.is_array() {
+        body.for_each(|_, message| resembles |= has_marks(&message));
     }
-    Body::NoAnswer(fault)
+    resembles
 }
 
 /// One message or batch, or else one on each line, as some servers put notifications first.

@@ -66,7 +66,9 @@ impl<'a> Sifter<'a> {
             // It may be the result of another call, and a pack must never get that.
             Ok(_) => Err(Fault::malformed("has a result with the id of another request")),
             Err(McpError::Rpc(error)) => {
-                Ok(Err(McpError::Rpc(RpcError { addressed: false, ..error })))
+                // An id such as the host's own may be this request's, garbled, so the tool may have run.
+                let addressed = matches!(id, ReplyId::Number(1..));
+                Ok(Err(McpError::Rpc(RpcError { addressed, ..error })))
             }
             Err(McpError::Fault(fault)) => Err(Fault { salvage: None, ..fault }),
             Err(other) => Ok(Err(other)),

@@ -30,7 +30,7 @@ impl Backend {
 
     #[cfg(not(feature = "postgres"))]
     pub(super) async fn postgres(_: &Secret, _: Option<&Path>) -> Result<Self> {
-        Err(error!(
+        Err(crate::error::error!(
             Config,
             "`store` names PostgreSQL, which this build leaves out; turn on packhost's cargo feature `postgres`"
         ))
