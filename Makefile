@@ -42,7 +42,7 @@ check-install: setup
 
 bench: setup
 	cargo build --locked --workspace --release
-	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench probe probe-python probe-js)
+	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench hostile probe probe-python probe-js)
 	test -d .tools/dbos || { $(PYTHON)/python -m venv .tools/dbos && .tools/dbos/bin/pip install --quiet dbos==3.9.0; }
 	target/release/bench $(ROWS)
 

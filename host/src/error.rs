@@ -67,6 +67,11 @@ impl Error {
         self.unfinished_run.as_deref()
     }
 
+    /// Whether a run was handed back because others have the memory just now.
+    pub(crate) fn is_short_of_memory(&self) -> bool {
+        self.kind == ErrorKind::Limited && self.unfinished_run.is_some()
+    }
+
     pub(crate) fn leaving_unfinished(self, run_id: &str) -> Self {
         Self {
             unfinished_run: Some(run_id.to_owned()),

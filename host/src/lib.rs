@@ -95,6 +95,7 @@ mod run_state;
 mod runs;
 mod sandbox;
 mod schema;
+mod share;
 mod shutdown;
 mod store;
 mod sync;
@@ -114,7 +115,7 @@ pub use config::{
     Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Finding, Host, HostBuilder, Severity, StartedRun, TenantHost};
+pub use host::{Finding, Host, HostBuilder, Listed, Severity, StartedRun, TenantHost};
 pub use json::Json;
 pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
 pub use mcp::{

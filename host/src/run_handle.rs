@@ -10,13 +10,14 @@ use crate::journal::{Entry, JournalBuffer};
 use crate::json::Json;
 use crate::ledger::Attempt;
 use crate::run_state::Lease;
+use crate::share::{Account, Charge, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{
     Claim, Inserted, LedgerStore, NewRun, Parked, RunCommit, RunEnd, RunRow, RunWriter, Store,
     WaitStore,
 };
 use crate::sync::lock;
-use crate::time::Backoff;
+use crate::time::{Backoff, Deadline};
 use crate::waits::{InterruptState, Wait, WaitRow};
 
 /// A run that has had nothing to commit for this long is stored anyway, so that it can be seen.
@@ -36,33 +37,48 @@ pub(crate) struct RunHandle {
     waits: WaitStore,
     lease: Lease,
     pending: Mutex<Pending>,
+    /// So that two flushes do not send the same entries.
+    flushing: tokio::sync::Mutex<()>,
 }
 
 /// What is not known to be durable.
 struct Pending {
     new_run: Option<Arc<NewRun>>,
     journal: JournalBuffer,
+    /// For the journal.
+    charge: Charge,
     is_flushing: bool,
+}
+
+impl Pending {
+    fn update_charge(&mut self) {
+        self.charge.set(self.journal.size() + self.journal.entries().len() * Entry::OVERHEAD);
+    }
 }
 
 impl RunHandle {
     /// For a run that is starting. Nothing is stored until its first commit.
-    pub(crate) fn starting(store: &Store, run: NewRun) -> Arc<Self> {
+    pub(crate) fn starting(store: &Store, run: NewRun, account: &Arc<Account>) -> Arc<Self> {
         let lease = Lease { tenant: run.tenant.clone(), run_id: run.id.clone(), epoch: 1 };
-        Self::new(store, lease, Some(Arc::new(run)))
+        Self::new(store, lease, Some(Arc::new(run)), account)
     }
 
     /// For a run whose lease this process has just taken.
-    pub(crate) fn resuming(store: &Store, run: &RunRow) -> Arc<Self> {
+    pub(crate) fn resuming(store: &Store, run: &RunRow, account: &Arc<Account>) -> Arc<Self> {
         let lease = Lease {
             tenant: run.tenant.clone(),
             run_id: run.id.clone(),
             epoch: run.lifecycle.epoch,
         };
-        Self::new(store, lease, None)
+        Self::new(store, lease, None, account)
     }
 
-    fn new(store: &Store, lease: Lease, new_run: Option<Arc<NewRun>>) -> Arc<Self> {
+    fn new(
+        store: &Store,
+        lease: Lease,
+        new_run: Option<Arc<NewRun>>,
+        account: &Arc<Account>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             writer: store.run_writer.clone(),
             ledger: store.ledger.clone(),
@@ -71,8 +87,10 @@ impl RunHandle {
             pending: Mutex::new(Pending {
                 new_run,
                 journal: JournalBuffer::new(),
+                charge: account.charge(Use::Calls),
                 is_flushing: false,
             }),
+            flushing: tokio::sync::Mutex::default(),
         })
     }
 
@@ -80,7 +98,8 @@ impl RunHandle {
         &self.lease.run_id
     }
 
-    /// Runs a store operation on all that is pending, and on one `extra` entry after it.
+    /// Runs a store operation on all that is pending, and on one `extra` entry after it. What is
+    /// too much for one transaction goes before it.
     async fn commit<T, F>(
         &self,
         extra: Option<Entry>,
@@ -89,18 +108,37 @@ impl RunHandle {
     where
         F: Future<Output = Result<T>>,
     {
-        let (commit, position) = {
-            let pending = lock(&self.pending);
-            let entries = pending.journal.entries().cloned().chain(extra).collect();
-            let commit =
-                RunCommit { lease: self.lease.clone(), new_run: pending.new_run.clone(), entries };
-            (commit, pending.journal.position())
-        };
-        let output = operation(commit).await?;
+        loop {
+            if let Some((commit, position)) = self.whole_commit(extra.clone()) {
+                let output = operation(commit).await?;
+                self.mark_durable(position);
+                return Ok(output);
+            }
+            self.flush().await?;
+        }
+    }
+
+    /// `None` if it would be more than one chunk.
+    fn whole_commit(&self, extra: Option<Entry>) -> Option<(RunCommit, usize)> {
+        let pending = lock(&self.pending);
+        let is_one_chunk = pending.journal.chunk_length() == pending.journal.entries().len();
+        is_one_chunk.then(|| self.chunk(&pending, extra))
+    }
+
+    /// The oldest chunk of what is pending, and the journal's position after it.
+    fn chunk(&self, pending: &Pending, extra: Option<Entry>) -> (RunCommit, usize) {
+        let count = pending.journal.chunk_length();
+        let entries = pending.journal.entries().take(count).cloned().chain(extra).collect();
+        let commit =
+            RunCommit { lease: self.lease.clone(), new_run: pending.new_run.clone(), entries };
+        (commit, pending.journal.position(count))
+    }
+
+    fn mark_durable(&self, position: usize) {
         let mut pending = lock(&self.pending);
         pending.new_run = None;
         pending.journal.mark_durable(position);
-        Ok(output)
+        pending.update_charge();
     }
 
     /// Stores a starting run now, before its id is given out.
@@ -116,14 +154,24 @@ impl RunHandle {
 
     /// Adds a step's entries to the journal. They are durable with the next commit.
     pub(crate) fn record(&self, entries: Vec<Entry>) {
-        lock(&self.pending).journal.extend(entries);
+        let mut pending = lock(&self.pending);
+        pending.journal.extend(entries);
+        pending.update_charge();
     }
 
+    /// Commits the journal so far, a chunk at a time and in order.
     pub(crate) async fn flush(&self) -> Result<()> {
-        if lock(&self.pending).journal.entries().len() == 0 {
-            return Ok(());
+        let _alone = self.flushing.lock().await;
+        let end = {
+            let journal = &lock(&self.pending).journal;
+            journal.position(journal.entries().len())
+        };
+        while lock(&self.pending).journal.position(0) < end {
+            let (commit, position) = self.chunk(&lock(&self.pending), None);
+            self.writer.append_journal(commit).await?;
+            self.mark_durable(position);
         }
-        self.commit(None, |commit| self.writer.append_journal(commit)).await
+        Ok(())
     }
 
     /// Whether the run must wait for a [`flush`](Self::flush) before its next step.
@@ -182,17 +230,28 @@ impl RunHandle {
         self.commit(None, |commit| self.writer.finish_run(commit, end)).await
     }
 
-    /// Renews the lease until it is lost. A store that is down loses no lease: the epoch decides,
-    /// not the clock.
+    /// Renews the lease, and commits what is pending, until the lease is lost. A store that is down
+    /// loses no lease: the epoch decides, not the clock.
     pub(crate) async fn keep_lease(&self, period: Duration) -> Error {
-        loop {
-            let interval =
-                if self.is_stored() { period / 3 } else { UNSTORED_TIME.min(period / 3) };
-            tokio::time::sleep(interval).await;
-            match self.commit(None, |commit| self.writer.renew_lease(commit, period)).await {
-                Err(why) if why.kind() == ErrorKind::Busy => return why,
-                _ => {}
+        let interval = period / 3;
+        let renew = || async {
+            if !self.is_stored() {
+                return Ok(());
             }
+            self.writer.renew_lease(&self.lease, period).await
+        };
+        let store = || async {
+            if self.is_stored() {
+                return self.flush().await;
+            }
+            self.commit(None, |commit| self.writer.append_journal(commit)).await
+        };
+        let store_interval =
+            || if self.is_stored() { interval } else { UNSTORED_TIME.min(interval) };
+        // Apart, since a long journal can keep a flush waiting for longer than the lease.
+        tokio::select! {
+            lost = repeat_until_lost(|| interval, renew) => lost,
+            lost = repeat_until_lost(store_interval, store) => lost,
         }
     }
 
@@ -201,14 +260,35 @@ impl RunHandle {
     pub(crate) async fn release(&self, why: Error) -> Error {
         // The buffered reads may be what the store could not take, and can be made again.
         let _ = tokio::time::timeout(RELEASE_TIME, self.flush()).await;
-        let release =
-            |commit| self.writer.release_lease(RunCommit { entries: Arc::default(), ..commit });
-        let _ = tokio::time::timeout(RELEASE_TIME, self.commit(None, release)).await;
+        let release = async {
+            let new_run = lock(&self.pending).new_run.clone();
+            if let Some(run) = new_run {
+                self.writer.insert_run(run).await?;
+                self.mark_durable(0);
+            }
+            self.writer.release_lease(&self.lease).await
+        };
+        // A run that lacks memory must be stored, however long its tenant's queue for the store is.
+        let time = if why.kind() == ErrorKind::Limited { Duration::MAX } else { RELEASE_TIME };
+        let _ = tokio::time::timeout(time, release).await;
         // Nobody will resume a run that was never stored.
         if self.is_stored() { why.leaving_unfinished(self.run_id()) } else { why }
     }
 
     fn is_stored(&self) -> bool {
         lock(&self.pending).new_run.is_none()
+    }
+}
+
+async fn repeat_until_lost<F: Future<Output = Result<()>>>(
+    interval: impl Fn() -> Duration,
+    commit: impl Fn() -> F,
+) -> Error {
+    loop {
+        Deadline::after(interval()).passed().await;
+        match commit().await {
+            Err(why) if why.kind() == ErrorKind::Busy => return why,
+            _ => {}
+        }
     }
 }

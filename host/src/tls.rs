@@ -1,4 +1,4 @@
-//! Client-side TLS, for MCP servers and PostgreSQL alike. The peer is always verified.
+//! Client-side TLS that always verifies its peer, and the certificates that it needs.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -23,10 +23,13 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots
 });
 
+pub(crate) fn system_roots() -> RootCertStore {
+    SYSTEM_ROOTS.clone()
+}
+
 impl Tls<'_> {
     pub(crate) fn client_config(&self) -> Result<ClientConfig, String> {
-        let mut roots =
-            if self.system_roots { SYSTEM_ROOTS.clone() } else { RootCertStore::empty() };
+        let mut roots = if self.system_roots { system_roots() } else { RootCertStore::empty() };
         if let Some(path) = self.ca_file {
             for certificate in certificates(path)? {
                 roots.add(certificate).map_err(|why| format!("{}: {why}", path.display()))?;
@@ -48,7 +51,8 @@ impl Tls<'_> {
     }
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+/// The certificates of a PEM file.
+pub(crate) fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let pem =
         std::fs::read(path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
     match CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>() {

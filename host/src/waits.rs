@@ -99,7 +99,6 @@ pub(crate) struct WaitRow {
     pub effect_id: Option<String>,
     /// How many answers, raisings and closings the run had before this was raised.
     pub raised_mark: u64,
-    pub closed_mark: Option<u64>,
     pub created_at: u64,
     pub expires_at: u64,
     pub closed_at: Option<u64>,

@@ -1,6 +1,6 @@
 //! End-to-end tests: real components in the real binary or library, against real servers.
 
-/// Runs each `fn name(database: Database)` on SQLite and on PostgreSQL.
+/// Runs each `fn name(database: Database)` on SQLite, on PostgreSQL, and through PgBouncer.
 macro_rules! on_both_stores {
     ($($name:ident),* $(,)?) => {
         mod sqlite {
@@ -8,6 +8,9 @@ macro_rules! on_both_stores {
         }
         mod postgres {
             $(#[test] fn $name() { super::$name(packhost_tests::Database::postgres()) })*
+        }
+        mod pgbouncer {
+            $(#[test] fn $name() { super::$name(packhost_tests::Database::pgbouncer()) })*
         }
     };
 }
@@ -34,6 +37,7 @@ mod negotiation;
 mod networks;
 mod pack_source;
 mod peers;
+mod postgres;
 mod reconcile;
 mod rejections;
 mod released;

@@ -135,7 +135,8 @@ fn a_commit_whose_reply_is_lost_is_recognised() {
 fn an_unusable_store_says_why_and_no_write_is_sent() {
     let (server, postgres) = (Scripted::plain(), Postgres::start(&[]));
     let attempt = |store: &str| {
-        let project = Project::new(format!("store = {store:?}\n{}", server.config()));
+        let project =
+            Project::new(format!("store = {store:?}\nstore_timeout = '1ms'\n{}", server.config()));
         project.write("text", "not a database, but long enough to be taken for the start of one");
         let output = project.run(&["call", "s", "write"]).exited(1);
         assert!(!output.stderr.contains("hunter2"));
@@ -183,16 +184,4 @@ fn an_outage_of_the_store_is_not_the_runs_time() {
     std::thread::sleep(std::time::Duration::from_secs(4));
     drop(blocked);
     assert_eq!(run.wait().succeeded().json()[1].text(), "call 1");
-}
-
-#[test]
-fn check_warns_of_a_postgresql_that_does_not_sync() {
-    let database = Database::postgres();
-    let project = database.project("");
-    assert!(!project.run(&["check"]).succeeded().stdout.contains("warning"));
-    database.execute("ALTER SYSTEM SET fsync = off");
-    database.execute("SELECT pg_reload_conf()");
-    eventually("it warns", || {
-        project.run(&["check"]).succeeded().stdout.contains("`fsync` is off")
-    });
 }

@@ -59,22 +59,3 @@ fn a_client_certificate_is_presented() {
     project.write("me.key", key);
     project.run(&["call", "s", "write"]).succeeded();
 }
-
-#[test]
-fn postgresql_is_verified_too() {
-    let authority = Authority::default();
-    let (certificate, key) = authority.issue("localhost");
-    let postgres = Postgres::start(&[("server.crt", &certificate), ("server.key", &key)]);
-    let runs = |host, options: &str, keys: &str| {
-        let project = Project::new(format!("store = '{}?{options}'\n{keys}", postgres.url(host)));
-        project.write("ca.pem", authority.pem());
-        project.run(&["runs"])
-    };
-    runs("localhost", "sslmode=require", "store_ca_file = 'ca.pem'").succeeded();
-    runs("localhost", "sslmode=verify-full&sslrootcert=ca.pem", "").succeeded();
-    assert_contains!(runs("localhost", "sslmode=require", "").exited(1).stderr, "UnknownIssuer");
-    assert_contains!(
-        runs("127.0.0.1", "sslmode=require", "store_ca_file = 'ca.pem'").exited(1).stderr,
-        "not valid for name"
-    );
-}

@@ -2,7 +2,9 @@
 //! a scripted server for faults and for counting calls, and real databases.
 
 mod database;
+mod link;
 mod peers;
+mod postgres;
 mod project;
 mod proxies;
 mod scripted;
@@ -12,8 +14,10 @@ mod tls;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use database::{Database, Postgres};
+pub use database::Database;
+pub use link::Link;
 pub use peers::{Peer, faulty_stdio, node};
+pub use postgres::Postgres;
 pub use project::{Output, Project, Running};
 pub use proxies::{Nginx, Socks};
 pub use scripted::{Act, Gate, Received, Scripted};

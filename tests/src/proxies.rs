@@ -89,7 +89,7 @@ fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-fn start_listening(command: &mut Command, port: u16) -> Running {
+pub(crate) fn start_listening(command: &mut Command, port: u16) -> Running {
     let mut process = Running::start(command);
     eventually("the proxy listens", || {
         assert!(!process.has_ended(), "{}", process.output(None).stderr);

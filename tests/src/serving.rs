@@ -28,7 +28,11 @@ pub struct Serving {
 impl Serving {
     /// Starts it, and waits until it listens.
     pub fn start(project: &Project) -> Self {
-        let mut process = project.spawn(&["serve", "--json"]);
+        Self::of(project.spawn(&["serve", "--json"]))
+    }
+
+    /// Waits until a `serve --json` listens.
+    pub fn of(mut process: Running) -> Self {
         eventually("it listens", || {
             process.output(None).stdout.ends_with('\n') || process.has_ended()
         });

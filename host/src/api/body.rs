@@ -10,33 +10,22 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::extract::{header, tenant_of};
 use super::reply::Refusal;
 use super::state::Api;
 use crate::json::Json;
+use crate::runs::Quota;
+use crate::share::Charge;
 use crate::text;
 
 const MAX_BODY_DEPTH: usize = 128;
 const LONGEST_BODY: Duration = Duration::from_secs(3600);
 
-/// A body's share of its tenant's quota of bytes, which is given back when this is dropped.
-pub(super) struct HeldBytes(Option<OwnedSemaphorePermit>);
-
-impl HeldBytes {
-    fn add(&mut self, more: OwnedSemaphorePermit) {
-        match &mut self.0 {
-            Some(held) => held.merge(more),
-            None => self.0 = Some(more),
-        }
-    }
-}
-
 /// A component, of up to `max_upload_size`.
 pub(super) struct Upload {
     pub bytes: Vec<u8>,
-    _held: HeldBytes,
+    _held: Charge,
 }
 
 impl FromRequest<Arc<Api>> for Upload {
@@ -54,7 +43,7 @@ impl FromRequest<Arc<Api>> for Upload {
 /// JSON of up to `max_request_size`, byte for byte. An empty body counts as `{}`.
 pub(super) struct JsonBody {
     pub json: Json,
-    _held: HeldBytes,
+    _held: Charge,
 }
 
 impl JsonBody {
@@ -106,7 +95,7 @@ async fn read(
     body: Body,
     limit: usize,
     longest_pause: Duration,
-) -> Result<(Vec<u8>, HeldBytes), Refusal> {
+) -> Result<(Vec<u8>, Charge), Refusal> {
     let too_large = || {
         Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -124,14 +113,17 @@ async fn read(
     let started = Instant::now();
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();
-    let mut held = HeldBytes(None);
+    let mut held = quota.request_charge();
     loop {
         let next = tokio::time::timeout(longest_pause, chunks.next()).await;
         let next =
             next.map_err(|_| too_slow("no more of the body arrived within `request_timeout`"))?;
-        let Some(chunk) = next else { return Ok((bytes, held)) };
+        let Some(chunk) = next else {
+            quota.share.cpu.expect(bytes.len()).await;
+            return Ok((bytes, held));
+        };
         let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
-        held.add(quota.hold_bytes(chunk.len())?);
+        held.try_add(chunk.len()).map_err(|_| Quota::too_much_held())?;
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limit {
             return Err(too_large());

@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, InQuery, OwnId, Within};
+use super::pages::{Wanted, respond};
 use super::reply::{Refusal, Reply, ok};
 use crate::host::TenantHost;
 use crate::json::Json;
-use crate::ledger::{EffectRecord, EffectRow, EffectState};
+use crate::ledger::{EffectRecord, EffectState};
 use crate::reconcile::{Reconciliation, Verdict};
+use crate::store::EffectStatus;
 use crate::time::timestamp;
 
 pub(super) const MAX_LISTED: u64 = 10_000;
@@ -19,6 +21,9 @@ pub(super) const MAX_LISTED: u64 = 10_000;
 #[schemars(rename = "EffectList")]
 pub(super) struct List {
     effects: Vec<EffectRecord>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(rename = "nextCursor", skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,11 +82,18 @@ enum Confirmed {
 pub(super) struct ListQuery {
     state: Option<EffectState>,
     limit: Option<Within<1, MAX_LISTED>>,
+    cursor: Option<String>,
 }
 
 pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
     let limit = query.limit.map_or(1000, |limit| limit.0 as usize);
-    ok(&List { effects: tenant.effects(query.state, limit).await? })
+    let wanted = Wanted { name: "effects", cursor: query.cursor, limit, max_size: usize::MAX };
+    let own = tenant.clone();
+    let read = move |cursor: Option<String>, limit| {
+        let tenant = own.clone();
+        async move { tenant.effects_page(query.state, cursor.as_deref(), limit).await }
+    };
+    respond(&tenant, |writer| writer.listing(wanted, read)).await
 }
 
 pub(super) async fn show(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
@@ -90,7 +102,7 @@ pub(super) async fn show(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Re
 
 pub(super) async fn of_run(Extension(tenant): AsTenant, OwnId { id: run_id }: OwnId) -> Reply {
     let run = tenant.run_row(&run_id).await?;
-    let describe = |effect: EffectRow| RunEffect {
+    let describe = |effect: EffectStatus| RunEffect {
         node_id: run.node.clone(),
         attempt: 0,
         keying: if effect.explicit_key { "business-identity" } else { "activity-recipe" },

@@ -5,24 +5,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
+use axum::body::Body;
 use axum::extract::State;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::sse::{KeepAlive, Sse};
-use axum::response::{IntoResponse, sse};
+use axum::response::IntoResponse;
+use bytes::Bytes;
 use serde::Deserialize;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::extract::{AsTenant, InQuery, OwnId, Within, header};
-use super::guard::OpenRequest;
+use super::held::held;
+use super::pages::{PageWriter, respond};
 use super::reply::{Refusal, Reply, ok};
 use super::state::Api;
+use crate::error::Result;
 use crate::host::TenantHost;
 use crate::json::Json;
-use crate::runs::RunEvents;
+use crate::runs::{Polled, Quota, RunEvent, RunEvents};
 
 /// In seconds.
 pub(super) const LONGEST_POLL: u64 = 60;
 const DEFAULT_POLL: u64 = 30;
+/// Proxies close a stream that is silent for long.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,10 +45,37 @@ pub(super) async fn poll(
     OwnId { id }: OwnId,
     InQuery(query): InQuery<PollQuery>,
 ) -> Reply {
-    let events = events_after(&tenant, &id, query.after_sequence.map(|sequence| sequence.0));
+    let mut events = events_after(&tenant, &id, query.after_sequence.map(|sequence| sequence.0));
     let patience = Duration::from_secs(query.timeout.map_or(DEFAULT_POLL, |seconds| seconds.0));
     let until = async { drop(tokio::time::timeout(patience, api.draining.cancelled()).await) };
-    ok(&events.poll(until).await?)
+    let first = events.poll(until).await?;
+    if !first.has_more {
+        return ok(&first);
+    }
+    respond(&tenant, |writer| write_long_poll(writer, first, events)).await
+}
+
+/// Writes a [`Polled`] whose events take several reads.
+async fn write_long_poll(
+    mut writer: PageWriter,
+    mut polled: Polled,
+    mut events: RunEvents,
+) -> Result<PageWriter> {
+    writer.text(&format!("{{\"runId\":{},\"events\":[", Json::of(&polled.run_id)));
+    loop {
+        writer.items(std::mem::take(&mut polled.events));
+        writer.flush().await?;
+        if !polled.has_more {
+            break;
+        }
+        polled = events.read().await?;
+    }
+    let Polled { last_sequence, status, is_terminal, .. } = polled;
+    let status = Json::of(&status);
+    writer.text(&format!(
+        "],\"lastSequence\":{last_sequence},\"status\":{status},\"isTerminal\":{is_terminal}}}"
+    ));
+    Ok(writer)
 }
 
 #[derive(Deserialize)]
@@ -53,7 +88,6 @@ pub(super) struct StreamQuery {
 pub(super) async fn stream(
     State(api): State<Arc<Api>>,
     Extension(tenant): AsTenant,
-    Extension(open): Extension<OpenRequest>,
     OwnId { id }: OwnId,
     InQuery(query): InQuery<StreamQuery>,
     headers: HeaderMap,
@@ -68,32 +102,45 @@ pub(super) async fn stream(
     let after = header(&headers, "last-event-id").map(str::parse).transpose();
     let after = after.map_err(|_| Refusal::invalid("Last-Event-ID is an event's sequence"))?;
     tenant.run_row(&id).await?;
-    let follower = Follower {
-        events: events_after(&tenant, &id, after),
-        draining: api.draining.clone(),
-        _open: open,
-    };
-    let events = futures_util::stream::unfold(follower, |mut follower| async move {
-        let event = follower.next().await?;
-        Some((Ok::<_, Infallible>(event), follower))
+    let (sender, mut receiver) = mpsc::channel(1);
+    let quota = tenant.quota();
+    let follow =
+        follow(events_after(&tenant, &id, after), api.draining.clone(), quota.clone(), sender);
+    let following = AbortOnDropHandle::new(tokio::spawn(quota.share.cpu.run(follow)));
+    let parts = futures_util::stream::poll_fn(move |context| {
+        let _following = &following;
+        receiver.poll_recv(context).map(|part| part.map(Ok::<_, Infallible>))
     });
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    let headers = [(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache")];
+    Ok((headers, Body::from_stream(parts)).into_response())
 }
 
-/// The state of one stream, which counts as an open request for as long as it lasts.
-struct Follower {
-    events: RunEvents,
+/// Sends the events of each read together, and a comment when there have been none for a while.
+async fn follow(
+    mut events: RunEvents,
     draining: CancellationToken,
-    _open: OpenRequest,
+    quota: Arc<Quota>,
+    sender: mpsc::Sender<Bytes>,
+) {
+    while let Ok(room) = sender.reserve().await {
+        let until = async { drop(tokio::time::timeout(KEEP_ALIVE, draining.cancelled()).await) };
+        let Ok(polled) = events.poll(until).await else { return };
+        let is_over = polled.is_terminal || polled.events.is_empty() && draining.is_cancelled();
+        let mut text: String = polled.events.iter().map(frame).collect();
+        if text.is_empty() && !is_over {
+            text = ":\n\n".into();
+        }
+        room.send(held(text.into(), &quota));
+        if is_over {
+            return;
+        }
+    }
 }
 
-impl Follower {
-    async fn next(&mut self) -> Option<sse::Event> {
-        let event = self.events.next_until(self.draining.cancelled()).await.ok()??;
-        // A raw line break in JSON is white space, and would only split the event's data.
-        let data = Json::of(&event).as_str().replace(['\r', '\n'], " ");
-        Some(sse::Event::default().id(event.sequence.to_string()).event(event.kind).data(data))
-    }
+fn frame(event: &RunEvent) -> String {
+    // A raw line break in JSON is white space, and would only split the event's data.
+    let data = Json::of(event).as_str().replace(['\r', '\n'], " ");
+    format!("id: {}\nevent: {}\ndata: {data}\n\n", event.sequence, event.kind)
 }
 
 fn events_after(tenant: &TenantHost, run_id: &str, after: Option<u64>) -> RunEvents {

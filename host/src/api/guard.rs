@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
@@ -13,10 +14,12 @@ use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::extract::{IdempotencyKey, header};
+use super::held::body_keeping;
 use super::reply::Refusal;
 use super::state::Api;
 use crate::config::{Scope, ServiceConfig};
 use crate::host::{Host, TenantHost};
+use crate::runs::Quota;
 use crate::tenants::ApiKey;
 
 pub(super) const PROTOCOL_VERSION: &str = "2.0";
@@ -44,14 +47,18 @@ pub(super) struct Guard {
     pub path: &'static str,
 }
 
-/// Counts a request against its tenant's `open_requests` until every clone is dropped.
-#[derive(Clone)]
-pub(super) struct OpenRequest {
-    _permit: Option<Arc<OwnedSemaphorePermit>>,
+/// A request that is made in a tenant's name.
+struct OpenRequest {
+    quota: Arc<Quota>,
+    /// Its place in `open_requests`. An operator's request takes none.
+    place: Option<OwnedSemaphorePermit>,
 }
 
-/// Refuses the request, or passes it on with the [`ApiKey`], the [`TenantHost`] and the
-/// [`OpenRequest`] that its route's access calls for.
+/// A smaller response fits in the socket's own buffer.
+const SMALL_RESPONSE: u64 = 64 << 10;
+
+/// Refuses the request, or passes it on with the [`ApiKey`] and the [`TenantHost`] that its
+/// route's access calls for.
 pub(super) async fn guard(
     State(guard): State<Guard>,
     mut request: Request,
@@ -59,39 +66,64 @@ pub(super) async fn guard(
 ) -> Response {
     let start = Instant::now();
     let response = match check(&guard, &mut request).await {
-        Ok(()) => {
-            let _open = request.extensions().get::<OpenRequest>().cloned();
-            next.run(request).await
-        }
+        Ok(None) => next.run(request).await,
+        Ok(Some(open)) => respond_for_tenant(open, request, next).await,
         Err(refusal) => refusal.into_response(),
     };
     guard.api.metrics.count_request(&guard.method, guard.path, response.status(), start.elapsed());
     response
 }
 
-async fn check(guard: &Guard, request: &mut Request) -> Result<(), Refusal> {
+/// Handles a request on its tenant's share, which it then holds until its response has been sent.
+async fn respond_for_tenant(open: OpenRequest, request: Request, next: Next) -> Response {
+    let OpenRequest { quota, place } = open;
+    let changes_nothing = request.method() == Method::GET;
+    let own = quota.clone();
+    let respond = async move {
+        let response = next.run(request).await;
+        let mut charge = own.request_charge();
+        let size = response.body().size_hint().exact();
+        if size > Some(SMALL_RESPONSE)
+            && changes_nothing
+            && !own.share.memory.has_room_for_response()
+        {
+            return (Refusal::from(Quota::too_much_held()).into_response(), None);
+        }
+        charge.set(size.unwrap_or(0) as usize);
+        (response, size.is_none_or(|size| size > SMALL_RESPONSE).then_some(charge))
+    };
+    match quota.share.cpu.run(respond).await {
+        (response, None) => response,
+        (response, Some(charge)) => {
+            response.map(|body| body_keeping(body, Arc::new((place, charge))))
+        }
+    }
+}
+
+async fn check(guard: &Guard, request: &mut Request) -> Result<Option<OpenRequest>, Refusal> {
     let host = &guard.api.host;
     if let Access::Probe = guard.access {
-        return Ok(());
+        return Ok(None);
     }
     check_site(&host.config().service, request)?;
     check_version(request.headers())?;
     if let Access::Public = guard.access {
-        return Ok(());
+        return Ok(None);
     }
     let key = authenticate(host, request.headers()).await?;
+    let mut open = None;
     match (guard.access, &key) {
         (Access::Operator, ApiKey::Tenant(_)) => {
             return Err(Refusal::forbidden("this needs an operator's key"));
         }
         (Access::AnyOf(scopes), _) => {
             let tenant = act_as_tenant(host, &key, scopes, request.headers()).await?;
-            // An operator's requests are not the tenant's.
-            let permit = match key {
+            let quota = tenant.quota();
+            let place = match key {
                 ApiKey::Operator { .. } => None,
-                ApiKey::Tenant(_) => Some(Arc::new(tenant.quota().open_request()?)),
+                ApiKey::Tenant(_) => Some(quota.open_request()?),
             };
-            request.extensions_mut().insert(OpenRequest { _permit: permit });
+            open = Some(OpenRequest { quota, place });
             request.extensions_mut().insert(tenant);
         }
         _ => {}
@@ -100,7 +132,7 @@ async fn check(guard: &Guard, request: &mut Request) -> Result<(), Refusal> {
     if guard.method != Method::GET {
         IdempotencyKey::of(request.headers())?;
     }
-    Ok(())
+    Ok(open)
 }
 
 /// Stops DNS rebinding and other sites' pages. An address cannot be rebound, so any will do.

@@ -1,7 +1,7 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -19,8 +19,22 @@ pub(super) async fn alive() -> Reply {
     ok(&json!({ "status": "ok" }))
 }
 
+/// Anyone may ask, and a probe is a commit. So there is one at a time, and those who ask meanwhile
+/// share the next.
 pub(super) async fn ready(State(api): State<Arc<Api>>) -> Reply {
-    let probe = tokio::time::timeout(PROBE_TIME, api.host.store().probe()).await;
+    let asked = Instant::now();
+    let probe = async {
+        let mut last = api.last_probe.lock().await;
+        last.take_if(|(when, _)| *when < asked);
+        if let Some((_, verdict)) = &*last {
+            return verdict.clone();
+        }
+        let begun = Instant::now();
+        let verdict = api.host.store().probe().await;
+        *last = Some((begun, verdict.clone()));
+        verdict
+    };
+    let probe = tokio::time::timeout(PROBE_TIME, probe).await;
     probe.unwrap_or_else(|_| Err(error!(StoreUnavailable, "the store does not answer")))?;
     alive().await
 }

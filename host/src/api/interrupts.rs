@@ -7,17 +7,23 @@ use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within};
+use super::pages::{Wanted, respond};
 use super::reply::{Refusal, Reply, ok};
 use crate::error::ErrorKind;
 use crate::json::Json;
 use crate::runs::{Decision, Interrupt};
 
 pub(super) const MAX_LISTED: u64 = 1000;
+/// The console asks for the list again and again, so a page ends once it has this many bytes.
+const MAX_PAGE_SIZE: usize = 16 << 20;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "InterruptList")]
 pub(super) struct List {
     interrupts: Vec<Interrupt>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(rename = "nextCursor", skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,11 +51,19 @@ enum Action {
 #[derive(Deserialize)]
 pub(super) struct ListQuery {
     limit: Option<Within<1, MAX_LISTED>>,
+    cursor: Option<String>,
 }
 
 pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
     let limit = query.limit.map_or(100, |limit| limit.0 as usize);
-    ok(&List { interrupts: tenant.interrupts(limit).await? })
+    let wanted =
+        Wanted { name: "interrupts", cursor: query.cursor, limit, max_size: MAX_PAGE_SIZE };
+    let own = tenant.clone();
+    let read = move |cursor: Option<String>, limit| {
+        let tenant = own.clone();
+        async move { tenant.interrupts_page(cursor.as_deref(), limit).await }
+    };
+    respond(&tenant, |writer| writer.listing(wanted, read)).await
 }
 
 #[derive(Deserialize)]

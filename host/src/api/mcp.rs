@@ -1,14 +1,18 @@
 //! A tenant's nodes as MCP tools, for agents: at `/mcp`, and on stdio.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
 use axum::Extension;
 use axum::body::Body;
-use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Request};
+use axum::http::{HeaderValue, Request, StatusCode};
+use axum::response::Response;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    ListToolsResult, PaginatedRequestParams, RequestMetaObject, ServerCapabilities, ServerConfig,
+    Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -28,6 +32,8 @@ use crate::packs::Node;
 use crate::runs::{Labels, RequestKey, Run, Submission};
 use crate::tools::ToolDescriptor;
 
+const MAX_ENVELOPE_SIZE: usize = 1 << 20;
+
 /// Has no sessions in either era, so that any host can take any request.
 pub(super) async fn handle(
     Extension(tenant): AsTenant,
@@ -36,12 +42,20 @@ pub(super) async fn handle(
     body: JsonBody,
 ) -> Reply {
     // rmcp would round big numbers, so a node's input is taken from the request's own text.
-    let arguments = body
-        .json
-        .member("params")
-        .and_then(|params| params.member("arguments"))
-        .filter(Json::is_object);
-    let nodes = Nodes { tenant, labels: labels(&parts.headers, "mcp"), arguments, idempotency_key };
+    let params = body.json.member("params");
+    let arguments = params.and_then(|params| params.member("arguments")).filter(Json::is_object);
+    // It would also decode them and the result, in tasks of its own, so it is given neither.
+    let envelope = match &arguments {
+        Some(arguments) => body.json.replacing(arguments, "{}"),
+        None => body.json.to_string(),
+    };
+    if envelope.len() > MAX_ENVELOPE_SIZE {
+        let message = "the request is larger than 1 MiB, even without its `arguments`";
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", message));
+    }
+    let result = Arc::new(OnceLock::new());
+    let labels = labels(&parts.headers, "mcp");
+    let nodes = Nodes { tenant, labels, arguments, idempotency_key, result: Some(result.clone()) };
     // The answer is always JSON, but rmcp refuses a client that does not take event streams too.
     parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     // `Host`, `Origin` and size were checked on the way here.
@@ -56,21 +70,59 @@ pub(super) async fn handle(
         NeverSessionManager::default().into(),
         config,
     );
-    let response = service
-        .handle(Request::from_parts(parts, Body::from(body.json.to_string())))
-        .await
-        .map(Body::new);
+    let response =
+        service.handle(Request::from_parts(parts, Body::from(envelope))).await.map(Body::new);
     let is_json = response
         .headers()
         .get(CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-    if is_json || response.status().is_success() {
+    if let Some(result) = result.get().filter(|_| is_json) {
+        return with_result(response, result).await;
+    } else if is_json || response.status().is_success() {
         return Ok(response);
     }
     // rmcp refuses in plain text what is not JSON-RPC.
     let status = response.status();
     let text = axum::body::to_bytes(response.into_body(), 64 << 10).await.unwrap_or_default();
     Err(Refusal::new(status, "validation_error", String::from_utf8_lossy(&text)))
+}
+
+/// Puts a run's output in the place of the stand-ins that rmcp was given.
+async fn with_result(response: Response, output: &Output) -> Reply {
+    let (mut parts, body) = response.into_parts();
+    let text = axum::body::to_bytes(body, 2 * MAX_ENVELOPE_SIZE).await.unwrap_or_default();
+    let mut message = Json::new(String::from_utf8_lossy(&text))?;
+    let content = Json::of(&[TextBlock { kind: "text", text: output.text.as_str() }]);
+    for (name, value) in [("structuredContent", &output.structured), ("content", &content)] {
+        if let Some(stand_in) = message.member("result").and_then(|result| result.member(name)) {
+            message = Json::new(message.replacing(&stand_in, value.as_str()))?;
+        }
+    }
+    parts.headers.remove(CONTENT_LENGTH);
+    Ok(Response::from_parts(parts, message.into_bytes().into()))
+}
+
+#[derive(Serialize)]
+struct TextBlock<'a> {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    text: &'a str,
+}
+
+/// A run's output, as a tool's result has it twice.
+struct Output {
+    text: Json,
+    structured: Json,
+}
+
+impl Output {
+    fn of(run: &Run, node: &Node) -> Option<Self> {
+        let text = run.output.clone().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH))?;
+        let is_bare = text.is_object() && !is_wrapped(node.output_schema());
+        let structured =
+            if is_bare { text.clone() } else { Json::of(&BTreeMap::from([("value", &text)])) };
+        Some(Self { text, structured })
+    }
 }
 
 /// Serves one desktop client until it closes stdin.
@@ -80,6 +132,7 @@ pub(crate) async fn serve_stdio(tenant: TenantHost) -> Result<()> {
         labels: Labels { transport: Some("mcp".into()), ..Labels::default() },
         arguments: None,
         idempotency_key: None,
+        result: None,
     };
     let session = nodes
         .serve(rmcp::transport::stdio())
@@ -94,6 +147,8 @@ struct Nodes {
     labels: Labels,
     arguments: Option<Json>,
     idempotency_key: Option<String>,
+    /// Over HTTP, where a call leaves its output.
+    result: Option<Arc<OnceLock<Output>>>,
 }
 
 impl ServerHandler for Nodes {
@@ -117,6 +172,17 @@ impl ServerHandler for Nodes {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.clone().run_node(request, context.meta);
+        self.tenant.quota().share.cpu.run(call).await
+    }
+}
+
+impl Nodes {
+    async fn run_node(
+        self,
+        request: CallToolRequestParams,
+        meta: RequestMetaObject,
+    ) -> Result<CallToolResponse, ErrorData> {
         let (pack, node) = self.tenant.find_node(&request.name).await.map_err(protocol_error)?;
         let node = pack.node(Some(&node)).map_err(protocol_error)?;
         let mut input = self
@@ -127,7 +193,7 @@ impl ServerHandler for Nodes {
             input = input.member("value").unwrap_or_else(|| Value::Null.into());
         }
         let mut labels = self.labels.clone();
-        let in_meta = |key: &str| context.meta.get(key).and_then(Value::as_str);
+        let in_meta = |key: &str| meta.get(key).and_then(Value::as_str);
         labels.join_trace(in_meta("traceparent"), in_meta("tracestate"));
         let endpoint = format!("/mcp/{}", request.name);
         let key = self
@@ -140,23 +206,26 @@ impl ServerHandler for Nodes {
             self.tenant.outcome(started).await
         };
         let result = match run.await {
-            Ok(run) => tool_result(&run, node),
+            Ok(run) => Output::of(&run, node).map_or_else(|| failure(&run), |it| self.success(it)),
             Err(why) => failure(&Refusal::from(why)),
         };
         Ok(result.into())
     }
-}
 
-fn tool_result(run: &Run, node: &Node) -> CallToolResult {
-    let Some(output) = run.output.as_ref().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH))
-    else {
-        return failure(run);
-    };
-    let is_bare = output.is_object() && !is_wrapped(node.output_schema());
-    let value = output.to_value();
-    let mut result = CallToolResult::success(vec![ContentBlock::text(output.as_str())]);
-    result.structured_content = Some(if is_bare { value } else { json!({ "value": value }) });
-    result
+    fn success(&self, output: Output) -> CallToolResult {
+        let mut result = CallToolResult::success(Vec::new());
+        match &self.result {
+            Some(kept) => {
+                result.structured_content = Some(json!({}));
+                let _ = kept.set(output);
+            }
+            None => {
+                result.content.push(ContentBlock::text(output.text.as_str()));
+                result.structured_content = Some(output.structured.to_value());
+            }
+        }
+        result
+    }
 }
 
 /// A failure is a result, so that a model sees it and can act on it.

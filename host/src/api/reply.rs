@@ -14,7 +14,7 @@ use crate::text::shorten;
 pub(super) type Reply = Result<Response, Refusal>;
 
 pub(super) fn json_with(status: StatusCode, body: &impl Serialize) -> Response {
-    (status, [(CONTENT_TYPE, "application/json")], Json::of(body).to_string()).into_response()
+    (status, [(CONTENT_TYPE, "application/json")], Json::of(body).into_bytes()).into_response()
 }
 
 pub(super) fn ok(body: &impl Serialize) -> Reply {

@@ -88,7 +88,7 @@ fn table() -> Vec<Route> {
             .gives::<RunDetails>(),
         Route::get("/interrupts", WAITS, interrupts::list)
             .summary("What runs wait for, oldest first")
-            .query(&["limit"])
+            .query(&["limit", "cursor"])
             .gives::<interrupts::List>(),
         Route::post("/runs/{runId}/interrupts/{nodeId}", APPROVE, interrupts::decide)
             .summary("Decides what a run waits for")
@@ -124,7 +124,7 @@ fn table() -> Vec<Route> {
             .status(StatusCode::NO_CONTENT),
         Route::get("/effects", LEDGER, effects::list)
             .summary("Lists writes, newest first")
-            .query(&["state", "limit"])
+            .query(&["state", "limit", "cursor"])
             .gives::<effects::List>(),
         Route::get("/effects/{effectId}", LEDGER, effects::show)
             .summary("One write, with its result and audit events")

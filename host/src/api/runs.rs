@@ -10,13 +10,15 @@ use serde_json::Value;
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within, labels};
+use super::pages::{PageWriter, Wanted, respond};
 use super::reply::{Refusal, Reply, json_with, ok};
 use crate::calls::RunError;
-use crate::host::TenantHost;
+use crate::error::Result as HostResult;
+use crate::host::{self, TenantHost};
 use crate::json::Json;
 use crate::run_state::RunStatus;
-use crate::runs::{Labels, RunSummary, Submission, opaque};
-use crate::store::RunRow;
+use crate::runs::{DetailsReader, Labels, RunSummary, Submission};
+use crate::store::{self, RunRow};
 use crate::text::shorten;
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
@@ -115,7 +117,7 @@ impl Snapshot {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Page {
     runs: Vec<Listed>,
-    /// The `cursor` of the next page, if there may be one.
+    /// The `cursor` of the next page, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
 }
@@ -217,7 +219,35 @@ pub(super) async fn show(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Re
 }
 
 pub(super) async fn details(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
-    ok(&tenant.run_details(&id).await?)
+    let reader = tenant.details_reader(&id).await?;
+    respond(&tenant, |writer| write_details(writer, reader)).await
+}
+
+async fn write_details(
+    mut writer: PageWriter,
+    mut reader: DetailsReader,
+) -> HostResult<PageWriter> {
+    fn add<T: Serialize>(writer: &mut PageWriter, page: store::Page<T>) -> bool {
+        writer.items(page.rows);
+        page.has_more
+    }
+
+    let write_head = |writer: &mut PageWriter, head| {
+        writer.text("{");
+        Json::of(&head).for_each(|name, value| {
+            let name = String::from_utf8_lossy(name.as_deref().unwrap_or_default());
+            if name != "calls" && name != "decisions" {
+                writer.text(&format!("\"{name}\":{value},"));
+            }
+        });
+    };
+    writer.page(reader.head(), write_head).await?;
+    writer.text("\"calls\":[");
+    while writer.page(reader.next_calls(), add).await? {}
+    writer.text("],\"decisions\":[");
+    while writer.page(reader.next_decisions(), add).await? {}
+    writer.text("]}");
+    Ok(writer)
 }
 
 #[derive(Deserialize)]
@@ -230,25 +260,22 @@ pub(super) struct ListQuery {
 
 pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
     let limit = query.limit.map_or(50, |limit| limit.0 as usize);
-    let before = query.cursor.map(|cursor| read_cursor(&tenant, &cursor)).transpose()?;
-    let rows = tenant.run_rows(query.status, before, limit).await?;
-    let last = rows.last().filter(|_| rows.len() == limit);
-    let next_cursor = last.map(|row| format!("{}-{}", row.created_at, opaque(&row.id)));
-    let listed = |row: &RunRow| match query.view.as_deref() {
-        Some("summary") => Listed::Summary(row.into()),
-        _ => Listed::Snapshot(Snapshot::of(row).into()),
+    let wanted = Wanted { name: "runs", cursor: query.cursor, limit, max_size: usize::MAX };
+    let is_summary = query.view.as_deref() == Some("summary");
+    let listed = move |row: &RunRow| match is_summary {
+        true => Listed::Summary(row.into()),
+        false => Listed::Snapshot(Snapshot::of(row).into()),
     };
-    ok(&Page { runs: rows.iter().map(listed).collect(), next_cursor })
-}
-
-/// The time and id of the last run of the page before.
-fn read_cursor(tenant: &TenantHost, cursor: &str) -> Result<(u64, String), Refusal> {
-    let invalid = || Refusal::invalid("`cursor` is not a page's `nextCursor`");
-    let (time, id) = cursor.split_once('-').ok_or_else(invalid)?;
-    if !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return Err(invalid());
-    }
-    Ok((time.parse().map_err(|_| invalid())?, format!("{}/{id}", tenant.name())))
+    let own = tenant.clone();
+    let read = move |cursor: Option<String>, limit| {
+        let tenant = own.clone();
+        async move {
+            let page = tenant.run_rows(query.status, cursor.as_deref(), limit).await?;
+            let items = page.items.iter().map(listed).collect();
+            Ok(host::Listed { items, next_cursor: page.next_cursor })
+        }
+    };
+    respond(&tenant, |writer| writer.listing(wanted, read)).await
 }
 
 pub(super) async fn cancel(

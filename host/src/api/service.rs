@@ -30,12 +30,17 @@ impl Service {
     pub async fn new(host: HostBuilder) -> Result<Self> {
         let metrics = Arc::new(Metrics::new());
         let host = host.for_service(metrics.clone()).build().await?;
-        host.store().probe().await?;
+        host.store().wait_until_writable().await?;
         log_warnings(&host).await?;
         if let Some((name, problem)) = host.pack_directory().broken_workflows().await?.first() {
             return Err(error!(Config, "workflow `{name}`: {problem}"));
         }
-        Ok(Self(Arc::new(Api { host, metrics, draining: CancellationToken::new() })))
+        Ok(Self(Arc::new(Api {
+            host,
+            metrics,
+            draining: CancellationToken::new(),
+            last_probe: None.into(),
+        })))
     }
 
     /// The host behind it.
@@ -106,7 +111,7 @@ impl Service {
 }
 
 async fn log_warnings(host: &Host) -> Result<()> {
-    for warning in host.store().warnings().await {
+    for warning in host.store().warnings().await? {
         tracing::warn!("{warning}");
     }
     for tenant in host.tenants().await? {

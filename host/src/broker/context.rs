@@ -1,12 +1,13 @@
 //! What the calls of one run share, and what each comes back with.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
 use crate::calls::Answer;
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
+use crate::share::{Charge, Cpu};
 use crate::shutdown::Shutdown;
 use crate::time::Deadline;
 
@@ -22,6 +23,9 @@ pub(super) struct RunContext {
     pub observers: Observers,
     pub elicitor: Option<Arc<dyn Elicitor>>,
     pub shutdown: Shutdown,
+    pub cpu: Arc<Cpu>,
+    /// For the calls and answers of the step that is under way.
+    pub step_charge: Mutex<Charge>,
 }
 
 impl RunContext {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::TaskTracker;
-use tracing::Instrument;
 use uuid::Uuid;
 
 use super::call_waits::CallWaits;
@@ -186,15 +185,10 @@ impl Dispatcher {
                 _in_flight: in_flight,
             };
             // A task of its own, so that the answer is recorded even if the run ends meanwhile.
-            let task = self.writes.track_future(write.claim_and_send().in_current_span());
+            let task = self.writes.track_future(self.run.cpu.run_write(write.claim_and_send()));
             match self.run.shutdown.spawn(task).await.map_err(Error::from)?? {
                 Some(dispatched) => return Ok(dispatched),
-                None => {
-                    self.run
-                        .wall_time
-                        .excluding(self.ledger.wait_while_busy(&intent.effect_id))
-                        .await?
-                }
+                None => self.run.wall_time.excluding(self.ledger.wait_while_busy(intent)).await?,
             }
         }
     }
@@ -270,7 +264,7 @@ impl Dispatcher {
         let meets_a_person = self.policy.can_wait
             && (server.elicitation == Elicitation::Ask || outgoing.call.was_begun);
         let waits = meets_a_person.then(|| self.waits(outgoing.planned, outgoing.call));
-        CallListener { run: self.run.clone(), server, waits, write: None }
+        CallListener { run: self.run.clone(), server, waits, write: None, room: None.into() }
     }
 }
 

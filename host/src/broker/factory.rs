@@ -8,6 +8,7 @@ use super::context::RunContext;
 use super::decisions::Decisions;
 use super::dispatcher::Dispatcher;
 use super::observer::{Elicitor, Observers};
+use super::past::Past;
 use super::planner::Planner;
 use super::policy::Policy;
 use super::steps::Broker;
@@ -16,12 +17,12 @@ use crate::config::Limits;
 use crate::journal::{Replayer, RunClock};
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
+use crate::share::{Account, Cpu, Use};
 use crate::shutdown::Shutdown;
 use crate::store::LedgerStore;
 use crate::tenants::Principal;
 use crate::time::Deadline;
 use crate::tools::Upstreams;
-use crate::waits::WaitRow;
 
 pub(crate) struct BrokerFactory {
     pub upstreams: Arc<Upstreams>,
@@ -43,8 +44,10 @@ pub(crate) struct BrokerSetup {
     pub missing_servers: Vec<String>,
     pub trace: Option<TraceContext>,
     pub clock: RunClock,
-    pub replayer: Replayer,
-    pub waits: Vec<WaitRow>,
+    /// `None` for a run that has no past.
+    pub past: Option<Past>,
+    pub cpu: Arc<Cpu>,
+    pub account: Arc<Account>,
     /// `None` if nothing of the run is to be stored.
     pub handle: Option<Arc<RunHandle>>,
 }
@@ -52,8 +55,12 @@ pub(crate) struct BrokerSetup {
 impl BrokerFactory {
     /// The run's `wall_time` starts here.
     pub(crate) fn broker(&self, setup: BrokerSetup) -> Broker {
+        let (replayer, waits, journal) = match setup.past {
+            Some(Past { replayer, waits, journal }) => (replayer, waits, Some(journal)),
+            None => (Replayer::default(), Vec::new(), None),
+        };
         let decisions =
-            Arc::new(Decisions::new(&setup.principal.tenant.name, &setup.run_id, setup.waits));
+            Arc::new(Decisions::new(&setup.principal.tenant.name, &setup.run_id, waits));
         let policy = Arc::new(Policy {
             principal: setup.principal,
             pack_servers: setup.pack_servers,
@@ -61,8 +68,7 @@ impl BrokerFactory {
             max_arguments_size: setup.limits.arguments_size,
             can_wait: setup.handle.is_some(),
         });
-        let planner =
-            Planner::new(&setup.run_id, setup.replayer, policy.clone(), decisions.clone());
+        let planner = Planner::new(&setup.run_id, replayer, policy.clone(), decisions.clone());
         let run = RunContext {
             run_id: setup.run_id,
             trace: setup.trace,
@@ -72,6 +78,8 @@ impl BrokerFactory {
             observers: self.observers.clone(),
             elicitor: self.elicitor.clone(),
             shutdown: self.shutdown.clone(),
+            cpu: setup.cpu,
+            step_charge: setup.account.charge(Use::Calls).into(),
         };
         let dispatcher = Dispatcher {
             run: Arc::new(run),
@@ -81,6 +89,6 @@ impl BrokerFactory {
             missing_servers: setup.missing_servers,
             writes: TaskTracker::new(),
         };
-        Broker::new(planner, dispatcher, setup.clock, setup.limits)
+        Broker::new(planner, dispatcher, journal, setup.clock, setup.limits)
     }
 }

@@ -1,6 +1,6 @@
 //! Connects a call in flight to its run: to its observers, its clock, and whoever can be asked.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -14,7 +14,9 @@ use crate::config::Server;
 use crate::ledger::Attempt;
 use crate::mcp::{Listener, Progress, Question, QuestionAnswer, TraceContext};
 use crate::run_handle::RunHandle;
+use crate::share::Room;
 use crate::store::LedgerStore;
+use crate::sync::lock;
 use crate::time::Paused;
 use crate::waits::Wait;
 
@@ -31,6 +33,8 @@ pub(super) struct CallListener {
     /// Set if the call is a run's, and a person may be asked or may have been.
     pub waits: Option<CallWaits>,
     pub write: Option<WriteAttempt>,
+    /// That of the call's reply, if it was large.
+    pub room: Mutex<Option<Room>>,
 }
 
 #[async_trait::async_trait]
@@ -53,6 +57,10 @@ impl Listener for CallListener {
 
     fn pause(&self) -> Paused {
         self.run.wall_time.pause()
+    }
+
+    fn keep_room(&self, room: Option<Room>) {
+        *lock(&self.room) = room;
     }
 
     async fn prolong(&self, time: Duration) -> bool {

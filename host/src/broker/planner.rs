@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::decisions::Decisions;
-use super::policy::{Earlier, Policy, Ruling};
+use super::policy::{Earlier, Permission, Policy, Ruling};
 use crate::calls::{Halt, Request};
 use crate::config::SafetyTier;
 use crate::journal::{Entry, Recorded, Replayed, Replayer};
@@ -63,27 +63,52 @@ impl Planner {
     }
 
     pub(super) fn plan(&mut self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
-        let slots = self.replayer.step(&requests)?;
-        let taken_ids = slots.iter().filter_map(|(entry, _)| entry.effect_id.clone()).collect();
+        let (step, slots) = self.replayer.step(&requests)?;
+        let effect_id = |replayed: &Replayed| match replayed {
+            Replayed::Answered(entry, _) | Replayed::Begun(entry) => entry.effect_id.clone(),
+            Replayed::New => None,
+        };
+        let taken_ids = slots.iter().filter_map(effect_id).collect();
         let mut calls = Vec::with_capacity(requests.len());
-        for (request, (mut entry, replayed)) in requests.into_iter().zip(slots) {
-            let was_begun = matches!(replayed, Replayed::Begun);
-            let plan = match (replayed, &request) {
-                (Replayed::Answered(recorded), _) => Plan::Replay(recorded),
-                (_, &Request::Sleep { ms }) => Plan::Sleep { ms },
-                _ => {
+        for ((slot, request), replayed) in (0..).zip(requests).zip(slots) {
+            let (entry, plan) = match (replayed, &request) {
+                (Replayed::Answered(entry, recorded), _) => (entry, Plan::Replay(recorded)),
+                (_, &Request::Sleep { ms }) => {
+                    (Entry::new(step, slot, &request), Plan::Sleep { ms })
+                }
+                (Replayed::Begun(entry), _) => {
                     let earlier = Earlier {
                         was_write: entry.effect_id.is_some(),
                         approval: self.decisions.outcome(&entry, InterruptKind::Approval),
                     };
                     let ruling = self.policy.rule(&request, earlier);
-                    let intent = self.name_write(&request, &ruling, &mut entry, &taken_ids);
-                    Plan::Dispatch(LiveCall { ruling, intent, was_begun })
+                    self.plan_call(&request, entry, ruling, true, &taken_ids)
+                }
+                (Replayed::New, _) => {
+                    // It is checked before it is copied, and what is refused is not copied whole.
+                    let ruling = self.policy.rule(&request, Earlier::default());
+                    let entry = match ruling.permission {
+                        Permission::Deny(_) => Entry::new(step, slot, &request.abridged()),
+                        _ => Entry::new(step, slot, &request),
+                    };
+                    self.plan_call(&request, entry, ruling, false, &taken_ids)
                 }
             };
             calls.push(PlannedCall { request, entry, plan });
         }
         Ok(calls)
+    }
+
+    fn plan_call(
+        &mut self,
+        request: &Request,
+        mut entry: Entry,
+        ruling: Ruling,
+        was_begun: bool,
+        taken_ids: &HashSet<String>,
+    ) -> (Entry, Plan) {
+        let intent = self.name_write(request, &ruling, &mut entry, taken_ids);
+        (entry, Plan::Dispatch(LiveCall { ruling, intent, was_begun }))
     }
 
     /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.

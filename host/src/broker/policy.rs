@@ -64,7 +64,7 @@ impl Policy {
         let is_listed =
             self.pack_servers.as_ref().is_none_or(|listed| listed.iter().any(|id| id == server_id));
         let grant = self.principal.tenant.grant(server_id).filter(|_| is_listed);
-        grant.ok_or_else(|| CallError::NotFound(server_id.to_owned()))
+        grant.ok_or_else(|| CallError::NotFound(shorten(server_id, MAX_NAME_SIZE).into()))
     }
 
     fn permit_read(&self, request: &Request) -> Result<Permission, CallError> {

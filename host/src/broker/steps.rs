@@ -12,11 +12,12 @@ use super::context::{Dispatched, RunContext};
 use super::dispatcher::Dispatcher;
 use super::gathered::{Answered, Gathered};
 use super::observer::{AnswerSource, Event};
+use super::past::StoredJournal;
 use super::planner::{Plan, PlannedCall, Planner};
-use crate::calls::{Answer, CallError, Halt, Level, LogLine, Request, RunError};
+use crate::calls::{Answer, CallError, Halt, Level, LogLine, Request, RunError, answer_size};
 use crate::config::Limits;
 use crate::error::Result;
-use crate::journal::{Negotiation, Recorded, RunClock, Summary};
+use crate::journal::{Entry, Negotiation, Recorded, RunClock, Summary};
 use crate::json::Json;
 use crate::sandbox::Services;
 use crate::sync::lock;
@@ -26,6 +27,8 @@ use crate::tools::mcp_tool_id;
 
 /// How many calls of one batch are in flight at once.
 const BATCH_WIDTH: usize = 64;
+/// A request is held as it was made, as it is journaled, as checked JSON, and as it is sent.
+const COPIES_OF_REQUEST: usize = 4;
 /// Before a sleep this long, the journal is made durable.
 const LONG_SLEEP_MS: u64 = 100;
 
@@ -33,6 +36,8 @@ const LONG_SLEEP_MS: u64 = 100;
 pub(crate) struct Broker {
     run: Arc<RunContext>,
     dispatcher: Dispatcher,
+    /// Set if the run has been executed before.
+    journal: Option<StoredJournal>,
     limits: Limits,
     state: Mutex<State>,
 }
@@ -53,6 +58,8 @@ impl Services for Broker {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
+        self.admit(&requests).await?;
+        self.read_journal().await?;
         let calls = self.plan(requests)?;
         self.flush_journal_before(&calls).await?;
         let mut gathered = Gathered::new(calls.len(), self.limits.memory);
@@ -61,6 +68,8 @@ impl Services for Broker {
             batch => Box::pin(self.answer_batch(batch, &mut gathered)).await?,
         }
         self.end_step(calls, &gathered)?;
+        // The journal is charged for them from here on, and the sandbox for its own copies.
+        lock(&self.run.step_charge).set(0);
         if !gathered.waits.is_empty() {
             gathered.waits.sort_by_key(|wait| wait.slot);
             return Err(Halt::Waiting(gathered.waits));
@@ -85,6 +94,7 @@ impl Broker {
     pub(super) fn new(
         planner: Planner,
         dispatcher: Dispatcher,
+        journal: Option<StoredJournal>,
         clock: RunClock,
         limits: Limits,
     ) -> Self {
@@ -96,7 +106,7 @@ impl Broker {
             negotiations: HashSet::new(),
             log: Vec::new(),
         };
-        Self { run: dispatcher.run.clone(), dispatcher, limits, state: Mutex::new(state) }
+        Self { run: dispatcher.run.clone(), dispatcher, journal, limits, state: Mutex::new(state) }
     }
 
     /// The run's `wall_time`, which stands still while it waits for the store or a person.
@@ -123,14 +133,44 @@ impl Broker {
         self.dispatcher.writes.wait().await;
     }
 
-    fn plan(&self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
-        let mut state = lock(&self.state);
-        state.calls += requests.len();
-        if state.calls > self.limits.calls {
+    /// Counts and charges a step's requests, before anything is done with them.
+    async fn admit(&self, requests: &[Request]) -> Result<(), Halt> {
+        let calls = {
+            let mut state = lock(&self.state);
+            state.calls += requests.len();
+            state.calls
+        };
+        if calls > self.limits.calls {
             let what = format!("made more than {} calls", self.limits.calls);
             return Err(RunError::over_limit("sandbox_invocation_error", "calls", what).into());
         }
-        state.planner.plan(requests)
+        // One that is too large is refused, and not copied.
+        let copies = |size| if size > self.limits.arguments_size { 1 } else { COPIES_OF_REQUEST };
+        let sizes = requests.iter().map(Request::size);
+        let bytes = sizes.map(|size| size * copies(size) + Entry::OVERHEAD).sum();
+        lock(&self.run.step_charge).try_add(bytes)?;
+        self.run.cpu.expect(bytes).await;
+        Ok(())
+    }
+
+    /// Reads as much of the journal as the next step needs.
+    async fn read_journal(&self) -> Result<(), Halt> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        loop {
+            let wanted = lock(&self.state).planner.replayer.wanted();
+            let Some(from) = wanted else { return Ok(()) };
+            let page = self.run.wall_time.excluding(journal.page(from)).await?;
+            lock(&self.state).planner.replayer.extend(page.rows, page.has_more);
+        }
+    }
+
+    fn plan(&self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
+        let planner = &mut lock(&self.state).planner;
+        let calls = planner.plan(requests)?;
+        if let Some(journal) = &self.journal {
+            journal.keep(planner.replayer.size());
+        }
+        Ok(calls)
     }
 
     /// A lone write needs no flush, since its claim carries the journal.
@@ -184,7 +224,7 @@ impl Broker {
             Plan::Sleep { ms } => {
                 self.run.notify(Event::CallStarted(request));
                 let left = lock(&self.state).clock.left_of_sleep(*ms, now_ms());
-                tokio::time::sleep(Duration::from_millis(left)).await;
+                Deadline::after(Duration::from_millis(left)).passed().await;
                 Dispatched::live(Ok(Value::Null.into()))
             }
             Plan::Dispatch(call) => {
@@ -196,6 +236,7 @@ impl Broker {
             Plan::Replay(recorded) => recorded.took,
             _ => start.elapsed(),
         };
+        lock(&self.run.step_charge).try_add(answer_size(&answer))?;
         self.run.notify(Event::CallFinished { request, answer: &answer, source, took });
         Ok(Answered { answer, took })
     }

@@ -55,6 +55,8 @@ impl PreparedWrite {
         let client = &self.upstream.client;
         let server = &client.server;
         let wall_time = self.listener.run.wall_time.clone();
+        // It keeps the reply's room until the reply is stored.
+        let listener = Arc::new(CallListener { write: Some(self.write.clone()), ..self.listener });
         let end = match self.unreachable {
             Some(error) => ExchangeEnd::Failed { error, after_round: round.is_some() },
             None => {
@@ -62,8 +64,7 @@ impl PreparedWrite {
                     name: attempt.intent.tool.clone(),
                     arguments: attempt.intent.arguments.clone(),
                 };
-                let listener =
-                    Arc::new(CallListener { write: Some(self.write.clone()), ..self.listener });
+                let listener = listener.clone();
                 Exchange { client, operation, listener, round, deadline }.run().await?
             }
         };

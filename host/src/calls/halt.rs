@@ -1,7 +1,8 @@
 //! What stops a pack in place of an answer.
 
 use super::run_error::RunError;
-use crate::error::Error;
+use crate::error::{Error, error};
+use crate::share::Shortage;
 use crate::waits::Wait;
 
 /// Why a pack is not given an answer, and goes no further.
@@ -16,4 +17,24 @@ pub(crate) enum Halt {
     /// It needs a person. It is parked, and goes on from its journal.
     #[error("the run is waiting")]
     Waiting(Vec<Wait>),
+}
+
+impl From<Shortage> for Halt {
+    fn from(shortage: Shortage) -> Self {
+        let failed = |what: &str| {
+            let message = format!("{what} more than half of the host's `max_memory`");
+            RunError::new("sandbox_memory_exceeded", message).into()
+        };
+        match shortage {
+            Shortage::Sandboxes => failed("the tenant's runs together need"),
+            Shortage::Run => failed("the run, with its calls and their replies, needs"),
+            // These may pass, so the run is handed back, to be resumed from its journal.
+            Shortage::Tenant => {
+                error!(Limited, "the tenant has all of its share of `max_memory` just now").into()
+            }
+            Shortage::Host => {
+                error!(Limited, "other tenants have all of `max_memory` just now").into()
+            }
+        }
+    }
 }

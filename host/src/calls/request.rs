@@ -1,6 +1,7 @@
 //! What a pack asks for.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::json::Json;
 use crate::text::shorten;
@@ -107,6 +108,46 @@ impl Request {
             Self::Sleep { .. } => None,
         }
     }
+
+    /// The bytes of its texts.
+    pub(crate) fn size(&self) -> usize {
+        let others = match self {
+            Self::CallTool(call) => [Some(&*call.name), call.arguments_text(), call.key()],
+            Self::ListTools { cursor, .. } => [cursor.as_deref(), None, None],
+            Self::ReadResource { uri, .. } => [Some(uri.as_str()), None, None],
+            Self::ServerHealth { .. } | Self::Sleep { .. } => [None; 3],
+        };
+        others.into_iter().chain([self.server_id()]).flatten().map(str::len).sum()
+    }
+
+    /// With the start and the hash of each long text in its place, as a refused one is journaled.
+    pub(crate) fn abridged(&self) -> Self {
+        let server_id = abridge(self.server_id().unwrap_or_default());
+        match self {
+            Self::CallTool(call) => Self::CallTool(ToolCall {
+                server_id,
+                name: abridge(&call.name),
+                arguments: call.arguments_text().map(abridge),
+                idempotency_key: call.key().map(abridge),
+            }),
+            Self::ListTools { cursor, .. } => {
+                Self::ListTools { server_id, cursor: cursor.as_deref().map(abridge) }
+            }
+            Self::ReadResource { uri, .. } => Self::ReadResource { server_id, uri: abridge(uri) },
+            Self::ServerHealth { .. } => Self::ServerHealth { server_id },
+            Self::Sleep { .. } => self.clone(),
+        }
+    }
+}
+
+/// Journals hold what this gives, so it can never change.
+fn abridge(text: &str) -> String {
+    const LONGEST: usize = 4 << 10;
+    if text.len() <= LONGEST {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(LONGEST / 4)];
+    format!("{start}… ({} bytes, sha256:{})", text.len(), hex::encode(Sha256::digest(text)))
 }
 
 /// A short label, such as `tracker search`. It holds the pack's own text.

@@ -37,7 +37,7 @@ pub(crate) use server::Server;
 pub(crate) use server_entry::{Elicitation, OnUnknown};
 pub use service::Scope;
 pub(crate) use service::{Key, ServiceConfig};
-pub(crate) use store::StoreLocation;
+pub(crate) use store::{PostgresLocation, StoreLocation};
 pub(crate) use tenant::{TenantConfig, WrittenBy};
 pub use tool_rules::{Approval, Egress, ReplayPolicy, SafetyTier};
 pub use validated::Config;

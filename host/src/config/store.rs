@@ -8,7 +8,16 @@ use crate::text;
 #[derive(Clone, Debug)]
 pub(crate) enum StoreLocation {
     Sqlite(PathBuf),
-    Postgres { url: Secret, ca_file: Option<PathBuf> },
+    Postgres(PostgresLocation),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct PostgresLocation {
+    /// A URL, or libpq's `keyword=value` pairs.
+    pub connection: Secret,
+    pub ca_file: Option<PathBuf>,
+    /// The config's.
+    pub folder: PathBuf,
 }
 
 pub(super) fn locate_store(
@@ -28,14 +37,20 @@ pub(super) fn locate_store(
             );
         }
     };
-    match place.trim().split_once("://") {
-        Some(("postgres" | "postgresql", _)) => Ok(StoreLocation::Postgres {
-            url: Secret::new(place.trim()),
+    if is_connection_string(place.trim()) {
+        return Ok(StoreLocation::Postgres(PostgresLocation {
+            connection: Secret::new(place.trim()),
             ca_file: ca_file.map(|path| folder.join(path)),
-        }),
+            folder: folder.to_owned(),
+        }));
+    }
+    match place.split_once("://") {
         // Each of these would quietly start an empty ledger.
         None if place.starts_with("postgres:") || place.starts_with("postgresql:") => {
             Err("a URL starts with postgres://, with two slashes".into())
+        }
+        None if place.to_lowercase().contains("password=") => {
+            Err("write a postgres:// URL, or pairs such as `host=NAME password=WORD`, and nothing around them".into())
         }
         None if place.starts_with('~') => Err("`~` is not expanded; write the path in full".into()),
         None if place == ":memory:" => {
@@ -44,4 +59,22 @@ pub(super) fn locate_store(
         None if !place.trim().is_empty() => Ok(StoreLocation::Sqlite(folder.join(place.trim()))),
         _ => Err("write the path of a SQLite file, or a postgres:// URL".into()),
     }
+}
+
+/// Other drivers' spellings count too, so that they are refused and not taken for a file's name.
+fn is_connection_string(text: &str) -> bool {
+    const KEYWORDS: [&str; 9] =
+        ["host", "hostaddr", "port", "dbname", "user", "password", "service", "server", "database"];
+    if text.starts_with("postgres://") || text.starts_with("postgresql://") {
+        return true;
+    }
+    let Some((pairs, _)) = text.rsplit_once('=') else { return false };
+    let starts_with_word = text.split('=').next().is_some_and(|first| {
+        first.chars().all(|letter| letter.is_ascii_alphabetic() || " _".contains(letter))
+    });
+    let mut keywords = pairs.split('=').filter_map(|before| {
+        before.trim_end().rsplit(|letter: char| letter.is_whitespace() || letter == ';').next()
+    });
+    starts_with_word
+        && keywords.any(|word| word.starts_with("ssl") || KEYWORDS.contains(&&*word.to_lowercase()))
 }

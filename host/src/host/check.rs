@@ -79,7 +79,8 @@ async fn check_store(store: &Store) -> Notes {
         Ok(what) => vec![(Severity::Ok, what)],
         Err(why) => return vec![(Severity::Error, why.to_string())],
     };
-    notes.extend(store.warnings().await.into_iter().map(|text| (Severity::Warning, text)));
+    let warnings = store.warnings().await.unwrap_or_default();
+    notes.extend(warnings.into_iter().map(|text| (Severity::Warning, text)));
     notes
 }
 

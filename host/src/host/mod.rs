@@ -2,6 +2,7 @@
 
 mod check;
 mod handle;
+mod listing;
 mod parts;
 mod servers;
 mod started;
@@ -9,6 +10,7 @@ mod tenant;
 
 pub use check::{Finding, Severity};
 pub use handle::{Host, HostBuilder};
+pub use listing::Listed;
 pub(crate) use servers::ServerStatus;
 pub use started::StartedRun;
 pub use tenant::TenantHost;

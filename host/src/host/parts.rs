@@ -14,7 +14,7 @@ use crate::mcp::{ClientResources, ToolProvider, Vault};
 use crate::packs::{Loader, PackDirectory, StoredComponents};
 use crate::run_state::HostKind;
 use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Starter};
-use crate::sandbox::MemoryBudget;
+use crate::share::Shares;
 use crate::shutdown::Shutdown;
 use crate::store::Store;
 use crate::tenants::{ConfiguredTenants, Tenant, Tenants};
@@ -69,15 +69,16 @@ impl Parts {
         let tenants = tenants.unwrap_or_else(|| Arc::new(ConfiguredTenants::new(&config)));
 
         check_providers(&config, &providers)?;
-        let resources = ClientResources::new(config.max_processes, vault, providers);
+        let shares = Arc::new(Shares::new(config.max_memory));
+        let resources =
+            ClientResources::new(config.max_processes, vault, providers, shares.clone());
         let upstreams = Arc::new(Upstreams::new(resources.into(), read_pins(&config).await?));
         if kind != HostKind::CommandLine {
             start_verifying(&tenants.all().await?, &upstreams);
         }
 
-        let memory = MemoryBudget::new(config.max_memory);
         let compiler = compiler.unwrap_or_else(|| "packhost".into());
-        let loader = Arc::new(Loader::new(&config, compiler, memory.share()));
+        let loader = Arc::new(Loader::new(&config, compiler, shares.unnamed()));
         let components = Arc::new(StoredComponents::new(loader.clone(), store.packs.clone()));
         let packs = PackDirectory::new(
             config.clone(),
@@ -86,7 +87,7 @@ impl Parts {
             store.packs.clone(),
         );
 
-        let quotas = Arc::new(Quotas::new(memory));
+        let quotas = Arc::new(Quotas::new(shares));
         let held = Arc::new(HeldRuns::new(kind, config.lease));
         let brokers = BrokerFactory {
             upstreams: upstreams.clone(),
@@ -117,6 +118,7 @@ impl Parts {
             lease: config.lease,
             store: store.clone(),
             components,
+            quotas: quotas.clone(),
             held: held.clone(),
             executor: executor.clone(),
             shutdown: shutdown.clone(),

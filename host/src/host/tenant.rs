@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tracing::Instrument;
 
+use super::listing::{Listed, collect, read_cursor};
 use super::parts::Parts;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
@@ -13,14 +14,15 @@ use crate::calls::{Answer, ToolCall, Writes};
 use crate::config::Grant;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::json::Json;
-use crate::ledger::{AuditEvent, EffectRecord, EffectRow, EffectState};
+use crate::ledger::{AuditEvent, EffectRecord, EffectState};
 use crate::packs::Pack;
 use crate::reconcile::{Reconciliation, reconcile};
 use crate::run_state::{HostKind, RunStatus};
 use crate::runs::{
-    Decision, Interrupt, Labels, Quota, Run, RunDetails, RunEvents, RunSummary, Started, Submission,
+    Decision, DetailsReader, Interrupt, Labels, Quota, Run, RunDetails, RunEvents, RunSummary,
+    Started, Submission,
 };
-use crate::store::{EffectFilter, Minute, RunFilter, RunRow, StoredPack};
+use crate::store::{Cursor, EffectFilter, EffectStatus, Minute, RunFilter, RunRow, StoredPack};
 use crate::tenants::Principal;
 use crate::time::Backoff;
 use crate::tools;
@@ -104,6 +106,7 @@ impl TenantHost {
         RunEvents::new(
             self.parts.store.runs.clone(),
             self.parts.shutdown.clone(),
+            self.quota(),
             self.name(),
             run_id,
         )
@@ -142,15 +145,19 @@ impl TenantHost {
         workflow: &str,
         mut submission: Submission,
     ) -> Result<Started> {
-        if let Some(key) = &submission.key
-            && let Some(started) =
-                self.parts.starter.started_before(&self.principal.tenant, key).await?
-        {
-            return Ok(started);
-        }
-        let (pack, node) = self.find_node(workflow).await?;
+        let key = submission.key.clone();
         submission.labels.workflow_id = Some(workflow.to_owned());
-        self.submit(&pack, &node, submission).await
+        let start = async {
+            let (pack, node) = self.find_node(workflow).await?;
+            self.submit(&pack, &node, submission).await
+        };
+        // Most keys are new, so looking first would cost most runs a trip to the store.
+        match (start.await, key) {
+            (Err(why), Some(key)) if why.kind() != ErrorKind::StoreUnavailable => {
+                self.parts.starter.started_before(&self.principal.tenant, &key).await?.ok_or(why)
+            }
+            (started, _) => started,
+        }
     }
 
     /// Waits for a run to end or be parked, here or on another host.
@@ -164,6 +171,7 @@ impl TenantHost {
                 }
                 Ok(run) if run.status == RunStatus::Running => {}
                 Err(why) if self.will_be_taken_up(&why) => {}
+                Err(why) if why.is_short_of_memory() => return self.resume(&started.run_id).await,
                 ended => return ended,
             }
         }
@@ -171,7 +179,7 @@ impl TenantHost {
         loop {
             if self.run_row(&started.run_id).await?.status() != RunStatus::Running {
                 let run =
-                    Run::from(self.parts.store.runs.history(self.name(), &started.run_id).await?);
+                    Run::from(self.parts.store.runs.standing(self.name(), &started.run_id).await?);
                 if run.status != RunStatus::Running {
                     return Ok(run);
                 }
@@ -182,13 +190,8 @@ impl TenantHost {
 
     /// Whether another process has the run, or a service will resume it once it has the memory.
     fn will_be_taken_up(&self, why: &Error) -> bool {
-        match why.kind() {
-            ErrorKind::Busy => true,
-            ErrorKind::Limited => {
-                why.unfinished_run().is_some() && self.parts.kind == HostKind::Service
-            }
-            _ => false,
-        }
+        why.kind() == ErrorKind::Busy
+            || why.is_short_of_memory() && self.parts.kind == HostKind::Service
     }
 
     async fn submit(&self, pack: &Pack, node: &str, submission: Submission) -> Result<Started> {
@@ -199,10 +202,11 @@ impl TenantHost {
     async fn await_execution(&self, started: Started) -> Result<Run> {
         let execution =
             started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
-        match execution.await?? {
+        match execution.await? {
             // Its wait was over before it was parked.
-            run if run.status == RunStatus::Running => self.resume(&run.run_id).await,
-            run => Ok(run),
+            Ok(run) if run.status == RunStatus::Running => self.resume(&run.run_id).await,
+            Err(why) if why.is_short_of_memory() => self.resume(&started.run_id).await,
+            ended => ended,
         }
     }
 }
@@ -211,7 +215,12 @@ impl TenantHost {
 impl TenantHost {
     /// The latest runs, newest first, up to 100,000.
     pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>> {
-        Ok(self.run_rows(None, None, limit).await?.iter().map(Into::into).collect())
+        let page = |cursor: Option<String>, limit| async move {
+            let Listed { items, next_cursor } =
+                self.run_rows(None, cursor.as_deref(), limit).await?;
+            Ok(Listed { items: items.iter().map(Into::into).collect(), next_cursor })
+        };
+        collect(limit.min(MAX_LISTED), page).await
     }
 
     /// The unfinished runs that this kind of host can resume, oldest first. None is waiting.
@@ -227,10 +236,11 @@ impl TenantHost {
 
     /// One run, with its calls and its log.
     pub async fn run_details(&self, run_id: &str) -> Result<RunDetails> {
-        let row = self.run_row(run_id).await?;
-        let recording = self.parts.store.runs.recording(&row).await?;
-        let effects = self.effects_of_run(&row).await?;
-        RunDetails::new(row, recording, effects)
+        self.details_reader(run_id).await?.whole().await
+    }
+
+    pub(crate) async fn details_reader(&self, run_id: &str) -> Result<DetailsReader> {
+        Ok(DetailsReader::new(self.parts.store.clone(), self.run_row(run_id).await?))
     }
 
     pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {
@@ -240,12 +250,18 @@ impl TenantHost {
     pub(crate) async fn run_rows(
         &self,
         status: Option<RunStatus>,
-        before: Option<(u64, String)>,
+        cursor: Option<&str>,
         limit: usize,
-    ) -> Result<Vec<RunRow>> {
+    ) -> Result<Listed<RunRow>> {
+        let after = read_cursor(self.name(), cursor)?;
         let filter =
-            RunFilter { tenant: self.name().to_owned(), status, before, limit: capped(limit) };
-        self.parts.store.runs.list(filter).await
+            RunFilter { tenant: self.name().to_owned(), status, after, limit: limit as u64 };
+        let page = self.parts.store.runs.list(filter).await?;
+        Ok(Listed::new(page, |run| Cursor {
+            created_at: run.created_at,
+            mark: 0,
+            id: run.id.clone(),
+        }))
     }
 
     /// Whether the run is parked, and it is for this kind of host to go on with it.
@@ -261,10 +277,28 @@ impl TenantHost {
 
 /// What runs wait for, and the ledger.
 impl TenantHost {
-    /// What the tenant's runs wait for, oldest first, up to 100,000 or 16 MiB.
+    /// What the tenant's runs wait for, oldest first, up to 100,000. If they may be large, use
+    /// [`TenantHost::interrupts_page`].
     pub async fn interrupts(&self, limit: usize) -> Result<Vec<Interrupt>> {
-        let waits = self.parts.store.waits.pending(self.name(), capped(limit)).await?;
-        Ok(waits.into_iter().map(Into::into).collect())
+        let page = |cursor: Option<String>, limit| async move {
+            self.interrupts_page(cursor.as_deref(), limit).await
+        };
+        collect(limit.min(MAX_LISTED), page).await
+    }
+
+    /// The first page of [`TenantHost::interrupts`], or the one that a `cursor` names.
+    pub async fn interrupts_page(
+        &self,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Listed<Interrupt>> {
+        let after = read_cursor(self.name(), cursor)?;
+        let page = self.parts.store.waits.pending(self.name(), after, limit as u64).await?;
+        Ok(Listed::new(page, |wait| Cursor {
+            created_at: wait.created_at,
+            mark: wait.raised_mark,
+            id: wait.id.clone(),
+        }))
     }
 
     /// One interrupt, whether or not it has ended.
@@ -294,14 +328,31 @@ impl TenantHost {
         self.parts.decider.decide(self.name(), interrupt_id, decision, actor, key).await
     }
 
-    /// The latest writes, newest first, up to 100,000.
+    /// The latest writes, newest first, up to 100,000. If they may be large, use
+    /// [`TenantHost::effects_page`].
     pub async fn effects(
         &self,
         state: Option<EffectState>,
         limit: usize,
     ) -> Result<Vec<EffectRecord>> {
-        let filter = EffectFilter { tenant: self.name().to_owned(), state, limit: capped(limit) };
-        Ok(self.parts.store.ledger.list(filter).await?.into_iter().map(Into::into).collect())
+        let page = |cursor: Option<String>, limit| async move {
+            self.effects_page(state, cursor.as_deref(), limit).await
+        };
+        collect(limit.min(MAX_LISTED), page).await
+    }
+
+    /// The first page of [`TenantHost::effects`], or the one that a `cursor` names.
+    pub async fn effects_page(
+        &self,
+        state: Option<EffectState>,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Listed<EffectRecord>> {
+        let after = read_cursor(self.name(), cursor)?;
+        let filter =
+            EffectFilter { tenant: self.name().to_owned(), state, after, limit: limit as u64 };
+        let page = self.parts.store.ledger.list(filter).await?;
+        Ok(Listed::new(page, |it| Cursor { created_at: it.created_at, mark: 0, id: it.id.clone() }))
     }
 
     /// One write, with its audit events.
@@ -318,7 +369,7 @@ impl TenantHost {
         Ok(receipt)
     }
 
-    pub(crate) async fn effects_of_run(&self, run: &RunRow) -> Result<Vec<EffectRow>> {
+    pub(crate) async fn effects_of_run(&self, run: &RunRow) -> Result<Vec<EffectStatus>> {
         self.parts.store.ledger.of_run(run).await
     }
 }
@@ -395,8 +446,4 @@ impl TenantHost {
         };
         join_all(self.principal.tenant.grants.values().map(probe)).await
     }
-}
-
-fn capped(limit: usize) -> u64 {
-    limit.min(MAX_LISTED) as u64
 }

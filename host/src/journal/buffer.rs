@@ -31,13 +31,29 @@ impl JournalBuffer {
         self.entries.extend(entries);
     }
 
+    /// The bytes of its entries.
+    pub(crate) fn size(&self) -> usize {
+        self.bytes
+    }
+
+    /// How many of its entries one commit may take: all, or a few MiB of the oldest.
+    pub(crate) fn chunk_length(&self) -> usize {
+        let mut bytes = 0;
+        let fits = |entry: &&Entry| {
+            let fits = bytes < MAX_BYTES;
+            bytes += entry.size();
+            fits
+        };
+        self.entries.iter().take(FULL_ENTRIES).take_while(fits).count()
+    }
+
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
         self.entries.iter()
     }
 
-    /// How many entries it has been given in all.
-    pub(crate) fn position(&self) -> usize {
-        self.durable + self.entries.len()
+    /// How many entries it has been given, up to the end of the first `count` that it has.
+    pub(crate) fn position(&self, count: usize) -> usize {
+        self.durable + count
     }
 
     /// Drops the entries that it had been given at this [`position`](Self::position).
@@ -71,9 +87,9 @@ mod tests {
         let entry = |step| Entry::new(step, 0, &Request::Sleep { ms: 1 });
         let mut buffer = JournalBuffer::new();
         buffer.extend(vec![entry(0)]);
-        let first = buffer.position();
+        let first = buffer.position(1);
         buffer.extend(vec![entry(1)]);
-        let second = buffer.position();
+        let second = buffer.position(2);
         buffer.extend(vec![entry(2)]);
 
         buffer.mark_durable(second);

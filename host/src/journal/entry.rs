@@ -45,6 +45,9 @@ impl Entry {
             .map_err(|_| error!(Store, "the store holds a record that this release cannot read"))
     }
 
+    /// What the host holds for a call beside its texts, in bytes.
+    pub(crate) const OVERHEAD: usize = 1 << 10;
+
     /// The bytes of its request and its answer.
     pub(crate) fn size(&self) -> usize {
         let answer = self.recorded.as_ref().map(|recorded| answer_size(&recorded.answer));

@@ -13,63 +13,86 @@ pub(crate) struct Replayer {
     entries: VecDeque<Entry>,
     /// Nothing may be added: a request that the journal lacks is a divergence.
     is_closed: bool,
+    /// The step and slot from which the journal has not been read yet, if there is more.
+    unread_from: Option<(u64, u64)>,
     next_step: u64,
+    /// Of `entries`.
+    bytes: usize,
 }
 
-/// What the journal knows of one request.
+/// What the journal knows of one request. An entry here is without its answer.
 #[derive(Debug)]
 pub(crate) enum Replayed {
     /// The run had this answer before.
-    Answered(Recorded),
+    Answered(Entry, Recorded),
     /// The run made the request and was stopped. It may be a write that was sent.
-    Begun,
+    Begun(Entry),
     /// The run has not come this far before.
     New,
 }
 
 impl Replayer {
     /// For a run that goes on live where its journal ends.
-    pub(crate) fn resuming(entries: Vec<Entry>) -> Self {
-        Self { entries: entries.into(), ..Self::default() }
+    pub(crate) fn resuming() -> Self {
+        Self { unread_from: Some((0, 0)), ..Self::default() }
     }
 
     /// For a run that may make no request beyond its journal.
-    pub(crate) fn closed(entries: Vec<Entry>) -> Self {
-        Self { is_closed: true, ..Self::resuming(entries) }
+    pub(crate) fn closed() -> Self {
+        Self { is_closed: true, ..Self::resuming() }
     }
 
-    /// Gives each request of the next step its entry, without an answer, and what is known of it.
+    /// Where to read on from, until it has the whole of the next step and a glimpse beyond.
+    pub(crate) fn wanted(&self) -> Option<(u64, u64)> {
+        self.unread_from.filter(|(step, _)| *step <= self.next_step)
+    }
+
+    /// Takes the next page of the journal.
+    pub(crate) fn extend(&mut self, entries: Vec<Entry>, has_more: bool) {
+        self.unread_from = entries.last().filter(|_| has_more).map(|it| (it.step, it.slot + 1));
+        self.bytes += entries.iter().map(Entry::size).sum::<usize>();
+        self.entries.extend(entries);
+    }
+
+    /// The bytes that it holds.
+    pub(crate) fn size(&self) -> usize {
+        self.bytes
+    }
+
+    /// Says what is known of each request of the next step, and which step that is.
     /// Fails as `replay_diverged` if the journal has other requests.
-    pub(crate) fn step(&mut self, requests: &[Request]) -> Result<Vec<(Entry, Replayed)>, Halt> {
+    pub(crate) fn step(&mut self, requests: &[Request]) -> Result<(u64, Vec<Replayed>), Halt> {
         let step = self.next_step;
         self.next_step += 1;
-        let new = |(slot, request)| (Entry::new(step, slot, request), Replayed::New);
-        let mut slots: Vec<_> = (0..).zip(requests).map(new).collect();
+        let mut slots: Vec<_> = requests.iter().map(|_| Replayed::New).collect();
 
         while let Some(mut entry) = self.entries.pop_front_if(|entry| entry.step == step) {
+            self.bytes -= entry.size();
             let slot = entry.slot as usize;
             let before = entry.request()?;
-            if requests.get(slot) != Some(&before) {
+            if requests.get(slot).is_none_or(|now| *now != before && now.abridged() != before) {
                 return Err(diverged(step, requests.get(slot), Some(&before)).into());
             }
-            let replayed = entry.recorded.take().map_or(Replayed::Begun, Replayed::Answered);
-            slots[slot] = (entry, replayed);
+            slots[slot] = match entry.recorded.take() {
+                Some(recorded) => Replayed::Answered(entry, recorded),
+                None => Replayed::Begun(entry),
+            };
         }
 
         // The run got past this step, so it had every answer of it.
         if self.is_closed || self.has_more() {
             let unanswered =
-                slots.iter().position(|(_, replayed)| !matches!(replayed, Replayed::Answered(_)));
+                slots.iter().position(|replayed| !matches!(replayed, Replayed::Answered(..)));
             if let Some(slot) = unanswered {
                 return Err(diverged(step, requests.get(slot), None).into());
             }
         }
-        Ok(slots)
+        Ok((step, slots))
     }
 
     /// Whether the run is still short of where it had come before.
     pub(crate) fn has_more(&self) -> bool {
-        !self.entries.is_empty()
+        !self.entries.is_empty() || self.unread_from.is_some()
     }
 
     /// Whether what the run does now was already shown to its observers by an earlier execution.
@@ -128,19 +151,49 @@ mod tests {
 
     fn step(replayer: &mut Replayer, tools: &[&str]) -> Result<Vec<String>, String> {
         let requests: Vec<_> = tools.iter().map(|tool| call(tool)).collect();
-        let show = |(entry, replayed): (Entry, Replayed)| match replayed {
-            Replayed::Answered(recorded) => recorded.answer.unwrap().parse().unwrap(),
-            Replayed::Begun => format!("begun {}", entry.effect_id.unwrap()),
-            Replayed::New => format!("new {}.{}", entry.step, entry.slot),
+        let (step, slots) = replayer.step(&requests).map_err(|halt| halt.to_string())?;
+        let show = |(slot, replayed)| match replayed {
+            Replayed::Answered(_, recorded) => recorded.answer.unwrap().parse().unwrap(),
+            Replayed::Begun(entry) => format!("begun {}", entry.effect_id.unwrap()),
+            Replayed::New => format!("new {step}.{slot}"),
         };
-        let slots = replayer.step(&requests).map_err(|halt| halt.to_string())?;
-        Ok(slots.into_iter().map(show).collect())
+        Ok(slots.into_iter().enumerate().map(show).collect())
+    }
+
+    fn with(mut replayer: Replayer, entries: Vec<Entry>) -> Replayer {
+        replayer.extend(entries, false);
+        replayer
+    }
+
+    #[test]
+    fn it_wants_no_more_than_the_next_step_and_a_glimpse_beyond() {
+        let mut replayer = Replayer::resuming();
+        replayer.extend(vec![answered(0, 0, "a")], true);
+        assert_eq!(replayer.wanted(), Some((0, 1)));
+        replayer.extend(vec![answered(0, 1, "b"), answered(1, 0, "c")], true);
+        assert_eq!(replayer.wanted(), None);
+        assert_eq!(step(&mut replayer, &["a", "b"]).unwrap(), ["a", "b"]);
+        assert_eq!(replayer.wanted(), Some((1, 1)));
+    }
+
+    #[test]
+    fn an_abridged_request_stands_for_that_request_alone() {
+        let [long, other] = ["a", "b"].map(|end| "x".repeat(10_000) + end);
+        let journal = || {
+            let entry = Entry::new(0, 0, &call(&long).abridged());
+            assert!(entry.size() < 2000);
+            with(Replayer::resuming(), vec![Entry { effect_id: Some("id".into()), ..entry }])
+        };
+        assert_eq!(step(&mut journal(), &[&long]).unwrap(), ["begun id"]);
+        assert!(step(&mut journal(), &[&other]).is_err());
     }
 
     #[test]
     fn recorded_answers_come_back_and_then_the_run_is_live() {
-        let mut replayer =
-            Replayer::resuming(vec![answered(0, 0, "a"), answered(1, 0, "b"), begun(1, 2, "d")]);
+        let mut replayer = with(
+            Replayer::resuming(),
+            vec![answered(0, 0, "a"), answered(1, 0, "b"), begun(1, 2, "d")],
+        );
         assert_eq!(step(&mut replayer, &["a"]).unwrap(), ["a"]);
         assert!(replayer.is_repeating() && replayer.check_ended().is_err());
         assert_eq!(
@@ -155,7 +208,7 @@ mod tests {
     fn another_request_diverges_and_both_are_named() {
         for entry in [answered(0, 0, "a"), begun(0, 0, "a")] {
             assert_eq!(
-                step(&mut Replayer::resuming(vec![entry]), &["b"]).unwrap_err(),
+                step(&mut with(Replayer::resuming(), vec![entry]), &["b"]).unwrap_err(),
                 "replay_diverged: at step 0 the pack asked for `server b` with {}, where the journal has `server a` with {}"
             );
         }
@@ -164,7 +217,10 @@ mod tests {
     #[test]
     fn a_batch_of_another_size_diverges() {
         let journal = || {
-            Replayer::resuming(vec![answered(0, 0, "a"), answered(0, 1, "b"), answered(1, 0, "c")])
+            with(
+                Replayer::resuming(),
+                vec![answered(0, 0, "a"), answered(0, 1, "b"), answered(1, 0, "c")],
+            )
         };
         assert!(step(&mut journal(), &["a"]).unwrap_err().contains("asked for fewer calls"));
         assert!(
@@ -176,7 +232,7 @@ mod tests {
     fn a_closed_journal_lets_nothing_be_sent() {
         for entries in [Vec::new(), vec![begun(0, 0, "a")]] {
             assert!(
-                step(&mut Replayer::closed(entries), &["a"])
+                step(&mut with(Replayer::closed(), entries), &["a"])
                     .unwrap_err()
                     .contains("has no answer to it")
             );

@@ -98,10 +98,29 @@ impl Json {
         }
     }
 
+    /// The text, with no copy.
+    pub(crate) fn into_bytes(self) -> bytes::Bytes {
+        struct Text(Json);
+
+        impl AsRef<[u8]> for Text {
+            fn as_ref(&self) -> &[u8] {
+                self.0.as_str().as_bytes()
+            }
+        }
+
+        bytes::Bytes::from_owner(Text(self))
+    }
+
     /// The part of the buffer that `part` borrows.
     fn slice(&self, part: &str) -> Self {
         let start = part.as_ptr().addr() - self.buffer.as_ptr().addr();
         Self { buffer: self.buffer.clone(), range: start..start + part.len() }
+    }
+
+    /// The text, with other text in the place of a value that was picked from it.
+    pub(crate) fn replacing(&self, part: &Self, text: &str) -> String {
+        let before = &self.buffer[self.range.start..part.range.start];
+        [before, text, &self.buffer[part.range.end..self.range.end]].concat()
     }
 
     /// Checks that the text is a JSON object and finds the named members, in one pass. If it is

@@ -18,10 +18,13 @@ use super::transport::Transport;
 use super::wire::{Continuation, Operation, RequestWriter};
 use crate::config::{Revision, Server};
 use crate::json::Json;
+use crate::share::Share;
 use crate::sync::lock;
 
 pub(crate) struct Client {
     pub server: Arc<Server>,
+    /// Its tenant's.
+    pub share: Arc<Share>,
     pub(super) requests: RequestWriter,
     transport: Transport,
     in_flight: Arc<Semaphore>,
@@ -40,6 +43,7 @@ pub(crate) enum RoundResult {
 impl Client {
     pub(crate) fn new(server: Arc<Server>, tenant: &str, resources: Arc<ClientResources>) -> Self {
         Self {
+            share: resources.shares.of(tenant),
             requests: RequestWriter::new(&server),
             transport: Transport::new(server.clone(), tenant, resources),
             in_flight: Arc::new(Semaphore::new(server.max_in_flight)),

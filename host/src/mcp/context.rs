@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::question::{Question, QuestionAnswer};
+use crate::share::Room;
 use crate::time::{Deadline, Paused};
 
 #[derive(Clone)]
@@ -18,6 +19,22 @@ impl CallContext {
     /// For a request that nobody watches.
     pub(crate) fn within(time: Duration) -> Self {
         Self { deadline: Deadline::after(time), listener: None }
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        self.listener.as_ref().is_some_and(|listener| listener.is_write())
+    }
+
+    /// Stops its own clock and its caller's.
+    pub(super) fn pause(&self) -> (Paused, Option<Paused>) {
+        (self.deadline.pause(), self.listener.as_ref().map(|listener| listener.pause()))
+    }
+
+    /// Keeps a write in flight for `extra`, and then for what is left of its own time.
+    pub(super) async fn prolong(&self, extra: Duration) {
+        if let Some(listener) = &self.listener {
+            listener.prolong(extra + self.deadline.left()).await;
+        }
     }
 }
 
@@ -35,8 +52,11 @@ pub(crate) trait Listener: Send + Sync {
     /// Whether the call goes through the ledger.
     fn is_write(&self) -> bool;
 
-    /// Stops the caller's own clock while a person is asked.
+    /// Stops the caller's own clock while a person is asked, or a reply waits for room.
     fn pause(&self) -> Paused;
+
+    /// Holds the room of the call's reply, in place of any earlier.
+    fn keep_room(&self, room: Option<Room>);
 
     /// Makes it durable that the call may still be executed for this long from now. False if
     /// that cannot be done, and the server must then not be told to go on.

@@ -60,7 +60,7 @@ fn fuzz_stdio_framing() {
         let mut lines = Lines::new(input, LIMIT);
         let mut found = 0;
         let mut expected = input.split(|byte| *byte == b'\n').filter(|line| line.len() <= LIMIT);
-        while let Some(line) = lines.next().now_or_never().expect("a slice never blocks") {
+        while let Some(line) = lines.next(None).now_or_never().expect("a slice never blocks") {
             if let Line::Whole(line) = line {
                 assert_eq!(Some(&line[..]), expected.next());
                 found += messages_in(line, 16).len();

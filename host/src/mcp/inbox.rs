@@ -188,6 +188,12 @@ impl Inbox {
         lock(&self.state).waiting.contains_key(&id)
     }
 
+    /// The one that waits with this id, or with no id all of them.
+    pub(super) fn calls(&self, id: Option<u64>) -> Vec<CallContext> {
+        let ids = id.map_or(0..=u64::MAX, |id| id..=id);
+        lock(&self.state).waiting.range(ids).map(|(_, it)| it.context.clone()).collect()
+    }
+
     fn context(&self, id: Option<u64>) -> Option<CallContext> {
         lock(&self.state).waiting.get(&id?).map(|waiting| waiting.context.clone())
     }

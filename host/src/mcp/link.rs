@@ -33,6 +33,10 @@ impl Link {
         request: &RpcRequest,
         context: &CallContext,
     ) -> Result<Json, McpError> {
+        // A call that kept the room of its last reply could wait for itself.
+        if let Some(listener) = &context.listener {
+            listener.keep_room(None);
+        }
         let mut outcome = match self {
             Self::Http(session) => http::exchange(session, request, context).await,
             Self::Sse(stream) => http::exchange(&stream.session, request, context).await,

@@ -15,6 +15,7 @@ mod header_plans;
 mod health;
 mod http;
 mod inbox;
+mod intake;
 mod link;
 mod listing;
 mod message;

@@ -9,12 +9,14 @@ use tokio_util::task::TaskTracker;
 use super::provider::ToolProvider;
 use super::secrets::Vault;
 use super::stdio::pool::Pool;
+use crate::share::Shares;
 
 pub(crate) struct ClientResources {
     pub(super) vault: Option<Arc<dyn Vault>>,
     /// By server id.
     pub(super) providers: HashMap<String, Arc<dyn ToolProvider>>,
     pub(super) processes: Pool,
+    pub(super) shares: Arc<Shares>,
     /// The tasks that keep sessions and child processes.
     pub(super) keepers: TaskTracker,
     pub(super) stop: CancellationToken,
@@ -25,8 +27,10 @@ impl ClientResources {
         max_processes: usize,
         vault: Option<Arc<dyn Vault>>,
         providers: HashMap<String, Arc<dyn ToolProvider>>,
+        shares: Arc<Shares>,
     ) -> Self {
         Self {
+            shares,
             vault,
             providers,
             processes: Pool::new(max_processes),

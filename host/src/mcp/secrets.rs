@@ -33,7 +33,7 @@ pub trait Vault: Send + Sync + 'static {
 
 /// The secrets of one tenant for one server.
 pub(super) struct Secrets {
-    tenant: String,
+    pub tenant: String,
     folder: PathBuf,
     /// Short of the call's own, so that a slow lookup is not blamed on the server.
     pub patience: Duration,

@@ -128,6 +128,9 @@ impl PackDirectory {
     }
 
     async fn load_upload(&self, tenant: &Tenant, stored: &StoredPack) -> Result<Pack> {
-        Ok(self.components.load(&stored.digest, tenant.limits, PackSource::Tenant).await?)
+        Ok(self
+            .components
+            .load(&tenant.name, &stored.digest, tenant.limits, PackSource::Tenant)
+            .await?)
     }
 }

@@ -12,7 +12,8 @@ use super::pack::{Loaded, Pack};
 use crate::calls::{Answer, CallError, Halt, Level, Request};
 use crate::config::{Config, Limits};
 use crate::error::{Result, error};
-use crate::sandbox::{Compiler, Sandbox, Services, Setup, Share};
+use crate::sandbox::{Compiler, Sandbox, Services, Setup};
+use crate::share::Share;
 use crate::tenants::PackSource;
 use crate::time::Deadline;
 
@@ -91,12 +92,14 @@ impl Loader {
         let sandbox = self.sandbox.get_or_try_init(start).await?.clone();
         let child = (source == PackSource::Tenant).then_some(&self.compiler);
         let program = sandbox.load(bytes.clone(), digest.clone(), child).await?;
-        let described =
-            program.describe(self.isolated(limits)).await.map_err(|halt| match halt {
-                Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
-                Halt::HostError(why) => why,
-                Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
-            })?;
+        let setup = self.isolated(limits);
+        let own = program.clone();
+        let described = self.own_share.cpu.run(async move { own.describe(setup).await });
+        let described = described.await.map_err(|halt| match halt {
+            Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
+            Halt::HostError(why) => why,
+            Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
+        })?;
         let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;
         let manifest = manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))?;
         Ok(Arc::new(Loaded { manifest, digest, imports: program.imports.clone(), bytes, program }))
@@ -110,7 +113,8 @@ impl Loader {
             settings: "{}".into(),
             seed: [0; 32],
             wall_time: Deadline::after(limits.wall_time),
-            share: self.own_share.clone(),
+            cpu: self.own_share.cpu.clone(),
+            account: self.own_share.memory.account(),
             limits,
         }
     }

@@ -69,14 +69,16 @@ impl StoredComponents {
         Self { loader, store, kept: Mutex::default() }
     }
 
+    /// `tenant` is the one who needs it.
     pub(crate) async fn load(
         &self,
+        tenant: &str,
         digest: &str,
         limits: Limits,
         source: PackSource,
     ) -> Result<Pack, LoadError> {
         let compile = || async {
-            let bytes: Arc<[u8]> = self.store.component(digest).await?.into();
+            let bytes: Arc<[u8]> = self.store.component(tenant, digest).await?.into();
             if digest_of(bytes.clone()).await? != digest {
                 return Err(LoadError::Damaged);
             }

@@ -175,8 +175,11 @@ impl Lifecycle {
             RunState::Parked { wake_at, waiting_for: None } if wake_at <= now => false,
             RunState::Running { .. } | RunState::Parked { .. } => return Err(Refused::Waiting),
         };
-        // A run that gets further each time is not what kills its hosts.
-        let earlier_crashes = if journaled > self.journaled { 0 } else { self.crashes };
+        // A run that gets further each time is never given up, but one that crashes again stays a suspect.
+        let earlier_crashes = match journaled > self.journaled {
+            true => self.crashes.min(has_crashed.into()),
+            false => self.crashes,
+        };
         Ok(Self {
             state: RunState::Running { lease_until: Some(now + millis(period)), waiting_for: None },
             epoch: self.epoch + 1,

@@ -100,9 +100,12 @@ fn only_crashes_in_a_row_with_no_progress_are_counted() {
     let once = started().after(take("a", 0), 100).unwrap();
     let twice = once.after(take("b", 0), 200).unwrap();
     assert_eq!(twice.crashes, 2);
-    assert_eq!(twice.after(take("c", 1), 300).unwrap().crashes, 1);
+    let further = twice.after(take("c", 1), 300).unwrap();
+    assert_eq!(further.crashes, 2);
+    assert_eq!(further.after(take("d", 2), 400).unwrap().crashes, 2);
     let released = twice.after(Change::Release { epoch: 3 }, 210).unwrap();
     assert_eq!(released.after(take("c", 0), 210).unwrap().crashes, 2);
+    assert_eq!(released.after(take("c", 1), 210).unwrap().crashes, 0);
 }
 
 #[test]

@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use tokio_util::task::AbortOnDropHandle;
+
 use super::quota::Quotas;
 use super::resumer::Resumer;
+use super::suspects::Suspects;
 use crate::error::{ErrorKind, Result};
-use crate::store::{DueRun, Takeover};
+use crate::store::{DueRun, RunRow, Takeover};
 use crate::sync::lock;
 use crate::tenants::{Principal, Tenant, Tenants};
 
@@ -17,6 +20,8 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a component that did not load is left alone. It doubles with each failure in a row.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A suspect that has not killed its host in this time lets the next one go on beside it.
+const PROBATION: Duration = Duration::from_secs(60);
 
 pub(crate) struct Adopter {
     resumer: Arc<Resumer>,
@@ -26,6 +31,9 @@ pub(crate) struct Adopter {
     missing_tenants: HashSet<String>,
     /// By [`DueRun::component`].
     pauses: Arc<Mutex<HashMap<String, Pause>>>,
+    suspects: Arc<Suspects>,
+    /// The runs that are on their way to a lease.
+    adopting: Arc<Mutex<HashSet<String>>>,
 }
 
 struct Pause {
@@ -45,7 +53,15 @@ impl Adopter {
         quotas: Arc<Quotas>,
         tenants: Arc<dyn Tenants>,
     ) -> Self {
-        Self { resumer, quotas, tenants, missing_tenants: HashSet::new(), pauses: Arc::default() }
+        Self {
+            resumer,
+            quotas,
+            tenants,
+            missing_tenants: HashSet::new(),
+            pauses: Arc::default(),
+            suspects: Suspects::new().into(),
+            adopting: Arc::default(),
+        }
     }
 
     pub(crate) async fn run_forever(mut self) {
@@ -62,11 +78,11 @@ impl Adopter {
         let paused = self.paused_components();
         for run in self.resumer.store.runs.due(self.resumer.kind, ADOPTED_AT_ONCE, paused).await? {
             // This host's own run may look lost after an outage of the store.
-            if self.resumer.held.contains(&run.id) {
+            if self.resumer.held.contains(&run.id) || lock(&self.adopting).contains(&run.id) {
                 continue;
             }
             match self.tenants.tenant(&run.tenant).await? {
-                Some(tenant) => self.adopt(tenant, run).await?,
+                Some(tenant) => self.adopt(tenant, run)?,
                 None if self.missing_tenants.insert(run.tenant.clone()) => tracing::warn!(
                     tenant = run.tenant,
                     "it has unfinished runs but is no longer a tenant; add it again to finish or cancel them"
@@ -77,22 +93,27 @@ impl Adopter {
         Ok(())
     }
 
-    /// Leaves the run for later if its tenant's queue is full.
-    async fn adopt(&self, tenant: Arc<Tenant>, run: DueRun) -> Result<()> {
+    /// Leaves the run for later if its tenant's queue is full. It waits for nothing, so that one
+    /// tenant's runs do not hold up another's.
+    fn adopt(&self, tenant: Arc<Tenant>, run: DueRun) -> Result<()> {
         let Ok(place) = self.quotas.of(&tenant).queue_run() else { return Ok(()) };
-        let request = self.resumer.lease_request(&run.tenant, &run.id);
-        let row = match self.resumer.store.runs.take_lease(request).await {
-            Ok(Takeover::Taken(row)) => *row,
-            Ok(Takeover::Held { .. } | Takeover::NothingToDo) => return Ok(()),
-            Err(why) => {
-                tracing::warn!("a run was not resumed: {why}");
-                return Ok(());
-            }
-        };
+        lock(&self.adopting).insert(run.id.clone());
         let resumer = self.resumer.clone();
         let pauses = self.pauses.clone();
+        let suspects = self.suspects.clone();
+        let adopting = self.adopting.clone();
         let resume = async move {
             let _place = place;
+            let Ok(turn) = resumer.shutdown.interrupt(suspects.turn(&run)).await else { return };
+            let row = take_lease(&resumer, &run).await;
+            lock(&adopting).remove(&run.id);
+            let Some(row) = row else { return };
+            let _probation = turn.map(|turn| {
+                AbortOnDropHandle::new(tokio::spawn(async move {
+                    tokio::time::sleep(PROBATION).await;
+                    drop(turn);
+                }))
+            });
             let outcome = resumer.continue_run(Principal::in_process(tenant), row).await;
             if outcome.is_err_and(|why| why.kind() == ErrorKind::Internal) {
                 lengthen_pause(&mut lock(&pauses), run.component());
@@ -106,6 +127,17 @@ impl Adopter {
         pauses.retain(|_, pause| pause.since.elapsed() < 2 * LONGEST_PAUSE);
         let paused = pauses.iter().filter(|(_, pause)| !pause.is_over());
         paused.map(|(component, _)| component.clone()).collect()
+    }
+}
+
+async fn take_lease(resumer: &Resumer, run: &DueRun) -> Option<RunRow> {
+    match resumer.store.runs.take_lease(resumer.lease_request(&run.tenant, &run.id)).await {
+        Ok(Takeover::Taken(row)) => Some(*row),
+        Ok(Takeover::Held { .. } | Takeover::NothingToDo) => None,
+        Err(why) => {
+            tracing::warn!("a run was not resumed: {why}");
+            None
+        }
     }
 }
 

@@ -1,68 +1,81 @@
 //! Derives a run's OpenWOP events from its record and its journal. Those only grow, so events cost
 //! a run no commit and every host numbers them alike.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use super::interrupt::Interrupt;
 use super::labels::{Labels, opaque};
+use super::progress::Progress;
 use crate::config::Revision;
-use crate::journal::{Negotiation, Summary};
+use crate::journal::Negotiation;
 use crate::json::Json;
-use crate::store::{History, RunRow};
+use crate::store::{CallSummary, ClosedWait, History, RunRow};
 use crate::time::timestamp;
 use crate::waits::{InterruptKind, InterruptState, WaitRow};
 
-/// An event before it is numbered.
+/// An event, before it is given its run's names.
 pub(super) struct Draft {
+    pub sequence: u64,
     pub kind: &'static str,
     pub at: u64,
     pub payload: Json,
 }
 
-/// Every event of the run so far, in order.
-pub(super) fn drafts_of(history: &History) -> Vec<Draft> {
-    let mut drafts = Drafts::new(history);
-    drafts.add_start();
-    for (index, (clock, call)) in history.calls.iter().enumerate() {
-        drafts.add_waits_until_next_call();
-        drafts.add_call(index, *clock, call);
+/// The events of a part of a run's history, from its `progress` on, which is moved past them.
+pub(super) fn drafts_of(history: &History, progress: &mut Progress) -> Vec<Draft> {
+    let mut drafts = Drafts { row: &history.row, progress, list: Vec::new() };
+    if drafts.progress.sequence == 0 {
+        drafts.add_start();
     }
-    drafts.add_waits_until_next_call();
-    drafts.add_end(history.output.clone());
+    let mut calls = history.calls.iter();
+    let mut raised = history.raised.iter().peekable();
+    let mut closed = history.closed.iter().peekable();
+    while let mark = drafts.progress.mark
+        && mark < history.end_mark
+    {
+        if let Some(wait) = raised.next_if(|wait| wait.raised_mark == mark) {
+            drafts.add_raising(wait);
+        } else if let Some(wait) = closed.next_if(|wait| wait.mark == mark) {
+            drafts.add_closing(wait);
+        } else if let Some(call) = calls.next() {
+            drafts.add_call(call);
+        } else {
+            break;
+        }
+        drafts.progress.mark += 1;
+    }
+    drafts.list
+}
+
+/// The last events of a run that has finished. `progress` is past all its others.
+pub(super) fn drafts_of_end(
+    row: &RunRow,
+    output: Option<Json>,
+    mut progress: Progress,
+) -> Vec<Draft> {
+    let mut drafts = Drafts { row, progress: &mut progress, list: Vec::new() };
+    drafts.add_end(output);
     drafts.list
 }
 
 struct Drafts<'a> {
     row: &'a RunRow,
+    progress: &'a mut Progress,
     list: Vec<Draft>,
-    negotiations: HashSet<&'a Negotiation>,
-    /// The raisings and closings of waits, whose marks say where they lie among the calls.
-    waits_by_mark: BTreeMap<u64, &'a WaitRow>,
-    next_mark: u64,
-    pending_waits: usize,
 }
 
-impl<'a> Drafts<'a> {
-    fn new(history: &'a History) -> Self {
-        let mut waits_by_mark = BTreeMap::new();
-        for wait in &history.waits {
-            waits_by_mark.insert(wait.raised_mark, wait);
-            waits_by_mark.extend(wait.closed_mark.map(|mark| (mark, wait)));
-        }
-        Self {
-            row: &history.row,
-            list: Vec::new(),
-            negotiations: HashSet::new(),
-            waits_by_mark,
-            next_mark: 0,
-            pending_waits: 0,
-        }
-    }
-
+impl Drafts<'_> {
     fn add(&mut self, kind: &'static str, at: u64, payload: impl Into<Json>) {
-        self.list.push(Draft { kind, at, payload: payload.into() });
+        self.list.push(Draft {
+            sequence: self.progress.sequence,
+            kind,
+            at,
+            payload: payload.into(),
+        });
+        self.progress.sequence += 1;
+        self.progress.last_event_at = at;
     }
 
     fn add_start(&mut self) {
@@ -78,11 +91,14 @@ impl<'a> Drafts<'a> {
         self.add("node.started", row.created_at, node);
     }
 
-    fn add_call(&mut self, index: usize, clock: u64, call: &'a Summary) {
-        let latest = self.list.last().map_or(0, |last| last.at);
-        let began = clock.saturating_sub(call.took_ms).max(latest);
+    fn add_call(&mut self, CallSummary { place, summary: call }: &CallSummary) {
+        let clock = place.clock;
+        let index = self.progress.calls;
+        self.progress.calls += 1;
+        self.progress.last_call = *place;
+        let began = clock.saturating_sub(call.took_ms).max(self.progress.last_event_at);
         if let Some(negotiation) = &call.negotiation
-            && self.negotiations.insert(negotiation)
+            && self.progress.negotiations.insert(negotiation.clone())
         {
             self.add("negotiation.decided", began, decision(negotiation, began));
         }
@@ -95,34 +111,25 @@ impl<'a> Drafts<'a> {
         }
     }
 
-    fn add_waits_until_next_call(&mut self) {
-        while let Some(wait) = self.waits_by_mark.remove(&self.next_mark) {
-            let kind = match wait.kind {
-                InterruptKind::Approval => "approval",
-                InterruptKind::Input => "clarification",
-                InterruptKind::External => "external-event",
-            };
+    fn add_raising(&mut self, wait: &WaitRow) {
+        self.add("interrupt.requested", wait.created_at, requested(wait, name_of(wait.kind)));
+        self.progress.pending_waits += 1;
+        if self.progress.pending_waits == 1 {
             let about = json!({ "nodeId": self.row.node, "interruptId": wait.id });
-            if wait.raised_mark == self.next_mark {
-                self.add("interrupt.requested", wait.created_at, requested(wait, kind));
-                self.pending_waits += 1;
-                if self.pending_waits == 1 {
-                    self.add("node.suspended", wait.created_at, about);
-                }
-            } else {
-                let at = wait.closed_at.unwrap_or_default();
-                let mut resolved = about.clone();
-                resolved["kind"] = kind.into();
-                resolved["reason"] = wait.state.as_str().into();
-                self.add("interrupt.resolved", at, resolved);
-                self.pending_waits -= 1;
-                if self.pending_waits == 0 && wait.state != InterruptState::Cancelled {
-                    self.add("node.resumed", at, about);
-                }
-            }
-            self.next_mark += 1;
+            self.add("node.suspended", wait.created_at, about);
         }
-        self.next_mark += 1;
+    }
+
+    fn add_closing(&mut self, wait: &ClosedWait) {
+        let about = json!({ "nodeId": self.row.node, "interruptId": wait.id });
+        let mut resolved = about.clone();
+        resolved["kind"] = name_of(wait.kind).into();
+        resolved["reason"] = wait.state.as_str().into();
+        self.add("interrupt.resolved", wait.at, resolved);
+        self.progress.pending_waits = self.progress.pending_waits.saturating_sub(1);
+        if self.progress.pending_waits == 0 && wait.state != InterruptState::Cancelled {
+            self.add("node.resumed", wait.at, about);
+        }
     }
 
     fn add_end(&mut self, output: Option<Json>) {
@@ -146,6 +153,15 @@ impl<'a> Drafts<'a> {
         } else {
             self.add("run.cancelled", end, object([duration]));
         }
+    }
+}
+
+/// OpenWOP's.
+fn name_of(kind: InterruptKind) -> &'static str {
+    match kind {
+        InterruptKind::Approval => "approval",
+        InterruptKind::Input => "clarification",
+        InterruptKind::External => "external-event",
     }
 }
 

@@ -1,17 +1,20 @@
 //! Following a run's events, whichever host executes it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::drafts::{Draft, drafts_of};
+use super::drafts::{Draft, drafts_of, drafts_of_end};
 use super::labels::opaque;
+use super::progress::Progress;
+use super::quota::Quota;
 use crate::error::Result;
 use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::shutdown::Shutdown;
-use crate::store::RunStore;
+use crate::store::{RunRow, RunStore};
 use crate::time::{Backoff, timestamp};
 
 /// One event of a run, in OpenWOP's form. It holds no arguments or results of calls.
@@ -40,87 +43,9 @@ pub struct RunEvent {
     pub node_id: Option<String>,
 }
 
-#[derive(Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Polled {
-    run_id: String,
-    events: Vec<RunEvent>,
-    last_sequence: u64,
-    status: RunStatus,
-    is_terminal: bool,
-}
-
-/// A run's events in order, from [`TenantHost::events`](crate::TenantHost::events).
-pub struct RunEvents {
-    runs: RunStore,
-    shutdown: Shutdown,
-    tenant: String,
-    run_id: String,
-    /// The sequence of the last event that was read.
-    after: Option<u64>,
-    unread: VecDeque<RunEvent>,
-}
-
-impl RunEvents {
-    pub(crate) fn new(runs: RunStore, shutdown: Shutdown, tenant: &str, run_id: &str) -> Self {
+impl RunEvent {
+    fn new(row: &RunRow, Draft { sequence, kind, at, payload }: Draft) -> Self {
         Self {
-            runs,
-            shutdown,
-            tenant: tenant.to_owned(),
-            run_id: run_id.to_owned(),
-            after: None,
-            unread: VecDeque::new(),
-        }
-    }
-
-    /// Skips the events up to and including this `sequence`.
-    #[must_use]
-    pub fn after(self, sequence: u64) -> Self {
-        Self { after: Some(sequence), unread: VecDeque::new(), ..self }
-    }
-
-    /// Waits for the next event, also while the run waits for a person. `None` after the last
-    /// event of a run that has ended. Dropping the future loses no event.
-    pub async fn next(&mut self) -> Result<Option<RunEvent>> {
-        let shutdown = self.shutdown.clone();
-        shutdown.interrupt(self.next_until(std::future::pending())).await?
-    }
-
-    /// Like [`RunEvents::next`], but gives `None` if there is no event when `until` completes.
-    pub(crate) async fn next_until(
-        &mut self,
-        until: impl Future<Output = ()>,
-    ) -> Result<Option<RunEvent>> {
-        if self.unread.is_empty() {
-            let polled = self.poll(until).await?;
-            self.after = self.after.max(Some(polled.last_sequence));
-            self.unread = polled.events.into();
-        }
-        Ok(self.unread.pop_front())
-    }
-
-    /// The events that are new. Waits for one until `until` completes, unless the run has ended.
-    pub(crate) async fn poll(&self, until: impl Future<Output = ()>) -> Result<Polled> {
-        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
-        let mut until = std::pin::pin!(until);
-        loop {
-            let polled = self.read().await?;
-            if polled.is_terminal || !polled.events.is_empty() {
-                return Ok(polled);
-            }
-            tokio::select! {
-                () = &mut until => return Ok(polled),
-                () = backoff.wait() => {}
-            }
-        }
-    }
-
-    async fn read(&self) -> Result<Polled> {
-        let history = self.runs.history(&self.tenant, &self.run_id).await?;
-        let row = &history.row;
-        let drafts = drafts_of(&history);
-        let last_sequence = drafts.len() as u64 - 1;
-        let event = |(sequence, Draft { kind, at, payload })| RunEvent {
             event_id: format!("{}-{sequence}", opaque(&row.id)),
             run_id: row.id.clone(),
             kind,
@@ -129,14 +54,131 @@ impl RunEvents {
             sequence,
             schema_version: 1,
             node_id: (!kind.starts_with("run.")).then(|| row.node.clone()),
-        };
-        let new = (0..).zip(drafts).filter(|(sequence, _)| Some(*sequence) > self.after);
+        }
+    }
+}
+
+/// The answer to a poll, of which one read gives a part.
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Polled {
+    pub run_id: String,
+    pub events: Vec<RunEvent>,
+    pub last_sequence: u64,
+    pub status: RunStatus,
+    pub is_terminal: bool,
+    /// The store has more, which the next read gives.
+    #[serde(skip)]
+    pub has_more: bool,
+}
+
+/// A run's events in order, from [`TenantHost::events`](crate::TenantHost::events).
+pub struct RunEvents {
+    runs: RunStore,
+    shutdown: Shutdown,
+    quota: Arc<Quota>,
+    tenant: String,
+    run_id: String,
+    /// The sequence of the first event that has not been read.
+    wanted: u64,
+    /// `None` before the first read.
+    progress: Option<Progress>,
+    unread: VecDeque<RunEvent>,
+}
+
+impl RunEvents {
+    pub(crate) fn new(
+        runs: RunStore,
+        shutdown: Shutdown,
+        quota: Arc<Quota>,
+        tenant: &str,
+        run_id: &str,
+    ) -> Self {
+        Self {
+            runs,
+            shutdown,
+            quota,
+            tenant: tenant.to_owned(),
+            run_id: run_id.to_owned(),
+            wanted: 0,
+            progress: None,
+            unread: VecDeque::new(),
+        }
+    }
+
+    /// Skips the events up to and including this `sequence`.
+    #[must_use]
+    pub fn after(self, sequence: u64) -> Self {
+        Self { wanted: sequence.saturating_add(1), progress: None, unread: VecDeque::new(), ..self }
+    }
+
+    /// Waits for the next event, also while the run waits for a person. `None` after the last
+    /// event of a run that has ended. Dropping the future loses no event.
+    pub async fn next(&mut self) -> Result<Option<RunEvent>> {
+        if self.unread.is_empty() {
+            let shutdown = self.shutdown.clone();
+            let polled = shutdown.interrupt(self.poll(std::future::pending())).await??;
+            self.unread = polled.events.into();
+        }
+        Ok(self.unread.pop_front())
+    }
+
+    /// The next events. Waits for one until `until` completes, unless the run has ended.
+    pub(crate) async fn poll(&mut self, until: impl Future<Output = ()>) -> Result<Polled> {
+        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
+        let mut until = std::pin::pin!(until);
+        loop {
+            let polled = self.read().await?;
+            if polled.is_terminal || !polled.events.is_empty() {
+                return Ok(polled);
+            }
+            if !polled.has_more {
+                tokio::select! {
+                    () = &mut until => return Ok(polled),
+                    () = backoff.wait() => {}
+                }
+            }
+        }
+    }
+
+    /// Reads one page of the run's history. Nothing changes here until its last await is over.
+    pub(crate) async fn read(&mut self) -> Result<Polled> {
+        let _turn = self.quota.share.memory.turn_to_read().await;
+        let mut progress = self.progress().await?;
+        let history = self
+            .runs
+            .history(&self.tenant, &self.run_id, progress.mark, progress.last_call)
+            .await?;
+        let row = &history.row;
+        let mut drafts = drafts_of(&history, &mut progress);
+        let has_more = progress.mark == history.end_mark;
+        let is_terminal = !has_more && row.lifecycle.finished_at().is_some();
+        if is_terminal {
+            drafts.extend(drafts_of_end(row, self.runs.output(row).await?, progress.clone()));
+        }
+        let last_sequence = drafts.last().map_or(progress.sequence - 1, |last| last.sequence);
+        drafts.retain(|draft| draft.sequence >= self.wanted);
+
+        self.wanted = self.wanted.max(last_sequence + 1);
+        self.quota.bookmarks.keep(&row.id, row.created_at, progress.clone());
+        self.progress = Some(progress);
         Ok(Polled {
             run_id: row.id.clone(),
-            events: new.map(event).collect(),
+            events: drafts.into_iter().map(|draft| RunEvent::new(row, draft)).collect(),
             last_sequence,
             status: row.status(),
-            is_terminal: row.lifecycle.finished_at().is_some(),
+            is_terminal,
+            has_more,
         })
+    }
+
+    async fn progress(&self) -> Result<Progress> {
+        if let Some(progress) = &self.progress {
+            return Ok(progress.clone());
+        } else if self.wanted == 0 {
+            return Ok(Progress::default());
+        }
+        let row = self.runs.find(&self.tenant, &self.run_id).await?;
+        Ok(self.quota.bookmarks.find(&row.id, row.created_at, self.wanted))
     }
 }

@@ -2,25 +2,28 @@
 
 use std::sync::Arc;
 
+use tokio::sync::OwnedSemaphorePermit;
+
 use super::config::RunConfig;
 use super::labels::new_run_id;
 use super::quota::Quotas;
 use super::record::Run;
-use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Observers};
+use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Observers, Past};
 use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
 use crate::error::{Result, error};
-use crate::journal::{Replayer, RunClock};
+use crate::journal::RunClock;
 use crate::json::Json;
 use crate::mcp::TraceContext;
 use crate::packs::{Node, Pack};
 use crate::run_handle::RunHandle;
 use crate::sandbox::{Services, Setup};
+use crate::share::{Account, Charge, Share, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{Parked, RunEnd};
 use crate::tenants::Principal;
 use crate::time::now_ms;
-use crate::waits::{Wait, WaitRow};
+use crate::waits::Wait;
 
 pub(crate) struct Executor {
     pub config: Arc<Config>,
@@ -41,14 +44,23 @@ pub(super) struct Execution {
     pub started_at: u64,
     pub trace: Option<TraceContext>,
     pub is_resumed: bool,
-    pub replayer: Replayer,
-    pub waits: Vec<WaitRow>,
+    /// `None` for a new run.
+    pub past: Option<Past>,
+    pub account: Arc<Account>,
+}
+
+/// A run's place among those that its tenant has executing.
+pub(super) struct Turn {
+    _place: Option<OwnedSemaphorePermit>,
+    share: Arc<Share>,
 }
 
 /// How an execution came to its end.
 struct Executed {
     ending: Ending,
     log: Vec<LogLine>,
+    /// For its output, until that is stored.
+    charge: Charge,
 }
 
 enum Ending {
@@ -57,20 +69,29 @@ enum Ending {
 }
 
 impl Executor {
+    /// Waits until the tenant has a place for one more run of this pack.
+    pub(super) async fn turn(&self, principal: &Principal, pack: &Pack) -> Result<Turn> {
+        let quota = self.quotas.of(&principal.tenant);
+        let turn = quota.turn_to_execute(pack.program().places);
+        Ok(Turn { _place: self.shutdown.interrupt(turn).await?, share: quota.share.clone() })
+    }
+
     /// Executes a run whose lease this process holds, until it finishes or is parked.
     pub(super) async fn execute(
-        &self,
+        self: &Arc<Self>,
         execution: Execution,
+        turn: Turn,
         handle: &Arc<RunHandle>,
     ) -> Result<Run> {
-        let Executed { ending, log } = self.invoke(execution, Some(handle.clone())).await?;
+        let Executed { ending, log, charge: _charge } =
+            self.invoke_on_share(execution, &turn, Some(handle.clone())).await?;
         let log = (!log.is_empty()).then(|| Json::of(&log));
         match ending {
             Ending::Finished(outcome) => self.finish(handle, outcome, log).await,
             Ending::Waiting(waits) => {
-                let Parked { status, waits } = handle.park(waits, log).await?;
+                let Parked { status, pending } = handle.park(waits, log).await?;
                 self.observers.notify(handle.run_id(), Event::RunWaiting(status));
-                Ok(Run::without_outcome(handle.run_id().to_owned(), status, waits))
+                Ok(Run::without_outcome(handle.run_id().to_owned(), status, pending))
             }
         }
     }
@@ -90,9 +111,9 @@ impl Executor {
     }
 
     /// Executes a run against a closed journal. Nothing is sent or stored.
-    pub(super) async fn replay(&self, execution: Execution) -> Result<Run> {
+    pub(super) async fn replay(self: &Arc<Self>, execution: Execution, turn: Turn) -> Result<Run> {
         let run_id = execution.run_id.clone();
-        match self.invoke(execution, None).await?.ending {
+        match self.invoke_on_share(execution, &turn, None).await?.ending {
             Ending::Finished(outcome) => Ok(Run::ended(run_id, outcome)),
             Ending::Waiting(_) => Err(error!(Internal, "a replay makes no call that could wait")),
         }
@@ -105,6 +126,7 @@ impl Executor {
         call: ToolCall,
         writes: Writes,
     ) -> Result<Answer> {
+        let share = self.quotas.of(&principal.tenant).share.clone();
         let broker = self.brokers.broker(BrokerSetup {
             run_id: new_run_id(&principal.tenant),
             limits: principal.tenant.limits,
@@ -114,8 +136,10 @@ impl Executor {
             missing_servers: Vec::new(),
             trace: None,
             clock: RunClock::new(now_ms(), false),
-            replayer: Replayer::default(),
-            waits: Vec::new(),
+            past: None,
+            cpu: share.cpu.clone(),
+            // A call has no journal to go on from, so its answer must never be refused.
+            account: share.memory.unrefusable_account(),
             handle: None,
         });
         let mut step = broker.step(vec![Request::CallTool(call)]);
@@ -135,16 +159,27 @@ impl Executor {
         }
     }
 
+    async fn invoke_on_share(
+        self: &Arc<Self>,
+        execution: Execution,
+        turn: &Turn,
+        handle: Option<Arc<RunHandle>>,
+    ) -> Result<Executed> {
+        let executor = self.clone();
+        let share = turn.share.clone();
+        turn.share.cpu.run(async move { executor.invoke(execution, &share, handle).await }).await
+    }
+
     async fn invoke(
         &self,
         execution: Execution,
+        share: &Share,
         handle: Option<Arc<RunHandle>>,
     ) -> Result<Executed> {
-        let Execution { run_id, principal, pack, input, config, is_resumed, .. } = execution;
+        let Execution { run_id, principal, pack, input, config, is_resumed, account, .. } =
+            execution;
         let node = pack.node(Some(&execution.node))?;
-        let quota = self.quotas.of(&principal.tenant);
-        let _executing =
-            self.shutdown.interrupt(quota.turn_to_execute(pack.program().places)).await?;
+        share.cpu.expect(input.as_str().len()).await;
 
         let broker = Arc::new(self.brokers.broker(BrokerSetup {
             run_id: run_id.clone(),
@@ -155,8 +190,9 @@ impl Executor {
             principal,
             trace: execution.trace,
             clock: RunClock::new(execution.started_at, is_resumed),
-            replayer: execution.replayer,
-            waits: execution.waits,
+            past: execution.past,
+            cpu: share.cpu.clone(),
+            account: account.clone(),
             handle,
         }));
         self.observers.notify(&run_id, Event::RunStarted { resumed: is_resumed });
@@ -167,13 +203,19 @@ impl Executor {
             seed: config.seed,
             limits: config.limits,
             wall_time: broker.wall_time(),
-            share: quota.share.clone(),
+            cpu: share.cpu.clone(),
+            account: account.clone(),
         };
         let invoked =
             self.shutdown.interrupt(pack.program().invoke(setup, node.name(), &input)).await;
 
+        let mut charge = account.charge(Use::Calls);
         let ending = match invoked.unwrap_or_else(|stopped| Err(stopped.into())) {
-            Ok(output) => Ending::Finished(check_output(&broker, node, output).await),
+            Ok(output) => {
+                let size = output.as_str().len();
+                charge.set(size);
+                Ending::Finished(share.cpu.check(size, check_output(&broker, node, output)).await)
+            }
             Err(Halt::Failed(error)) => Ending::Finished(Err(error)),
             Err(Halt::Waiting(waits)) => Ending::Waiting(waits),
             Err(Halt::HostError(why)) => {
@@ -182,7 +224,7 @@ impl Executor {
                 return Err(why);
             }
         };
-        Ok(Executed { ending, log: broker.take_log() })
+        Ok(Executed { ending, log: broker.take_log(), charge })
     }
 }
 

@@ -6,24 +6,22 @@ use std::time::Instant;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
+use super::progress::Bookmarks;
 use crate::config::Limits;
-use crate::error::{Result, error};
-use crate::sandbox::{MemoryBudget, Share};
+use crate::error::{Error, Result, error};
+use crate::share::{Charge, Share, Shares, Use};
 use crate::sync::lock;
 use crate::tenants::Tenant;
 
-/// Of request bodies and the inputs of unfinished runs, which no sandbox accounts for.
-const MAX_HELD_BYTES: usize = 256 << 20;
-
 /// Every tenant's [`Quota`].
 pub(crate) struct Quotas {
-    memory: MemoryBudget,
+    shares: Arc<Shares>,
     by_tenant: Mutex<HashMap<String, Arc<Quota>>>,
 }
 
 impl Quotas {
-    pub(crate) fn new(memory: MemoryBudget) -> Self {
-        Self { memory, by_tenant: Mutex::default() }
+    pub(crate) fn new(shares: Arc<Shares>) -> Self {
+        Self { shares, by_tenant: Mutex::default() }
     }
 
     /// A tenant whose limits have changed starts afresh.
@@ -33,7 +31,7 @@ impl Quotas {
         if let Some(quota) = by_tenant.get(&tenant.name).filter(|quota| quota.sizes == sizes) {
             return quota.clone();
         }
-        let quota = Arc::new(Quota::new(sizes, self.memory.share()));
+        let quota = Arc::new(Quota::new(sizes, self.shares.of(&tenant.name)));
         by_tenant.insert(tenant.name.clone(), quota.clone());
         quota
     }
@@ -66,12 +64,12 @@ pub(crate) struct Quota {
     sizes: Sizes,
     /// Runs that are executing or queued.
     runs: Arc<Semaphore>,
-    executing: Semaphore,
+    executing: Arc<Semaphore>,
     open_requests: Arc<Semaphore>,
-    held_bytes: Arc<Semaphore>,
     uploading: Semaphore,
     requests: Mutex<Bucket>,
-    pub(super) share: Arc<Share>,
+    pub share: Arc<Share>,
+    pub(super) bookmarks: Bookmarks,
 }
 
 impl Quota {
@@ -79,15 +77,15 @@ impl Quota {
         Self {
             sizes,
             runs: Arc::new(Semaphore::new(sizes.concurrent_runs + sizes.queued_runs)),
-            executing: Semaphore::new(sizes.concurrent_runs),
+            executing: Arc::new(Semaphore::new(sizes.concurrent_runs)),
             open_requests: Arc::new(Semaphore::new(sizes.open_requests)),
-            held_bytes: Arc::new(Semaphore::new(MAX_HELD_BYTES)),
             uploading: Semaphore::new(1),
             requests: Mutex::new(Bucket {
                 tokens: sizes.requests_per_second as f64,
                 filled_at: Instant::now(),
             }),
             share,
+            bookmarks: Bookmarks::default(),
         }
     }
 
@@ -102,18 +100,24 @@ impl Quota {
     }
 
     /// A pack that takes several places in the pool counts as that many runs.
-    pub(super) async fn turn_to_execute(&self, places: u32) -> Option<SemaphorePermit<'_>> {
-        self.executing.acquire_many(places.min(self.sizes.concurrent_runs as u32)).await.ok()
+    pub(super) async fn turn_to_execute(&self, places: u32) -> Option<OwnedSemaphorePermit> {
+        let places = places.min(self.sizes.concurrent_runs as u32);
+        let turn = self.executing.clone().acquire_many_owned(places).await.ok();
+        self.share.memory.until_calm().await;
+        turn
     }
 
-    pub(crate) fn hold_bytes(&self, count: usize) -> Result<OwnedSemaphorePermit> {
-        let held = self.held_bytes.clone().try_acquire_many_owned(count.min(MAX_HELD_BYTES) as u32);
-        held.map_err(|_| {
-            error!(
-                Limited,
-                "the tenant has 256 MiB of requests and inputs waiting; try again later"
-            )
-        })
+    /// Of no bytes yet, for a request, a response or a run's input.
+    pub(crate) fn request_charge(&self) -> Charge {
+        self.share.memory.account().charge(Use::Requests)
+    }
+
+    /// The refusal of what [`Quota::request_charge`] has no room for.
+    pub(crate) fn too_much_held() -> Error {
+        error!(
+            Limited,
+            "the tenant's requests, unread responses and waiting inputs have all of their share of `max_memory`; try again later"
+        )
     }
 
     /// One at a time, so that a tenant has one place in the compiler's queue.

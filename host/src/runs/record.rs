@@ -1,17 +1,14 @@
 //! Runs, as their callers and operators see them.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
 use super::interrupt::Interrupt;
 use crate::calls::{LogLine, Request, RunError};
 use crate::error::Result;
-use crate::journal::Entry;
 use crate::json::Json;
-use crate::ledger::{EffectRow, EffectState};
+use crate::ledger::EffectState;
 use crate::run_state::RunStatus;
-use crate::store::{History, Recording, RunRow};
+use crate::store::{RunPayloads, RunRow, Standing, StoredEntry};
 use crate::time::{serialize_optional_timestamp, serialize_timestamp};
 use crate::waits::{InterruptState, WaitRow};
 
@@ -68,9 +65,9 @@ impl Run {
     }
 }
 
-impl From<History> for Run {
-    fn from(history: History) -> Self {
-        Self::stored(&history.row, history.output, history.waits)
+impl From<Standing> for Run {
+    fn from(standing: Standing) -> Self {
+        Self::stored(&standing.row, standing.output, standing.pending)
     }
 }
 
@@ -141,21 +138,17 @@ pub struct RunDetails {
 }
 
 impl RunDetails {
-    pub(crate) fn new(row: RunRow, recording: Recording, effects: Vec<EffectRow>) -> Result<Self> {
-        let Recording { payloads, entries, waits } = recording;
-        let effect_states = effects.into_iter().map(|effect| (effect.id, effect.state)).collect();
-        let calls =
-            entries.into_iter().map(|entry| CallRecord::new(entry, row.created_at, &effect_states));
-        let (pending, ended) = waits.into_iter().partition(|wait| wait.closed_at.is_none());
+    /// With no calls and no decisions yet.
+    pub(super) fn new(row: &RunRow, payloads: RunPayloads, pending: Vec<WaitRow>) -> Result<Self> {
         Ok(Self {
-            run: Run::stored(&row, payloads.outcome, pending),
+            run: Run::stored(row, payloads.outcome, pending),
             type_id: row.type_id(),
-            calls: calls.collect::<Result<_>>()?,
-            digest: row.digest,
+            digest: row.digest.clone(),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),
             input: payloads.input,
-            decisions: ended.into_iter().map(Into::into).collect(),
+            calls: Vec::new(),
+            decisions: Vec::new(),
             log: payloads.log.map(|log| log.parse()).transpose()?.unwrap_or_default(),
         })
     }
@@ -191,11 +184,8 @@ pub struct CallRecord {
 }
 
 impl CallRecord {
-    fn new(
-        entry: Entry,
-        started_at: u64,
-        effect_states: &HashMap<String, EffectState>,
-    ) -> Result<Self> {
+    pub(super) fn new(stored: StoredEntry, started_at: u64) -> Result<Self> {
+        let StoredEntry { entry, effect_state } = stored;
         let recorded = entry.recorded.as_ref();
         Ok(Self {
             step: entry.step,
@@ -204,7 +194,7 @@ impl CallRecord {
             error: recorded.and_then(|recorded| recorded.answer.clone().err()).map(Into::into),
             ended_ms: recorded.map(|recorded| recorded.clock.saturating_sub(started_at)),
             duration_ms: recorded.map(|recorded| recorded.took.as_micros() as f64 / 1000.0),
-            effect_state: entry.effect_id.as_ref().and_then(|id| effect_states.get(id)).copied(),
+            effect_state,
             effect_id: entry.effect_id,
         })
     }

@@ -7,19 +7,23 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::config::RunConfig;
-use super::executor::{Execution, Executor};
+use super::executor::{Execution, Executor, Turn};
 use super::held::{HeldRuns, run_span};
 use super::labels::Labels;
+use super::quota::Quotas;
 use super::record::Run;
-use crate::calls::RunError;
+use crate::broker::Past;
+use crate::calls::{Halt, RunError};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::journal::{Entry, JOURNAL_VERSION, Replayer};
+use crate::journal::{JOURNAL_VERSION, Replayer};
 use crate::packs::{LoadError, Pack, StoredComponents};
 use crate::run_handle::RunHandle;
 use crate::run_state::{HostKind, RunStatus};
+use crate::share::{Account, Use};
 use crate::shutdown::Shutdown;
-use crate::store::{LeaseRequest, Recording, RunRow, Store, Takeover};
+use crate::store::{LeaseRequest, RunRow, Store, Takeover};
 use crate::tenants::{PackSource, Principal};
+use crate::time::Backoff;
 
 /// A run that has lost this many processes may be what kills them.
 const MAX_CRASHES: u64 = 5;
@@ -32,9 +36,19 @@ pub(crate) struct Resumer {
     pub lease: Duration,
     pub store: Store,
     pub components: Arc<StoredComponents>,
+    pub quotas: Arc<Quotas>,
     pub held: Arc<HeldRuns>,
     pub executor: Arc<Executor>,
     pub shutdown: Shutdown,
+}
+
+/// A run whose pack is loaded, and whose input and past are still to be read.
+struct StoredRun {
+    principal: Principal,
+    row: RunRow,
+    config: RunConfig,
+    pack: Pack,
+    account: Arc<Account>,
 }
 
 impl Resumer {
@@ -45,6 +59,7 @@ impl Resumer {
         principal: &Principal,
         run_id: &str,
     ) -> Result<Run> {
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
         loop {
             let resumer = self.clone();
             let principal = principal.clone();
@@ -55,15 +70,16 @@ impl Resumer {
                     None => resumer
                         .store
                         .runs
-                        .history(&request.tenant, &request.run_id)
+                        .standing(&request.tenant, &request.run_id)
                         .await
                         .map(Run::from),
                 }
             };
             // It is still `running` if its wait was over before it was parked.
-            let run = self.shutdown.try_spawn(resume.in_current_span())?.await??;
-            if run.status != RunStatus::Running {
-                return Ok(run);
+            match self.shutdown.try_spawn(resume.in_current_span())?.await? {
+                Ok(run) if run.status == RunStatus::Running => {}
+                Err(why) if why.is_short_of_memory() => backoff.wait().await,
+                ended => return ended,
             }
         }
     }
@@ -83,8 +99,21 @@ impl Resumer {
             ));
         }
         let span = run_span(run_id, &row.pack, &row.node);
-        let execution = self.read_execution(principal.clone(), row, pack, Replayer::closed).await?;
-        self.executor.replay(Execution { is_resumed: false, ..execution }).instrument(span).await
+        let config = RunConfig::read(&self.store.runs.config(&row).await?)?;
+        let pack = match pack {
+            Some(pack) => pack.clone(),
+            None => self.load_pack(&row, &config).await?,
+        };
+        let turn = self.executor.turn(principal, &pack).await?;
+        let account = self.quotas.of(&principal.tenant).share.memory.unrefusable_account();
+        let stored = StoredRun { principal: principal.clone(), row, config, pack, account };
+        let execution = self.read_execution(stored, Replayer::closed()).await;
+        let execution = execution.map_err(|halt| match halt {
+            Halt::HostError(why) => why,
+            other => error!(Internal, "{other}"),
+        })?;
+        let execution = Execution { is_resumed: false, ..execution };
+        self.executor.replay(execution, turn).instrument(span).await
     }
 
     pub(super) fn lease_request(&self, tenant: &str, run_id: &str) -> LeaseRequest {
@@ -126,15 +155,20 @@ impl Resumer {
 
     /// Executes a run whose lease this process has just taken.
     pub(super) async fn continue_run(&self, principal: Principal, row: RunRow) -> Result<Run> {
-        let handle = RunHandle::resuming(&self.store, &row);
+        let account = self.quotas.of(&principal.tenant).share.memory.account();
+        let handle = RunHandle::resuming(&self.store, &row, &account);
         let span = run_span(&row.id, &row.pack, &row.node);
-        self.held.hold(&handle, self.execute_again(principal, row, &handle)).instrument(span).await
+        self.held
+            .hold(&handle, self.execute_again(principal, row, account, &handle))
+            .instrument(span)
+            .await
     }
 
     async fn execute_again(
         &self,
         principal: Principal,
         row: RunRow,
+        account: Arc<Account>,
         handle: &Arc<RunHandle>,
     ) -> Result<Run> {
         let crashes = row.lifecycle.crashes;
@@ -145,50 +179,65 @@ impl Resumer {
             let error = RunError::new("resume_limit_exceeded", message);
             return self.executor.finish(handle, Err(error), None).await;
         }
-        match self.read_execution(principal, row, None, Replayer::resuming).await {
-            Ok(execution) => self.executor.execute(execution, handle).await,
+        let config = RunConfig::read(&self.store.runs.config(&row).await?)?;
+        let pack = match self.load_pack(&row, &config).await {
+            Ok(pack) => pack,
             Err(LoadError::Damaged) => {
                 let why = Error::from(LoadError::Damaged);
-                self.executor
-                    .finish(handle, Err(RunError::new(why.code(), why.to_string())), None)
-                    .await
+                let error = RunError::new(why.code(), why.to_string());
+                return self.executor.finish(handle, Err(error), None).await;
             }
             // It is no fault of the caller's or the pack's, so the run stays unfinished.
             Err(LoadError::Failed(why)) if why.kind() == ErrorKind::Pack => {
-                Err(error!(Internal, "its component cannot be loaded just now: {why}"))
+                return Err(error!(Internal, "its component cannot be loaded just now: {why}"));
             }
-            Err(LoadError::Failed(why)) => Err(why),
+            Err(LoadError::Failed(why)) => return Err(why),
+        };
+        // Nothing large is read for a run that is still queued.
+        let turn = self.executor.turn(&principal, &pack).await?;
+        self.execute_stored(StoredRun { principal, row, config, pack, account }, turn, handle).await
+    }
+
+    async fn execute_stored(
+        &self,
+        run: StoredRun,
+        turn: Turn,
+        handle: &Arc<RunHandle>,
+    ) -> Result<Run> {
+        let mut input_charge = run.account.charge(Use::Calls);
+        let read = async {
+            let execution = self.read_execution(run, Replayer::resuming()).await?;
+            input_charge.try_add(execution.input.as_str().len())?;
+            Ok(execution)
+        };
+        match read.await {
+            Ok(execution) => self.executor.execute(execution, turn, handle).await,
+            Err(Halt::Failed(error)) => self.executor.finish(handle, Err(error), None).await,
+            Err(Halt::HostError(why)) => Err(why),
+            Err(Halt::Waiting(_)) => Err(error!(Internal, "reading a run waits for nobody")),
         }
     }
 
-    async fn read_execution(
-        &self,
-        principal: Principal,
-        row: RunRow,
-        pack: Option<&Pack>,
-        replayer: fn(Vec<Entry>) -> Replayer,
-    ) -> Result<Execution, LoadError> {
-        let Recording { payloads, entries, waits } = self.store.runs.recording(&row).await?;
-        let config = RunConfig::read(&payloads.config)?;
-        let pack = match pack {
-            Some(pack) => pack.clone(),
-            None => {
-                let source = self.pack_source(&row, &config).await?;
-                self.components.load(&row.digest, config.limits, source).await?
-            }
-        };
+    async fn load_pack(&self, row: &RunRow, config: &RunConfig) -> Result<Pack, LoadError> {
+        let source = self.pack_source(row, config).await?;
+        self.components.load(&row.tenant, &row.digest, config.limits, source).await
+    }
+
+    async fn read_execution(&self, run: StoredRun, replayer: Replayer) -> Result<Execution, Halt> {
+        let StoredRun { principal, row, config, pack, account } = run;
+        let past = Past::read(&self.store, row.clone(), replayer, &account).await?;
         Ok(Execution {
+            input: self.store.runs.input(&row).await?,
             trace: Labels::of(&row).trace(),
             run_id: row.id,
             principal,
             pack,
             node: row.node,
-            input: payloads.input,
             config,
             started_at: row.created_at,
             is_resumed: true,
-            replayer: replayer(entries),
-            waits,
+            past: Some(past),
+            account,
         })
     }
 

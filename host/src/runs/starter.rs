@@ -11,13 +11,12 @@ use super::config::RunConfig;
 use super::executor::{Execution, Executor};
 use super::held::{HeldRuns, run_span};
 use super::labels::{Labels, new_run_id};
-use super::quota::Quotas;
+use super::quota::{Quota, Quotas};
 use super::record::Run;
 use super::request_key::RequestKey;
 use crate::calls::Writes;
 use crate::config::Config;
 use crate::error::{ErrorKind, Result, error};
-use crate::journal::Replayer;
 use crate::json::Json;
 use crate::packs::{Node, Pack};
 use crate::run_handle::RunHandle;
@@ -83,8 +82,12 @@ impl Starter {
         let tenant = &principal.tenant;
         let node = pack.node(Some(node))?;
         let quota = self.quotas.of(tenant);
-        let permits = [quota.queue_run()?, quota.hold_bytes(input.as_str().len())?];
-        check_input(tenant, node, &input).await?;
+        let place = quota.queue_run()?;
+        let size = input.as_str().len();
+        let mut charge = quota.request_charge();
+        charge.try_add(size).map_err(|_| Quota::too_much_held())?;
+        quota.share.cpu.check(size, check_input(tenant, node, &input)).await?;
+        let account = quota.share.memory.account();
         let config = self.run_config(tenant, pack, writes).await?;
         labels.subject = principal.subject();
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
@@ -116,18 +119,18 @@ impl Starter {
             started_at,
             trace: labels.trace(),
             is_resumed: false,
-            replayer: Replayer::default(),
-            waits: Vec::new(),
+            past: None,
+            account: account.clone(),
         };
 
         // A run is stored before anyone can learn its id.
         let must_store_now = !is_awaited || key.is_some() || self.is_observed;
         let (report, inserted) = oneshot::channel();
-        let handle = RunHandle::starting(&self.store, run);
+        let handle = RunHandle::starting(&self.store, run, &account);
         let held = self.held.clone();
         let executor = self.executor.clone();
         let task = async move {
-            let _permits = permits;
+            let _held = (place, charge);
             if must_store_now {
                 let inserted = handle.store_now().await;
                 let is_new = matches!(inserted, Ok(Inserted::New));
@@ -136,7 +139,11 @@ impl Starter {
                     return Err(error!(Busy, "the run was not started by this request"));
                 }
             }
-            held.hold(&handle, executor.execute(execution, &handle)).await
+            let execute = async {
+                let turn = executor.turn(&execution.principal, &execution.pack).await?;
+                executor.execute(execution, turn, &handle).await
+            };
+            held.hold(&handle, execute).await
         };
         let task = self.shutdown.try_spawn(task.instrument(run_span(
             &run_id,

@@ -6,21 +6,20 @@ use bytesize::ByteSize;
 use wasmtime::ResourceLimiter;
 
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
-use super::share::{Charge, Share};
 use crate::calls::{Halt, RunError};
 use crate::config::Limits;
+use crate::share::{Account, Charge, Use};
 
 pub(super) struct Limiter {
     limits: Limits,
     bytes: usize,
     table_elements: usize,
-    share: Arc<Share>,
-    charged: Option<Charge>,
+    charged: Charge,
 }
 
 impl Limiter {
-    pub(super) fn new(limits: Limits, share: Arc<Share>) -> Self {
-        Self { limits, bytes: 0, table_elements: 0, share, charged: None }
+    pub(super) fn new(limits: Limits, account: &Arc<Account>) -> Self {
+        Self { limits, bytes: 0, table_elements: 0, charged: account.charge(Use::Sandbox) }
     }
 
     /// Traps rather than fail the growth, so that the run's error names the limit.
@@ -32,11 +31,7 @@ impl Limiter {
                 format!("needs more than {} of memory", ByteSize(self.limits.memory as u64)),
             ));
         }
-        let charge = self.share.charge(bytes)?;
-        match &mut self.charged {
-            Some(charged) => charged.merge(charge),
-            none => *none = Some(charge),
-        }
+        self.charged.try_add(bytes).map_err(Halt::from)?;
         Ok(true)
     }
 }

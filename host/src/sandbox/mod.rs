@@ -9,7 +9,6 @@ mod limiter;
 mod log;
 mod program;
 mod services;
-mod share;
 mod state;
 mod ticker;
 mod wasi;
@@ -29,7 +28,6 @@ use crate::error::{Result, error};
 pub(crate) use compiler::{Compiler, compile_stdin};
 pub(crate) use program::Program;
 pub(crate) use services::{Services, Setup};
-pub(crate) use share::{MemoryBudget, Share};
 
 /// One engine and one linker, for every pack of a host.
 pub(crate) struct Sandbox {

@@ -75,12 +75,12 @@ impl Program {
         let turn = Turn::default();
         let taken = turn.clone();
         store.epoch_deadline_callback(move |store| {
-            let share = store.data().setup.share.clone();
+            let cpu = store.data().setup.cpu.clone();
             let taken = taken.clone();
             Ok(UpdateDeadline::YieldCustom(
                 1,
                 Box::pin(async move {
-                    let granted = share.turn().await;
+                    let granted = cpu.tick().await;
                     *lock(&taken) = granted;
                 }),
             ))

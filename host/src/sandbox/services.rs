@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::share::Share;
 use crate::calls::{Answer, Halt, Level, Request};
 use crate::config::Limits;
+use crate::share::{Account, Cpu};
 use crate::time::Deadline;
 
 /// All that a running pack can reach.
@@ -28,5 +28,7 @@ pub(crate) struct Setup {
     pub seed: [u8; 32],
     pub limits: Limits,
     pub wall_time: Deadline,
-    pub share: Arc<Share>,
+    pub cpu: Arc<Cpu>,
+    /// What its memory is charged to.
+    pub account: Arc<Account>,
 }

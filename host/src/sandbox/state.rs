@@ -37,7 +37,7 @@ impl InstanceState {
         let mut table = ResourceTable::new();
         table.set_max_capacity(setup.limits.handles);
         Self {
-            limiter: Limiter::new(setup.limits, setup.share.clone()),
+            limiter: Limiter::new(setup.limits, &setup.account),
             started_at: setup.services.now_ms(),
             timers: HashMap::new(),
             random: ChaCha20Rng::from_seed(setup.seed),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::sql::Tx;
+use super::backend::{Access, Applied, Database};
+use super::sql::{Statement, Tx};
 use super::tables::runs::{NewRun, RunRow};
-use super::tables::{journal, runs, waits};
+use super::tables::{journal, packs, runs, waits};
 use crate::error::Result;
 use crate::journal::Entry;
 use crate::run_state::{Change, Lease};
@@ -21,35 +22,48 @@ pub(crate) struct RunCommit {
 }
 
 impl RunCommit {
-    /// Stores the run if need be. True if it did, and nobody else can then have touched it.
-    pub(super) async fn store_run(&self, tx: &Tx) -> Result<bool> {
-        match &self.new_run {
-            Some(run) => runs::insert(tx, run).await,
-            None => Ok(false),
+    /// Commits it in one round trip, with a `last` statement after it. Fails if the lease is lost
+    /// or the run has finished.
+    pub(super) async fn apply(
+        &self,
+        database: &Database,
+        operation: &'static str,
+        last: Option<Statement>,
+    ) -> Result<Applied> {
+        let access = || Access::new(&self.lease.tenant, operation);
+        let mut batch: Vec<_> = self.new_run.iter().map(|run| runs::insert(run)).collect();
+        let fence = batch.len();
+        batch.push(runs::fence(&self.lease));
+        batch.extend(self.appends().chain(last));
+        let batch: Arc<[Statement]> = batch.into();
+
+        let mut applied = database.apply(access(), batch.clone()).await?;
+        if let Some(run) = self.new_run.as_ref().filter(|_| applied.counts[fence] == 0) {
+            store_component(database, run).await?;
+            applied = database.apply(access(), batch).await?;
         }
+        if applied.counts[fence] == 0 { Err(self.lease.lost()) } else { Ok(applied) }
     }
 
-    /// Stores the entries. The caller has made sure of the lease.
+    /// Stores the entries. The caller has locked the run.
     pub(super) async fn store_entries(&self, tx: &Tx) -> Result<()> {
-        journal::append(tx, &self.lease.run_id, &self.entries).await
-    }
-
-    /// Stores both, or fails if the lease is lost.
-    pub(super) async fn store(&self, tx: &Tx) -> Result<()> {
-        if !self.store_run(tx).await? {
-            runs::fence(tx, &self.lease).await?;
-        }
-        self.store_entries(tx).await
+        tx.apply(&self.appends().collect::<Vec<_>>()).await.map(drop)
     }
 
     /// Stores the run if need be, and locks it for a change. Fails if the lease is lost.
     pub(super) async fn lock_run(&self, tx: &Tx) -> Result<RunRow> {
-        self.store_run(tx).await?;
+        if let Some(run) = &self.new_run {
+            insert_with_component(tx, run).await?;
+        }
         let run = runs::lock(tx, &self.lease.tenant, &self.lease.run_id).await?;
         if run.lifecycle.epoch != self.lease.epoch {
             return Err(self.lease.lost());
         }
         Ok(run)
+    }
+
+    fn appends(&self) -> impl Iterator<Item = Statement> {
+        self.entries.iter().map(|entry| journal::append(&self.lease, entry))
     }
 
     /// Makes a change that is the lease holder's to make.
@@ -62,6 +76,20 @@ impl RunCommit {
         let next = run.lifecycle.after(change, run.now).map_err(|_| self.lease.lost())?;
         runs::save(tx, run, next).await
     }
+}
+
+/// Stores a run, unless there is one with its id.
+pub(super) async fn insert_with_component(tx: &Tx, run: &NewRun) -> Result<()> {
+    packs::insert_component(tx, &run.digest, &run.component).await?;
+    tx.apply(&[runs::insert(run)]).await.map(drop)
+}
+
+/// Stores the first run of a component. It takes the whole of its tenant's turn, so that runs which
+/// start together do not each send the component.
+pub(super) async fn store_component(database: &Database, run: &Arc<NewRun>) -> Result<()> {
+    let access = Access::new(&run.tenant, "store_component").alone();
+    let run = run.clone();
+    database.write(access, move |tx| async move { insert_with_component(&tx, &run).await }).await
 }
 
 /// Gives a locked run the status and the wake-up time of its pending waits.

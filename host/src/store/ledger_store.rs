@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Database;
+use super::backend::{Access, Database};
 use super::commit::{RunCommit, close_wait};
-use super::sql::Tx;
-use super::tables::effects::{EffectFilter, UnknownWrites};
+use super::sql::{Page, Tx};
+use super::tables::effects::{EffectFilter, EffectStatus, UnknownWrites};
 use super::tables::runs::RunRow;
 use super::tables::{audit, effects, runs, waits};
 use crate::calls::Answer;
@@ -56,13 +56,16 @@ impl LedgerStore {
         attempt: Arc<Attempt>,
         commit: Option<RunCommit>,
     ) -> Result<Claim> {
-        if let Some(deadline) = self.claim_new_key(attempt.clone(), commit.clone()).await? {
+        if let Some(deadline) = self.claim_new_key(&attempt, commit.as_ref()).await? {
             return Ok(Claim::Granted { deadline, round: None });
         }
+        let access = Access::new(&attempt.intent.tenant, "claim_write");
         let claim = move |tx: Tx| async move {
             let deadline = Deadline::after(attempt.timeout);
-            if let Some(commit) = commit {
-                runs::fence(&tx, &commit.lease).await?;
+            if let Some(RunCommit { lease, .. }) = commit
+                && tx.apply(&[runs::fence(&lease)]).await? == [0]
+            {
+                return Err(lease.lost());
             }
             let status = change(&tx, &attempt.intent, |row, now| row.claim(&attempt, now)).await?;
             Ok(match status {
@@ -72,24 +75,25 @@ impl LedgerStore {
                 Some(KeyStatus::Busy) | None => Claim::Busy,
             })
         };
-        self.database.write("claim_write", claim).await
+        self.database.write(access, claim).await
     }
 
-    /// The usual case, which can share its transaction. `None` if the key has a row.
+    /// The usual case, in one round trip. `None` if the key has a row.
     async fn claim_new_key(
         &self,
-        attempt: Arc<Attempt>,
-        commit: Option<RunCommit>,
+        attempt: &Attempt,
+        commit: Option<&RunCommit>,
     ) -> Result<Option<Deadline>> {
-        let claim = move |tx: Tx| async move {
-            let deadline = Deadline::after(attempt.timeout);
-            if let Some(commit) = commit {
-                commit.store(&tx).await?;
+        let lease = commit.map(|commit| &commit.lease);
+        let claim = effects::insert(&EffectRow::claimed_by(attempt, 0), lease);
+        let applied = match commit {
+            Some(commit) => commit.apply(&self.database, "claim_write", Some(claim)).await?,
+            None => {
+                let access = Access::new(&attempt.intent.tenant, "claim_write");
+                self.database.apply(access, [claim].into()).await?
             }
-            let is_new = effects::insert(&tx, &EffectRow::claimed_by(&attempt, 0)).await?;
-            Ok(is_new.then_some(deadline))
         };
-        self.database.write_shared("claim_write", claim).await
+        Ok(applied.last_took_effect().then(|| Deadline::since(applied.begun, attempt.timeout)))
     }
 
     /// What came of the key before, without claiming it. Waits for an attempt in flight.
@@ -99,25 +103,23 @@ impl LedgerStore {
             let look_up = move |tx: Tx| async move {
                 change(&tx, &own, |row, now| row.look_up(&own, now)).await
             };
-            match self.database.write("look_up_write", look_up).await? {
+            match self.database.write(Access::new(&intent.tenant, "look_up_write"), look_up).await?
+            {
                 None | Some(KeyStatus::Open(_)) => return Ok(None),
                 Some(KeyStatus::Settled(answer)) => return Ok(Some(answer)),
-                Some(KeyStatus::Busy) => self.wait_while_busy(&intent.effect_id).await?,
+                Some(KeyStatus::Busy) => self.wait_while_busy(intent).await?,
             }
         }
     }
 
     /// Ends by the other attempt's stored deadline at the latest.
-    pub(crate) async fn wait_while_busy(&self, effect_id: &str) -> Result<()> {
+    pub(crate) async fn wait_while_busy(&self, intent: &Intent) -> Result<()> {
         let mut backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(200));
         loop {
             backoff.wait().await;
-            let id = effect_id.to_owned();
-            if !self
-                .database
-                .read(move |tx| async move { effects::is_busy(&tx, &id).await })
-                .await?
-            {
+            let id = intent.effect_id.clone();
+            let is_busy = move |tx| async move { effects::is_busy(&tx, &id).await };
+            if !self.database.read(&intent.tenant, is_busy).await? {
                 return Ok(());
             }
         }
@@ -130,6 +132,7 @@ impl LedgerStore {
         stage: Stage,
         time: Duration,
     ) -> Result<Advance> {
+        let access = Access::outcome(&attempt.intent.tenant, "advance_write");
         let advance = move |tx: Tx| async move {
             let deadline = Deadline::after(time);
             let superseded =
@@ -139,7 +142,7 @@ impl LedgerStore {
                 superseded.unwrap_or_else(|| Some(Err(lost_write(&attempt.intent.effect_id))));
             Ok(superseded.map_or(Advance::Granted(deadline), Advance::Superseded))
         };
-        self.database.write("advance_write", advance).await
+        self.database.write(access, advance).await
     }
 
     /// Keeps an attempt in flight for at least `time`. False if it has lost its key.
@@ -148,10 +151,11 @@ impl LedgerStore {
         attempt: Arc<Attempt>,
         time: Duration,
     ) -> Result<bool> {
+        let access = Access::outcome(&attempt.intent.tenant, "prolong_write");
         let prolong = move |tx: Tx| async move {
             change(&tx, &attempt.intent, |row, now| row.prolong(&attempt, time, now)).await
         };
-        Ok(self.database.write("prolong_write", prolong).await?.unwrap_or(false))
+        Ok(self.database.write(access, prolong).await?.unwrap_or(false))
     }
 
     /// Commits the outcome, and returns what the ledger now says. If the store is down the
@@ -189,10 +193,12 @@ impl LedgerStore {
     }
 
     async fn try_to_settle(&self, attempt: Arc<Attempt>, outcome: Outcome) -> Result<Answer> {
-        if let Outcome::Answered(answer) = &outcome
-            && self.answer_sending(attempt.clone(), answer.clone()).await?
-        {
-            return Ok(answer.clone());
+        let access = Access::outcome(&attempt.intent.tenant, "settle_write");
+        if let Outcome::Answered(answer) = &outcome {
+            let usual = effects::answer(&attempt.intent.effect_id, &attempt.id, answer);
+            if self.database.apply(access.clone(), [usual].into()).await?.last_took_effect() {
+                return Ok(answer.clone());
+            }
         }
         let settle = move |tx: Tx| async move {
             let intent = &attempt.intent;
@@ -206,15 +212,7 @@ impl LedgerStore {
             }
             Ok(settled.answer)
         };
-        self.database.write("settle_write", settle).await
-    }
-
-    /// The usual case, which can share its transaction. False in any other.
-    async fn answer_sending(&self, attempt: Arc<Attempt>, answer: Answer) -> Result<bool> {
-        let settle = move |tx: Tx| async move {
-            effects::answer(&tx, &attempt.intent.effect_id, &attempt.id, &answer).await
-        };
-        self.database.write_shared("settle_write", settle).await
+        self.database.write(access, settle).await
     }
 
     /// If the run was left between the write's input rounds, makes the write unknown and gives that answer.
@@ -224,10 +222,11 @@ impl LedgerStore {
         run_id: &str,
     ) -> Result<Option<Answer>> {
         let run_id = run_id.to_owned();
+        let access = Access::new(&intent.tenant, "abandon_open_round");
         let abandon = move |tx: Tx| async move {
             change(&tx, &intent, |row, _| row.abandon_round(&run_id)).await
         };
-        Ok(self.database.write("abandon_open_round", abandon).await?.flatten())
+        Ok(self.database.write(access, abandon).await?.flatten())
     }
 
     /// Settles an unknown write. A repeat of the event gets its first receipt.
@@ -237,6 +236,7 @@ impl LedgerStore {
         event: AuditEvent,
         answer: Answer,
     ) -> Result<AuditEvent> {
+        let access = Access::new(tenant, "reconcile_write");
         let tenant = tenant.to_owned();
         let lease = self.lease;
         let reconcile = move |tx: Tx| async move {
@@ -261,57 +261,62 @@ impl LedgerStore {
             }
             Ok(receipt)
         };
-        self.database.write("reconcile_write", reconcile).await
+        self.database.write(access, reconcile).await
     }
 
     pub(crate) async fn find(&self, tenant: &str, id: &str) -> Result<EffectRow> {
         self.expire_overdue(tenant).await?;
-        let tenant = tenant.to_owned();
+        let own = tenant.to_owned();
         let id = id.to_owned();
         let find = move |tx: Tx| async move {
-            effects::find(&tx, &tenant, &id).await?.ok_or_else(|| no_such_effect(&id))
+            effects::find(&tx, &own, &id).await?.ok_or_else(|| no_such_effect(&id))
         };
-        self.database.read(find).await
+        self.database.read(tenant, find).await
     }
 
     /// Newest first.
-    pub(crate) async fn list(&self, filter: EffectFilter) -> Result<Vec<EffectRow>> {
-        self.expire_overdue(&filter.tenant).await?;
-        self.database.read(move |tx| async move { effects::list(&tx, &filter).await }).await
+    pub(crate) async fn list(&self, filter: EffectFilter) -> Result<Page<EffectRow>> {
+        let tenant = filter.tenant.clone();
+        self.expire_overdue(&tenant).await?;
+        self.database
+            .read(&tenant, move |tx| async move { effects::list(&tx, &filter).await })
+            .await
     }
 
     /// The writes that a run asked for, whoever sent them.
-    pub(crate) async fn of_run(&self, run: &RunRow) -> Result<Vec<EffectRow>> {
+    pub(crate) async fn of_run(&self, run: &RunRow) -> Result<Vec<EffectStatus>> {
         let id = run.id.clone();
-        self.database.read(move |tx| async move { effects::of_run(&tx, &id).await }).await
+        self.database
+            .read(&run.tenant, move |tx| async move { effects::of_run(&tx, &id).await })
+            .await
     }
 
     /// Oldest first.
     pub(crate) async fn audit_of(&self, effect: &EffectRow) -> Result<Vec<AuditEvent>> {
         let id = effect.id.clone();
-        self.database.read(move |tx| async move { audit::of_effect(&tx, &id).await }).await
+        self.database
+            .read(&effect.tenant, move |tx| async move { audit::of_effect(&tx, &id).await })
+            .await
     }
 
     pub(crate) async fn count_unknown(&self) -> Result<UnknownWrites> {
-        self.database.read(|tx| async move { effects::count_unknown(&tx).await }).await
+        self.database
+            .read(Database::HOST, |tx| async move { effects::count_unknown(&tx).await })
+            .await
     }
 
     /// Any host may give up on an attempt that is past its stored deadline.
     async fn expire_overdue(&self, tenant: &str) -> Result<()> {
         let own = tenant.to_owned();
-        let overdue =
-            self.database.read(move |tx| async move { effects::overdue(&tx, &own).await }).await?;
-        if overdue.is_empty() {
-            return Ok(());
+        let find = move |tx| async move { effects::overdue(&tx, &own).await };
+        for id in self.database.read(tenant, find).await? {
+            let own = tenant.to_owned();
+            let expire = move |tx| async move {
+                effects::change(&tx, &own, &id, EffectRow::expire).await.map(drop)
+            };
+            self.database.write(Access::new(tenant, "expire_write"), expire).await?;
         }
-        let tenant = tenant.to_owned();
-        let expire = move |tx: Tx| async move {
-            for id in &overdue {
-                effects::change(&tx, &tenant, id, EffectRow::expire).await?;
-            }
-            Ok(())
-        };
-        self.database.write("expire_writes", expire).await
+        Ok(())
     }
 }
 

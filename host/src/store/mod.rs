@@ -6,6 +6,8 @@
 mod backend;
 mod commit;
 mod ledger_store;
+#[cfg(feature = "postgres")]
+mod libpq;
 mod pack_store;
 mod run_store;
 mod run_writer;
@@ -23,12 +25,15 @@ use crate::shutdown::Shutdown;
 pub(crate) use commit::RunCommit;
 pub(crate) use ledger_store::{Advance, Claim, LedgerStore};
 pub(crate) use pack_store::PackStore;
-pub(crate) use run_store::{History, LeaseRequest, Recording, RunStore, Takeover};
+pub(crate) use run_store::{History, LeaseRequest, RunStore, Standing, Takeover};
 pub(crate) use run_writer::{Inserted, Parked, RunWriter};
+pub(crate) use sql::{Cursor, Page};
 pub(crate) use tables::activity::Minute;
-pub(crate) use tables::effects::{EffectFilter, UnknownWrites};
+pub(crate) use tables::effects::{EffectFilter, EffectStatus, UnknownWrites};
+pub(crate) use tables::journal::{CallPlace, CallSummary, StoredEntry};
 pub use tables::packs::StoredPack;
-pub(crate) use tables::runs::{DueRun, NewRun, RunEnd, RunFilter, RunRow};
+pub(crate) use tables::runs::{DueRun, NewRun, RunEnd, RunFilter, RunPayloads, RunRow};
+pub(crate) use tables::waits::ClosedWait;
 pub(crate) use wait_store::WaitStore;
 
 /// The store's operations, by subject. Cloning it, or any part of it, is cheap.
@@ -68,14 +73,13 @@ impl Store {
     }
 
     /// What the database's own settings put at risk.
-    pub(crate) async fn warnings(&self) -> Vec<String> {
-        let names = self.database.unsafe_settings().await.unwrap_or_default();
-        let warning = |name| {
-            format!(
-                "PostgreSQL's `{name}` is off, so a power cut could let a write be sent twice; turn it on"
-            )
-        };
-        names.into_iter().map(warning).collect()
+    pub(crate) async fn warnings(&self) -> Result<Vec<String>> {
+        self.database.warnings().await
+    }
+
+    /// Opens the store, and waits for up to `store_timeout` until it takes a commit.
+    pub(crate) async fn wait_until_writable(&self) -> Result<()> {
+        self.database.wait_until_writable().await
     }
 
     /// One try at a commit, with no patience.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::backend::Database;
+use super::backend::{Access, Database};
 use super::sql::Tx;
 use super::tables::packs;
 use super::tables::packs::StoredPack;
@@ -19,13 +19,14 @@ impl PackStore {
         if !self.0.exists() {
             return Ok(Vec::new());
         }
-        let tenant = tenant.to_owned();
-        self.0.read(move |tx| async move { packs::of_tenant(&tx, &tenant).await }).await
+        let own = tenant.to_owned();
+        self.0.read(tenant, move |tx| async move { packs::of_tenant(&tx, &own).await }).await
     }
 
-    pub(crate) async fn component(&self, digest: &str) -> Result<Vec<u8>> {
+    /// `tenant` is the one who needs it.
+    pub(crate) async fn component(&self, tenant: &str, digest: &str) -> Result<Vec<u8>> {
         let digest = digest.to_owned();
-        self.0.read(move |tx| async move { packs::component(&tx, &digest).await }).await
+        self.0.read(tenant, move |tx| async move { packs::component(&tx, &digest).await }).await
     }
 
     /// Stores the pack in place of any with its name, unless the tenant has `limit` others. Gives
@@ -37,8 +38,11 @@ impl PackStore {
         component: Arc<[u8]>,
         limit: usize,
     ) -> Result<StoredPack> {
+        let access = Access::new(tenant, "put_upload");
         let tenant = tenant.to_owned();
         let put = move |tx: Tx| async move {
+            // It may take long to send, so it goes before the lock that every tenant needs.
+            packs::insert_component(&tx, &pack.digest, &component).await?;
             packs::lock_all(&tx).await?;
             let stored = packs::of_tenant(&tx, &tenant).await?;
             if stored.iter().filter(|other| other.name != pack.name).count() >= limit {
@@ -48,23 +52,23 @@ impl PackStore {
                 ));
             }
             let pack = StoredPack { uploaded_at: tx.now().await?, ..pack };
-            packs::insert_component(&tx, &pack.digest, &component).await?;
             packs::put(&tx, &tenant, &pack).await?;
             Ok(pack)
         };
-        self.0.write("put_upload", put).await
+        self.0.write(access, put).await
     }
 
     pub(crate) async fn delete_upload(&self, tenant: &str, name: &str) -> Result<()> {
         if self.uploads(tenant).await?.iter().all(|pack| pack.name != name) {
             return Err(error!(NotFound, "the tenant has no pack `{name}`"));
         }
+        let access = Access::new(tenant, "delete_upload");
         let tenant = tenant.to_owned();
         let name = name.to_owned();
         let delete = move |tx: Tx| async move {
             packs::lock_all(&tx).await?;
             packs::delete(&tx, &tenant, &name).await
         };
-        self.0.write("delete_upload", delete).await
+        self.0.write(access, delete).await
     }
 }

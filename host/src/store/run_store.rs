@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::Database;
+use super::backend::{Access, Database};
 use super::commit::follow_waits;
-use super::sql::Tx;
+use super::sql::{Page, Tx};
 use super::tables::activity::Minute;
+use super::tables::journal::{CallPlace, CallSummary, StoredEntry};
 use super::tables::runs::{DueRun, RunFilter, RunPayloads, RunRow};
+use super::tables::waits::ClosedWait;
 use super::tables::{activity, effects, journal, runs, waits};
 use crate::error::{Result, error};
-use crate::journal::{Entry, Summary};
 use crate::json::Json;
-use crate::run_state::{Change, HostKind, Refused, RunStatus};
+use crate::run_state::{Change, HostKind, Refused};
 use crate::waits::WaitRow;
 
 /// What is done to runs without their lease: reading them, taking them, and cancelling them.
@@ -42,46 +43,52 @@ pub(crate) enum Takeover {
     NothingToDo,
 }
 
-/// All that is stored of a run beside its row.
-pub(crate) struct Recording {
-    pub payloads: RunPayloads,
-    pub entries: Vec<Entry>,
-    pub waits: Vec<WaitRow>,
-}
-
-/// What a run's events are derived from.
-pub(crate) struct History {
+/// What a run has come to.
+pub(crate) struct Standing {
     pub row: RunRow,
     pub output: Option<Json>,
-    /// Each with the run's clock after it.
-    pub calls: Vec<(u64, Summary)>,
-    pub waits: Vec<WaitRow>,
+    pub pending: Vec<WaitRow>,
 }
+
+/// The part of what a run's events are derived from that lies within some marks. Each answer, and
+/// each raising and closing of a wait, has the next mark.
+pub(crate) struct History {
+    pub row: RunRow,
+    /// Nothing is known of this mark and later ones.
+    pub end_mark: u64,
+    pub calls: Vec<CallSummary>,
+    pub raised: Vec<WaitRow>,
+    pub closed: Vec<ClosedWait>,
+}
+
+/// The most marks of one [`History`].
+const MARKS_AT_ONCE: u64 = 1000;
 
 impl RunStore {
     /// Takes the lease of a run that is due. The writes that it was sending become unknown.
     pub(crate) async fn take_lease(&self, request: LeaseRequest) -> Result<Takeover> {
-        self.0.write("take_lease", move |tx| async move { take_lease(&tx, &request).await }).await
+        let access = Access::new(&request.tenant, "take_lease");
+        self.0.write(access, move |tx| async move { take_lease(&tx, &request).await }).await
     }
 
     /// Ends a run wherever it is. A repeat with the same `token` succeeds again.
     pub(crate) async fn cancel_run(&self, tenant: &str, run_id: &str, token: String) -> Result<()> {
+        let access = Access::new(tenant, "cancel_run");
         let tenant = tenant.to_owned();
         let id = run_id.to_owned();
-        self.0
-            .write("cancel_run", move |tx| async move { cancel(&tx, &tenant, &id, &token).await })
-            .await
+        self.0.write(access, move |tx| async move { cancel(&tx, &tenant, &id, &token).await }).await
     }
 
     pub(crate) async fn find(&self, tenant: &str, run_id: &str) -> Result<RunRow> {
-        let tenant = tenant.to_owned();
+        let own = tenant.to_owned();
         let id = run_id.to_owned();
-        self.0.read(move |tx| async move { runs::find(&tx, &tenant, &id).await }).await
+        self.0.read(tenant, move |tx| async move { runs::find(&tx, &own, &id).await }).await
     }
 
     /// Newest first.
-    pub(crate) async fn list(&self, filter: RunFilter) -> Result<Vec<RunRow>> {
-        self.0.read(move |tx| async move { runs::list(&tx, &filter).await }).await
+    pub(crate) async fn list(&self, filter: RunFilter) -> Result<Page<RunRow>> {
+        let tenant = filter.tenant.clone();
+        self.0.read(&tenant, move |tx| async move { runs::list(&tx, &filter).await }).await
     }
 
     /// Those that this kind of host started and that are not waiting, oldest first.
@@ -91,9 +98,9 @@ impl RunStore {
         kind: HostKind,
         limit: u64,
     ) -> Result<Vec<RunRow>> {
-        let tenant = tenant.to_owned();
+        let own = tenant.to_owned();
         self.0
-            .read(move |tx| async move { runs::unfinished(&tx, &tenant, kind, limit).await })
+            .read(tenant, move |tx| async move { runs::unfinished(&tx, &own, kind, limit).await })
             .await
     }
 
@@ -106,44 +113,89 @@ impl RunStore {
         skipped: Vec<String>,
     ) -> Result<Vec<DueRun>> {
         self.0
-            .read(move |tx| async move { runs::due(&tx, kind, for_each_tenant, &skipped).await })
+            .read(Database::HOST, move |tx| async move {
+                runs::due(&tx, kind, for_each_tenant, &skipped).await
+            })
             .await
     }
 
-    pub(crate) async fn recording(&self, run: &RunRow) -> Result<Recording> {
+    /// Its settings, limits and seed.
+    pub(crate) async fn config(&self, run: &RunRow) -> Result<Json> {
         let id = run.id.clone();
-        let read = move |tx: Tx| async move {
-            Ok(Recording {
-                payloads: runs::payloads(&tx, &id).await?,
-                entries: journal::entries(&tx, &id).await?,
-                waits: waits::of_run(&tx, &id).await?,
-            })
-        };
-        self.0.read(read).await
+        self.0.read(&run.tenant, move |tx| async move { runs::config(&tx, &id).await }).await
     }
 
-    pub(crate) async fn history(&self, tenant: &str, run_id: &str) -> Result<History> {
-        let tenant = tenant.to_owned();
+    pub(crate) async fn input(&self, run: &RunRow) -> Result<Json> {
+        let id = run.id.clone();
+        self.0.read(&run.tenant, move |tx| async move { runs::input(&tx, &id).await }).await
+    }
+
+    /// `None` unless it completed.
+    pub(crate) async fn output(&self, run: &RunRow) -> Result<Option<Json>> {
+        let own = run.clone();
+        self.0.read(&run.tenant, move |tx| async move { runs::output(&tx, &own).await }).await
+    }
+
+    /// Its payloads, and its pending waits.
+    pub(crate) async fn details(&self, run: &RunRow) -> Result<(RunPayloads, Vec<WaitRow>)> {
+        let id = run.id.clone();
+        let read = move |tx: Tx| async move {
+            Ok((runs::payloads(&tx, &id).await?, waits::open_of_run(&tx, &id).await?))
+        };
+        self.0.read(&run.tenant, read).await
+    }
+
+    /// In order, from a step and a slot on.
+    pub(crate) async fn journal(
+        &self,
+        run: &RunRow,
+        from: (u64, u64),
+    ) -> Result<Page<StoredEntry>> {
+        let id = run.id.clone();
+        let read = move |tx| async move { journal::entries(&tx, &id, from).await };
+        self.0.read(&run.tenant, read).await
+    }
+
+    pub(crate) async fn standing(&self, tenant: &str, run_id: &str) -> Result<Standing> {
+        let own = tenant.to_owned();
+        let id = run_id.to_owned();
+        let read = move |tx: Tx| async move {
+            let row = runs::find(&tx, &own, &id).await?;
+            let output = runs::output(&tx, &row).await?;
+            Ok(Standing { row, output, pending: waits::open_of_run(&tx, &id).await? })
+        };
+        self.0.read(tenant, read).await
+    }
+
+    /// From `mark` on. `last_call` is the latest before it.
+    pub(crate) async fn history(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        mark: u64,
+        last_call: CallPlace,
+    ) -> Result<History> {
+        let own = tenant.to_owned();
         let id = run_id.to_owned();
         let read = move |tx: Tx| async move {
             // The run first: once it has finished, its journal is whole.
-            let row = runs::find(&tx, &tenant, &id).await?;
-            let output = match row.status() {
-                RunStatus::Completed => runs::payloads(&tx, &id).await?.outcome,
-                _ => None,
-            };
-            let calls = journal::summaries(&tx, &id).await?;
+            let row = runs::find(&tx, &own, &id).await?;
+            let calls = journal::summaries(&tx, &id, last_call, MARKS_AT_ONCE).await?;
             // After the calls, so that no wait that came before one of them is missed.
-            let waits = waits::of_run(&tx, &id).await?;
-            Ok(History { row, output, calls, waits })
+            let raised = waits::raised_from(&tx, &id, mark).await?;
+            let last_raised = raised.rows.last().filter(|_| raised.has_more);
+            let end_mark = last_raised.map_or(u64::MAX, |wait| wait.raised_mark + 1);
+            let end_mark = end_mark.min(mark + MARKS_AT_ONCE);
+            let closed = waits::closed_within(&tx, &id, mark..end_mark).await?;
+            Ok(History { row, end_mark, calls, raised: raised.rows, closed })
         };
-        self.0.read(read).await
+        self.0.read(tenant, read).await
     }
 
     /// The last hour, oldest first.
     pub(crate) async fn activity(&self, tenant: &str) -> Result<Vec<Minute>> {
-        let tenant = tenant.to_owned();
-        self.0.read(move |tx| async move { activity::last_hour(&tx, &tenant).await }).await
+        let own = tenant.to_owned();
+        self.0.read(tenant, move |tx| async move { activity::last_hour(&tx, &own).await }).await
     }
 }
 

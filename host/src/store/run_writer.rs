@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::Database;
-use super::commit::{RunCommit, close_wait, follow_waits};
+use super::backend::{Access, Database};
+use super::commit::{RunCommit, close_wait, follow_waits, store_component};
 use super::sql::Tx;
 use super::tables::runs::{NewRun, RunEnd, RunRow};
 use super::tables::{effects, runs, waits};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 use crate::ledger::EffectState;
 use crate::run_state::{Change, Lease, RunState, RunStatus};
@@ -30,68 +30,70 @@ pub(crate) enum Inserted {
 pub(crate) struct Parked {
     /// `Running` if what it waits for has happened meanwhile.
     pub status: RunStatus,
-    pub waits: Vec<WaitRow>,
+    pub pending: Vec<WaitRow>,
 }
 
 impl RunWriter {
     pub(crate) async fn insert_run(&self, run: Arc<NewRun>) -> Result<Inserted> {
-        let insert = move |tx: Tx| async move {
-            if runs::insert(&tx, &run).await? {
-                return Ok(Inserted::New);
+        let access = Access::new(&run.tenant, "insert_run");
+        if self.0.apply(access, [runs::insert(&run)].into()).await?.last_took_effect() {
+            return Ok(Inserted::New);
+        }
+        let existing = match self.find(&run).await {
+            Err(why) if why.kind() == ErrorKind::NotFound => {
+                store_component(&self.0, &run).await?;
+                self.find(&run).await?
             }
-            // It may be this one, from a commit whose reply was lost.
-            let existing = runs::find(&tx, &run.tenant, &run.id).await?;
-            let is_own = existing.lifecycle.holder == run.holder;
-            Ok(if is_own { Inserted::New } else { Inserted::Existing(existing.into()) })
+            found => found?,
         };
-        self.0.write_shared("insert_run", insert).await
+        // It may be this one, also from a commit whose reply was lost.
+        let is_own = existing.lifecycle.holder == run.holder;
+        Ok(if is_own { Inserted::New } else { Inserted::Existing(existing.into()) })
     }
 
-    pub(crate) async fn append_journal(&self, commit: RunCommit) -> Result<()> {
+    async fn find(&self, run: &Arc<NewRun>) -> Result<RunRow> {
+        let own = run.clone();
         self.0
-            .write_shared("append_journal", move |tx| async move { commit.store(&tx).await })
+            .read(&run.tenant, |tx| async move { runs::find(&tx, &own.tenant, &own.id).await })
             .await
     }
 
-    pub(crate) async fn renew_lease(&self, commit: RunCommit, period: Duration) -> Result<()> {
-        let usual = commit.clone();
-        let renew = move |tx: Tx| async move {
-            let is_renewed = usual.store_run(&tx).await?
-                || runs::renew_running(&tx, &usual.lease, period).await?;
-            if is_renewed {
-                usual.store_entries(&tx).await?;
-            }
-            Ok(is_renewed)
-        };
-        if self.0.write_shared("renew_lease", renew).await? {
-            return Ok(());
-        }
-        let change = Change::Renew { epoch: commit.lease.epoch, period };
-        self.change_lease("renew_lease", commit, change).await
+    pub(crate) async fn append_journal(&self, commit: RunCommit) -> Result<()> {
+        commit.apply(&self.0, "append_journal", None).await.map(drop)
     }
 
-    /// Gives the run back, so that it can be resumed at once.
-    pub(crate) async fn release_lease(&self, commit: RunCommit) -> Result<()> {
-        let change = Change::Release { epoch: commit.lease.epoch };
-        self.change_lease("release_lease", commit, change).await
+    /// For a run that is stored. It carries nothing else, so that nothing can make it slow.
+    pub(crate) async fn renew_lease(&self, lease: &Lease, period: Duration) -> Result<()> {
+        let access = Access::lease(&lease.tenant, "renew_lease");
+        let renew = runs::renew_running(lease, period);
+        if self.0.apply(access, [renew].into()).await?.last_took_effect() {
+            return Ok(());
+        }
+        self.change_lease("renew_lease", lease, Change::Renew { epoch: lease.epoch, period }).await
+    }
+
+    /// Gives a stored run back, so that it can be resumed at once.
+    pub(crate) async fn release_lease(&self, lease: &Lease) -> Result<()> {
+        self.change_lease("release_lease", lease, Change::Release { epoch: lease.epoch }).await
     }
 
     async fn change_lease(
         &self,
         operation: &'static str,
-        commit: RunCommit,
+        lease: &Lease,
         change: Change<'static>,
     ) -> Result<()> {
+        let commit = RunCommit { lease: lease.clone(), new_run: None, entries: Arc::default() };
         let apply = move |tx: Tx| async move {
             let mut run = commit.lock_run(&tx).await?;
-            commit.change_run(&tx, &mut run, change).await?;
-            commit.store_entries(&tx).await
+            commit.change_run(&tx, &mut run, change).await
         };
-        self.0.write(operation, apply).await
+        self.0.write(Access::outcome(&lease.tenant, operation), apply).await
     }
 
     /// Raises a wait that the process sits out, and that ends if the process lets go of the run.
     pub(crate) async fn hold_wait(&self, commit: RunCommit, wait: Wait) -> Result<()> {
+        let access = Access::new(&commit.lease.tenant, "hold_wait");
         let raise = move |tx: Tx| async move {
             let mut run = commit.lock_run(&tx).await?;
             // The execution may have ended while this commit was on its way.
@@ -102,16 +104,17 @@ impl RunWriter {
             waits::raise(&tx, &run.id, &wait, true).await?;
             follow_waits(&tx, &mut run).await
         };
-        self.0.write("hold_wait", raise).await
+        self.0.write(access, raise).await
     }
 
     /// Ends a held wait that nobody has decided. That needs no lease.
     pub(crate) async fn withdraw_wait(&self, lease: Lease, wait_id: String) -> Result<()> {
+        let access = Access::new(&lease.tenant, "withdraw_wait");
         let withdraw = move |tx: Tx| async move {
             close_wait(&tx, &lease.tenant, &lease.run_id, &wait_id, &InterruptState::Expired.into())
                 .await
         };
-        self.0.write("withdraw_wait", withdraw).await
+        self.0.write(access, withdraw).await
     }
 
     /// Raises the waits, and lets go of the run until they are over.
@@ -121,6 +124,7 @@ impl RunWriter {
         raised: Arc<[Wait]>,
         log: Option<Json>,
     ) -> Result<Parked> {
+        let access = Access::new(&commit.lease.tenant, "park_run");
         let park = move |tx: Tx| async move {
             // Effects are locked before the run, as a reconciliation locks them.
             let reconciled = already_reconciled(&tx, &commit.lease.tenant, &raised).await?;
@@ -137,16 +141,21 @@ impl RunWriter {
             let change = Change::Park { epoch: commit.lease.epoch, waits: pending };
             commit.change_run(&tx, &mut run, change).await?;
             runs::save_payloads(&tx, &run.id, None, log.as_ref()).await?;
-            Ok(Parked { status: run.status(), waits: waits::of_run(&tx, &run.id).await? })
+            Ok(Parked { status: run.status(), pending: waits::open_of_run(&tx, &run.id).await? })
         };
-        self.0.write("park_run", park).await
+        self.0.write(access, park).await
     }
 
     /// Commits the rest of the journal and the outcome together.
     pub(crate) async fn finish_run(&self, commit: RunCommit, end: RunEnd) -> Result<()> {
-        if self.finish_running(commit.clone(), end.clone()).await? {
-            return Ok(());
+        let usual = runs::finish_running(&commit.lease, &end);
+        match commit.apply(&self.0, "finish_run", Some(usual)).await {
+            Ok(applied) if applied.last_took_effect() => return Ok(()),
+            Err(why) if why.kind() != ErrorKind::Busy => return Err(why),
+            // It holds a wait, or has lost its lease, or has finished in a commit whose reply was lost.
+            _ => {}
         }
+        let access = Access::new(&commit.lease.tenant, "finish_run");
         let finish = move |tx: Tx| async move {
             let mut run = commit.lock_run(&tx).await?;
             expire_held_waits(&tx, &run).await?;
@@ -155,20 +164,7 @@ impl RunWriter {
             runs::save_payloads(&tx, &run.id, Some(&end.outcome), end.log.as_ref()).await?;
             commit.store_entries(&tx).await
         };
-        self.0.write("finish_run", finish).await
-    }
-
-    /// The usual case, which can share its transaction. False in any other.
-    async fn finish_running(&self, commit: RunCommit, end: RunEnd) -> Result<bool> {
-        let finish = move |tx: Tx| async move {
-            commit.store_run(&tx).await?;
-            let is_finished = runs::finish_running(&tx, &commit.lease, &end).await?;
-            if is_finished {
-                commit.store_entries(&tx).await?;
-            }
-            Ok(is_finished)
-        };
-        self.0.write_shared("finish_run", finish).await
+        self.0.write(access, finish).await
     }
 }
 

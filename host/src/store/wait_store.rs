@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::backend::Database;
+use super::backend::{Access, Database};
 use super::commit::follow_waits;
-use super::sql::Tx;
+use super::sql::{Cursor, Page, Tx};
+use super::tables::runs::RunRow;
 use super::tables::{runs, waits};
 use crate::error::Result;
 use crate::waits::{Closing, WaitRow};
@@ -15,20 +16,33 @@ pub(crate) struct WaitStore(pub(super) Arc<Database>);
 
 impl WaitStore {
     pub(crate) async fn find(&self, tenant: &str, id: &str) -> Result<WaitRow> {
-        let tenant = tenant.to_owned();
+        let own = tenant.to_owned();
         let id = id.to_owned();
-        self.0.read(move |tx| async move { waits::find(&tx, &tenant, &id).await }).await
+        self.0.read(tenant, move |tx| async move { waits::find(&tx, &own, &id).await }).await
     }
 
-    /// Oldest first, and no more once they come to 16 MiB.
-    pub(crate) async fn pending(&self, tenant: &str, limit: u64) -> Result<Vec<WaitRow>> {
-        let tenant = tenant.to_owned();
-        self.0.read(move |tx| async move { waits::pending(&tx, &tenant, limit).await }).await
+    /// Oldest first.
+    pub(crate) async fn pending(
+        &self,
+        tenant: &str,
+        after: Option<Cursor>,
+        limit: u64,
+    ) -> Result<Page<WaitRow>> {
+        let own = tenant.to_owned();
+        let list = move |tx| async move { waits::pending(&tx, &own, after.as_ref(), limit).await };
+        self.0.read(tenant, list).await
+    }
+
+    /// Those of a run that were raised at `mark` or later, in that order.
+    pub(crate) async fn of_run(&self, run: &RunRow, mark: u64) -> Result<Page<WaitRow>> {
+        let id = run.id.clone();
+        let list = move |tx| async move { waits::raised_from(&tx, &id, mark).await };
+        self.0.read(&run.tenant, list).await
     }
 
     /// Of all tenants.
     pub(crate) async fn count_pending(&self) -> Result<u64> {
-        self.0.read(|tx| async move { waits::count_pending(&tx).await }).await
+        self.0.read(Database::HOST, |tx| async move { waits::count_pending(&tx).await }).await
     }
 
     /// One decision wins. A repeat with the same token succeeds again.
@@ -39,6 +53,7 @@ impl WaitStore {
         id: &str,
         decision: Closing,
     ) -> Result<WaitRow> {
+        let access = Access::new(tenant, "decide_wait");
         let tenant = tenant.to_owned();
         let run_id = run_id.to_owned();
         let id = id.to_owned();
@@ -53,6 +68,6 @@ impl WaitStore {
             follow_waits(&tx, &mut run).await?;
             waits::find(&tx, &tenant, &id).await
         };
-        self.0.write("decide_wait", decide).await
+        self.0.write(access, decide).await
     }
 }

@@ -3,9 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::time::Instant;
-
+use super::moment::Moment;
 use crate::sync::lock;
+
+/// Tokio's timers stop while the machine is suspended, so the clock is read this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// A point in time that moves back by however long it is paused. Clones share it.
 #[derive(Clone, Debug)]
@@ -15,7 +17,7 @@ pub(crate) struct Deadline(Arc<Mutex<State>>);
 struct State {
     /// What was left at `since`.
     left: Duration,
-    since: Instant,
+    since: Moment,
     pauses: usize,
 }
 
@@ -25,13 +27,18 @@ impl State {
     }
 
     fn set_pauses(&mut self, pauses: usize) {
-        *self = Self { left: self.left(), since: Instant::now(), pauses };
+        *self = Self { left: self.left(), since: Moment::now(), pauses };
     }
 }
 
 impl Deadline {
     pub(crate) fn after(left: Duration) -> Self {
-        Self(Arc::new(Mutex::new(State { left, since: Instant::now(), pauses: 0 })))
+        Self::since(Moment::now(), left)
+    }
+
+    /// One that began at an earlier moment.
+    pub(crate) fn since(since: Moment, length: Duration) -> Self {
+        Self(Arc::new(Mutex::new(State { left: length, since, pauses: 0 })))
     }
 
     pub(crate) fn left(&self) -> Duration {
@@ -56,7 +63,7 @@ impl Deadline {
         while let left = self.left()
             && !left.is_zero()
         {
-            tokio::time::sleep(left).await;
+            tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
         }
     }
 

@@ -77,12 +77,13 @@ impl ListingCache {
 
 impl Fetch {
     fn start(client: Arc<Client>) -> Self {
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+        let cpu = client.share.cpu.clone();
+        let task = AbortOnDropHandle::new(tokio::spawn(cpu.run(async move {
             let context = || CallContext::within(client.server.timeout);
             client.connect(&context()).await.map_err(|why| why.to_string())?;
             let listing = client.list_all(&context()).await.map_err(|why| why.to_string())?;
             Ok((Arc::new(listing), Instant::now()))
-        }));
+        })));
         let outcome = task.map(|ended| ended.unwrap_or_else(|why| Err(why.to_string())));
         Self { started: Instant::now(), outcome: outcome.boxed().shared() }
     }

@@ -98,7 +98,9 @@ fn three_hosts_finish_two_thousand_runs_while_they_are_killed_and_restarted() {
     let count = |condition| database.number(&format!("SELECT count(*) FROM {condition}")) as usize;
     assert_eq!(
         [accepted.lock().unwrap().len(), count("runs"), count("runs WHERE status = 'completed'")],
-        [RUNS; 3]
+        [RUNS; 3],
+        "{}",
+        hosts[0].get("a", "/runs?status=failed")
     );
     let sent = server.requests("tools/call");
     assert_eq!(

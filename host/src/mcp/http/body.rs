@@ -7,6 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 
 use super::network::connection_lost;
 use crate::mcp::fault::Fault;
+use crate::mcp::intake::Intake;
 
 /// How a body holds its messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,18 +66,28 @@ impl ResponseBody {
     }
 
     /// Reads it all into `bytes`, which after a fault hold what came before it.
-    pub(super) async fn read(mut self, limit: usize, bytes: &mut Vec<u8>) -> Result<(), Fault> {
+    pub(super) async fn read(
+        mut self,
+        limit: usize,
+        intake: Option<&Intake>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
         if self.announced_size > limit as u64 {
             return Err(Fault::too_large());
         }
-        bytes.reserve(self.announced_size as usize);
-        while let Some(chunk) = self.next_chunk().await? {
+        let announced = self.announced_size as usize;
+        let most = if announced == 0 { limit } else { announced };
+        loop {
+            if let Some(intake) = intake {
+                intake.admit(announced.max(bytes.len()), most).await;
+            }
+            let Some(chunk) = self.next_chunk().await? else { return Ok(()) };
             if bytes.len() + chunk.len() > limit {
                 return Err(Fault::too_large());
             }
+            bytes.reserve(announced.saturating_sub(bytes.len()));
             bytes.extend_from_slice(&chunk);
         }
-        Ok(())
     }
 
     pub(super) fn into_chunks(self) -> impl Stream<Item = Result<Bytes, Fault>> {

@@ -17,6 +17,7 @@ use crate::config::{HttpEndpoint, Server};
 use crate::mcp::fault::{Delivery, Fault};
 use crate::mcp::resources::ClientResources;
 use crate::mcp::secrets::{SHORTEST_SECRET, Secrets};
+use crate::share::Share;
 use crate::time::Backoff;
 
 const MAX_REDIRECTS: usize = 5;
@@ -27,6 +28,7 @@ const MAX_RESENDS: usize = 10;
 pub(in crate::mcp) struct HttpClient {
     pub(super) server: Arc<Server>,
     pub(super) resources: Arc<ClientResources>,
+    pub(super) share: Arc<Share>,
     pub(super) url: Url,
     pool: Pool,
     auth: Auth,
@@ -61,9 +63,10 @@ impl HttpClient {
         secrets: Secrets,
         resources: Arc<ClientResources>,
     ) -> Result<Self, Fault> {
+        let share = resources.shares.of(&secrets.tenant);
         let pool = Pool::new(config, server.connect_timeout)?;
         let auth = Auth::new(config.clone(), secrets, server.connect_timeout);
-        Ok(Self { server, resources, url: config.url.clone(), pool, auth })
+        Ok(Self { share, server, resources, url: config.url.clone(), pool, auth })
     }
 
     /// The request goes out again only if it provably did not run: after a connection has refused

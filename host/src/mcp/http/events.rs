@@ -12,7 +12,8 @@ use sse_stream::{Sse, SseByteStream};
 use super::body::ResponseBody;
 use crate::config::Server;
 use crate::mcp::fault::Fault;
-use crate::mcp::message::BAD_BYTE;
+use crate::mcp::intake::Intake;
+use crate::mcp::message::{BAD_BYTE, Message};
 
 /// How long a finished stream is given to end, so that its connection can be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
@@ -32,7 +33,9 @@ pub(super) struct Event {
 pub(super) struct Events {
     stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     reading: Arc<Reading>,
+    intake: Arc<Intake>,
     max_size: usize,
+    max_depth: usize,
     pub last_id: Option<String>,
     /// How long the server wants us to wait before we resume.
     pub retry: Option<Duration>,
@@ -47,11 +50,13 @@ struct Reading {
 }
 
 impl Events {
-    pub(super) fn new(body: ResponseBody, server: &Server) -> Self {
+    pub(super) fn new(body: ResponseBody, server: &Server, intake: Arc<Intake>) -> Self {
         let mut events = Self {
             stream: stream::empty().boxed(),
             reading: Arc::default(),
+            intake,
             max_size: server.max_reply_size,
+            max_depth: server.max_json_depth,
             last_id: None,
             retry: None,
         };
@@ -68,6 +73,16 @@ impl Events {
             let chunk = mark_bad_bytes(&mut decoder, &chunk.map_err(Broken)?);
             let before = reading.pending_size.fetch_add(chunk.len(), Ordering::Relaxed);
             if before > limit { Err(Broken(Fault::too_large())) } else { Ok(chunk) }
+        });
+        let reading = self.reading.clone();
+        let intake = self.intake.clone();
+        let chunks = chunks.then(move |chunk| {
+            let intake = intake.clone();
+            let pending_size = reading.pending_size.load(Ordering::Relaxed);
+            async move {
+                intake.admit(pending_size, limit).await;
+                chunk
+            }
         });
         let reading = self.reading.clone();
         let blank_line = stream::once(async move {
@@ -96,7 +111,17 @@ impl Events {
         Ok(None)
     }
 
+    /// The messages in the data of the last event.
+    pub(super) async fn parse(&mut self, data: String) -> Vec<Message> {
+        self.intake.expect_parsing(data.len()).await;
+        let messages = Message::parse(data, self.max_depth);
+        self.intake.hand_over(&messages);
+        messages
+    }
+
     async fn next_parsed(&mut self) -> Result<Option<Sse>, Fault> {
+        // The last event may have been a large one that was not parsed.
+        self.intake.hand_over(&[]);
         // A server that floods us must not keep the deadline from being looked at.
         tokio::task::consume_budget().await;
         self.stream.next().await.transpose().map_err(|error| match error {

@@ -42,6 +42,9 @@ impl Dialer {
             .retry(reqwest::retry::never())
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(self.connect_timeout)
+            // A reply that waits for room buffers little, and leaves the connection to the others.
+            .http2_initial_stream_window_size(256 << 10)
+            .http2_initial_connection_window_size(1 << 30)
             .pool_idle_timeout(keep_alive);
         let builder = if self.is_loopback { builder.no_proxy() } else { builder };
         builder.build().map_err(|why| unusable(with_causes(&why)))

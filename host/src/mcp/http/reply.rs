@@ -82,7 +82,11 @@ pub(super) async fn read_receipt(
 ) -> Option<Outcome> {
     let server = &session.client.server;
     let mut bytes = Vec::new();
-    ResponseBody::new(response).read(server.max_reply_size, &mut bytes).await.ok()?;
+    let intake = session.intake(Some(request.id));
+    ResponseBody::new(response)
+        .read(server.max_reply_size, Some(&intake), &mut bytes)
+        .await
+        .ok()?;
     let reply =
         Sifter::new(session, request).sift(Message::parse_bytes(&bytes, server.max_json_depth))?;
     // Others give a result that only acknowledges, such as `{"ack":"Received"}`.
@@ -150,7 +154,8 @@ async fn read_json(
 ) -> Body {
     let server = &session.client.server;
     let mut bytes = Vec::new();
-    if let Err(fault) = body.read(server.max_reply_size, &mut bytes).await {
+    let intake = session.intake(Some(request.id));
+    if let Err(fault) = body.read(server.max_reply_size, Some(&intake), &mut bytes).await {
         return if may_begin_json_rpc(&bytes) {
             Body::Unreadable(fault)
         } else {
@@ -158,7 +163,10 @@ async fn read_json(
         };
     }
     let mut sifter = Sifter::new(session, request);
-    let reply = sifter.sift(messages_in(&bytes, server.max_json_depth));
+    intake.expect_parsing(bytes.len()).await;
+    let messages = messages_in(&bytes, server.max_json_depth);
+    intake.hand_over(&messages);
+    let reply = sifter.sift(messages);
     if let Some(answer) = reply.or_else(|| sifter.take_stand_in()) {
         return Body::Answer(answer);
     }
@@ -231,7 +239,7 @@ async fn read_stream(
     body: ResponseBody,
 ) -> Outcome {
     let server = &session.client.server;
-    let mut events = Events::new(body, server);
+    let mut events = Events::new(body, server, session.intake(Some(request.id)));
     let mut sifter = Sifter::new(session, request);
     loop {
         let broken = match events.next().await {
@@ -242,7 +250,7 @@ async fn read_stream(
                 return Err(Fault::new(USES_SSE, message).into());
             }
             Ok(Some(event)) => {
-                let messages = Message::parse(event.data, server.max_json_depth);
+                let messages = events.parse(event.data).await;
                 if event.name.is_some() || event.is_unfinished {
                     sifter.sift_odd(messages);
                 } else if let Some(outcome) = sifter.sift(messages) {

@@ -18,6 +18,7 @@ use super::events::Events;
 use crate::config::Revision;
 use crate::mcp::fault::Fault;
 use crate::mcp::inbox::Inbox;
+use crate::mcp::intake::Intake;
 use crate::mcp::message::Message;
 use crate::mcp::wire;
 use crate::time::Backoff;
@@ -134,8 +135,9 @@ impl HttpSession {
         if self.has_id() {
             let session = self.clone();
             self.client.resources.keepers.spawn(async move {
-                let listen = async { session.listen(may_listen.await.ok()).await };
-                stop.run_until_cancelled(listen).await;
+                let listener = session.clone();
+                let listen = async move { listener.listen(may_listen.await.ok()).await };
+                stop.run_until_cancelled(session.client.share.cpu.run_write(listen)).await;
                 stop.cancelled().await;
                 let end = session.client.send(session.request(Method::DELETE));
                 let _ = tokio::time::timeout(FAREWELL_TIME, end).await;
@@ -151,11 +153,16 @@ impl HttpSession {
         Ok(guard)
     }
 
+    /// For the response to one request, or with none for the session's own stream.
+    pub(super) fn intake(&self, request: Option<u64>) -> Arc<Intake> {
+        Intake::new(self.client.share.clone(), self.inbox.clone(), request)
+    }
+
     /// Reads the stream on which a server sends requests that belong to no call of ours.
     async fn listen(self: &Arc<Self>, opened: Option<oneshot::Sender<()>>) {
         let Ok(Some(body)) = self.get_stream(None).await else { return };
         drop(opened);
-        let mut events = Events::new(body, &self.client.server);
+        let mut events = Events::new(body, &self.client.server, self.intake(None));
         let mut backoff = Backoff::new(SHORTEST_RETRY, Duration::from_secs(5));
         loop {
             self.read_own_stream(&mut events).await;
@@ -174,7 +181,7 @@ impl HttpSession {
                 Ok(None) => return Fault::new("connection-lost", "its stream ended"),
                 Err(fault) => return fault,
             };
-            for message in Message::parse(event.data, self.client.server.max_json_depth) {
+            for message in events.parse(event.data).await {
                 if event.name.is_none() || matches!(message, Message::Response { .. }) {
                     self.receive(message, None);
                 }

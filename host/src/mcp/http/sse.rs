@@ -37,12 +37,12 @@ impl SseStream {
         let stop = resources.stop.child_token();
         let guard = stop.clone().drop_guard();
         let reader = session.clone();
-        resources.keepers.spawn(async move {
+        resources.keepers.spawn(session.client.share.cpu.run_write(async move {
             let ended = stop.run_until_cancelled(reader.read_own_stream(&mut events)).await;
             reader
                 .inbox
                 .close(ended.unwrap_or_else(|| Fault::new("stopped", "its stream was closed")));
-        });
+        }));
         Ok(Self { session, _reading: guard })
     }
 
@@ -65,7 +65,8 @@ async fn connect(session: &HttpSession) -> Result<Events, Fault> {
         });
     }
     let base = response.url().clone();
-    let mut events = Events::new(ResponseBody::new(response), &session.client.server);
+    let mut events =
+        Events::new(ResponseBody::new(response), &session.client.server, session.intake(None));
     while let Some(event) = events.next().await? {
         if event.name.as_deref() == Some(ENDPOINT_EVENT) {
             let _ = session.sse_endpoint.set(endpoint_at(&base, &event.data)?);

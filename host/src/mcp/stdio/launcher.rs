@@ -58,6 +58,7 @@ impl Launcher {
             environment,
             slot,
             &self.resources,
+            &self.resources.shares.of(&self.secrets.tenant),
             &self.crashes,
         )
     }

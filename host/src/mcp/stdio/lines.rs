@@ -3,6 +3,7 @@
 use memchr::memmem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
+use crate::mcp::intake::Intake;
 use crate::mcp::message::{Message, ReplyId};
 
 /// How much of each end of an oversize line is searched for its id.
@@ -38,8 +39,11 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         }
     }
 
-    pub(in crate::mcp) async fn next(&mut self) -> Option<Line> {
+    pub(in crate::mcp) async fn next(&mut self, intake: Option<&Intake>) -> Option<Line> {
         loop {
+            if let Some(intake) = intake {
+                intake.admit(self.line.len(), self.limit).await;
+            }
             let available = self.reader.fill_buf().await.ok()?;
             if available.is_empty() {
                 return (!self.line.is_empty()).then(|| self.finish());
@@ -154,7 +158,7 @@ mod tests {
             tokio::spawn(async move { writer.write_all(bytes.as_bytes()).await });
             let mut lines = Lines::new(reader, 500);
             let mut found = Vec::new();
-            while let Some(line) = lines.next().await {
+            while let Some(line) = lines.next(None).await {
                 found.push(line);
             }
             let expected = [

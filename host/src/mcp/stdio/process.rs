@@ -20,10 +20,12 @@ use crate::json::Json;
 use crate::mcp::context::CallContext;
 use crate::mcp::fault::{Delivery, Fault, McpError};
 use crate::mcp::inbox::{Inbox, OnAbandon};
+use crate::mcp::intake::Intake;
 use crate::mcp::outgoing::OutgoingBody;
 use crate::mcp::process_group::{ProcessGroup, locate};
 use crate::mcp::resources::ClientResources;
 use crate::mcp::wire::RpcRequest;
+use crate::share::Share;
 use crate::sync::lock;
 
 /// What a server inherits of the host's environment, beside [`TRUST_SETTINGS`].
@@ -71,6 +73,7 @@ impl Process {
         environment: Environment,
         slot: OwnedSemaphorePermit,
         resources: &ClientResources,
+        share: &Arc<Share>,
         crashes: &Arc<Mutex<Crashes>>,
     ) -> Result<Self, Fault> {
         let cannot_start = |why: &dyn std::fmt::Display| {
@@ -112,12 +115,14 @@ impl Process {
         );
         let stop = resources.stop.child_token();
         resources.processes.register(&inbox, stop.clone());
+        let intake = Intake::new(share.clone(), inbox.clone(), None);
+        let read = read_lines(stdout, server.clone(), inbox.clone(), intake, outbox.clone());
         let supervisor = Supervisor {
             server: server.clone(),
             inbox: inbox.clone(),
             crashes: crashes.clone(),
-            writer: spawn(write_lines(queue, stdin)),
-            reader: spawn(read_lines(stdout, server.clone(), inbox.clone(), outbox.clone())),
+            writer: spawn(share.cpu.run_write(write_lines(queue, stdin))),
+            reader: spawn(share.cpu.run_write(read)),
             stderr: spawn(tail.clone().drain(stderr)),
             tail,
             child,
@@ -188,15 +193,19 @@ async fn read_lines(
     stdout: ChildStdout,
     server: Arc<Server>,
     inbox: Arc<Inbox>,
+    intake: Arc<Intake>,
     outbox: mpsc::Sender<OutgoingBody>,
 ) {
     let mut lines = Lines::new(stdout, server.max_reply_size);
-    while let Some(line) = lines.next().await {
+    while let Some(line) = lines.next(Some(&intake)).await {
         let oversize = match line {
             Line::TooLong { id } => id.or_else(|| inbox.only_waiting()),
             Line::EndOfTooLong { id } => id,
             Line::Whole(bytes) => {
-                for message in messages_in(bytes, server.max_json_depth) {
+                intake.expect_parsing(bytes.len()).await;
+                let messages = messages_in(bytes, server.max_json_depth);
+                intake.hand_over(&messages);
+                for message in messages {
                     let outbox = outbox.clone();
                     inbox.receive(message, None, |response| async move {
                         drop(outbox.send(OutgoingBody::new(response)).await)
@@ -205,6 +214,8 @@ async fn read_lines(
                 None
             }
         };
+        // A line that was too long has no further use for its room.
+        intake.hand_over(&[]);
         if let Some(id) = oversize {
             inbox.deliver(id, Err(Fault::too_large().into()));
         }

@@ -1,16 +1,12 @@
 //! [`Backend`].
 
 use std::fmt;
-use std::path::Path;
-use std::time::Duration;
 
+use super::job::Job;
 use super::sqlite::Sqlite;
-use super::work::{Mode, Output, Work, erase, restore};
-use crate::config::Secret;
+use super::work::Output;
+use crate::config::PostgresLocation;
 use crate::error::Result;
-use crate::store::sql::Tx;
-use crate::store::tables::schema::Migration;
-use crate::store::tables::{retention, schema};
 
 #[cfg(feature = "postgres")]
 use super::postgres::Postgres;
@@ -24,57 +20,33 @@ pub(super) enum Backend {
 
 impl Backend {
     #[cfg(feature = "postgres")]
-    pub(super) async fn postgres(url: &Secret, ca_file: Option<&Path>) -> Result<Self> {
-        Postgres::open(url, ca_file).await.map(Self::Postgres)
+    pub(super) async fn postgres(location: &PostgresLocation) -> Result<Self> {
+        Postgres::open(location).await.map(Self::Postgres)
     }
 
     #[cfg(not(feature = "postgres"))]
-    pub(super) async fn postgres(_: &Secret, _: Option<&Path>) -> Result<Self> {
+    pub(super) async fn postgres(_: &PostgresLocation) -> Result<Self> {
         Err(crate::error::error!(
             Config,
             "`store` names PostgreSQL, which this build leaves out; turn on packhost's cargo feature `postgres`"
         ))
     }
 
-    pub(super) async fn run(&self, work: Work, mode: Mode) -> Result<Output> {
+    pub(super) async fn run(&self, job: Job) -> Result<Output> {
         match self {
-            Self::Sqlite(sqlite) if mode == Mode::Read => sqlite.read(work).await,
-            Self::Sqlite(sqlite) => sqlite.write(work).await,
+            Self::Sqlite(sqlite) => sqlite.run(job).await,
             #[cfg(feature = "postgres")]
-            Self::Postgres(postgres) => postgres.run(work, mode).await,
+            Self::Postgres(postgres) => postgres.run(job).await,
         }
     }
 
-    pub(super) async fn once<T, F>(
-        &self,
-        mode: Mode,
-        work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static,
-    ) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
-    {
-        restore(self.run(erase(work), mode).await?)
-    }
-
-    pub(super) async fn migrate(&self, known: &'static [Migration]) -> Result<()> {
-        let version =
-            self.once(Mode::Read, move |tx| async move { schema::version(&tx, known).await });
-        if version.await? >= known.len() {
-            return Ok(());
+    /// What the database's own settings put at risk, as it was found when it was opened.
+    pub(super) fn warnings(&self) -> &[String] {
+        match self {
+            Self::Sqlite(_) => &[],
+            #[cfg(feature = "postgres")]
+            Self::Postgres(postgres) => &postgres.warnings,
         }
-        self.once(Mode::Write, move |tx| async move { schema::migrate(&tx, known).await }).await
-    }
-
-    /// If a purge is due, does one short transaction of it. Returns whether there is more to do.
-    pub(super) async fn purge_some(&self, keep_for: Option<Duration>) -> Result<bool> {
-        let Some(keep_for) = keep_for else { return Ok(false) };
-        let is_due =
-            self.once(Mode::Read, move |tx| async move { retention::is_due(&tx, keep_for).await });
-        if !is_due.await? {
-            return Ok(false);
-        }
-        self.once(Mode::Write, move |tx| async move { retention::purge(&tx, keep_for).await }).await
     }
 
     pub(super) async fn close(&self) {

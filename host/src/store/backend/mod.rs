@@ -1,17 +1,16 @@
-//! Runs transactions on SQLite or PostgreSQL. A backend only connects, commits, and says which
-//! errors may pass.
+//! Runs transactions on SQLite or PostgreSQL, and shares the store among tenants. A backend only
+//! connects, commits, and says which errors may pass.
 
 mod database;
 mod either;
-#[cfg(feature = "postgres")]
-mod group;
-#[cfg(feature = "postgres")]
-mod pool;
+mod job;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod work;
 
 pub(super) use database::Database;
+pub(super) use job::{Access, Applied};

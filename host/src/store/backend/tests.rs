@@ -2,20 +2,30 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::either::Backend;
-use super::sqlite::Sqlite;
-use super::work::Mode;
+use std::path::Path;
+
+use super::database::Database;
+use super::job::Access;
+use crate::config::Config;
 use crate::error::error;
 use crate::store::sql::Tx;
 use crate::store::tables::schema::Migration;
+
+fn database(folder: &Path) -> Database {
+    Database::new(&Config::from_toml("store = 'new/store.db'", folder).unwrap())
+}
+
+fn access() -> Access {
+    Access::new("acme", "test")
+}
 
 /// Killing a process cannot show a weak setting, so the settings themselves are the test.
 #[tokio::test]
 async fn the_file_is_private_and_commits_are_durable() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new/store.db");
-    let store = Backend::Sqlite(Sqlite::open(path.clone()).await.unwrap());
-    let settings = store.once(Mode::Write, |tx: Tx| async move {
+    let store = database(folder.path());
+    let settings = store.write(access(), |tx: Tx| async move {
         let mut row = tx
             .query_one("SELECT * FROM pragma_journal_mode, pragma_synchronous", &[])
             .await?
@@ -29,20 +39,20 @@ async fn the_file_is_private_and_commits_are_durable() {
 #[tokio::test]
 async fn a_failed_job_leaves_nothing_and_spares_its_group() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Backend::Sqlite(Sqlite::open(folder.path().join("store.db")).await.unwrap());
+    let store = database(folder.path());
     store
-        .once(Mode::Write, |tx: Tx| async move { tx.script("CREATE TABLE t (n BIGINT)").await })
+        .write(access(), |tx: Tx| async move { tx.script("CREATE TABLE t (n BIGINT)").await })
         .await
         .unwrap();
     let jobs = (0..100_u64).map(|n| {
-        store.once(Mode::Write, move |tx: Tx| async move {
+        store.write(access(), move |tx: Tx| async move {
             tx.execute("INSERT INTO t VALUES ($1)", &[n.into()]).await?;
             if n % 2 == 0 { Ok(()) } else { Err(error!(Conflict, "odd")) }
         })
     });
     let outcomes = futures_util::future::join_all(jobs).await;
     assert_eq!(outcomes.iter().flatten().count(), 50);
-    let sum = store.once(Mode::Read, |tx: Tx| async move {
+    let sum = store.read("acme", |tx: Tx| async move {
         tx.query_one("SELECT sum(n) FROM t", &[]).await?.unwrap().next::<u64>()
     });
     assert_eq!(sum.await.unwrap(), 2450);
@@ -56,12 +66,17 @@ async fn an_older_release_goes_on_after_an_additive_migration_but_not_a_breaking
         Migration { sql: "ALTER TABLE t RENAME a TO c", oldest_reader: 3 },
     ];
     let folder = tempfile::tempdir().unwrap();
-    let backend = Backend::Sqlite(Sqlite::open(folder.path().join("store.db")).await.unwrap());
-    for release in [1, 2, 1, 3] {
-        backend.migrate(&ALL[..release]).await.unwrap();
+    let release = |known: usize| {
+        let mut database = database(folder.path());
+        database.migrations = &ALL[..known];
+        database
+    };
+    for known in [1, 2, 1, 3] {
+        release(known).describe().await.unwrap();
     }
-    assert!(backend.migrate(&ALL[..2]).await.unwrap_err().to_string().contains("newer release"));
-    let kept = backend.once(Mode::Read, |tx: Tx| async move {
+    assert!(release(2).describe().await.unwrap_err().to_string().contains("newer release"));
+    let latest = release(3);
+    let kept = latest.read("acme", |tx: Tx| async move {
         tx.query_one("SELECT c FROM t", &[]).await?.unwrap().next::<u64>()
     });
     assert_eq!(kept.await.unwrap(), 7);

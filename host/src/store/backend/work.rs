@@ -15,14 +15,6 @@ pub(crate) type Work = Arc<dyn Fn(Tx) -> BoxFuture<'static, Result<Output>> + Se
 
 pub(crate) type Output = Box<dyn Any + Send>;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
-    Read,
-    Write,
-    /// A write whose statements may be mixed with those of others.
-    Shared,
-}
-
 pub(crate) fn erase<T, F>(work: impl FnOnce(Tx) -> F + Clone + Send + Sync + 'static) -> Work
 where
     T: Send + 'static,

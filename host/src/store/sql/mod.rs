@@ -1,18 +1,26 @@
 //! The little of SQL that both databases share: `$1` parameters, three types, and the
-//! placeholders `{now}`, `{bytes}`, `{for_update}` and `{for_share}`.
+//! placeholders `{now}`, `{bytes}`, `{for_update}`, `{keep_from_update}` and `{unless_locked}`.
 
 mod dialect;
+mod page;
 mod param;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod row;
 mod sqlite;
+mod statement;
 mod tx;
 
+pub(super) use dialect::{TABLES, quoted};
+pub(super) use page::Listing;
+pub(crate) use page::{Cursor, Page};
 pub(super) use param::{AnswerColumns, Param, params};
 pub(super) use row::{Row, damaged};
 pub(super) use sqlite::SqliteConnection;
+pub(super) use statement::Statement;
 pub(super) use tx::Tx;
 
 #[cfg(feature = "postgres")]
-pub(super) use postgres::{PostgresConnection, classify};
+pub(super) use dialect::Dialect;
+#[cfg(feature = "postgres")]
+pub(super) use postgres::{PostgresConnection, classify, unreachable_store};

@@ -1,13 +1,26 @@
 //! What goes into a statement.
 
+use bytes::Bytes;
+
 use crate::calls::Answer;
 use crate::json::Json;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Param<'a> {
+/// Cloning one copies no JSON and no component.
+#[derive(Clone)]
+pub(crate) enum Param {
     Int(Option<i64>),
-    Text(Option<&'a str>),
-    Bytes(Option<&'a [u8]>),
+    Text(Option<String>),
+    Bytes(Option<Bytes>),
+}
+
+impl Param {
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Int(_) => size_of::<i64>(),
+            Self::Text(text) => text.as_ref().map_or(0, String::len),
+            Self::Bytes(bytes) => bytes.as_ref().map_or(0, Bytes::len),
+        }
+    }
 }
 
 /// Makes the parameters of a statement.
@@ -19,13 +32,13 @@ pub(crate) use params;
 
 macro_rules! param_from {
     ($($kind:ty => $variant:ident($convert:expr),)*) => {$(
-        impl<'a> From<$kind> for Param<'a> {
+        impl<'a> From<$kind> for Param {
             fn from(value: $kind) -> Self {
                 Some(value).into()
             }
         }
 
-        impl<'a> From<Option<$kind>> for Param<'a> {
+        impl<'a> From<Option<$kind>> for Param {
             fn from(value: Option<$kind>) -> Self {
                 Self::$variant(value.map($convert))
             }
@@ -37,10 +50,11 @@ param_from! {
     u64 => Int(|number| i64::try_from(number).unwrap_or(i64::MAX)),
     bool => Int(i64::from),
     std::time::Duration => Int(|span| i64::try_from(span.as_millis()).unwrap_or(i64::MAX)),
-    &'a str => Text(|text| text),
-    &'a String => Text(String::as_str),
-    &'a [u8] => Bytes(|bytes| bytes),
-    &'a Json => Bytes(|json| json.as_str().as_bytes()),
+    &'a str => Text(str::to_owned),
+    &'a String => Text(String::clone),
+    &'a [u8] => Bytes(Bytes::copy_from_slice),
+    &'a std::sync::Arc<[u8]> => Bytes(|bytes| Bytes::from_owner(bytes.clone())),
+    &'a Json => Bytes(|json| json.clone().into_bytes()),
 }
 
 /// The columns `failed` and `answer`, in which the journal and the ledger keep an [`Answer`].

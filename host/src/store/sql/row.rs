@@ -26,7 +26,7 @@ impl Row {
 
     /// A text column that holds the serde name of a variant.
     pub(crate) fn variant<T: DeserializeOwned>(&mut self) -> Result<T> {
-        serde_json::from_value(self.next::<String>()?.into()).map_err(|_| damaged())
+        serde_json::from_value(self.next::<Option<String>>()?.into()).map_err(|_| damaged())
     }
 
     /// The two columns `failed` and `answer`.

@@ -47,24 +47,29 @@ impl SqliteConnection {
     }
 
     pub(crate) fn script(&self, sql: &str) -> Result<()> {
-        self.with(|connection| connection.execute_batch(DIALECT.of(sql)))
+        self.with(|connection| connection.execute_batch(&DIALECT.fill(sql)))
     }
 
-    pub(crate) fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+    /// Returns how many rows it changed or found.
+    pub(crate) fn execute(&self, sql: &str, params: &[Param]) -> Result<u64> {
         self.with(|connection| {
-            Ok(connection.prepare_cached(DIALECT.of(sql))?.execute(params_from_iter(params))?
-                as u64)
+            let mut statement = connection.prepare_cached(&DIALECT.of(sql))?;
+            let params = params_from_iter(params);
+            if statement.column_count() == 0 {
+                return Ok(statement.execute(params)? as u64);
+            }
+            statement.query_map(params, |_| Ok(1))?.sum()
         })
     }
 
-    pub(crate) fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Vec<Cell>>> {
+    pub(crate) fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
         let cell = |value: ValueRef<'_>| match value {
             ValueRef::Integer(number) => Cell::Int(number),
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Cell::Bytes(bytes.to_vec()),
             ValueRef::Null | ValueRef::Real(_) => Cell::Null,
         };
         self.with(|connection| {
-            let mut statement = connection.prepare_cached(DIALECT.of(sql))?;
+            let mut statement = connection.prepare_cached(&DIALECT.of(sql))?;
             let columns = statement.column_count();
             let rows = statement.query_map(params_from_iter(params), |row| {
                 (0..columns).map(|column| row.get_ref(column).map(cell)).collect()
@@ -78,14 +83,7 @@ impl SqliteConnection {
     }
 }
 
-/// A write transaction locks the whole file, so rows need no locks.
-static DIALECT: Dialect = Dialect::new(&[
-    ("$", "?"),
-    ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
-    ("{bytes}", "BLOB"),
-    ("{for_update}", ""),
-    ("{for_share}", ""),
-]);
+static DIALECT: Dialect = Dialect::sqlite();
 
 fn classify(error: &rusqlite::Error, path: &Path) -> Error {
     let (kind, problem) = match error.sqlite_error_code() {
@@ -111,12 +109,12 @@ fn classify(error: &rusqlite::Error, path: &Path) -> Error {
     Error::new(kind, format!("the store {} {problem}", path.display()))
 }
 
-impl ToSql for Param<'_> {
+impl ToSql for Param {
     fn to_sql(&self, place: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Int(number) => number.to_sql(place),
             Self::Text(text) => text.to_sql(place),
-            Self::Bytes(bytes) => bytes.to_sql(place),
+            Self::Bytes(bytes) => bytes.as_deref().to_sql(place),
         }
     }
 }

@@ -1,24 +1,30 @@
 //! [`Tx`].
 
+use super::page::{Listing, Page};
 use super::param::{Param, params};
 use super::row::{FromCell, Row, damaged};
 use super::sqlite::SqliteConnection;
+use super::statement::Statement;
 use crate::error::Result;
 
 #[cfg(feature = "postgres")]
 use super::postgres::PostgresConnection;
+
+/// The most that a page holds, unless one row is larger.
+const PAGE_ROWS: u64 = 1000;
+const PAGE_BYTES: u64 = 1 << 20;
 
 /// A connection to either database, inside a transaction unless it only reads.
 #[derive(Clone)]
 pub(crate) enum Tx {
     Sqlite(SqliteConnection),
     #[cfg(feature = "postgres")]
-    Postgres(PostgresConnection),
+    Postgres(std::sync::Arc<PostgresConnection>),
 }
 
 impl Tx {
-    /// Returns how many rows changed.
-    pub(crate) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+    /// Returns how many rows it changed or found.
+    pub(crate) async fn execute(&self, sql: &str, params: &[Param]) -> Result<u64> {
         match self {
             Self::Sqlite(connection) => connection.execute(sql, params),
             #[cfg(feature = "postgres")]
@@ -26,7 +32,49 @@ impl Tx {
         }
     }
 
-    pub(crate) async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+    /// Like [`Tx::execute`] for each, in one round trip.
+    pub(crate) async fn apply(&self, statements: &[Statement]) -> Result<Vec<u64>> {
+        match self {
+            Self::Sqlite(connection) => {
+                statements.iter().map(|it| connection.execute(it.sql, &it.params)).collect()
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => connection.apply(statements).await,
+        }
+    }
+
+    /// The first rows of a listing, up to `limit`. It asks for their sizes first, so that no more
+    /// is read than a page holds.
+    pub(crate) async fn page<T>(
+        &self,
+        listing: Listing<'_>,
+        params: &[Param],
+        limit: u64,
+        read: fn(Row) -> Result<T>,
+    ) -> Result<Page<T>> {
+        let Listing { columns, size, from } = listing;
+        let select = |what: &str| format!("SELECT {what} FROM {from} LIMIT ${}", params.len() + 1);
+        let with_limit = |limit: u64| [params, &[limit.into()]].concat();
+        let limit = limit.min(PAGE_ROWS);
+        let size = format!("CAST({size} AS BIGINT)");
+        let sizes: Vec<u64> = self.column(&select(&size), &with_limit(limit + 1)).await?;
+        let mut count = 0;
+        let mut bytes = 0;
+        for size in sizes.iter().take(limit as usize) {
+            bytes += size;
+            if count > 0 && bytes > PAGE_BYTES {
+                break;
+            }
+            count += 1;
+        }
+        let rows = match count {
+            0 => Vec::new(),
+            _ => self.query_as(&select(columns), &with_limit(count), read).await?,
+        };
+        Ok(Page { has_more: !rows.is_empty() && sizes.len() as u64 > count, rows })
+    }
+
+    pub(crate) async fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
         let rows = match self {
             Self::Sqlite(connection) => connection.query(sql, params)?,
             #[cfg(feature = "postgres")]
@@ -35,7 +83,7 @@ impl Tx {
         Ok(rows.into_iter().map(Row::new).collect())
     }
 
-    pub(crate) async fn query_one(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<Row>> {
+    pub(crate) async fn query_one(&self, sql: &str, params: &[Param]) -> Result<Option<Row>> {
         Ok(self.query(sql, params).await?.pop())
     }
 
@@ -43,23 +91,19 @@ impl Tx {
     pub(crate) async fn query_as<T>(
         &self,
         sql: &str,
-        params: &[Param<'_>],
+        params: &[Param],
         read: fn(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.query(sql, params).await?.into_iter().map(read).collect()
     }
 
     /// The first column of every row.
-    pub(crate) async fn column<T: FromCell>(
-        &self,
-        sql: &str,
-        params: &[Param<'_>],
-    ) -> Result<Vec<T>> {
+    pub(crate) async fn column<T: FromCell>(&self, sql: &str, params: &[Param]) -> Result<Vec<T>> {
         self.query_as(sql, params, |mut row| row.next()).await
     }
 
     /// The first column of a row that must exist.
-    pub(crate) async fn value<T: FromCell>(&self, sql: &str, params: &[Param<'_>]) -> Result<T> {
+    pub(crate) async fn value<T: FromCell>(&self, sql: &str, params: &[Param]) -> Result<T> {
         self.query_one(sql, params).await?.ok_or_else(damaged)?.next()
     }
 
@@ -77,16 +121,12 @@ impl Tx {
         self.value("SELECT {now}", &[]).await
     }
 
-    pub(crate) fn is_sqlite(&self) -> bool {
-        matches!(self, Self::Sqlite(_))
-    }
-
-    /// Whether the statements of other work come between this one's.
-    pub(crate) fn is_interleaved(&self) -> bool {
+    /// The schema of the store's tables, if the database has schemas.
+    pub(crate) fn schema(&self) -> Option<&str> {
         match self {
-            Self::Sqlite(_) => false,
+            Self::Sqlite(_) => None,
             #[cfg(feature = "postgres")]
-            Self::Postgres(connection) => connection.is_shared,
+            Self::Postgres(connection) => connection.schema(),
         }
     }
 

@@ -6,13 +6,26 @@ use std::time::Duration;
 use crate::calls::Answer;
 use crate::error::Result;
 use crate::ledger::{EffectRow, EffectState};
-use crate::store::sql::{AnswerColumns, Row, Tx, damaged, params};
+use crate::run_state::Lease;
+use crate::store::sql::{
+    AnswerColumns, Cursor, Listing, Page, Row, Statement, Tx, damaged, params,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct EffectFilter {
     pub tenant: String,
     pub state: Option<EffectState>,
+    /// The last write of the page before.
+    pub after: Option<Cursor>,
     pub limit: u64,
+}
+
+/// A write, without its payloads.
+pub(crate) struct EffectStatus {
+    pub id: String,
+    pub state: EffectState,
+    pub explicit_key: bool,
+    pub updated_at: u64,
 }
 
 const COLUMNS: &str =
@@ -85,7 +98,7 @@ pub(crate) async fn is_busy(tx: &Tx, id: &str) -> Result<bool> {
 }
 
 /// Newest first. Of the answers, which may be large, only an unknown write's is read.
-pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Vec<EffectRow>> {
+pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRow>> {
     let condition = match filter.state {
         None => String::new(),
         Some(state) if state.is_in_flight() || state == EffectState::Unknown => {
@@ -93,18 +106,32 @@ pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Vec<EffectRow
         }
         Some(state) => format!("AND state = '{}'", state.as_str()),
     };
-    let select = format!(
-        "SELECT {COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END FROM effects
-         WHERE tenant = $1 {condition} ORDER BY created_at DESC, id LIMIT $2"
-    );
-    tx.query_as(&select, params![&filter.tenant, filter.limit], read).await
+    let listing = Listing {
+        columns: &format!("{COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END"),
+        size: "length(tool) + COALESCE(length(idempotency_key), 0) + COALESCE(length(output_schema), 0)
+            + COALESCE(length(arguments), 0) + COALESCE(length(evidence), 0)",
+        from: &format!(
+            "effects WHERE tenant = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3) {condition}
+            ORDER BY created_at DESC, id"
+        ),
+    };
+    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
+    tx.page(listing, params![&filter.tenant, time, id], filter.limit, read).await
 }
 
 /// The writes that a run asked for, whoever sent them.
-pub(crate) async fn of_run(tx: &Tx, run_id: &str) -> Result<Vec<EffectRow>> {
-    let select = format!("SELECT {COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END FROM effects
-         WHERE id IN (SELECT effect_id FROM journal WHERE journal.run_id = $1) ORDER BY created_at, id");
-    tx.query_as(&select, params![run_id], read).await
+pub(crate) async fn of_run(tx: &Tx, run_id: &str) -> Result<Vec<EffectStatus>> {
+    let select = "SELECT id, state, explicit_key, updated_at FROM effects
+        WHERE id IN (SELECT effect_id FROM journal WHERE journal.run_id = $1) ORDER BY created_at, id";
+    let read = |mut row: Row| {
+        Ok(EffectStatus {
+            id: row.next()?,
+            state: row.variant()?,
+            explicit_key: row.next()?,
+            updated_at: row.next()?,
+        })
+    };
+    tx.query_as(select, params![run_id], read).await
 }
 
 /// The writes of all tenants that are unknown or overdue.
@@ -140,11 +167,14 @@ pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
     tx.column(&select, params![tenant]).await
 }
 
-/// Writes the first attempt of a key, whose times count from now. False if the key has had one.
-pub(crate) async fn insert(tx: &Tx, row: &EffectRow) -> Result<bool> {
+/// Writes the first attempt of a key, whose times count from now. It does nothing if the key has
+/// had one, or if its run's lease is lost.
+pub(crate) fn insert(row: &EffectRow, lease: Option<&Lease>) -> Statement {
     static INSERT: LazyLock<String> = LazyLock::new(|| {
         format!("INSERT INTO effects ({COLUMNS})
-        VALUES ($1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL) ON CONFLICT DO NOTHING")
+        SELECT $1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL
+        WHERE $13 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE id = $5 AND epoch = $13 AND finished_at IS NULL {{keep_from_update}})
+        ON CONFLICT DO NOTHING")
     });
     let params = params![
         &row.id,
@@ -158,19 +188,20 @@ pub(crate) async fn insert(tx: &Tx, row: &EffectRow) -> Result<bool> {
         row.tool.as_bytes(),
         row.key.as_deref().map(str::as_bytes),
         row.output_schema.as_ref(),
-        row.arguments.as_ref()
+        row.arguments.as_ref(),
+        lease.map(|lease| lease.epoch),
     ];
-    Ok(tx.execute(&INSERT, params).await? == 1)
+    Statement::new(&INSERT, params)
 }
 
-/// [`EffectRow::settle`] for its usual case, in one statement. False unless the attempt is still
-/// `sending`. The `|| ''` keeps the planner to the primary key.
-pub(crate) async fn answer(tx: &Tx, id: &str, attempt_id: &str, answer: &Answer) -> Result<bool> {
+/// [`EffectRow::settle`] for its usual case, in one statement. It does nothing unless the attempt
+/// is still `sending`. The `|| ''` keeps the planner to the primary key.
+pub(crate) fn answer(id: &str, attempt_id: &str, answer: &Answer) -> Statement {
     let update =
         "UPDATE effects SET state = 'answered', failed = $3, answer = $4, updated_at = {now}
         WHERE id = $1 AND attempt_id = $2 AND state || '' = 'sending'";
     let AnswerColumns { failed, answer } = AnswerColumns::of(Some(answer));
-    Ok(tx.execute(update, params![id, attempt_id, failed, answer.as_ref()]).await? == 1)
+    Statement::new(update, params![id, attempt_id, failed, answer.as_ref()])
 }
 
 async fn save(tx: &Tx, row: &EffectRow) -> Result<()> {

@@ -2,25 +2,40 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
-
 use crate::error::Result;
 use crate::journal::{Entry, Recorded, Summary};
 use crate::json::Json;
-use crate::store::sql::{AnswerColumns, Row, Tx, params};
+use crate::ledger::EffectState;
+use crate::run_state::Lease;
+use crate::store::sql::{AnswerColumns, Listing, Page, Row, Statement, Tx, params};
 
-/// An answer completes an intent, and is never replaced. The caller fences the run.
-pub(crate) async fn append(tx: &Tx, run_id: &str, entries: &[Entry]) -> Result<()> {
-    // PostgreSQL pipelines these. Up to 30 are joined in one poll, as SQLite's work must be.
-    for some in entries.chunks(30) {
-        try_join_all(some.iter().map(|entry| append_entry(tx, run_id, entry))).await?;
-    }
-    Ok(())
+/// An entry, with where its write stands now.
+pub(crate) struct StoredEntry {
+    pub entry: Entry,
+    pub effect_state: Option<EffectState>,
 }
 
-async fn append_entry(tx: &Tx, run_id: &str, entry: &Entry) -> Result<()> {
+/// What a run's events say of an answered request.
+pub(crate) struct CallSummary {
+    pub place: CallPlace,
+    pub summary: Summary,
+}
+
+/// Orders a run's answers, so that later ones only ever come after.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CallPlace {
+    step: u64,
+    /// The run's clock after the call, which is never 0.
+    pub clock: u64,
+    slot: u64,
+}
+
+/// An answer completes an intent, and is never replaced. It does nothing once the lease is lost,
+/// and the caller has locked the run.
+pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
     let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (run_id, step, slot) DO UPDATE
+        SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10 WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11)
+        ON CONFLICT (run_id, step, slot) DO UPDATE
         SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
             summary = excluded.summary
         WHERE journal.clock IS NULL";
@@ -30,7 +45,7 @@ async fn append_entry(tx: &Tx, run_id: &str, entry: &Entry) -> Result<()> {
     let clock = recorded.as_ref().map(|recorded| recorded.clock);
     let took = recorded.as_ref().map(|recorded| recorded.took.as_micros() as u64);
     let params = params![
-        run_id,
+        &lease.run_id,
         *step,
         *slot,
         request,
@@ -39,31 +54,45 @@ async fn append_entry(tx: &Tx, run_id: &str, entry: &Entry) -> Result<()> {
         took,
         failed,
         answer.as_ref(),
-        recorded.as_ref().map(|recorded| &recorded.summary)
+        recorded.as_ref().map(|recorded| &recorded.summary),
+        lease.epoch,
     ];
-    tx.execute(upsert, params).await.map(drop)
+    Statement::new(upsert, params)
 }
 
 pub(crate) async fn length(tx: &Tx, run_id: &str) -> Result<u64> {
     tx.value("SELECT count(*) FROM journal WHERE run_id = $1", params![run_id]).await
 }
 
-/// The clock and summary of each answered request, in order. Later reads only add to these.
-pub(crate) async fn summaries(tx: &Tx, run_id: &str) -> Result<Vec<(u64, Summary)>> {
-    let select = "SELECT clock, summary FROM journal WHERE run_id = $1 AND clock IS NOT NULL ORDER BY step, clock, slot";
-    let read = |mut row: Row| Ok((row.next()?, row.next::<Json>()?.parse().unwrap_or_default()));
-    tx.query_as(select, params![run_id], read).await
+/// The answered requests after one, in order.
+pub(crate) async fn summaries(
+    tx: &Tx,
+    run_id: &str,
+    after: CallPlace,
+    limit: u64,
+) -> Result<Vec<CallSummary>> {
+    let select = "SELECT step, clock, slot, summary FROM journal
+        WHERE run_id = $1 AND step >= $2 AND clock IS NOT NULL AND (step, clock, slot) > ($2, $3, $4)
+        ORDER BY step, clock, slot LIMIT $5";
+    let read = |mut row: Row| {
+        let place = CallPlace { step: row.next()?, clock: row.next()?, slot: row.next()? };
+        Ok(CallSummary { place, summary: row.next::<Json>()?.parse().unwrap_or_default() })
+    };
+    tx.query_as(select, params![run_id, after.step, after.clock, after.slot, limit], read).await
 }
 
-/// In the order of the run.
-pub(crate) async fn entries(tx: &Tx, run_id: &str) -> Result<Vec<Entry>> {
-    let select =
-        "SELECT step, slot, request, effect_id, clock, took_us, failed, answer, summary FROM journal
-        WHERE run_id = $1 ORDER BY step, slot";
-    tx.query_as(select, params![run_id], read).await
+/// In the order of the run, from a step and a slot on.
+pub(crate) async fn entries(tx: &Tx, run_id: &str, from: (u64, u64)) -> Result<Page<StoredEntry>> {
+    let listing = Listing {
+        columns: "step, slot, request, effect_id, clock, took_us, failed, answer, summary,
+            (SELECT state FROM effects WHERE effects.id = effect_id)",
+        size: "length(request) + COALESCE(length(answer), 0)",
+        from: "journal WHERE run_id = $1 AND (step, slot) >= ($2, $3) ORDER BY step, slot",
+    };
+    tx.page(listing, params![run_id, from.0, from.1], u64::MAX, read).await
 }
 
-fn read(mut row: Row) -> Result<Entry> {
+fn read(mut row: Row) -> Result<StoredEntry> {
     let mut entry = Entry {
         step: row.next()?,
         slot: row.next()?,
@@ -77,5 +106,5 @@ fn read(mut row: Row) -> Result<Entry> {
         entry.recorded =
             Some(Recorded { answer, summary, clock, took: Duration::from_micros(took) });
     }
-    Ok(entry)
+    Ok(StoredEntry { entry, effect_state: row.variant()? })
 }

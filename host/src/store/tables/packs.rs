@@ -1,8 +1,10 @@
 //! The `components` and `packs` tables.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::store::sql::{Tx, params};
 
 /// A pack that a tenant uploaded.
@@ -22,22 +24,11 @@ pub struct StoredPack {
     pub uploaded_at: u64,
 }
 
-pub(crate) async fn insert_component(tx: &Tx, digest: &str, bytes: &[u8]) -> Result<()> {
-    // Looking first saves sending megabytes with every run.
-    if tx
-        .query_one("SELECT digest FROM components WHERE digest = $1", params![digest])
-        .await?
-        .is_none()
-    {
-        // Every member of a group would find it missing, and send it.
-        if tx.is_interleaved() {
-            return Err(error!(Busy, "a component is stored alone"));
-        }
-        tx.execute(
-            "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            params![digest, bytes],
-        )
-        .await?;
+pub(crate) async fn insert_component(tx: &Tx, digest: &str, bytes: &Arc<[u8]>) -> Result<()> {
+    // Looking first saves sending megabytes.
+    if tx.execute("SELECT 1 FROM components WHERE digest = $1", params![digest]).await? == 0 {
+        let insert = "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        tx.execute(insert, params![digest, bytes]).await?;
     }
     Ok(())
 }

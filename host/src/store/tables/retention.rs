@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::packs;
 use crate::error::Result;
-use crate::store::sql::{Row, Tx, params};
+use crate::store::sql::{Tx, params};
 
 const ROWS_AT_ONCE: u64 = 500;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
@@ -35,15 +35,14 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
         "UPDATE effects SET idempotency_key = NULL, failed = NULL, output_schema = NULL, arguments = NULL,
              answer = NULL, evidence = NULL WHERE id IN ({expired}) AND {SETTLED}"
     );
-    let runs = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE finished_at < $1 LIMIT $2) RETURNING id";
     let audit = "DELETE FROM audit WHERE (tenant, event_id) IN (SELECT tenant, event_id FROM audit WHERE at < $1 LIMIT $2)";
     let purged = [
         tx.execute(&derived, params![before, ROWS_AT_ONCE, false]).await?,
         tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
-        delete_journals(tx, tx.query(runs, params![before, ROWS_AT_ONCE]).await?).await?,
+        delete_runs(tx, before).await?,
         tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
     ];
-    if purged.contains(&ROWS_AT_ONCE) {
+    if purged.iter().any(|rows| *rows >= ROWS_AT_ONCE) {
         return Ok(true);
     }
     packs::delete_unused_components(tx).await?;
@@ -51,12 +50,22 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     Ok(false)
 }
 
-/// Returns how many runs there were.
-async fn delete_journals(tx: &Tx, runs: Vec<Row>) -> Result<u64> {
-    let count = runs.len() as u64;
-    for mut run in runs {
-        tx.execute("DELETE FROM journal WHERE run_id = $1", params![&run.next::<String>()?])
-            .await?;
+/// A long journal takes several transactions, and its run goes with the last. Returns about how
+/// many rows went.
+async fn delete_runs(tx: &Tx, before: u64) -> Result<u64> {
+    let select = "SELECT id FROM runs WHERE finished_at < $1 ORDER BY finished_at LIMIT $2";
+    let delete_entries = "DELETE FROM journal WHERE run_id = $1 AND (step, slot) IN (
+        SELECT step, slot FROM journal WHERE run_id = $1 ORDER BY step DESC, slot DESC LIMIT $2)";
+    let mut rows = 0;
+    for id in tx.column::<String>(select, params![before, ROWS_AT_ONCE]).await? {
+        let entries = tx.execute(delete_entries, params![&id, ROWS_AT_ONCE]).await?;
+        if entries < ROWS_AT_ONCE {
+            tx.execute("DELETE FROM runs WHERE id = $1", params![&id]).await?;
+        }
+        rows += entries.max(1);
+        if rows >= ROWS_AT_ONCE {
+            break;
+        }
     }
-    Ok(count)
+    Ok(rows)
 }

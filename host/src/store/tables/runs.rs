@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::packs;
 use crate::calls::RunError;
 use crate::error::{Error, Result, error};
 use crate::journal::JOURNAL_VERSION;
 use crate::json::Json;
 use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
-use crate::store::sql::{Row, Tx, params};
+use crate::store::sql::{Cursor, Listing, Page, Row, Statement, Tx, params};
 
 /// What is fixed for good when a run starts.
 #[derive(Debug)]
@@ -88,13 +87,12 @@ impl RunRow {
 pub(crate) struct RunFilter {
     pub tenant: String,
     pub status: Option<RunStatus>,
-    /// The time and id of the last run of the page before.
-    pub before: Option<(u64, String)>,
+    /// The last run of the page before.
+    pub after: Option<Cursor>,
     pub limit: u64,
 }
 
 pub(crate) struct RunPayloads {
-    pub config: Json,
     pub input: Json,
     pub outcome: Option<Json>,
     pub log: Option<Json>,
@@ -114,6 +112,8 @@ pub(crate) struct DueRun {
     pub tenant: String,
     pub id: String,
     digest: String,
+    /// As [`Lifecycle::crashes`] will be once it is taken, at most.
+    pub crashes: u64,
 }
 
 impl DueRun {
@@ -123,9 +123,9 @@ impl DueRun {
     }
 }
 
-const SELECT: &str = "SELECT id, tenant, origin, pack, node, digest, journal_version,
+const COLUMNS: &str = "id, tenant, origin, pack, node, digest, journal_version,
     status, parked, lease_until, finished_at, epoch, holder, crashes, journaled,
-    created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now} FROM runs";
+    created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now}";
 
 fn read(mut row: Row) -> Result<RunRow> {
     Ok(RunRow {
@@ -203,8 +203,9 @@ pub(crate) async fn save_payloads(
     tx.execute(update, params![id, outcome, log]).await.map(drop)
 }
 
-/// Stores a run under a lease of epoch 1. False if there is one with its id.
-pub(crate) async fn insert(tx: &Tx, run: &NewRun) -> Result<bool> {
+/// Stores a run under a lease of epoch 1. It does nothing if there is one with its id, or if its
+/// component is not stored.
+pub(crate) fn insert(run: &NewRun) -> Statement {
     let insert =
         "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
             holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input)
@@ -225,11 +226,7 @@ pub(crate) async fn insert(tx: &Tx, run: &NewRun) -> Result<bool> {
         &run.config,
         &run.input,
     ];
-    if tx.execute(insert, params).await? == 1 {
-        return Ok(true);
-    }
-    packs::insert_component(tx, &run.digest, &run.component).await?;
-    Ok(tx.execute(insert, params).await? == 1)
+    Statement::new(insert, params)
 }
 
 pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<RunRow> {
@@ -243,19 +240,35 @@ pub(crate) async fn lock(tx: &Tx, tenant: &str, id: &str) -> Result<RunRow> {
 
 async fn select_one(tx: &Tx, tenant: &str, id: &str, lock: &str) -> Result<RunRow> {
     // The `|| ''` keeps the planner to the primary key, also while the table is still small.
-    let select = format!("{SELECT} WHERE id = $1 AND tenant || '' = $2 {lock}");
+    let select = format!("SELECT {COLUMNS} FROM runs WHERE id = $1 AND tenant || '' = $2 {lock}");
     read(tx.find_by_id(&select, id, tenant).await?.ok_or_else(|| no_such_run(id))?)
 }
 
 pub(crate) async fn payloads(tx: &Tx, id: &str) -> Result<RunPayloads> {
-    let select = "SELECT terms, input, outcome, log FROM runs WHERE id = $1";
-    let mut row = tx.query_one(select, params![id]).await?.ok_or_else(|| no_such_run(id))?;
-    Ok(RunPayloads {
-        config: row.next()?,
-        input: row.next()?,
-        outcome: row.next()?,
-        log: row.next()?,
-    })
+    let mut row = columns(tx, id, "input, outcome, log").await?;
+    Ok(RunPayloads { input: row.next()?, outcome: row.next()?, log: row.next()? })
+}
+
+/// Its settings, limits and seed.
+pub(crate) async fn config(tx: &Tx, id: &str) -> Result<Json> {
+    columns(tx, id, "terms").await?.next()
+}
+
+pub(crate) async fn input(tx: &Tx, id: &str) -> Result<Json> {
+    columns(tx, id, "input").await?.next()
+}
+
+/// `None` unless it completed.
+pub(crate) async fn output(tx: &Tx, run: &RunRow) -> Result<Option<Json>> {
+    if run.status() != RunStatus::Completed {
+        return Ok(None);
+    }
+    columns(tx, &run.id, "outcome").await?.next()
+}
+
+async fn columns(tx: &Tx, id: &str, columns: &str) -> Result<Row> {
+    let select = format!("SELECT {columns} FROM runs WHERE id = $1");
+    tx.query_one(&select, params![id]).await?.ok_or_else(|| no_such_run(id))
 }
 
 fn no_such_run(id: &str) -> Error {
@@ -263,19 +276,22 @@ fn no_such_run(id: &str) -> Error {
 }
 
 /// Newest first.
-pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Vec<RunRow>> {
+pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
     let condition = match filter.status {
         None => String::new(),
         Some(RunStatus::Completed) => "AND status = 'completed'".into(),
         // The first half names the index.
         Some(status) => format!("AND status <> 'completed' AND status = '{}'", status.as_str()),
     };
-    let (time, id) = filter.before.clone().unwrap_or((u64::MAX, String::new()));
-    let select = format!(
-        "{SELECT} WHERE tenant = $1 AND (created_at, id) < ($2, $3) {condition}
-        ORDER BY created_at DESC, id DESC LIMIT $4"
-    );
-    tx.query_as(&select, params![&filter.tenant, time, &id, filter.limit], read).await
+    let listing = Listing {
+        columns: COLUMNS,
+        size: "length(labels) + CASE WHEN status = 'failed' THEN length(outcome) ELSE 0 END",
+        from: &format!(
+            "runs WHERE tenant = $1 AND (created_at, id) < ($2, $3) {condition} ORDER BY created_at DESC, id DESC"
+        ),
+    };
+    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
+    tx.page(listing, params![&filter.tenant, time, id], filter.limit, read).await
 }
 
 /// Those of one origin that are not parked, or are due to go on. Oldest first: the `+ 0` keeps
@@ -287,7 +303,7 @@ pub(crate) async fn unfinished(
     limit: u64,
 ) -> Result<Vec<RunRow>> {
     let select = format!(
-        "{SELECT} WHERE finished_at IS NULL AND origin = $2 AND tenant = $1
+        "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND origin = $2 AND tenant = $1
         AND (parked = 0 OR lease_until <= {{now}}) ORDER BY created_at + 0, id LIMIT $3"
     );
     tx.query_as(&select, params![tenant, origin.as_str(), limit], read).await
@@ -301,37 +317,43 @@ pub(crate) async fn due(
     for_each_tenant: u64,
     skipped: &[String],
 ) -> Result<Vec<DueRun>> {
-    let select = "SELECT tenant, id, digest FROM (
-            SELECT tenant, id, digest, row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place
+    let select = "SELECT tenant, id, digest, crashes FROM (
+            SELECT tenant, id, digest, crashes + CASE WHEN parked = 0 AND lease_until <> 0 THEN 1 ELSE 0 END AS crashes,
+                row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place
             FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until <= {now}
                 AND replace($3, ' ' || tenant || '/' || digest, '') = $3
         ) AS due WHERE place <= $2 ORDER BY place";
-    let read =
-        |mut row: Row| Ok(DueRun { tenant: row.next()?, id: row.next()?, digest: row.next()? });
+    let read = |mut row: Row| {
+        Ok(DueRun {
+            tenant: row.next()?,
+            id: row.next()?,
+            digest: row.next()?,
+            crashes: row.next()?,
+        })
+    };
     let skipped = format!(" {}", skipped.join(" "));
     tx.query_as(select, params![origin.as_str(), for_each_tenant, &skipped], read).await
 }
 
-/// Fails unless the lease is still the run's, and keeps it so until the transaction ends.
-pub(crate) async fn fence(tx: &Tx, lease: &Lease) -> Result<()> {
-    let select =
-        "SELECT epoch FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {for_share}";
-    let row = tx.query_one(select, params![&lease.run_id, lease.epoch]).await?;
-    row.map(drop).ok_or_else(|| lease.lost())
+/// Finds the run if the lease is still its own, and keeps it so until the transaction ends. Whoever
+/// takes a lease away has called [`lock`].
+pub(crate) fn fence(lease: &Lease) -> Statement {
+    let select = "SELECT 1 FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {keep_from_update}";
+    Statement::new(select, params![&lease.run_id, lease.epoch])
 }
 
-/// `Change::Renew` for its usual case, in one statement. False in any other case.
-pub(crate) async fn renew_running(tx: &Tx, lease: &Lease, period: Duration) -> Result<bool> {
-    let update = "UPDATE runs SET lease_until = {now} + $3
-        WHERE id = $1 AND epoch = $2 AND parked = 0 AND lease_until <> 0";
-    Ok(tx.execute(update, params![&lease.run_id, lease.epoch, period]).await? == 1)
+/// `Change::Renew` for its usual case. It does nothing in any other, and waits for no lock.
+pub(crate) fn renew_running(lease: &Lease, period: Duration) -> Statement {
+    let update = "UPDATE runs SET lease_until = {now} + $3 WHERE id = (
+        SELECT id FROM runs WHERE id = $1 AND epoch = $2 AND parked = 0 AND lease_until <> 0 {unless_locked})";
+    Statement::new(update, params![&lease.run_id, lease.epoch, period])
 }
 
-/// `Change::Finish` for its usual case, in one statement. False in any other case.
-pub(crate) async fn finish_running(tx: &Tx, lease: &Lease, end: &RunEnd) -> Result<bool> {
+/// `Change::Finish` for its usual case, in one statement. It does nothing in any other.
+pub(crate) fn finish_running(lease: &Lease, end: &RunEnd) -> Statement {
     let update = "UPDATE runs SET status = $3, outcome = $4, log = $5, finished_at = {now}
         WHERE id = $1 AND epoch = $2 AND status || '' = 'running'";
     let params =
         params![&lease.run_id, lease.epoch, end.status.as_str(), &end.outcome, end.log.as_ref()];
-    Ok(tx.execute(update, params).await? == 1)
+    Statement::new(update, params)
 }

@@ -1,7 +1,7 @@
 //! Versioned migrations, safe when several hosts start at once.
 
 use crate::error::{Result, error};
-use crate::store::sql::{Tx, damaged, params};
+use crate::store::sql::{Statement, TABLES, Tx, damaged, params, quoted};
 
 pub(crate) struct Migration {
     pub sql: &'static str,
@@ -11,18 +11,16 @@ pub(crate) struct Migration {
 }
 
 /// The schema's version is the number of these that were applied. A released one never changes.
-pub(crate) const MIGRATIONS: &[Migration] =
-    &[Migration { sql: include_str!("../migrations/0001.sql"), oldest_reader: 1 }];
+pub(crate) const MIGRATIONS: &[Migration] = &[
+    Migration { sql: include_str!("../migrations/0001.sql"), oldest_reader: 1 },
+    Migration { sql: include_str!("../migrations/0002.sql"), oldest_reader: 1 },
+];
 
 /// The store's version, 0 if it is empty. Fails if it needs a newer release.
 pub(crate) async fn version(tx: &Tx, known: &[Migration]) -> Result<usize> {
-    let find_table = if tx.is_sqlite() {
-        "SELECT name FROM sqlite_schema WHERE name = 'packhost_schema'"
-    } else {
-        "SELECT tablename FROM pg_tables WHERE tablename = 'packhost_schema' AND schemaname = current_schema()"
-    };
-    if tx.query_one(find_table, &[]).await?.is_none() {
-        return Ok(0);
+    let tables = table_names(tx).await?;
+    if !tables.iter().any(|name| name == "packhost_schema") {
+        return check_no_namesake(tx, &tables).map(|()| 0);
     }
     let row =
         tx.query_one("SELECT version, oldest_reader, release FROM packhost_schema", &[]).await?;
@@ -41,9 +39,8 @@ pub(crate) async fn version(tx: &Tx, known: &[Migration]) -> Result<usize> {
 
 /// Applies the migrations that the store lacks.
 pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<()> {
-    if !tx.is_sqlite() {
-        // The number spells "packhost".
-        tx.script("SELECT pg_advisory_xact_lock(8097862956792247156)").await?;
+    if let Some(schema) = tx.schema() {
+        enter_schema(tx, schema).await?;
     }
     let current = version(tx, known).await?;
     if current == 0 {
@@ -63,16 +60,47 @@ pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<()> {
     Ok(())
 }
 
-/// PostgreSQL's settings that are off, and that a connection cannot turn on for itself.
-pub(crate) async fn unsafe_settings(tx: &Tx) -> Result<Vec<String>> {
-    if tx.is_sqlite() {
-        return Ok(Vec::new());
+/// Takes the lock for migrating, and makes the scripts' tables be those of this schema.
+async fn enter_schema(tx: &Tx, schema: &str) -> Result<()> {
+    // The number spells "packhost".
+    tx.execute("SELECT pg_advisory_xact_lock(8097862956792247156)", &[]).await?;
+    // `IF NOT EXISTS` would need the right to create one.
+    if tx.execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", params![schema]).await? == 0 {
+        tx.script(&format!("CREATE SCHEMA {}", quoted(schema))).await?;
     }
-    let select = "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'";
-    tx.column(select, &[]).await
+    let set_path = "SELECT set_config('search_path', quote_ident($1), true)";
+    tx.execute(set_path, params![schema]).await.map(drop)
 }
 
-/// Fails wherever a real write would.
-pub(crate) async fn write_nothing(tx: &Tx) -> Result<()> {
-    tx.execute("UPDATE packs SET name = name WHERE tenant = ''", &[]).await.map(drop)
+/// Of all that is beside the store's tables, or would be.
+async fn table_names(tx: &Tx) -> Result<Vec<String>> {
+    let Some(schema) = tx.schema() else {
+        return tx.column("SELECT lower(name) FROM sqlite_schema", &[]).await;
+    };
+    let select = "SELECT relname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = $1";
+    tx.column(select, params![schema]).await
+}
+
+fn check_no_namesake(tx: &Tx, tables: &[String]) -> Result<()> {
+    let Some(name) = tables.iter().find(|name| TABLES.contains(&name.as_str())) else {
+        return Ok(());
+    };
+    let (place, fix) = match tx.schema() {
+        Some(schema) => (
+            format!("schema {schema}"),
+            "give packhost a schema of its own, by adding `schema=packhost` to `store` or by the role's `search_path`",
+        ),
+        None => ("file".into(), "set `store` to another path"),
+    };
+    Err(error!(
+        Store,
+        "the store's {place} has a table `{name}` that is not packhost's, and was left as it is; {fix}"
+    ))
+}
+
+/// Fails wherever a real write of this size would. Random bytes can be neither skipped nor compressed.
+pub(crate) fn write_probe(size: usize) -> Statement {
+    let noise: Vec<u8> = rand::random_iter().take(size).collect();
+    let upsert = "INSERT INTO packhost_probe VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET noise = excluded.noise";
+    Statement::new(upsert, params![&*noise])
 }

@@ -1,13 +1,17 @@
 //! The `waits` table. Whoever changes a wait has locked its run.
 
+use std::ops::Range;
+
 use crate::error::{Result, error};
 use crate::run_state::PendingWaits;
-use crate::store::sql::{Row, Tx, params};
-use crate::waits::{Closing, InterruptState, Wait, WaitRow};
+use crate::store::sql::{Cursor, Listing, Page, Row, Tx, params};
+use crate::waits::{Closing, InterruptKind, InterruptState, Wait, WaitRow};
 
-const SELECT: &str = "SELECT waits.id, run_id, pack || '.' || node, kind, state, step, slot, round, effect_id,
-    raised_mark, closed_mark, waits.created_at, expires_at, closed_at, actor, token, subject, content, interim
-    FROM waits JOIN runs ON runs.id = run_id";
+const COLUMNS: &str =
+    "waits.id, run_id, pack || '.' || node, kind, state, step, slot, round, effect_id,
+    raised_mark, waits.created_at, expires_at, closed_at, actor, token, subject, content, interim";
+const WAITS: &str = "waits JOIN runs ON runs.id = run_id";
+const SIZE: &str = "length(subject) + COALESCE(length(content), 0) + COALESCE(length(interim), 0)";
 const MARK: &str = "(SELECT count(clock) FROM journal WHERE run_id = $2)
     + (SELECT count(*) + count(closed_mark) FROM waits WHERE run_id = $2)";
 
@@ -23,7 +27,6 @@ fn read(mut row: Row) -> Result<WaitRow> {
         round: row.next()?,
         effect_id: row.next()?,
         raised_mark: row.next()?,
-        closed_mark: row.next()?,
         created_at: row.next()?,
         expires_at: row.next()?,
         closed_at: row.next()?,
@@ -117,28 +120,69 @@ pub(crate) async fn pending_of_run(tx: &Tx, run_id: &str) -> Result<Option<Pendi
 }
 
 pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<WaitRow> {
-    let select = format!("{SELECT} WHERE waits.id = $1 AND waits.tenant = $2");
+    let select = format!("SELECT {COLUMNS} FROM {WAITS} WHERE waits.id = $1 AND waits.tenant = $2");
     let row = tx.find_by_id(&select, id, tenant).await?;
     read(row.ok_or_else(|| error!(NotFound, "there is no interrupt `{id}`"))?)
 }
 
-/// In the order that they were raised.
-pub(crate) async fn of_run(tx: &Tx, run_id: &str) -> Result<Vec<WaitRow>> {
-    let select = format!("{SELECT} WHERE run_id = $1 ORDER BY raised_mark");
+/// Those of a run that are pending, in the order that they were raised. A run raises few at once.
+pub(crate) async fn open_of_run(tx: &Tx, run_id: &str) -> Result<Vec<WaitRow>> {
+    let select = format!(
+        "SELECT {COLUMNS} FROM {WAITS} WHERE run_id = $1 AND closed_mark IS NULL ORDER BY raised_mark"
+    );
     tx.query_as(&select, params![run_id], read).await
 }
 
-/// Oldest first, and no more once they come to 16 MiB.
-pub(crate) async fn pending(tx: &Tx, tenant: &str, limit: u64) -> Result<Vec<WaitRow>> {
-    let select = format!("{SELECT} WHERE waits.id IN (
-            SELECT id FROM (
-                SELECT id, sum(size) OVER (ORDER BY created_at, raised_mark, id) - size AS before FROM (
-                    SELECT id, created_at, raised_mark, length(subject) + COALESCE(length(interim), 0) AS size FROM waits
-                    WHERE tenant = $1 AND state = 'pending' AND expires_at > {{now}} ORDER BY created_at, raised_mark LIMIT $2
-                ) AS oldest
-            ) AS sized WHERE before < 16777216
-        ) ORDER BY waits.created_at, raised_mark");
-    tx.query_as(&select, params![tenant, limit], read).await
+/// Those of a run that were raised at `mark` or later, in that order.
+pub(crate) async fn raised_from(tx: &Tx, run_id: &str, mark: u64) -> Result<Page<WaitRow>> {
+    let from = &format!("{WAITS} WHERE run_id = $1 AND raised_mark >= $2 ORDER BY raised_mark");
+    let listing = Listing { columns: COLUMNS, size: SIZE, from };
+    tx.page(listing, params![run_id, mark], u64::MAX, read).await
+}
+
+/// What a run's events say of a wait's end.
+pub(crate) struct ClosedWait {
+    pub id: String,
+    pub kind: InterruptKind,
+    pub state: InterruptState,
+    pub mark: u64,
+    pub at: u64,
+}
+
+/// Those of a run that ended within these marks, in that order.
+pub(crate) async fn closed_within(
+    tx: &Tx,
+    run_id: &str,
+    marks: Range<u64>,
+) -> Result<Vec<ClosedWait>> {
+    let select = "SELECT id, kind, state, closed_mark, closed_at FROM waits
+        WHERE run_id = $1 AND closed_mark >= $2 AND closed_mark < $3 ORDER BY closed_mark";
+    let read = |mut row: Row| {
+        Ok(ClosedWait {
+            id: row.next()?,
+            kind: row.variant()?,
+            state: row.variant()?,
+            mark: row.next()?,
+            at: row.next()?,
+        })
+    };
+    tx.query_as(select, params![run_id, marks.start, marks.end], read).await
+}
+
+/// A tenant's, oldest first.
+pub(crate) async fn pending(
+    tx: &Tx,
+    tenant: &str,
+    after: Option<&Cursor>,
+    limit: u64,
+) -> Result<Page<WaitRow>> {
+    let from = &format!(
+        "{WAITS} WHERE waits.tenant = $1 AND state = 'pending' AND expires_at > {{now}} AND waits.created_at >= $2
+        AND (waits.created_at, raised_mark, waits.id) > ($2, $3, $4) ORDER BY waits.created_at, raised_mark, waits.id"
+    );
+    let (time, mark, id) = after.map_or((0, 0, ""), |it| (it.created_at, it.mark, &it.id));
+    let listing = Listing { columns: COLUMNS, size: SIZE, from };
+    tx.page(listing, params![tenant, time, mark, id], limit, read).await
 }
 
 /// Of all tenants.

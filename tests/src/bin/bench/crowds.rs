@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use packhost_tests::{Database, Serving, key_line};
+use packhost_tests::{Database, Serving};
 use serde_json::json;
 
 use crate::calls::client;
 use crate::measure::{ROUNDS, Series, table, target};
 use crate::runs::Api;
-use crate::{Bench, CALLS, work};
+use crate::{Bench, CALLS, STORES, tenant, work};
 
 pub async fn slow_server(bench: &Bench) {
     const RUNS: usize = 2000;
@@ -62,15 +62,9 @@ pub async fn parked(bench: &Bench) {
     }
 }
 
-pub async fn fairness(bench: &Bench) {
-    let tenant = |name| {
-        format!(
-            "tenants.{name} = {{ keys = [{{ {}, scopes = ['runs'] }}], servers.s = {{}} }}\n",
-            key_line(name)
-        )
-    };
+pub async fn spinning(bench: &Bench) {
     let database = Database::sqlite();
-    let project = bench.project(&database, &(tenant("quiet") + &tenant("noisy")));
+    let project = bench.project(&database, &(tenant("quiet", &["s"]) + &tenant("noisy", &["s"])));
     let host = Serving::start(&project);
     let [quiet, noisy] = ["quiet", "noisy"].map(|key| Api::new(&host, key));
     // The pause keeps it under `requests_per_second`, and lets the spinners have both cores again.
@@ -127,9 +121,7 @@ fn fill(database: &Database, count: usize) {
 }
 
 pub async fn stored(bench: &Bench) {
-    for (kind, open) in
-        [("SQLite", Database::sqlite as fn() -> Database), ("PostgreSQL", Database::postgres)]
-    {
+    for (kind, open) in STORES {
         let mut stores = Vec::new();
         for count in [1_000_000, 10_000] {
             let database = open();

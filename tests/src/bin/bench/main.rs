@@ -2,6 +2,8 @@
 
 mod calls;
 mod crowds;
+mod fairness;
+mod listings;
 mod measure;
 mod runs;
 mod sandbox;
@@ -10,10 +12,15 @@ mod server;
 use std::process::Stdio;
 
 use packhost::{Host, Observer, Pack, TenantHost};
-use packhost_tests::{Database, Project, Running, pack};
+use packhost_tests::{Database, Project, Running, key_line, pack};
 use serde_json::{Value, json};
 
 const CALLS: &str = "private.test.bench.calls";
+const PROBE: &str = "private.test.probe.steps";
+
+type OpenStore = fn() -> Database;
+const STORES: [(&str, OpenStore); 2] =
+    [("SQLite", Database::sqlite), ("PostgreSQL", Database::postgres)];
 
 /// The loopback server, which every row shares.
 pub struct Bench {
@@ -34,6 +41,13 @@ fn work(tool: &str, count: usize, size: usize, delay_ms: u64) -> Value {
     json!({ "tool": tool, "count": count, "size": size, "delay_ms": delay_ms })
 }
 
+/// A tenant whose key is its name.
+fn tenant(name: &str, servers: &[&str]) -> String {
+    let key = format!("{{ {}, scopes = ['runs', 'tools', 'packs'] }}", key_line(name));
+    let grants: String = servers.iter().map(|id| format!(", servers.{id} = {{}}")).collect();
+    format!("tenants.{name} = {{ keys = [{key}]{grants} }}\n")
+}
+
 impl Bench {
     fn start() -> Self {
         let server = Running::start(
@@ -50,8 +64,8 @@ impl Bench {
         let server =
             format!("servers.s.url = {:?}\nservers.s.tools.read.safety_tier = 'read'", self.url);
         database.project(format!(
-            "lease = '30s'\nlisten = '127.0.0.1:0'\npacks = [{:?}]\n{server}\n{rest}",
-            pack("bench")
+            "lease = '30s'\nlisten = '127.0.0.1:0'\npacks = {:?}\n{server}\n{rest}",
+            ["bench", "probe"].map(pack)
         ))
     }
 
@@ -101,7 +115,11 @@ async fn rows(chosen: Vec<String>) {
     rows!(
         crowds::slow_server,
         crowds::parked,
-        crowds::fairness,
+        crowds::spinning,
+        fairness::fairness,
+        listings::listings,
+        runs::distance,
+        runs::silence,
         crowds::stored,
         sandbox::languages,
         runs::http
@@ -112,6 +130,8 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     if arguments == ["--server"] {
         return server::serve();
+    } else if arguments == ["--stdio"] {
+        return server::serve_stdio();
     }
     // In a task, as an application's own code would be, and not on the thread that blocks on it.
     let runtime = tokio::runtime::Runtime::new().unwrap();

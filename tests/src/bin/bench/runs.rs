@@ -2,8 +2,9 @@
 
 use std::process::Command;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use packhost_tests::{Database, Serving, in_repository};
+use packhost_tests::{Database, Link, Postgres, Project, Serving, in_repository, pack};
 use serde_json::Value;
 
 use crate::calls::{Bare, client};
@@ -127,4 +128,41 @@ pub async fn http(bench: &Bench) {
         "`POST /invoke` with one write, 64 at a time",
         &names.into_iter().zip(&series).collect::<Vec<_>>(),
     );
+}
+
+/// A host that reaches its PostgreSQL over a link with this round trip.
+fn serve_over_link(bench: &Bench, round_trip: Duration) -> (Serving, Link, (Project, Postgres)) {
+    let postgres = Postgres::start(&[]);
+    let link = Link::to(postgres.port(), round_trip, f64::MAX);
+    let project = Project::new(format!(
+        "store = {:?}\nlisten = '127.0.0.1:0'\npacks = [{:?}]\nservers.s.url = {:?}",
+        link.store_url(),
+        pack("bench"),
+        bench.url
+    ));
+    (Serving::start(&project), link, (project, postgres))
+}
+
+pub async fn distance(bench: &Bench) {
+    const ROUND_TRIP: Duration = Duration::from_millis(40);
+    let (host, _link, _rest) = serve_over_link(bench, ROUND_TRIP);
+    let api = Api::new(&host, &host.key);
+    let mut series = Series::default();
+    for _ in 0..ROUNDS {
+        series.round(10, || api.clone().invoke(work("write", 1, 200, 0), "completed")).await;
+    }
+    table("`POST /invoke` with one write, 40 ms from PostgreSQL", &[("packhost", &series)]);
+    target("round trips", series.median() / ROUND_TRIP.as_secs_f64(), 4.5);
+}
+
+pub async fn silence(bench: &Bench) {
+    let (host, link, _rest) = serve_over_link(bench, Duration::ZERO);
+    let api = Api::new(&host, &host.key);
+    let run = move |_| api.clone().invoke(work("write", 1, 200, 0), "completed");
+    Series::default().crowd(64, 1280, run.clone()).await;
+    link.silence();
+    let start = Instant::now();
+    Series::default().crowd(64, 64, run).await;
+    println!("\nEvery connection to PostgreSQL dies in silence");
+    target("seconds until 64 more runs have ended", start.elapsed().as_secs_f64(), 20.0);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
@@ -54,8 +55,36 @@ pub async fn serve() {
         std::process::exit(0);
     });
     let delayed = get(|| async { DELAYED.load(Ordering::Relaxed).to_string() });
-    let router = axum::Router::new().route("/mcp", post(answer)).route("/mcp/delayed", delayed);
+    let router = axum::Router::new()
+        .route("/mcp", post(answer))
+        .route("/mcp/many", post(answer_with_many_tools))
+        .route("/mcp/delayed", delayed)
+        .layer(axum::extract::DefaultBodyLimit::disable());
     axum::serve(listener.tap_io(|socket| socket.set_nodelay(true).unwrap()), router).await.unwrap();
+}
+
+/// The same server, on stdin and stdout.
+#[tokio::main(flavor = "current_thread")]
+pub async fn serve_stdio() {
+    for line in std::io::stdin().lines().map_while(Result::ok) {
+        let reply = axum::body::to_bytes(answer(line.into()).await.into_body(), usize::MAX).await;
+        let mut stdout = std::io::stdout();
+        stdout.write_all(&reply.unwrap()).and_then(|()| stdout.write_all(b"\n")).unwrap();
+    }
+}
+
+async fn answer_with_many_tools(body: Bytes) -> Response {
+    let Request { id, method, .. } = serde_json::from_slice(&body).unwrap();
+    if method != "tools/list" {
+        return answer(body).await;
+    }
+    let field = json!({ "type": "string", "description": "What the tool is to work on." });
+    let schema = json!({ "type": "object", "properties": { "a": field, "b": field, "c": field } });
+    let tools: Vec<_> = (0..10_000)
+        .map(|n| json!({ "name": format!("tool_{n}"), "inputSchema": schema }))
+        .collect();
+    let result = json!({ "tools": tools, "ttlMs": 3_600_000, "cacheScope": "public" });
+    axum::Json(json!({ "jsonrpc": "2.0", "id": id, "result": result })).into_response()
 }
 
 async fn answer(body: Bytes) -> Response {

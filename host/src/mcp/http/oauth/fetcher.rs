@@ -69,7 +69,10 @@ impl Fetcher {
         let response = request.send().await.map_err(|why| describe(transport_fault(why, url)))?;
         let status = response.status();
         let mut body = Vec::new();
-        ResponseBody::new(response).read(MAX_DOCUMENT_SIZE, &mut body).await.map_err(describe)?;
+        ResponseBody::new(response)
+            .read(MAX_DOCUMENT_SIZE, None, &mut body)
+            .await
+            .map_err(describe)?;
         let json = text::utf8(&body).and_then(|text| Json::new(text).ok());
         Ok((status, json.unwrap_or_else(Json::empty_object)))
     }

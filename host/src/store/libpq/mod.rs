@@ -1,0 +1,15 @@
+//! Reaches PostgreSQL as libpq, and so `psql`, would with the same connection string.
+
+mod certificate;
+mod connector;
+mod defaults;
+mod options;
+mod settings;
+mod socket;
+mod syntax;
+mod tls;
+mod verifier;
+
+pub(super) use connector::{Connected, connect};
+pub(super) use settings::Settings;
+pub(super) use socket::Traffic;

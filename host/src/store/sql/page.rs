@@ -1,0 +1,59 @@
+//! Long lists, which are read a bounded part at a time.
+
+/// A query whose rows may be many and large.
+pub(crate) struct Listing<'a> {
+    pub columns: &'a str,
+    /// An expression for about how many bytes a row has.
+    pub size: &'a str,
+    /// From the table's name to the end of its `ORDER BY`.
+    pub from: &'a str,
+}
+
+/// Some rows of a list, and never none if there are more.
+pub(crate) struct Page<T> {
+    pub rows: Vec<T>,
+    pub has_more: bool,
+}
+
+impl<T> Page<T> {
+    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { rows: self.rows.into_iter().map(convert).collect(), has_more: self.has_more }
+    }
+
+    /// Returns whether there is more.
+    pub(crate) fn append_to(self, all: &mut Vec<T>) -> bool {
+        all.extend(self.rows);
+        self.has_more
+    }
+}
+
+/// The place of a row in a list of a tenant's runs, effects or waits.
+#[derive(Clone, Debug)]
+pub(crate) struct Cursor {
+    pub created_at: u64,
+    /// Orders the waits that one run raised together.
+    pub mark: u64,
+    pub id: String,
+}
+
+impl Cursor {
+    /// As a client is given it.
+    pub(crate) fn to_text(&self) -> String {
+        let opaque = self.id.rsplit('/').next().unwrap_or_default();
+        match self.mark {
+            0 => format!("{}-{opaque}", self.created_at),
+            mark => format!("{}-{opaque}-{mark}", self.created_at),
+        }
+    }
+
+    pub(crate) fn from_text(tenant: &str, text: &str) -> Option<Self> {
+        let (created_at, rest) = text.split_once('-')?;
+        let (opaque, mark) = rest.split_once('-').unwrap_or((rest, "0"));
+        opaque.bytes().all(|byte| byte.is_ascii_alphanumeric()).then_some(())?;
+        Some(Self {
+            created_at: created_at.parse().ok()?,
+            mark: mark.parse().ok()?,
+            id: format!("{tenant}/{opaque}"),
+        })
+    }
+}
