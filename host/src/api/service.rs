@@ -51,7 +51,7 @@ impl Service {
     /// Every route of the API, each with its checks of keys, hosts and origins, to merge into an
     /// axum 0.8 router or nest under a prefix. It has no fallback, so other paths stay yours.
     ///
-    /// Limits on connections and on slow headers are then your server's to set.
+    /// Limits on connections and on slow clients are then your server's to set.
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         routes::router(&self.0)
     }

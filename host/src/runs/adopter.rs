@@ -4,8 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio_util::task::AbortOnDropHandle;
-
 use super::quota::Quotas;
 use super::resumer::Resumer;
 use super::suspects::Suspects;
@@ -20,8 +18,6 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a component that did not load is left alone. It doubles with each failure in a row.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A suspect that has not killed its host in this time lets the next one go on beside it.
-const PROBATION: Duration = Duration::from_secs(60);
 
 pub(crate) struct Adopter {
     resumer: Arc<Resumer>,
@@ -96,7 +92,8 @@ impl Adopter {
     /// Leaves the run for later if its tenant's queue is full. It waits for nothing, so that one
     /// tenant's runs do not hold up another's.
     fn adopt(&self, tenant: Arc<Tenant>, run: DueRun) -> Result<()> {
-        let Ok(place) = self.quotas.of(&tenant).queue_run() else { return Ok(()) };
+        let quota = self.quotas.of(&tenant);
+        let Ok(place) = quota.queue_run() else { return Ok(()) };
         lock(&self.adopting).insert(run.id.clone());
         let resumer = self.resumer.clone();
         let pauses = self.pauses.clone();
@@ -104,17 +101,15 @@ impl Adopter {
         let adopting = self.adopting.clone();
         let resume = async move {
             let _place = place;
-            let Ok(turn) = resumer.shutdown.interrupt(suspects.turn(&run)).await else { return };
+            let Ok(turn) = resumer.shutdown.interrupt(suspects.turn(&run, &quota)).await else {
+                return;
+            };
+            let (_probation, slot) = turn.map(|turn| (turn.probation, turn.slot)).unzip();
             let row = take_lease(&resumer, &run).await;
             lock(&adopting).remove(&run.id);
             let Some(row) = row else { return };
-            let _probation = turn.map(|turn| {
-                AbortOnDropHandle::new(tokio::spawn(async move {
-                    tokio::time::sleep(PROBATION).await;
-                    drop(turn);
-                }))
-            });
-            let outcome = resumer.continue_run(Principal::in_process(tenant), row).await;
+            let outcome =
+                resumer.continue_run(Principal::in_process(tenant), row, slot.flatten()).await;
             if outcome.is_err_and(|why| why.kind() == ErrorKind::Internal) {
                 lengthen_pause(&mut lock(&pauses), run.component());
             }

@@ -69,11 +69,20 @@ enum Ending {
 }
 
 impl Executor {
-    /// Waits until the tenant has a place for one more run of this pack.
-    pub(super) async fn turn(&self, principal: &Principal, pack: &Pack) -> Result<Turn> {
+    /// Waits until the tenant has room for one more run of this pack, unless `slot` is that room.
+    pub(super) async fn turn(
+        &self,
+        principal: &Principal,
+        pack: &Pack,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> Result<Turn> {
         let quota = self.quotas.of(&principal.tenant);
-        let turn = quota.turn_to_execute(pack.program().places);
-        Ok(Turn { _place: self.shutdown.interrupt(turn).await?, share: quota.share.clone() })
+        let places = pack.program().places;
+        let slot = match slot.filter(|_| places == 1) {
+            Some(slot) => Some(slot),
+            None => self.shutdown.interrupt(quota.turn_to_execute(places)).await?,
+        };
+        Ok(Turn { _place: slot, share: quota.share.clone() })
     }
 
     /// Executes a run whose lease this process holds, until it finishes or is parked.

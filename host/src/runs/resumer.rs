@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::OwnedSemaphorePermit;
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -66,7 +67,7 @@ impl Resumer {
             let request = self.lease_request(&principal.tenant.name, run_id);
             let resume = async move {
                 match resumer.wait_for_lease(&request).await? {
-                    Some(row) => resumer.continue_run(principal, row).await,
+                    Some(row) => resumer.continue_run(principal, row, None).await,
                     None => resumer
                         .store
                         .runs
@@ -104,7 +105,7 @@ impl Resumer {
             Some(pack) => pack.clone(),
             None => self.load_pack(&row, &config).await?,
         };
-        let turn = self.executor.turn(principal, &pack).await?;
+        let turn = self.executor.turn(principal, &pack, None).await?;
         let account = self.quotas.of(&principal.tenant).share.memory.unrefusable_account();
         let stored = StoredRun { principal: principal.clone(), row, config, pack, account };
         let execution = self.read_execution(stored, Replayer::closed()).await;
@@ -153,13 +154,18 @@ impl Resumer {
         }
     }
 
-    /// Executes a run whose lease this process has just taken.
-    pub(super) async fn continue_run(&self, principal: Principal, row: RunRow) -> Result<Run> {
+    /// Executes a run whose lease this process has just taken, in `slot` if it has one already.
+    pub(super) async fn continue_run(
+        &self,
+        principal: Principal,
+        row: RunRow,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> Result<Run> {
         let account = self.quotas.of(&principal.tenant).share.memory.account();
         let handle = RunHandle::resuming(&self.store, &row, &account);
         let span = run_span(&row.id, &row.pack, &row.node);
         self.held
-            .hold(&handle, self.execute_again(principal, row, account, &handle))
+            .hold(&handle, self.execute_again(principal, row, account, slot, &handle))
             .instrument(span)
             .await
     }
@@ -169,6 +175,7 @@ impl Resumer {
         principal: Principal,
         row: RunRow,
         account: Arc<Account>,
+        slot: Option<OwnedSemaphorePermit>,
         handle: &Arc<RunHandle>,
     ) -> Result<Run> {
         let crashes = row.lifecycle.crashes;
@@ -194,7 +201,7 @@ impl Resumer {
             Err(LoadError::Failed(why)) => return Err(why),
         };
         // Nothing large is read for a run that is still queued.
-        let turn = self.executor.turn(&principal, &pack).await?;
+        let turn = self.executor.turn(&principal, &pack, slot).await?;
         self.execute_stored(StoredRun { principal, row, config, pack, account }, turn, handle).await
     }
 

@@ -140,7 +140,7 @@ impl Starter {
                 }
             }
             let execute = async {
-                let turn = executor.turn(&execution.principal, &execution.pack).await?;
+                let turn = executor.turn(&execution.principal, &execution.pack, None).await?;
                 executor.execute(execution, turn, &handle).await
             };
             held.hold(&handle, execute).await

@@ -6,22 +6,36 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
 
+use super::quota::Quota;
 use crate::store::DueRun;
 use crate::sync::lock;
 
 const BY_TENANT_FROM: u64 = 2;
 const ALONE_FROM: u64 = 4;
 
+/// A suspect that has not killed its host in this time lets the next one go on beside it.
+const PROBATION: Duration = Duration::from_secs(60);
+
 /// Shared by the runs that may go on together, and over when the last drops it.
-pub(super) type SuspectsTurn = Arc<OnceCell<Option<OwnedSemaphorePermit>>>;
+type Stand = OnceCell<Option<OwnedSemaphorePermit>>;
+
+/// Leave for a suspect to take its lease.
+pub(super) struct SuspectsTurn {
+    /// Keeps the other suspects waiting, until it is dropped or its time is up.
+    pub probation: AbortOnDropHandle<()>,
+    /// Its place among its tenant's executing runs, so that it is not blamed while it is only queued.
+    pub slot: Option<OwnedSemaphorePermit>,
+}
 
 pub(super) struct Suspects {
     stand: Arc<Semaphore>,
     /// By tenant or by run.
-    turns: Mutex<HashMap<String, Weak<OnceCell<Option<OwnedSemaphorePermit>>>>>,
+    turns: Mutex<HashMap<String, Weak<Stand>>>,
 }
 
 impl Suspects {
@@ -30,17 +44,22 @@ impl Suspects {
     }
 
     /// `None`, at once, for a run that is no suspect.
-    pub(super) async fn turn(&self, run: &DueRun) -> Option<SuspectsTurn> {
+    pub(super) async fn turn(&self, run: &DueRun, quota: &Quota) -> Option<SuspectsTurn> {
         let turn = match run.crashes {
             ..BY_TENANT_FROM => return None,
             BY_TENANT_FROM..ALONE_FROM => self.turn_of(&run.tenant),
             ALONE_FROM.. => self.turn_of(&run.id),
         };
         turn.get_or_init(|| async { self.stand.clone().acquire_owned().await.ok() }).await;
-        Some(turn)
+        let slot = quota.turn_to_execute(1).await;
+        let probation = tokio::spawn(async move {
+            tokio::time::sleep(PROBATION).await;
+            drop(turn);
+        });
+        Some(SuspectsTurn { probation: AbortOnDropHandle::new(probation), slot })
     }
 
-    fn turn_of(&self, name: &str) -> SuspectsTurn {
+    fn turn_of(&self, name: &str) -> Arc<Stand> {
         let mut turns = lock(&self.turns);
         turns.retain(|_, turn| turn.strong_count() > 0);
         let turn = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
