@@ -1,7 +1,7 @@
 //! A tenant's nodes as MCP tools, for agents: at `/mcp`, and on stdio.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::Extension;
 use axum::body::Body;
@@ -30,6 +30,7 @@ use crate::host::TenantHost;
 use crate::json::Json;
 use crate::packs::Node;
 use crate::runs::{Labels, RequestKey, Run, Submission};
+use crate::sync::lock;
 use crate::tools::ToolDescriptor;
 
 const MAX_ENVELOPE_SIZE: usize = 1 << 20;
@@ -55,7 +56,8 @@ pub(super) async fn handle(
     }
     let result = Arc::new(OnceLock::new());
     let labels = labels(&parts.headers, "mcp");
-    let nodes = Nodes { tenant, labels, arguments, idempotency_key, result: Some(result.clone()) };
+    let sent = Arc::new(Mutex::new(Some(Sent { arguments, _body: body })));
+    let nodes = Nodes { tenant, labels, sent, idempotency_key, result: Some(result.clone()) };
     // The answer is always JSON, but rmcp refuses a client that does not take event streams too.
     parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     // `Host`, `Origin` and size were checked on the way here.
@@ -130,7 +132,7 @@ pub(crate) async fn serve_stdio(tenant: TenantHost) -> Result<()> {
     let nodes = Nodes {
         tenant,
         labels: Labels { transport: Some("mcp".into()), ..Labels::default() },
-        arguments: None,
+        sent: Arc::default(),
         idempotency_key: None,
         result: None,
     };
@@ -145,10 +147,16 @@ pub(crate) async fn serve_stdio(tenant: TenantHost) -> Result<()> {
 struct Nodes {
     tenant: TenantHost,
     labels: Labels,
-    arguments: Option<Json>,
+    /// Over HTTP, until the run has started and has its own charge for the input.
+    sent: Arc<Mutex<Option<Sent>>>,
     idempotency_key: Option<String>,
     /// Over HTTP, where a call leaves its output.
     result: Option<Arc<OnceLock<Output>>>,
+}
+
+struct Sent {
+    arguments: Option<Json>,
+    _body: JsonBody,
 }
 
 impl ServerHandler for Nodes {
@@ -185,9 +193,10 @@ impl Nodes {
     ) -> Result<CallToolResponse, ErrorData> {
         let (pack, node) = self.tenant.find_node(&request.name).await.map_err(protocol_error)?;
         let node = pack.node(Some(&node)).map_err(protocol_error)?;
-        let mut input = self
-            .arguments
-            .clone()
+        let sent = lock(&self.sent).take();
+        let mut input = sent
+            .as_ref()
+            .and_then(|sent| sent.arguments.clone())
             .unwrap_or_else(|| Json::of(&request.arguments.unwrap_or_default()));
         if is_wrapped(node.input_schema()) {
             input = input.member("value").unwrap_or_else(|| Value::Null.into());
@@ -203,6 +212,7 @@ impl Nodes {
         let submission = Submission { input, labels, key, is_awaited: true };
         let run = async {
             let started = self.tenant.start_workflow(&request.name, submission).await?;
+            drop(sent);
             self.tenant.outcome(started).await
         };
         let result = match run.await {

@@ -199,6 +199,8 @@ pub(super) async fn invoke(
         is_awaited: true,
     };
     let started = tenant.start_workflow(&path.type_id, submission).await?;
+    // The run has its own charge for the input, and may take long.
+    drop(body);
     let is_replay = started.execution.is_none();
     let run = tenant.outcome(started).await?;
     let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };

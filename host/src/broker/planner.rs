@@ -88,7 +88,7 @@ impl Planner {
                     // It is checked before it is copied, and what is refused is not copied whole.
                     let ruling = self.policy.rule(&request, Earlier::default());
                     let entry = match ruling.permission {
-                        Permission::Deny(_) => Entry::new(step, slot, &request.abridged()),
+                        Permission::Deny(_) => Entry::refused(step, slot, &request),
                         _ => Entry::new(step, slot, &request),
                     };
                     self.plan_call(&request, entry, ruling, false, &taken_ids)

@@ -63,8 +63,25 @@ pub(super) fn locate_store(
 
 /// Other drivers' spellings count too, so that they are refused and not taken for a file's name.
 fn is_connection_string(text: &str) -> bool {
-    const KEYWORDS: [&str; 9] =
-        ["host", "hostaddr", "port", "dbname", "user", "password", "service", "server", "database"];
+    const KEYWORDS: [&str; 17] = [
+        "host",
+        "hostaddr",
+        "port",
+        "dbname",
+        "user",
+        "password",
+        "passfile",
+        "service",
+        "server",
+        "database",
+        "schema",
+        "options",
+        "application_name",
+        "connect_timeout",
+        "target_session_attrs",
+        "channel_binding",
+        "pgbouncer",
+    ];
     if text.starts_with("postgres://") || text.starts_with("postgresql://") {
         return true;
     }

@@ -178,6 +178,8 @@ impl TenantHost {
         let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
         loop {
             if self.run_row(&started.run_id).await?.status() != RunStatus::Running {
+                let quota = self.quota();
+                let _turn = quota.share.memory.turn_to_read().await;
                 let run =
                     Run::from(self.parts.store.runs.standing(self.name(), &started.run_id).await?);
                 if run.status != RunStatus::Running {

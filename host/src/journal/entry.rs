@@ -8,7 +8,11 @@ use crate::json::Json;
 
 /// Names how steps are counted and how keys, clocks and random bytes are derived. A release
 /// that changes any of that must still resume runs of the earlier versions.
-pub(crate) const JOURNAL_VERSION: u64 = 1;
+///
+/// A run is stored as [`FIRST_JOURNAL_VERSION`] until it needs this one, so that during an upgrade
+/// the older hosts can resume most runs. Version 2 may hold abridged requests.
+pub(crate) const JOURNAL_VERSION: u64 = 2;
+pub(crate) const FIRST_JOURNAL_VERSION: u64 = 1;
 
 /// One request of a run. The calls of a batch share a step.
 #[derive(Clone, Debug)]
@@ -17,6 +21,8 @@ pub(crate) struct Entry {
     pub slot: u64,
     /// A [`Request`].
     pub request: Json,
+    /// Whether this process has cut the request short.
+    pub is_abridged: bool,
     /// Set for a write.
     pub effect_id: Option<String>,
     /// `None` while this is only the intent to write.
@@ -36,7 +42,20 @@ pub(crate) struct Recorded {
 impl Entry {
     /// A request that has no answer yet.
     pub(crate) fn new(step: u64, slot: u64, request: &Request) -> Self {
-        Self { step, slot, request: Json::of(request), effect_id: None, recorded: None }
+        Self {
+            step,
+            slot,
+            request: Json::of(request),
+            is_abridged: false,
+            effect_id: None,
+            recorded: None,
+        }
+    }
+
+    /// A request that was refused, which is not worth keeping whole.
+    pub(crate) fn refused(step: u64, slot: u64, request: &Request) -> Self {
+        let abridged = request.abridged();
+        Self { is_abridged: abridged != *request, ..Self::new(step, slot, &abridged) }
     }
 
     pub(crate) fn request(&self) -> Result<Request> {

@@ -8,6 +8,6 @@ mod summary;
 
 pub(crate) use buffer::JournalBuffer;
 pub(crate) use clock::RunClock;
-pub(crate) use entry::{Entry, JOURNAL_VERSION, Recorded};
+pub(crate) use entry::{Entry, FIRST_JOURNAL_VERSION, JOURNAL_VERSION, Recorded};
 pub(crate) use replayer::{Replayed, Replayer};
 pub(crate) use summary::{Negotiation, Summary};

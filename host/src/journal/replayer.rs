@@ -180,7 +180,7 @@ mod tests {
     fn an_abridged_request_stands_for_that_request_alone() {
         let [long, other] = ["a", "b"].map(|end| "x".repeat(10_000) + end);
         let journal = || {
-            let entry = Entry::new(0, 0, &call(&long).abridged());
+            let entry = Entry::refused(0, 0, &call(&long));
             assert!(entry.size() < 2000);
             with(Replayer::resuming(), vec![Entry { effect_id: Some("id".into()), ..entry }])
         };

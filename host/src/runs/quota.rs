@@ -68,6 +68,8 @@ pub(crate) struct Quota {
     open_requests: Arc<Semaphore>,
     uploading: Semaphore,
     requests: Mutex<Bucket>,
+    /// A tenant has one place in the queue of suspects, however many it has.
+    pub(super) suspects_place: Semaphore,
     pub share: Arc<Share>,
     pub(super) bookmarks: Bookmarks,
 }
@@ -80,6 +82,7 @@ impl Quota {
             executing: Arc::new(Semaphore::new(sizes.concurrent_runs)),
             open_requests: Arc::new(Semaphore::new(sizes.open_requests)),
             uploading: Semaphore::new(1),
+            suspects_place: Semaphore::new(1),
             requests: Mutex::new(Bucket {
                 tokens: sizes.requests_per_second as f64,
                 filled_at: Instant::now(),

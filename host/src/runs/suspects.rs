@@ -21,13 +21,21 @@ const ALONE_FROM: u64 = 4;
 /// A suspect that has not killed its host in this time lets the next one go on beside it.
 const PROBATION: Duration = Duration::from_secs(60);
 
-/// Shared by the runs that may go on together, and over when the last drops it.
-type Stand = OnceCell<Option<OwnedSemaphorePermit>>;
+/// The turn of the runs that may go on together. It is over when the last of them drops it, or
+/// after [`PROBATION`].
+#[derive(Default)]
+pub(super) struct Probation(OnceCell<AbortOnDropHandle<()>>);
+
+impl Probation {
+    fn is_over(&self) -> bool {
+        self.0.get().is_some_and(AbortOnDropHandle::is_finished)
+    }
+}
 
 /// Leave for a suspect to take its lease.
 pub(super) struct SuspectsTurn {
-    /// Keeps the other suspects waiting, until it is dropped or its time is up.
-    pub probation: AbortOnDropHandle<()>,
+    /// Keeps the other suspects waiting.
+    pub probation: Arc<Probation>,
     /// Its place among its tenant's executing runs, so that it is not blamed while it is only queued.
     pub slot: Option<OwnedSemaphorePermit>,
 }
@@ -35,35 +43,46 @@ pub(super) struct SuspectsTurn {
 pub(super) struct Suspects {
     stand: Arc<Semaphore>,
     /// By tenant or by run.
-    turns: Mutex<HashMap<String, Weak<Stand>>>,
+    probations: Mutex<HashMap<String, Weak<Probation>>>,
 }
 
 impl Suspects {
     pub(super) fn new() -> Self {
-        Self { stand: Semaphore::new(1).into(), turns: Mutex::default() }
+        Self { stand: Semaphore::new(1).into(), probations: Mutex::default() }
     }
 
     /// `None`, at once, for a run that is no suspect.
     pub(super) async fn turn(&self, run: &DueRun, quota: &Quota) -> Option<SuspectsTurn> {
-        let turn = match run.crashes {
+        let name = match run.crashes {
             ..BY_TENANT_FROM => return None,
-            BY_TENANT_FROM..ALONE_FROM => self.turn_of(&run.tenant),
-            ALONE_FROM.. => self.turn_of(&run.id),
+            BY_TENANT_FROM..ALONE_FROM => &run.tenant,
+            ALONE_FROM.. => &run.id,
         };
-        turn.get_or_init(|| async { self.stand.clone().acquire_owned().await.ok() }).await;
-        let slot = quota.turn_to_execute(1).await;
-        let probation = tokio::spawn(async move {
-            tokio::time::sleep(PROBATION).await;
-            drop(turn);
-        });
-        Some(SuspectsTurn { probation: AbortOnDropHandle::new(probation), slot })
+        loop {
+            let probation = self.probation_of(name);
+            probation.0.get_or_init(|| self.take_stand(quota)).await;
+            let slot = quota.turn_to_execute(1).await;
+            if !probation.is_over() {
+                return Some(SuspectsTurn { probation, slot });
+            }
+        }
     }
 
-    fn turn_of(&self, name: &str) -> Arc<Stand> {
-        let mut turns = lock(&self.turns);
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(name.to_owned(), Arc::downgrade(&turn));
-        turn
+    fn probation_of(&self, name: &str) -> Arc<Probation> {
+        let mut probations = lock(&self.probations);
+        probations.retain(|_, probation| probation.upgrade().is_some_and(|it| !it.is_over()));
+        let probation = probations.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        probations.insert(name.to_owned(), Arc::downgrade(&probation));
+        probation
+    }
+
+    /// Waits for the stand, and gives the task that holds it.
+    async fn take_stand(&self, quota: &Quota) -> AbortOnDropHandle<()> {
+        let _only_place = quota.suspects_place.acquire().await;
+        let stand = self.stand.clone().acquire_owned().await;
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            tokio::time::sleep(PROBATION).await;
+            drop(stand);
+        }))
     }
 }

@@ -146,7 +146,8 @@ impl Memory {
             Use::Sandbox if passes(own.of(kind), budget.max_memory / 2) => Shortage::Sandboxes,
             Use::Sandbox if passes(all.of(kind), budget.max_memory) => Shortage::Host,
             Use::Requests if passes(own.of(kind), budget.for_requests()) => Shortage::Tenant,
-            // So that its own runs cannot keep a tenant from cancelling them.
+            // A little more, so that its own runs cannot keep a tenant from cancelling them.
+            Use::Requests if passes(own.total(), budget.for_tenant() / 16 * 17) => Shortage::Tenant,
             Use::Sandbox | Use::Calls if passes(own.total(), budget.for_tenant()) => {
                 Shortage::Tenant
             }
@@ -250,6 +251,8 @@ mod tests {
         assert_eq!(take(&a, Use::Calls, 513 * MIB).err(), Some(Shortage::Run));
         let held = take(&a, Use::Calls, 512 * MIB);
         assert_eq!(take(&a, Use::Sandbox, 1).err(), Some(Shortage::Tenant));
+        assert!(take(&a, Use::Requests, 32 * MIB).is_ok());
+        assert_eq!(take(&a, Use::Requests, 33 * MIB).err(), Some(Shortage::Tenant));
         assert_eq!(take(&b, Use::Calls, 257 * MIB).err(), Some(Shortage::Host));
         assert!(take(&b, Use::Calls, 256 * MIB).is_ok());
         drop(held);

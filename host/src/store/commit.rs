@@ -63,7 +63,11 @@ impl RunCommit {
     }
 
     fn appends(&self) -> impl Iterator<Item = Statement> {
-        self.entries.iter().map(|entry| journal::append(&self.lease, entry))
+        let is_abridged = self.entries.iter().any(|entry| entry.is_abridged);
+        let version = is_abridged.then(|| runs::require_this_journal_version(&self.lease));
+        version
+            .into_iter()
+            .chain(self.entries.iter().map(|entry| journal::append(&self.lease, entry)))
     }
 
     /// Makes a change that is the lease holder's to make.

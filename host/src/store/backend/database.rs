@@ -23,7 +23,7 @@ use crate::time::Backoff;
 /// How long an outage lasts before it is logged.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 /// A job that has been tried for this long may be slow, rather than the server dead.
-const QUICK_TIME: Duration = Duration::from_secs(20);
+const QUICK_TIME: Duration = Duration::from_secs(16);
 
 /// Runs transactions, and waits out an outage for `store_timeout`. It is opened on first use, so
 /// that a command with nothing to store creates no file.

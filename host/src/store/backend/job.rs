@@ -76,7 +76,7 @@ impl Applied {
 }
 
 /// How long a job may keep the server busy without a word.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pace {
     Quick,
     /// It has been tried for a while, so it may be slow and not the server dead.

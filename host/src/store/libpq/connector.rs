@@ -1,7 +1,5 @@
 //! Opens one connection, to a server that takes writes if there is one.
 
-use std::time::Duration;
-
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::net::TcpStream;
@@ -12,13 +10,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::settings::{Server, Settings};
-use super::socket::{Socket, Traffic};
+use super::socket::{HEAD_START, Socket, Traffic};
 use super::verifier::Demand;
 use crate::error::{Error, Result, error, with_causes};
 use crate::store::sql::{classify, unreachable_store};
-
-/// How long each server has to itself before the next is tried beside it.
-const HEAD_START: Duration = Duration::from_millis(250);
 
 const WAYS_OUT: &str = "Unlike libpq's, `sslmode=require` verifies the certificate. Name its issuer, or the \
     certificate itself, with `sslrootcert=FILE`; add `sslmode=verify-ca` if it is for another name; or write \
@@ -36,6 +31,8 @@ pub(crate) struct Connected {
     pub protection: &'static str,
     /// Roots were named, but the server offers no TLS and `sslmode` lets that pass.
     pub lacks_expected_tls: bool,
+    /// It has TLS to another machine, and `sslmode` says nothing of verifying it either way.
+    pub is_unverified_by_default: bool,
     is_writable: bool,
     /// Moves its bytes.
     pub driver: AbortOnDropHandle<()>,
@@ -63,6 +60,17 @@ pub(crate) async fn connect(settings: &Settings, first: usize) -> Result<Connect
         }
     }
     second_best
+}
+
+/// False if it is certain that none of the servers takes connections.
+pub(crate) async fn may_be_listening(settings: &Settings) -> bool {
+    for server in &settings.servers {
+        let opened = tokio::time::timeout(settings.connect_time, Socket::open(server)).await;
+        if !matches!(opened, Ok(Err(_))) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Why one way of connecting failed.
@@ -114,12 +122,13 @@ async fn connect_in_mode(
     let socket = Socket::open(server).await;
     let socket = socket.map_err(|why| unreachable_store(&name, &why.to_string()))?;
     let own_port = socket.own_port;
+    let is_local = socket.is_local;
     let (stream, traffic) = socket.watched();
     let (client, connection) = login.connect_raw(stream, tls).await.map_err(|why| {
         if verifier.has_refused() {
             let why = with_causes(&why);
             return error!(
-                StoreUnavailable,
+                Store,
                 "the store (PostgreSQL at {name}) is not trusted: {why}. {WAYS_OUT}"
             )
             .into();
@@ -148,6 +157,9 @@ async fn connect_in_mode(
             Some(Demand::IssuerAndName) => "with TLS, issuer and name verified",
         },
         lacks_expected_tls: is_plain_tcp && settings.tls.expects_tls(),
+        is_unverified_by_default: !is_local
+            && verifier.verified() == Some(Demand::Nothing)
+            && settings.tls.may_be_plain(),
         is_writable: session.is_writable,
         driver,
     })

@@ -10,6 +10,6 @@ mod syntax;
 mod tls;
 mod verifier;
 
-pub(super) use connector::{Connected, connect};
+pub(super) use connector::{Connected, connect, may_be_listening};
 pub(super) use settings::Settings;
 pub(super) use socket::Traffic;

@@ -20,8 +20,8 @@ pub(super) const USED: [(&str, &str); 32] = [
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("channel_binding", "PGCHANNELBINDING"),
-    ("sslmode", "PGSSLMODE"),
     ("requiressl", "PGREQUIRESSL"),
+    ("sslmode", "PGSSLMODE"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
@@ -78,7 +78,15 @@ impl Options {
                 .map_or("remove it".into(), |name| format!("the nearest is `{name}`"));
             return Err(format!("the option `{keyword}` is not supported; {hint}"));
         }
-        self.0.insert(keyword.to_owned(), value);
+        match keyword {
+            // An old spelling.
+            "requiressl" if value.starts_with('1') => {
+                self.0.insert("sslmode".into(), "require".into())
+            }
+            // It must not hide a variable that asks for more.
+            "sslmode" if value.is_empty() => None,
+            _ => self.0.insert(keyword.to_owned(), value),
+        };
         Ok(())
     }
 

@@ -90,7 +90,7 @@ impl Settings {
 
     /// Where release 0.1.0 went with the same text, if that is elsewhere. It read only URLs, with
     /// tokio-postgres's parser, and no variable or file.
-    pub(crate) fn as_first_released(&self, text: &Secret) -> Option<Self> {
+    pub(crate) fn as_first_released(&self, text: &Secret, ca_file: Option<&Path>) -> Option<Self> {
         text.expose().contains("://").then_some(())?;
         let (base, query) = text.expose().split_once('?').unwrap_or((text.expose(), ""));
         let is_kept = |pair: &&str| {
@@ -119,7 +119,9 @@ impl Settings {
         if is_same || servers.is_empty() {
             return None;
         }
-        Some(Self { servers, login, password_file: None, schema: None, ..self.clone() })
+        let tls = TlsSettings::read(&syntax::parse(text.expose()).ok()?, ca_file);
+        let tls = tls.unwrap_or_else(|_| self.tls.clone());
+        Some(Self { servers, login, tls, password_file: None, schema: None, ..self.clone() })
     }
 
     pub(crate) fn has_several_servers(&self) -> bool {

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::Instant;
@@ -13,6 +15,9 @@ use tokio_util::io::{InspectReader, InspectWriter};
 use super::settings::Server;
 use crate::sync::lock;
 
+/// How long each server or address has to itself before the next is tried beside it.
+pub(super) const HEAD_START: Duration = Duration::from_millis(250);
+
 /// In bytes a second. What was written may still be in the buffers of a link this slow.
 const SLOWEST_LINK: f64 = 128.0 * 1024.0;
 
@@ -20,6 +25,8 @@ pub(super) struct Socket {
     stream: Either<TcpStream, UnixStream>,
     /// `None` for a Unix socket.
     pub own_port: Option<u16>,
+    /// The server is on this machine.
+    pub is_local: bool,
 }
 
 impl Socket {
@@ -28,19 +35,24 @@ impl Socket {
             return Ok(Self {
                 stream: Either::Right(UnixStream::connect(file).await?),
                 own_port: None,
+                is_local: true,
             });
         }
         let stream = match server.address {
             Some(address) => TcpStream::connect((address, server.port)).await?,
-            None => TcpStream::connect((&*server.host, server.port)).await?,
+            None => connect_to_any_address(server).await?,
         };
         stream.set_nodelay(true)?;
-        Ok(Self { own_port: Some(stream.local_addr()?.port()), stream: Either::Left(stream) })
+        Ok(Self {
+            own_port: Some(stream.local_addr()?.port()),
+            is_local: stream.peer_addr()?.ip().is_loopback(),
+            stream: Either::Left(stream),
+        })
     }
 
     /// Its stream, and what tells of the bytes that pass.
     pub(super) fn watched(self) -> (impl AsyncRead + AsyncWrite + Unpin + Send, Traffic) {
-        let traffic = Traffic(Arc::new(Mutex::new(Instant::now())));
+        let traffic = Traffic(Arc::new(Mutex::new(Times::now())));
         let [reads, writes] = [traffic.clone(), traffic.clone()];
         let stream = InspectReader::new(self.stream, move |_: &[u8]| reads.note_received());
         let stream = InspectWriter::new(stream, move |bytes: &[u8]| writes.note_sent(bytes.len()));
@@ -48,17 +60,51 @@ impl Socket {
     }
 }
 
-/// Holds the time from which the server owes a word.
+/// One address of a name may be dead, and say nothing.
+async fn connect_to_any_address(server: &Server) -> io::Result<TcpStream> {
+    let addresses = tokio::net::lookup_host((&*server.host, server.port)).await?;
+    let start = |(place, address)| async move {
+        if place > 0 {
+            tokio::time::sleep(HEAD_START * place).await;
+        }
+        TcpStream::connect(address).await
+    };
+    let mut tries: FuturesUnordered<_> = (0..).zip(addresses).map(start).collect();
+    let mut outcome = Err(io::Error::other("its name has no address"));
+    while outcome.is_err()
+        && let Some(tried) = tries.next().await
+    {
+        outcome = tried;
+    }
+    outcome
+}
+
 #[derive(Clone)]
-pub(crate) struct Traffic(Arc<Mutex<Instant>>);
+pub(crate) struct Traffic(Arc<Mutex<Times>>);
+
+#[derive(Clone, Copy)]
+struct Times {
+    /// When bytes last passed, either way.
+    moved_at: Instant,
+    /// When the slowest link would have delivered all that was sent.
+    delivered_by: Instant,
+}
+
+impl Times {
+    fn now() -> Self {
+        Self { moved_at: Instant::now(), delivered_by: Instant::now() }
+    }
+}
 
 impl Traffic {
-    /// Ends when the server has said nothing for `limit`, from now on.
-    pub(crate) async fn silence(&self, limit: Duration) {
+    /// Ends when the server has said nothing for `limit`, from now on. What was sent gets up to
+    /// `longest_delivery` more to reach it.
+    pub(crate) async fn silence(&self, limit: Duration, longest_delivery: Duration) {
         let mut since = Instant::now();
         loop {
             tokio::time::sleep_until(since + limit).await;
-            let latest = *lock(&self.0);
+            let Times { moved_at, delivered_by } = *lock(&self.0);
+            let latest = delivered_by.clamp(moved_at, moved_at + longest_delivery);
             if latest <= since {
                 return;
             }
@@ -67,18 +113,18 @@ impl Traffic {
     }
 
     fn note_received(&self) {
-        let mut owed_from = lock(&self.0);
-        *owed_from = Instant::now().max(*owed_from);
+        lock(&self.0).moved_at = Instant::now();
     }
 
     fn note_sent(&self, bytes: usize) {
-        let mut owed_from = lock(&self.0);
+        let mut times = lock(&self.0);
         let on_its_way = Duration::from_secs_f64(bytes as f64 / SLOWEST_LINK);
-        *owed_from = Instant::now().max(*owed_from) + on_its_way;
+        times.moved_at = Instant::now();
+        times.delivered_by = times.moved_at.max(times.delivered_by) + on_its_way;
     }
 
     /// Says that all which was sent has been answered.
     pub(crate) fn settle(&self) {
-        *lock(&self.0) = Instant::now();
+        *lock(&self.0) = Times::now();
     }
 }

@@ -126,6 +126,7 @@ mod tests {
             ("postgres://%2Fvar%2Frun/d", "-|-|/var/run|-|d|-"),
             ("postgres://a:1/d?host=/run&port=2&user=u@x", "u@x|-|/run|2|d|-"),
             (r"host = h  password='a \'b\\' dbname=a\ b user=''", r"-|a 'b\|h|-|a b|-"),
+            ("requiressl=1 sslmode=", "-|-|-|-|-|require"),
             ("host=a\nhost=b\r\nport=1", "-|-|b|1|-|-"),
         ] {
             assert_eq!(show(text), read);

@@ -105,6 +105,10 @@ impl TlsSettings {
         self.mode != Mode::Disable && self.named_roots.is_some()
     }
 
+    pub(super) fn may_be_plain(&self) -> bool {
+        self.mode.may_be_plain()
+    }
+
     /// For one connection. The files are read anew, since certificates are renewed.
     pub(super) fn client_config(&self) -> Result<(ClientConfig, Arc<Verifier>), String> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -129,12 +133,12 @@ impl TlsSettings {
     }
 
     fn demand(&self) -> Demand {
+        let has_lists = self.named_roots.is_some() || self.revocations.is_some();
         match self.mode {
             Mode::Require | Mode::VerifyFull => Demand::IssuerAndName,
-            Mode::VerifyCa if self.trusts_system => Demand::IssuerAndName,
-            Mode::VerifyCa => Demand::Issuer,
-            _ if self.named_roots.is_some() || self.revocations.is_some() => Demand::Issuer,
-            _ => Demand::Nothing,
+            _ if self.mode != Mode::VerifyCa && !has_lists => Demand::Nothing,
+            _ if self.trusts_system => Demand::IssuerAndName,
+            _ => Demand::Issuer,
         }
     }
 
@@ -164,7 +168,6 @@ fn mode(options: &Options) -> Result<Mode, String> {
         }
         Some(mode) => Ok(mode),
         None if trusts_only_system => Ok(Mode::VerifyFull),
-        None if options.get("requiressl").is_some_and(|it| it.starts_with('1')) => Ok(Mode::Require),
         None => Ok(Mode::Prefer),
     }
 }

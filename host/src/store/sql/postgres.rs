@@ -235,7 +235,12 @@ pub(crate) fn classify(error: &PostgresError, name: &str) -> Error {
         SqlState::FOREIGN_KEY_VIOLATION,
     ];
     let Some(refusal) = error.as_db_error() else {
-        return unreachable_store(name, &with_causes(error));
+        let why = with_causes(error);
+        // tokio-postgres does not tell the kinds of its own errors apart.
+        return match why.starts_with("invalid configuration") {
+            true => error!(Store, "the store (PostgreSQL at {name}) cannot be logged in to: {why}"),
+            false => unreachable_store(name, &why),
+        };
     };
     let code = refusal.code();
     // Class 08 is the connection, and class 57 a shutdown or a cancellation.

@@ -39,7 +39,7 @@ pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
         SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
             summary = excluded.summary
         WHERE journal.clock IS NULL";
-    let Entry { step, slot, request, effect_id, recorded } = entry;
+    let Entry { step, slot, request, effect_id, recorded, .. } = entry;
     let AnswerColumns { failed, answer } =
         AnswerColumns::of(recorded.as_ref().map(|recorded| &recorded.answer));
     let clock = recorded.as_ref().map(|recorded| recorded.clock);
@@ -97,6 +97,7 @@ fn read(mut row: Row) -> Result<StoredEntry> {
         step: row.next()?,
         slot: row.next()?,
         request: row.next()?,
+        is_abridged: false,
         effect_id: row.next()?,
         recorded: None,
     };

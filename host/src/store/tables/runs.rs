@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::calls::RunError;
 use crate::error::{Error, Result, error};
-use crate::journal::JOURNAL_VERSION;
+use crate::journal::{FIRST_JOURNAL_VERSION, JOURNAL_VERSION};
 use crate::json::Json;
 use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
 use crate::store::sql::{Cursor, Listing, Page, Row, Statement, Tx, params};
@@ -218,7 +218,7 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         &run.pack,
         &run.node,
         &run.digest,
-        JOURNAL_VERSION,
+        FIRST_JOURNAL_VERSION,
         &run.holder,
         run.period,
         run.created_at,
@@ -227,6 +227,12 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         &run.input,
     ];
     Statement::new(insert, params)
+}
+
+/// Keeps older releases from resuming the run.
+pub(crate) fn require_this_journal_version(lease: &Lease) -> Statement {
+    let update = "UPDATE runs SET journal_version = $1 WHERE id = $2 AND epoch = $3";
+    Statement::new(update, params![JOURNAL_VERSION, &lease.run_id, lease.epoch])
 }
 
 pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<RunRow> {

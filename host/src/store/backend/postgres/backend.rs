@@ -11,7 +11,7 @@ use crate::config::PostgresLocation;
 use crate::error::{Result, error};
 use crate::store::backend::job::{Job, Lane, Pace, Task};
 use crate::store::backend::work::Output;
-use crate::store::libpq::{Settings, connect};
+use crate::store::libpq::{Connected, Settings, connect};
 use crate::store::sql::Dialect;
 
 pub(crate) struct Postgres {
@@ -31,7 +31,11 @@ impl Postgres {
         let connected = connect(&settings, 0).await?;
         let protection = connected.protection;
         let pooling = if connected.is_pooled { ", through a pooler or a proxy" } else { "" };
-        let lacks_expected_tls = connected.lacks_expected_tls;
+        let tls_warning = match connected {
+            Connected { lacks_expected_tls: true, .. } => Some(risks::UNUSED_ROOTS),
+            Connected { is_unverified_by_default: true, .. } => Some(risks::UNVERIFIED),
+            _ => None,
+        };
         let server = connected.server;
         let first = Session::new(connected, &settings, Dialect::postgres(None).into());
         let look = async {
@@ -40,7 +44,7 @@ impl Postgres {
             Ok((schema, warnings))
         };
         let (schema, mut warnings) = first.watch(Pace::Slow, look).await?;
-        warnings.extend(lacks_expected_tls.then(|| risks::UNUSED_ROOTS.into()));
+        warnings.extend(tls_warning.map(Into::into));
 
         let description = format!("PostgreSQL, {settings}, schema {schema}, {protection}{pooling}");
         let pool = Arc::new(Pool::new(settings, Dialect::postgres(Some(schema)), server));

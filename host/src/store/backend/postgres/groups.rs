@@ -37,7 +37,11 @@ impl Groups {
 
     pub(super) async fn join(&self, job: Job) -> Joined {
         let statements = match &job.task {
-            Task::Batch(statements) if job.weight() <= HEAVIEST_MEMBER => statements.clone(),
+            Task::Batch(statements)
+                if job.weight() <= HEAVIEST_MEMBER && job.pace == Pace::Quick =>
+            {
+                statements.clone()
+            }
             _ => return Err(job),
         };
         let (reply, outcome) = oneshot::channel();

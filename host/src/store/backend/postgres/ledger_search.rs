@@ -3,9 +3,9 @@
 
 use super::session::Session;
 use crate::config::PostgresLocation;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::store::backend::job::Pace;
-use crate::store::libpq::{Settings, connect};
+use crate::store::libpq::{Settings, connect, may_be_listening};
 use crate::store::sql::{Dialect, Tx, damaged, params};
 
 /// Release 0.1.0 took `keyword=value` pairs for the name of a SQLite file.
@@ -36,18 +36,17 @@ pub(super) async fn choose_schema(
             "no schema on the `search_path` of PostgreSQL at {settings} exists; create one, or name one with `schema=NAME`"
         ));
     };
-    if let Some(former) = settings.as_first_released(&location.connection)
-        && let Some(place) = Place::connect_and_find(&former).await
-        && place.has_ledger
-        && !place.is_same_as(&own)
+    if let Some(former) =
+        settings.as_first_released(&location.connection, location.ca_file.as_deref())
     {
-        return Err(error!(
-            Config,
-            "`store` leads to PostgreSQL at {settings}, schema {schema}. But packhost 0.1.0, which read no PG* \
-             variable or service file, has a ledger at {former}, schema {}. Write the host, port, user, database and \
-             `options` of the one that you want in `store` itself, and unset the variables",
-            place.schema.unwrap_or_default()
-        ));
+        check_former_reading(&former, &own).await.map_err(|finding| {
+            error!(
+                Config,
+                "`store` leads to PostgreSQL at {settings}, schema {schema}. But packhost 0.1.0, which read no PG* \
+                 variable or service file, {finding}. Write the host, port, user, database and `options` of the one \
+                 that you want in `store` itself, and unset the variables"
+            )
+        })?;
     }
     // Whoever has made the schema that `store` names wants a ledger there.
     let is_meant = settings.schema.is_some() && own.exists;
@@ -60,6 +59,25 @@ pub(super) async fn choose_schema(
         ));
     }
     Ok(schema)
+}
+
+/// Fails if the place that release 0.1.0 went to has another ledger, or if it may have the only one.
+async fn check_former_reading(former: &Settings, own: &Place) -> Result<(), String> {
+    match Place::connect_and_find(former).await {
+        Ok(place) if place.has_ledger && !place.is_same_as(own) => {
+            Err(format!("has a ledger at {former}, schema {}", place.schema.unwrap_or_default()))
+        }
+        Err(why)
+            if why.kind() == ErrorKind::StoreUnavailable
+                && !own.has_ledger
+                && may_be_listening(former).await =>
+        {
+            Err(format!(
+                "may have a ledger at {former}, which cannot be looked at just now ({why})"
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Where a connection string leads.
@@ -93,11 +111,10 @@ impl Place {
         })
     }
 
-    /// `None` if it leads nowhere.
-    async fn connect_and_find(settings: &Settings) -> Option<Self> {
-        let connected = connect(settings, 0).await.ok()?;
+    async fn connect_and_find(settings: &Settings) -> Result<Self> {
+        let connected = connect(settings, 0).await?;
         let session = Session::new(connected, settings, Dialect::postgres(None).into());
-        session.watch(Pace::Quick, Self::find(&session.tx(), settings)).await.ok()
+        session.watch(Pace::Quick, Self::find(&session.tx(), settings)).await
     }
 
     fn is_same_as(&self, other: &Self) -> bool {

@@ -7,6 +7,9 @@ use crate::store::sql::{TABLES, Tx, damaged, params};
 pub(super) const UNUSED_ROOTS: &str = "PostgreSQL's certificate was not verified, since the connection has no TLS; \
     write `sslmode=verify-full` to insist on it";
 
+pub(super) const UNVERIFIED: &str = "PostgreSQL's certificate was not verified; write `sslmode=verify-full` to verify \
+    it, or `sslmode=no-verify` if you mean not to";
+
 /// A warning for each. `synchronous_commit = off` is none, since each transaction turns it on.
 pub(super) async fn find(tx: &Tx, settings: &Settings, schema: &str) -> Result<Vec<String>> {
     let mut warnings = Vec::new();

@@ -68,17 +68,18 @@ impl Session {
         pace: Pace,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let limit = Duration::from_secs(match pace {
-            // A little more than the longest wait for a lock.
-            Pace::Quick => 7,
-            Pace::Slow => 30,
-            Pace::Migration => 3600,
-        });
+        let [limit, longest_delivery] = match pace {
+            // The first is a little more than the longest wait for a lock.
+            Pace::Quick => [7, 10],
+            Pace::Slow => [30, 600],
+            Pace::Migration => [3600, 600],
+        }
+        .map(Duration::from_secs);
         self.traffic.settle();
         tokio::select! {
             biased;
             outcome = work => outcome,
-            () = self.traffic.silence(limit) => {
+            () = self.traffic.silence(limit, longest_delivery) => {
                 Err(error!(StoreUnavailable, "the store (PostgreSQL at {}) does not answer", self.name))
             }
         }
