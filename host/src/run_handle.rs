@@ -1,5 +1,6 @@
 //! [`RunHandle`].
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub(crate) struct RunHandle {
     pending: Mutex<Pending>,
     /// So that two flushes do not send the same entries.
     flushing: tokio::sync::Mutex<()>,
+    /// Set before the commit that parks or finishes the run.
+    is_ending: AtomicBool,
 }
 
 /// What is not known to be durable.
@@ -91,6 +94,7 @@ impl RunHandle {
                 is_flushing: false,
             }),
             flushing: tokio::sync::Mutex::default(),
+            is_ending: AtomicBool::new(false),
         })
     }
 
@@ -223,10 +227,12 @@ impl RunHandle {
     }
 
     pub(crate) async fn park(&self, waits: Vec<Wait>, log: Option<Json>) -> Result<Parked> {
+        self.is_ending.store(true, Ordering::SeqCst);
         self.commit(None, |commit| self.writer.park_run(commit, waits.into(), log)).await
     }
 
     pub(crate) async fn finish(&self, end: RunEnd) -> Result<()> {
+        self.is_ending.store(true, Ordering::SeqCst);
         self.commit(None, |commit| self.writer.finish_run(commit, end)).await
     }
 
@@ -249,10 +255,16 @@ impl RunHandle {
         let store_interval =
             || if self.is_stored() { interval } else { UNSTORED_TIME.min(interval) };
         // Apart, since a long journal can keep a flush waiting for longer than the lease.
-        tokio::select! {
+        let lost = tokio::select! {
             lost = repeat_until_lost(|| interval, renew) => lost,
             lost = repeat_until_lost(store_interval, store) => lost,
+        };
+        // The run's own last commit may have ended the lease, and its reply may still be on its
+        // way. If the lease was lost before, that commit fails and says so.
+        if self.is_ending.load(Ordering::SeqCst) {
+            return std::future::pending().await;
         }
+        lost
     }
 
     /// Gives the run back because of `why`, so that it can be resumed at once. Returns the error
