@@ -53,6 +53,8 @@ impl Compiler {
             .env_clear()
             // A bare program name is looked for on the child's own PATH.
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            // Or the allocator takes 1 GiB before the limit on memory is set, and hands it out after.
+            .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

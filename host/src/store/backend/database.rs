@@ -157,7 +157,8 @@ impl Database {
         pace: Pace,
     ) -> Result<Output> {
         let turn = self.turns.wait(access, task).await?;
-        backend.run(Job { task: task.clone(), lane: access.lane, pace, turn }).await
+        let tenant = access.tenant.clone();
+        backend.run(Job { tenant, task: task.clone(), lane: access.lane, pace, turn }).await
     }
 
     async fn backend(&self) -> Result<&Backend> {

@@ -85,6 +85,7 @@ pub(super) enum Pace {
 }
 
 pub(super) struct Job {
+    pub tenant: String,
     pub task: Task,
     pub lane: Lane,
     pub pace: Pace,

@@ -7,10 +7,12 @@ mod job;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
+mod sqlite_writer;
 #[cfg(test)]
 mod tests;
 mod turns;
 mod work;
+mod writer_time;
 
 pub(super) use database::Database;
 pub(super) use job::{Access, Applied};

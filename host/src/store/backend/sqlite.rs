@@ -1,4 +1,4 @@
-//! SQLite: one writer thread that commits what has queued up in one transaction, and some readers.
+//! SQLite: one writer thread, and some readers.
 
 use std::fmt;
 use std::fs::{DirBuilder, OpenOptions};
@@ -7,18 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 
-use futures_util::FutureExt;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::job::{Applied, Job, Lane, Task};
-use super::turns::SLICE;
-use super::work::{Output, Work, erase};
+use super::job::{Job, Lane};
+use super::sqlite_writer::{Queued, run_job, run_work, write_groups};
+use super::work::{Output, erase};
 use crate::error::{Error, Result, error};
-use crate::store::sql::{SqliteConnection, Tx};
+use crate::store::sql::SqliteConnection;
 use crate::store::tables::schema;
 use crate::store::tables::schema::Migration;
 use crate::sync::lock;
-use crate::time::Moment;
 
 /// More than one tenant may have at once.
 const MAX_READERS: usize = 8;
@@ -124,85 +122,4 @@ fn create(path: &Path) -> std::io::Result<()> {
         Err(why) if why.kind() != std::io::ErrorKind::AlreadyExists => Err(why),
         _ => Ok(()),
     }
-}
-
-struct Queued {
-    job: Job,
-    reply: oneshot::Sender<Result<Output>>,
-}
-
-fn write_groups(connection: &SqliteConnection, arriving: &mpsc::Receiver<Queued>) {
-    let mut waiting = Vec::new();
-    loop {
-        if waiting.is_empty() {
-            let Ok(first) = arriving.recv() else { return };
-            waiting.push(first);
-        }
-        waiting.extend(arriving.try_iter());
-        let group = take_group(&mut waiting);
-        let outcomes = commit(connection, &group).unwrap_or_else(|why| {
-            let _ = connection.script("ROLLBACK");
-            group.iter().map(|_| Err(why.clone())).collect()
-        });
-        // Only after the commit, so that nobody acts on what may yet be lost.
-        for (queued, outcome) in group.into_iter().zip(outcomes) {
-            let _ = queued.reply.send(outcome);
-        }
-    }
-}
-
-/// The oldest jobs of each lane, up to a slice of each. So no lane can hold up another.
-fn take_group(waiting: &mut Vec<Queued>) -> Vec<Queued> {
-    let mut weights = [0; Lane::ALL.len()];
-    let has_room = |Queued { job, .. }: &mut Queued| {
-        let weight = &mut weights[job.lane as usize];
-        let has_room = *weight < SLICE;
-        *weight += job.weight();
-        has_room
-    };
-    waiting.extract_if(.., has_room).collect()
-}
-
-fn commit(connection: &SqliteConnection, group: &[Queued]) -> Result<Vec<Result<Output>>> {
-    let run = |sql| connection.execute(sql, &[]).map(drop);
-    run("BEGIN IMMEDIATE")?;
-    // A savepoint copies every page that is changed under it, and a job that is alone needs none.
-    if let [Queued { job, .. }] = group {
-        let output = run_job(connection, job)?;
-        return run("COMMIT").map(|()| vec![Ok(output)]);
-    }
-    let mut outcomes = Vec::new();
-    for Queued { job, .. } in group {
-        run("SAVEPOINT job")?;
-        let outcome = run_job(connection, job);
-        if let Err(why) = &outcome {
-            // After some errors SQLite has rolled the whole transaction back by itself.
-            if !connection.is_in_transaction() {
-                return Err(why.clone());
-            }
-            run("ROLLBACK TO job")?;
-        }
-        run("RELEASE job")?;
-        outcomes.push(outcome);
-    }
-    run("COMMIT").map(|()| outcomes)
-}
-
-fn run_job(connection: &SqliteConnection, job: &Job) -> Result<Output> {
-    let statements = match &job.task {
-        Task::Work(work) => return run_work(connection, work),
-        Task::Batch(statements) => statements.clone(),
-    };
-    let begun = Moment::now();
-    let apply =
-        move |tx: Tx| async move { Ok(Applied { counts: tx.apply(&statements).await?, begun }) };
-    run_work(connection, &erase(apply))
-}
-
-/// No statement here ever suspends, so the work is done in one poll.
-fn run_work(connection: &SqliteConnection, work: &Work) -> Result<Output> {
-    let done = work(Tx::Sqlite(connection.clone())).now_or_never();
-    done.unwrap_or_else(|| {
-        Err(error!(Internal, "a transaction waited for something other than the store"))
-    })
 }

@@ -50,7 +50,7 @@ fn loads() -> Vec<(&'static str, usize, Act)> {
         (
             "4 batches of 64 16 MB reads",
             4,
-            invoke("private.test.bench.fan_out", work("read", 64, LARGE, 0)),
+            invoke("private.test.bench.fan-out", work("read", 64, LARGE, 0)),
         ),
         ("64 writes with 16 MB results", 64, invoke(CALLS, work("write", 1, LARGE, 0))),
         ("64 inputs of 8 MB", 64, invoke(PROBE, dense)),
@@ -85,12 +85,15 @@ pub async fn fairness(bench: &Bench) {
 }
 
 fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: &Act) {
+    // The noisy tenant's server is itself slow under these loads, which is not what is measured.
+    let quiet_server = Bench::start();
     let config = format!(
-        "max_memory = '{MAX_MEMORY_MIB}MiB'\nservers.many.url = '{}/many'
+        "max_memory = '{MAX_MEMORY_MIB}MiB'\nservers.own.url = '{}'\nservers.many.url = '{}/many'
          servers.piped = {{ command = {:?}, args = ['--stdio'], tools.read.safety_tier = 'read' }}\n{}{}",
+        quiet_server.url,
         bench.url,
         std::env::current_exe().unwrap(),
-        tenant("quiet", &["s"]),
+        tenant("quiet", &["own"]),
         tenant("noisy", &["s", "many", "piped"])
     );
     let project = bench.project(database, &config);
@@ -111,7 +114,8 @@ fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: 
                 while !is_over.load(Relaxed) {
                     match perform(&host, act, &is_over) {
                         Some(200) => drop(served.fetch_add(1, Relaxed)),
-                        _ => std::thread::sleep(Duration::from_secs(1)),
+                        None | Some(202 | 429 | 503) => std::thread::sleep(Duration::from_secs(1)),
+                        Some(status) => panic!("`{name}` is no load: it gets {status}"),
                     }
                 }
             });
@@ -138,14 +142,15 @@ fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: 
 /// The quiet tenant's slowest request, and how many failed.
 fn watch_quiet(host: &Serving, time: Duration) -> (Duration, usize) {
     let end = Instant::now() + time;
-    let input = work("write", 1, 200, 0).to_string();
+    let write = json!({ "call": { "server": "own", "tool": "write", "args": { "size": 200 } } });
+    let input = json!([write]).to_string();
     let mut slowest = Duration::ZERO;
     let mut errors = 0;
     while Instant::now() < end {
         let start = Instant::now();
-        let answer = host.send("quiet", &format!("POST /invoke/{CALLS}"), &input);
+        let answer = host.send("quiet", &format!("POST /invoke/{PROBE}"), &input);
         slowest = slowest.max(start.elapsed());
-        errors += usize::from(answer.status != 200 || answer.json()["status"] != "completed");
+        errors += usize::from(answer.status != 200 || !answer.body.contains("lorem ipsum"));
         std::thread::sleep(Duration::from_millis(20));
     }
     (slowest, errors)

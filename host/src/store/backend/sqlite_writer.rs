@@ -1,0 +1,136 @@
+//! SQLite's writer thread, which commits what has queued up in one transaction.
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+
+use super::job::{Applied, Job, Lane, Task};
+use super::turns::SLICE;
+use super::work::{Output, Work, erase};
+use super::writer_time::WriterTime;
+use crate::error::{Result, error};
+use crate::store::sql::{SqliteConnection, Tx};
+use crate::time::Moment;
+
+pub(super) struct Queued {
+    pub job: Job,
+    pub reply: oneshot::Sender<Result<Output>>,
+}
+
+pub(super) fn write_groups(connection: &SqliteConnection, arriving: &mpsc::Receiver<Queued>) {
+    let mut waiting = Vec::new();
+    let mut time = WriterTime::default();
+    loop {
+        if waiting.is_empty() {
+            let Ok(first) = arriving.recv() else { return };
+            waiting.push(first);
+        }
+        waiting.extend(arriving.try_iter());
+        let group = take_group(&mut waiting, &time);
+        if group.is_empty() {
+            // All who wait are resting.
+            std::thread::sleep(Duration::from_millis(1));
+            continue;
+        }
+        let begun = Instant::now();
+        let turns = commit(connection, &group, &mut time).unwrap_or_else(|why| {
+            let _ = connection.script("ROLLBACK");
+            group.iter().map(|_| Turn::Done(Err(why.clone()))).collect()
+        });
+        time.end_transaction(begun, Instant::now());
+        // Only after the commit, so that nobody acts on what may yet be lost.
+        let mut put_off = Vec::new();
+        for (queued, turn) in group.into_iter().zip(turns) {
+            match turn {
+                Turn::Done(outcome) => drop(queued.reply.send(outcome)),
+                Turn::PutOff => put_off.push(queued),
+            }
+        }
+        waiting.splice(..0, put_off);
+    }
+}
+
+/// The oldest jobs of each lane, up to a slice of each. So no lane can hold up another.
+fn take_group(waiting: &mut Vec<Queued>, time: &WriterTime) -> Vec<Queued> {
+    let now = Instant::now();
+    let mut weights = [0; Lane::ALL.len()];
+    let is_taken = |Queued { job, .. }: &mut Queued| {
+        let weight = &mut weights[job.lane as usize];
+        let is_taken = *weight < SLICE && time.may_write(&job.tenant, now);
+        if is_taken {
+            *weight += job.weight();
+        }
+        is_taken
+    };
+    let mut group: Vec<_> = waiting.extract_if(.., is_taken).collect();
+    // If a tenant's time runs out, its least urgent jobs are the ones that are put off.
+    group.sort_by_key(|queued| queued.job.lane);
+    group
+}
+
+/// What became of one job of a group.
+enum Turn {
+    Done(Result<Output>),
+    PutOff,
+}
+
+fn commit(
+    connection: &SqliteConnection,
+    group: &[Queued],
+    time: &mut WriterTime,
+) -> Result<Vec<Turn>> {
+    // A savepoint copies every page that is changed under it, and a job that is alone needs none.
+    let run = match group {
+        [_] => |connection: &_, job: &_| run_job(connection, job).map(Ok),
+        _ => run_under_savepoint,
+    };
+    connection.execute("BEGIN IMMEDIATE", &[])?;
+    let mut turns = Vec::new();
+    for Queued { job, .. } in group {
+        let start = Instant::now();
+        if time.may_write(&job.tenant, start) {
+            turns.push(Turn::Done(run(connection, job)?));
+            time.charge(&job.tenant, start.elapsed());
+        } else {
+            turns.push(Turn::PutOff);
+        }
+    }
+    connection.execute("COMMIT", &[])?;
+    Ok(turns)
+}
+
+/// The outer error ends the whole transaction, and the inner one only this job.
+fn run_under_savepoint(connection: &SqliteConnection, job: &Job) -> Result<Result<Output>> {
+    connection.execute("SAVEPOINT job", &[])?;
+    let outcome = run_job(connection, job);
+    if let Err(why) = &outcome {
+        // After some errors SQLite has rolled the whole transaction back by itself.
+        if !connection.is_in_transaction() {
+            return Err(why.clone());
+        }
+        connection.execute("ROLLBACK TO job", &[])?;
+    }
+    connection.execute("RELEASE job", &[])?;
+    Ok(outcome)
+}
+
+pub(super) fn run_job(connection: &SqliteConnection, job: &Job) -> Result<Output> {
+    let statements = match &job.task {
+        Task::Work(work) => return run_work(connection, work),
+        Task::Batch(statements) => statements.clone(),
+    };
+    let begun = Moment::now();
+    let apply =
+        move |tx: Tx| async move { Ok(Applied { counts: tx.apply(&statements).await?, begun }) };
+    run_work(connection, &erase(apply))
+}
+
+/// No statement here ever suspends, so the work is done in one poll.
+pub(super) fn run_work(connection: &SqliteConnection, work: &Work) -> Result<Output> {
+    let done = work(Tx::Sqlite(connection.clone())).now_or_never();
+    done.unwrap_or_else(|| {
+        Err(error!(Internal, "a transaction waited for something other than the store"))
+    })
+}
