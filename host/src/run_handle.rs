@@ -122,11 +122,10 @@ impl RunHandle {
         }
     }
 
-    /// `None` if it would be more than one chunk.
+    /// `None` if the journal needs commits of its own.
     fn whole_commit(&self, extra: Option<Entry>) -> Option<(RunCommit, usize)> {
         let pending = lock(&self.pending);
-        let is_one_chunk = pending.journal.chunk_length() == pending.journal.entries().len();
-        is_one_chunk.then(|| self.chunk(&pending, extra))
+        pending.journal.is_small().then(|| self.chunk(&pending, extra))
     }
 
     /// The oldest chunk of what is pending, and the journal's position after it.

@@ -47,6 +47,11 @@ impl JournalBuffer {
         self.entries.iter().take(FULL_ENTRIES).take_while(fits).count()
     }
 
+    /// Whether all of it may go in a commit that has other work to do.
+    pub(crate) fn is_small(&self) -> bool {
+        self.entries.len() <= FULL_ENTRIES && self.bytes < MAX_BYTES
+    }
+
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
         self.entries.iter()
     }

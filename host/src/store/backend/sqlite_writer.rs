@@ -92,7 +92,7 @@ fn commit(
         let start = Instant::now();
         if time.may_write(&job.tenant, start) {
             turns.push(Turn::Done(run(connection, job)?));
-            time.charge(&job.tenant, start.elapsed());
+            time.charge_job(&job.tenant, start, Instant::now());
         } else {
             turns.push(Turn::PutOff);
         }

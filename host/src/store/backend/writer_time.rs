@@ -7,13 +7,18 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 /// Once a tenant's jobs have taken this much of a transaction, its others wait for a later one.
-const MOST_OF_TRANSACTION: Duration = Duration::from_millis(25);
+const MOST_OF_TRANSACTION: Duration = Duration::from_millis(15);
+/// A tenant that has had the writer to itself for this long makes way for nobody.
+const ALONE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct WriterTime {
     /// In the transaction that is open.
     used: HashMap<String, Duration>,
     resting_until: HashMap<String, Instant>,
+    last_tenant: Option<String>,
+    /// When one tenant's job last followed another's.
+    last_shared: Option<Instant>,
 }
 
 impl WriterTime {
@@ -23,17 +28,23 @@ impl WriterTime {
         !has_had_enough && !is_resting
     }
 
-    pub(super) fn charge(&mut self, tenant: &str, time: Duration) {
-        *self.used.entry(tenant.to_owned()).or_default() += time;
+    pub(super) fn charge_job(&mut self, tenant: &str, begun: Instant, now: Instant) {
+        *self.used.entry(tenant.to_owned()).or_default() += now - begun;
+        if self.last_tenant.replace(tenant.to_owned()).is_some_and(|last| last != tenant) {
+            self.last_shared = Some(now);
+        }
     }
 
-    /// Whoever took too much of it rests for half as long as it lasted. In that gap, a small run of
+    /// Whoever took too much of it rests for as long as it lasted. In that gap, a small run of
     /// another tenant's can make several commits in a row.
     pub(super) fn end_transaction(&mut self, begun: Instant, now: Instant) {
         self.resting_until.retain(|_, until| now < *until);
-        let until = now + (now - begun) / 2;
-        let greedy = self.used.drain().filter(|(_, used)| *used >= MOST_OF_TRANSACTION);
-        self.resting_until.extend(greedy.map(|(tenant, _)| (tenant, until)));
+        let is_shared = self.last_shared.is_some_and(|when| now - when < ALONE_TIME);
+        for (tenant, used) in self.used.drain() {
+            if is_shared && used >= MOST_OF_TRANSACTION {
+                self.resting_until.insert(tenant, now + (now - begun));
+            }
+        }
     }
 }
 
@@ -41,22 +52,35 @@ impl WriterTime {
 mod tests {
     use super::*;
 
+    const LONG: Duration = Duration::from_millis(100);
+
     #[test]
     fn a_tenant_that_takes_too_long_rests_and_no_other_does() {
         let mut time = WriterTime::default();
-        let now = Instant::now();
-        time.charge("quiet", MOST_OF_TRANSACTION / 2);
-        time.charge("noisy", MOST_OF_TRANSACTION / 2);
+        let begun = Instant::now();
+        let now = begun + LONG;
+        time.charge_job("quiet", begun, begun + MOST_OF_TRANSACTION / 2);
+        time.charge_job("noisy", begun, begun + MOST_OF_TRANSACTION / 2);
         assert!(time.may_write("noisy", now));
-        time.charge("noisy", MOST_OF_TRANSACTION * 3 / 2);
+        time.charge_job("noisy", begun, begun + MOST_OF_TRANSACTION / 2);
         assert!(!time.may_write("noisy", now));
 
-        let begun = now;
-        let now = begun + MOST_OF_TRANSACTION * 2;
         time.end_transaction(begun, now);
-        time.charge("quiet", MOST_OF_TRANSACTION / 2);
+        time.charge_job("quiet", now, now + MOST_OF_TRANSACTION / 2);
         assert!(time.may_write("quiet", now));
-        assert!(!time.may_write("noisy", now + MOST_OF_TRANSACTION / 2));
-        assert!(time.may_write("noisy", now + MOST_OF_TRANSACTION));
+        assert!(!time.may_write("noisy", now + LONG / 2));
+        assert!(time.may_write("noisy", now + LONG));
+    }
+
+    #[test]
+    fn a_tenant_that_is_alone_does_not_rest() {
+        let mut time = WriterTime::default();
+        let start = Instant::now();
+        time.charge_job("gone", start, start);
+        time.charge_job("alone", start, start);
+        let begun = start + ALONE_TIME;
+        time.charge_job("alone", begun, begun + LONG);
+        time.end_transaction(begun, begun + LONG);
+        assert!(time.may_write("alone", begun + LONG));
     }
 }
