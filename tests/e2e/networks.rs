@@ -57,31 +57,12 @@ fn a_write_that_nginx_had_passed_on_when_it_stopped_is_unknown_and_not_sent_agai
 
 #[test]
 fn a_handshake_that_is_closed_or_reset_is_tried_again() {
-    use std::io::Read;
-    use std::net::{TcpListener, TcpStream};
-
     let server = Scripted::plain();
     let authority = Authority::default();
     let nginx = Nginx::start(server.port(), &authority);
-    let url = nginx.url();
-    let address = url.split('/').nth(2).unwrap().to_owned();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let url = url.replace(address.rsplit(':').next().unwrap(), &port.to_string());
-    std::thread::spawn(move || {
-        let mut clients = listener.incoming().map(Result::unwrap);
-        // Closing with bytes unread is a reset.
-        for size in [1, 1 << 16, 1, 1 << 16] {
-            assert!(clients.next().unwrap().read(&mut vec![0; size]).unwrap() > 0);
-        }
-        for client in clients {
-            let nginx = TcpStream::connect(&address).unwrap();
-            for (from, to) in [(&client, &nginx), (&nginx, &client)] {
-                let [mut from, mut to] = [from, to].map(|it| it.try_clone().unwrap());
-                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-            }
-        }
-    });
+    let link = Link::to(nginx.port(), Duration::ZERO, f64::MAX);
+    link.cut_next(&[1, 1 << 16, 1, 1 << 16]);
+    let url = format!("https://localhost:{}/mcp", link.port());
     let project = Project::new(format!("[servers.s]\nurl = {url:?}\nca_file = 'ca.pem'"));
     project.write("ca.pem", authority.pem());
     assert_eq!(project.steps(json!([call("write", json!({}))]))[0].text(), "call 1");

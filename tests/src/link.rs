@@ -1,9 +1,10 @@
-//! A network between the host and its database, which can be far, slow or dead.
+//! A network between the host and its database or a server, which can be far, slow or dead.
 
+use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
@@ -19,23 +20,39 @@ struct State {
     /// A connection passes nothing once this has changed.
     era: AtomicUsize,
     trips: AtomicUsize,
+    /// For each of the next connections, the most bytes to read before it is closed.
+    cuts: Mutex<VecDeque<usize>>,
 }
 
 impl Link {
     /// With this delay, there and back, and this speed each way.
     pub fn to(port: u16, round_trip: Duration, bytes_per_second: f64) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state =
-            Arc::new(State { round_trip, bytes_per_second, era: 0.into(), trips: 0.into() });
+        let state = Arc::new(State {
+            round_trip,
+            bytes_per_second,
+            era: 0.into(),
+            trips: 0.into(),
+            cuts: Mutex::default(),
+        });
         let link = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
         spawn(move || {
-            for client in listener.incoming().flatten() {
+            for mut client in listener.incoming().flatten() {
+                if let Some(size) = state.cuts.lock().unwrap().pop_front() {
+                    assert!(client.read(&mut vec![0; size]).unwrap() > 0);
+                    continue;
+                }
                 let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { continue };
                 forward(&client, &server, state.clone(), true);
                 forward(&server, &client, state.clone(), false);
             }
         });
         link
+    }
+
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
     }
 
     /// The URL of the PostgreSQL at its other end.
@@ -46,6 +63,12 @@ impl Link {
     /// The connections that are open pass nothing from now on, not even their closing. New ones work.
     pub fn silence(&self) {
         self.state.era.fetch_add(1, SeqCst);
+    }
+
+    /// Closes each of the next connections after one read of up to so many bytes. Closing with bytes
+    /// unread is a reset.
+    pub fn cut_next(&self, read_sizes: &[usize]) {
+        self.state.cuts.lock().unwrap().extend(read_sizes);
     }
 
     /// How often a client has spoken after a pause of half a round trip.

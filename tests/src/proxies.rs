@@ -44,6 +44,11 @@ impl Nginx {
         Self { process: start_listening(&mut command, port), folder, port }
     }
 
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// The URL of the upstream's `/mcp`.
     pub fn url(&self) -> String {
         format!("https://localhost:{}/mcp", self.port)

@@ -11,7 +11,7 @@ use url::Url;
 use super::auth::Auth;
 use super::cookies::Cookies;
 use super::delivery::DeliveryTracker;
-use super::network::{is_cut_handshake, is_refused_stream, transport_fault};
+use super::network::{is_closed_by_peer, is_refused_stream, transport_fault};
 use super::pool::Pool;
 use crate::config::{HttpEndpoint, Server};
 use crate::mcp::fault::{Delivery, Fault};
@@ -132,7 +132,8 @@ impl HttpClient {
             let delivery = request.body.map(|(_, delivery)| delivery);
             let has_not_left = || delivery.is_some_and(|it| it.withdraw() == Delivery::NotSent);
             let may_resend = match error.is_connect() {
-                true => is_cut_handshake(&error),
+                // No request is on a connection whose handshake was cut.
+                true => is_closed_by_peer(&error),
                 false => is_refused_stream(&error) || has_not_left(),
             };
             if !may_resend {

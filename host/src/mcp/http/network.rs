@@ -65,9 +65,8 @@ pub(super) fn is_refused_stream(error: &reqwest::Error) -> bool {
     error.is_remote() && (error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM))
 }
 
-/// Whether the peer took a connection and closed it before it was ready for a request. nginx does
-/// that to a TLS handshake when it reloads.
-pub(super) fn is_cut_handshake(error: &reqwest::Error) -> bool {
+/// Whether the peer closed or reset a connection that it had taken.
+pub(super) fn is_closed_by_peer(error: &reqwest::Error) -> bool {
     use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 
     let causes = std::iter::successors(error.source(), |cause| {
@@ -78,8 +77,7 @@ pub(super) fn is_cut_handshake(error: &reqwest::Error) -> bool {
         }
     });
     let mut kinds = causes.filter_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()));
-    error.is_connect()
-        && kinds.any(|kind| [UnexpectedEof, ConnectionReset, BrokenPipe].contains(&kind))
+    kinds.any(|kind| [UnexpectedEof, ConnectionReset, BrokenPipe].contains(&kind))
 }
 
 pub(super) fn transport_fault(error: reqwest::Error, url: &Url) -> Fault {
