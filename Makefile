@@ -7,10 +7,14 @@ NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:
 export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
-.PHONY: build packs demo test crash-test fuzz soak check-install bench lint setup
+.PHONY: build engine packs demo test crash-test fuzz soak check-install bench lint setup
 
 build:
 	cargo build --locked --workspace
+
+# Needs clang. Commit host/engine.wasm with the change to its source.
+engine: setup
+	scripts/build-engine
 
 packs: setup build
 	scripts/build-packs $(PACKS)
@@ -42,11 +46,16 @@ check-install: setup
 
 bench: setup
 	cargo build --locked --workspace --release
-	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench hostile probe probe-python probe-js)
+	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench hostile probe probe-python probe-js probe-quickjs)
 	test -d .tools/dbos || { $(PYTHON)/python -m venv .tools/dbos && .tools/dbos/bin/pip install --quiet dbos==3.9.0; }
+	test -d .tools/bench/python || { $(PYTHON)/python -m venv .tools/bench/python && .tools/bench/python/bin/pip install --quiet pydantic-monty==1.7.0; }
+	cp tests/peers/bench/package.json .tools/bench/
+	$(NODE) npm install --prefix .tools/bench --ignore-scripts --legacy-peer-deps --no-audit --no-fund --loglevel error
 	target/release/bench $(ROWS)
 
 lint: setup
+	scripts/build-engine --check
+	cd engine && cargo fmt --all --check && PRELUDE=/dev/null CARGO_TARGET_DIR=../target/engine cargo clippy --locked -- -D warnings
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	for feature in "" service postgres cli; do \

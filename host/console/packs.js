@@ -18,9 +18,9 @@ function nodeForm(raw) {
 export function packs() {
   let isStale = true;
   const changing = (act) => async () => (await act(), (isStale = true));
-  const [list, file] = [h("div.stack"), h("input", { type: "file", accept: ".wasm", required: true })];
+  const [list, file] = [h("div.stack"), h("input", { type: "file", accept: ".wasm,.js,.mjs,.ts,.mts", required: true })];
   const upload = changing(async () => (await request("PUT", "packs", { body: file.files[0] }), file.form.reset()));
-  const uploader = can("packs") && h("section.card", form(upload, field("Upload a pack", file, "The .wasm that packhost build writes. It replaces any with its name."), h("p", h("button", "Upload"))));
+  const uploader = can("packs") && h("section.card", form(upload, field("Upload a pack", file, "The .wasm that packhost build writes, or a module in one .js or .ts file. It replaces any with its name."), h("p", h("button", "Upload"))));
 
   function packCard(name, nodes, own) {
     const remove = changing(async () => confirm(`Delete ${name}?`) && request("DELETE", `packs/${encodeURIComponent(name)}`));

@@ -3,7 +3,7 @@
 import { about, listOf, tenantOf } from "./api.js";
 import { unknownWrites } from "./attention.js";
 import { cardsOf } from "./cards.js";
-import { badge, duration, h, labelled, sync, time, toneOf } from "./dom.js";
+import { badge, duration, h, labelled, runLink, sync, time, toneOf } from "./dom.js";
 import { form } from "./forms.js";
 import { Raw } from "./raw.js";
 
@@ -64,15 +64,16 @@ function showWaterfall(list, raw) {
 }
 
 function overview(raw) {
-  const { runId, status, typeId, createdAt, finishedAt, error } = raw.parse();
+  const { runId, status, typeId, createdAt, finishedAt, error, retryOf, source } = raw.parse();
   const cancel = async () => confirm("End this run for good?") && about("runs", runId, "POST", "cancel", {});
   const took = finishedAt && ` · took ${duration(Math.max(0, Date.parse(finishedAt) - Date.parse(createdAt)))}`;
   return h(
     "section.card.stack",
     h("div.row", badge(status), h("h2", typeId), !finishedAt && h("div.end", form(cancel, h("button", "Cancel run")))),
-    h("p.muted", h("code", runId), " · ", time(createdAt), took),
+    h("p.muted", h("code", runId), " · ", time(createdAt), took, retryOf && [" · retries ", runLink(retryOf, "an earlier run")]),
     error && h("p.problem", `${error.code}: ${error.message}`),
     h("div.columns", labelled("Input", raw.member("input")), labelled("Output", raw.member("output")), labelled("Details", raw.member("error")?.member("details"))),
+    source && h("div", h("p.muted", "Source"), h("pre", { tabindex: 0 }, source)),
   );
 }
 

@@ -11,3 +11,8 @@ pub(crate) fn hash_parts(parts: &[&[u8]]) -> [u8; 32] {
     }
     hasher.finalize().into()
 }
+
+/// `sha256:` and the hash in hex, as a component's digest is written.
+pub(crate) fn digest_text(hasher: Sha256) -> String {
+    format!("sha256:{}", hex::encode(hasher.finalize()))
+}

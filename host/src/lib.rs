@@ -39,6 +39,8 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | run JavaScript or TypeScript source | [`TenantHost::run_script`] |
+//! | continue a failed run without writing twice | [`TenantHost::retry`] |
 //! | offer packs your own functions as tools | [`ToolProvider`] |
 //! | start a run and follow it | [`TenantHost::start`] and [`TenantHost::events`] |
 //! | serve the HTTP API from your own axum router | `Service::router` |
@@ -76,6 +78,7 @@ mod calls;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod declarations;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -95,6 +98,7 @@ mod run_state;
 mod runs;
 mod sandbox;
 mod schema;
+mod scripts;
 mod share;
 mod shutdown;
 mod store;
@@ -114,6 +118,7 @@ pub use calls::{
 pub use config::{
     Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
 };
+pub use declarations::TypeLanguage;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Finding, Host, HostBuilder, Listed, Severity, StartedRun, TenantHost};
 pub use json::Json;
@@ -125,6 +130,7 @@ pub use packs::{Node, Pack};
 pub use reconcile::{Reconciliation, Verdict};
 pub use run_state::RunStatus;
 pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
+pub use scripts::Script;
 pub use store::StoredPack;
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};

@@ -94,6 +94,17 @@ fn js() {
     );
 }
 
+#[test]
+fn ts() {
+    let tsc = in_repository("tests/peers/node_modules/.bin/tsc");
+    a_new_pack_passes_its_test_builds_and_runs(
+        "ts",
+        &format!("{tsc:?}; node --test"),
+        "index.ts",
+        ["const pack:", "const pack"],
+    );
+}
+
 /// The code blocks of the guide that are in this language, in order.
 fn snippets(language: &str) -> Vec<String> {
     let guide = std::fs::read_to_string(in_repository("docs/packs.md")).unwrap();
@@ -137,9 +148,14 @@ fn the_sdks_pass_their_own_tests() {
 fn what_is_missing_is_named_with_its_fix() {
     let project = Project::empty().env("PATH", "").env("RUSTC", "rustc");
     for (language, fix) in
-        [("rust", "rustup"), ("python", "apt install python3"), ("js", "install Node")]
+        [("js", "install Node"), ("rust", "rustup"), ("python", "apt install python3")]
     {
         project.run(&["new", language, "--lang", language]).succeeded();
+        // Only npm dependencies need Node.
+        project.write(
+            "js/package.json",
+            r#"{"packhost":{"engine":"quickjs"},"dependencies":{"zod":"4"}}"#,
+        );
         assert_contains!(project.run(&["build", language]).exited(1).stderr, fix);
     }
     assert_contains!(project.run(&["new", "rust"]).exited(2).stderr, "is not an empty folder");

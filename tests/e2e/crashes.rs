@@ -138,9 +138,10 @@ fn random_kills(database: Database) {
         ]);
         json!([call("read", json!({})), call("write", write(0)), keyed("write", write(1), &format!("{job}-1")), fan_out, { "sleep": 2 }, call("write", write(4))])
     };
+    let start = Instant::now();
     project.steps(steps(0));
 
-    let (mut kills, mut accepted, mut lifetime) = (0, HashSet::new(), Duration::from_millis(100));
+    let (mut kills, mut accepted, mut lifetime) = (0, HashSet::new(), start.elapsed());
     for job in 1.. {
         // A run, and then up to three resumes of it, each killed at a random moment of its life.
         let mut process = project.spawn_steps(steps(job), &[]);

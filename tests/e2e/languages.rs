@@ -11,6 +11,7 @@ macro_rules! in_each_language {
         mod wasip2 { $(#[test] fn $name() { super::$name("probe-wasip2") })* }
         mod python { $(#[test] fn $name() { super::$name("probe-python") })* }
         mod js { $(#[test] fn $name() { super::$name("probe-js") })* }
+        mod quickjs { $(#[test] fn $name() { super::$name("probe-quickjs") })* }
     };
 }
 
@@ -173,7 +174,7 @@ fn a_killed_run_repeats_its_clock_random_bytes_and_sleeps(probe: &str) {
 fn python_and_js_reach_no_file_socket_or_variable() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    for probe in ["probe-python", "probe-js"] {
+    for probe in ["probe-python", "probe-js", "probe-quickjs"] {
         let project = Project::empty().env("CANARY", "the secret").probing(probe);
         assert!(
             !project.json(&["inspect", &pack(probe)])["imports"].to_string().contains("wasi:http")

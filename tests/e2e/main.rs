@@ -45,6 +45,7 @@ mod replay;
 mod results;
 mod resume;
 mod sandbox;
+mod scripts;
 mod service;
 mod sessions;
 mod sloppy_replies;

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { chromium } from "playwright-core";
 
-const [url, runId, packFile, markup] = process.argv.slice(2);
+const [url, runId, packFile, markup, scriptRunId] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-quic"] });
 const page = await browser.newPage();
 const complaints = [];
@@ -61,6 +61,13 @@ try {
   await see(`log ${markup}`);
   await see("accepted by operator:root");
   await assertInert();
+
+  await visit("Runs");
+  await page.locator(`a[href$="${encodeURIComponent(scriptRunId)}"]`).click();
+  await see(`// source ${markup}`);
+  await assertInert();
+  await page.getByRole("link", { name: "an earlier run" }).click();
+  await see("it threw 1");
 
   await visit("Catalog");
   await see(`about ${markup}`);

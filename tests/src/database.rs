@@ -47,6 +47,12 @@ impl Database {
         Project::new(self.config(rest))
     }
 
+    /// A connection to a SQLite store.
+    pub fn connection(&self) -> rusqlite::Connection {
+        let Self::Sqlite(folder) = self else { panic!("the store is not SQLite") };
+        connect(folder)
+    }
+
     /// Runs statements.
     pub fn execute(&self, sql: &str) {
         match self {

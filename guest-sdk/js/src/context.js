@@ -19,6 +19,7 @@ const LEVELS = ["debug", "info", "warn", "error"];
  * @property {(ms: number) => Promise<void>} sleep
  * @property {(count: number) => Uint8Array} randomBytes
  * @property {(level: Level, message: string) => void} log
+ * @property {(task: () => void) => void} [whenIdle] Runs a task once no promise job is left.
  */
 
 /**

@@ -1,7 +1,8 @@
 // `ctx.mcp`, with the names of OpenWOP's RFC 0204.
 
-import { NodeError, RefusedError } from "./errors.js";
-import { Raw, raw, stringify } from "./raw.js";
+import { NodeError } from "./errors.js";
+import { CallQueue, requireText } from "./queue.js";
+import { Raw, raw } from "./raw.js";
 
 /** @typedef {{ serverId: string, name: string, arguments?: unknown, idempotencyKey?: string }} ToolCall */
 /** @typedef {{ type: string, text?: string, [more: string]: any }} ContentBlock */
@@ -21,12 +22,12 @@ const V1_STATUS = /** @type {const} */ ({
 /** Calls to the MCP servers that the operator configured. Each may reject with a `CallError`. */
 export class Mcp {
   #host;
-  /** @type {{ call: ToolCall & { arguments?: string }, resolve: (text: string) => void, reject: (why: unknown) => void }[]} */
-  #queued = [];
+  #queue;
 
   /** @param {Host} host */
   constructor(host) {
     this.#host = host;
+    this.#queue = CallQueue.of(host);
   }
 
   /**
@@ -39,14 +40,7 @@ export class Mcp {
    * @returns {Promise<CallToolResult>}
    */
   async callTool({ serverId, name, arguments: given, idempotencyKey }) {
-    requireText({ serverId, name, idempotencyKey: idempotencyKey ?? "" });
-    const call = { serverId, name, arguments: encoded(given), idempotencyKey };
-    // As the host would say, so that a test says it too.
-    if (idempotencyKey === "") throw invalid("the idempotency key is empty; give one, or leave it out");
-    if (call.arguments?.startsWith("{") === false) throw invalid("the arguments must be a JSON object");
-    const text = await new Promise((resolve, reject) => {
-      if (this.#queued.push({ call, resolve, reject }) === 1) queueMicrotask(() => this.#send());
-    });
+    const text = await this.#queue.add({ serverId, name, arguments: given, idempotencyKey });
     return new Raw(text).parse();
   }
 
@@ -137,40 +131,8 @@ export class Mcp {
 
   /** The host, once the calls that were started earlier have been made. */
   #inOrder() {
-    this.#send();
+    this.#queue.send();
     return this.#host;
-  }
-
-  #send() {
-    const queued = this.#queued.splice(0);
-    try {
-      const answers = queued.length ? this.#host.callTools(queued.map(({ call }) => call)) : [];
-      answers.forEach((answer, index) => {
-        if (typeof answer === "string") queued[index].resolve(answer);
-        else queued[index].reject(answer);
-      });
-    } catch (why) {
-      for (const { reject } of queued) reject(why);
-    }
-  }
-}
-
-/** @param {string} message */
-const invalid = (message) => new RefusedError({ code: "validation_error", message });
-
-/** @param {Record<string, unknown>} fields */
-function requireText(fields) {
-  for (const [name, value] of Object.entries(fields)) {
-    if (typeof value !== "string") throw invalid(`\`${name}\` must be a string`);
-  }
-}
-
-/** @param {unknown} given */
-function encoded(given) {
-  try {
-    return given === undefined ? undefined : stringify(given);
-  } catch (why) {
-    throw invalid(`the arguments cannot be written as JSON: ${why}`);
   }
 }
 

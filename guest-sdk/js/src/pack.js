@@ -46,6 +46,9 @@ function nodesOf(module) {
   });
 }
 
+/** @param {Record<string, any>} module */
+export const nodeNames = (module) => nodesOf(module).map(({ name }) => name);
+
 /**
  * @param {any} schema
  * @param {"input" | "output"} side

@@ -1,6 +1,6 @@
 // JSON that is kept as the text it came in, since JavaScript rounds big integers.
 
-/** @type {WeakMap<object, string>} */
+/** @type {WeakMap<object, () => string>} */
 const sources = new WeakMap();
 
 /**
@@ -19,9 +19,7 @@ export class Raw {
    * @returns {any}
    */
   parse() {
-    const value = JSON.parse(this.text);
-    if (typeof value === "object" && value !== null) sources.set(value, this.text);
-    return value;
+    return parsedFrom(JSON.parse(this.text), () => this.text);
   }
 
   /**
@@ -49,6 +47,17 @@ export class Raw {
 }
 
 /**
+ * Remembers how to get the text that a value was parsed from.
+ * @param {any} value
+ * @param {() => string} source
+ * @returns {any}
+ */
+export function parsedFrom(value, source) {
+  if (typeof value === "object" && value !== null) sources.set(value, source);
+  return value;
+}
+
+/**
  * The keys and values inside the brackets.
  * @param {string} text
  * @param {string} bracket
@@ -57,15 +66,30 @@ function children(text, bracket) {
   if (text[0] !== bracket) return [];
   const found = [];
   for (let at = 1, start = 1, depth = 0; at < text.length; at++) {
-    if (text[at] === '"') {
-      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
-    } else if (depth === 0 && ",:]}".includes(text[at])) {
+    const character = text[at];
+    if (character === '"') {
+      at = endOfString(text, at);
+    } else if (depth === 0 && ",:]}".includes(character)) {
       found.push(text.slice(start, at).trim());
       start = at + 1;
-    } else if ("[{".includes(text[at])) depth++;
-    else if ("]}".includes(text[at])) depth--;
+    } else if (character === "[" || character === "{") depth++;
+    else if (character === "]" || character === "}") depth--;
   }
   return found.filter((child) => child !== "");
+}
+
+/**
+ * The place of the quote that ends the string which begins at `start`.
+ * @param {string} text
+ * @param {number} start
+ */
+function endOfString(text, start) {
+  for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text[at - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
 }
 
 /**
@@ -75,7 +99,7 @@ function children(text, bracket) {
  * @returns {Raw}
  */
 export function raw(value) {
-  return new Raw(sources.get(Object(value)) ?? stringify(value));
+  return new Raw(sources.get(Object(value))?.() ?? stringify(value));
 }
 
 /**
@@ -95,7 +119,7 @@ export function stringify(value) {
 function write(value) {
   if (typeof value === "bigint" || value instanceof Raw) return value.toString();
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  const source = sources.get(value);
+  const source = sources.get(value)?.();
   if (source !== undefined && isSame(value, JSON.parse(source))) return source;
   if (value instanceof Promise) throw new TypeError("a promise has no JSON form; is an await missing?");
   if (typeof value.toJSON === "function") return write(value.toJSON());

@@ -3,6 +3,7 @@
 import { Context } from "./context.js";
 import { McpError, TransportError } from "./errors.js";
 import { stringify } from "./raw.js";
+import { identifierOf, toolsOf } from "./tools.js";
 
 /**
  * A tool's result of one text block.
@@ -66,6 +67,8 @@ export class FakeHost {
   /** @type {{ due: number, wake: () => void }[]} */
   #sleepers = [];
   #seed = 1;
+  /** @type {{ serverId: string, name: string }[]} */
+  #scriptedTools = [];
 
   /**
    * What to pass to a node.
@@ -74,8 +77,20 @@ export class FakeHost {
    * @returns {Context<Settings>}
    */
   context(settings = /** @type {Settings} */ ({})) {
-    /** @type {import("./context.js").Host} */
-    const host = {
+    return new Context(this.#host(), settings);
+  }
+
+  /**
+   * What to assign to `globalThis.tools`, for a node that uses it.
+   * @returns {any}
+   */
+  tools() {
+    return toolsOf(this.#host());
+  }
+
+  /** @returns {import("./context.js").Host} */
+  #host() {
+    return {
       callTools: (calls) => calls.map((call) => this.#callTool(call)),
       listTools: (serverId) => this.#result(`the listing of \`${serverId}\``),
       readResource: (serverId, uri) => this.#result(`the resource \`${uri}\` of \`${serverId}\``),
@@ -89,7 +104,6 @@ export class FakeHost {
         Uint8Array.from({ length }, () => (this.#seed = (this.#seed * 48_271) % 0x7fff_ffff)),
       log: (level, message) => void this.logs.push({ level, message }),
     };
-    return new Context(host, settings);
   }
 
   /**
@@ -99,6 +113,7 @@ export class FakeHost {
    * @param {...unknown} answers
    */
   onTool(serverId, name, ...answers) {
+    this.#scriptedTools.push({ serverId, name });
     return this.#script(`the tool \`${name}\` of \`${serverId}\``, answers);
   }
 
@@ -153,11 +168,18 @@ export class FakeHost {
     return new Promise((wake) => this.#sleepers.push({ due: this.clockMs + ms, wake }));
   }
 
-  /** @param {import("./mcp.js").ToolCall & { arguments?: string }} call */
-  #callTool(call) {
+  /** @param {import("./queue.js").NamedCall & { arguments?: string }} call */
+  #callTool({ mayBeIdentifiers, ...asked }) {
+    const call = { ...asked, ...(mayBeIdentifiers && this.#exactNames(asked)) };
     const decoded = { ...call, arguments: call.arguments && JSON.parse(call.arguments) };
     this.calls.push(JSON.parse(JSON.stringify(decoded)));
     return this.#next(`the tool \`${call.name}\` of \`${call.serverId}\``);
+  }
+
+  /** @param {{ serverId: string, name: string }} asked */
+  #exactNames({ serverId, name }) {
+    const ofServer = this.#scriptedTools.filter((tool) => [tool.serverId, identifierOf(tool.serverId)].includes(serverId));
+    return ofServer.find((tool) => tool.name === name) ?? ofServer.find((tool) => identifierOf(tool.name) === name);
   }
 
   /** @param {string} subject */

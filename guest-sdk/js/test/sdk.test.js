@@ -92,3 +92,11 @@ test("mistakes that would pass unseen are errors", () => {
   const module = { pack: { name: "p" }, a: node({ description: "A" }, textOf), b: node({}, textOf), RefusedError };
   assert.deepEqual(JSON.parse(describe(module, {})).nodes, [{ name: "a", description: "A" }, { name: "b" }]);
 });
+
+test("the test kit's `tools` takes identifier forms, and gives a tool's value", async () => {
+  const host = new FakeHost().onTool("my-server", "get-item", text('{"id":1}'), toolError("no"));
+  const tools = host.tools();
+  assert.deepEqual(await tools.my_server.get_item({ id: 1 }, { key: "k" }), { id: 1 });
+  assert.deepEqual(host.calls, [{ serverId: "my-server", name: "get-item", arguments: { id: 1 }, idempotencyKey: "k" }]);
+  await assert.rejects(tools["my-server"]["get-item"](), { code: "tool_error" });
+});

@@ -15,6 +15,10 @@ export type Host = {
     sleep: (ms: number) => Promise<void>;
     randomBytes: (count: number) => Uint8Array;
     log: (level: Level, message: string) => void;
+    /**
+     * Runs a task once no promise job is left.
+     */
+    whenIdle?: (task: () => void) => void;
 };
 /** @typedef {"debug" | "info" | "warn" | "error"} Level */
 /**
@@ -30,6 +34,7 @@ export type Host = {
  * @property {(ms: number) => Promise<void>} sleep
  * @property {(count: number) => Uint8Array} randomBytes
  * @property {(level: Level, message: string) => void} log
+ * @property {(task: () => void) => void} [whenIdle] Runs a task once no promise job is left.
  */
 /**
  * The run that a node serves. A resumed run sees the same clock, bytes and answers again.

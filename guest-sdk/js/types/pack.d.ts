@@ -39,6 +39,8 @@ export declare function node<Input = any, Output = any, Settings = any>(declarat
     input?: Schema<Input>;
     output?: Schema;
 }, run: (ctx: Context<Settings>, input: Input) => Output): (ctx: Context<Settings>, input: Input) => Output;
+/** @param {Record<string, any>} module */
+export declare const nodeNames: (module: Record<string, any>) => string[];
 /**
  * @param {Record<string, any>} module
  * @param {{ version?: string, description?: string }} about

@@ -26,6 +26,13 @@ export declare class Raw {
     toString(): string;
 }
 /**
+ * Remembers how to get the text that a value was parsed from.
+ * @param {any} value
+ * @param {() => string} source
+ * @returns {any}
+ */
+export declare function parsedFrom(value: any, source: () => string): any;
+/**
  * The exact text of a result or of a node's input, as in
  * `raw(result).member("structuredContent")?.member("id")?.text`.
  * @param {unknown} value

@@ -73,6 +73,11 @@ export declare class FakeHost {
      */
     context<Settings = any>(settings?: Settings): Context<Settings>;
     /**
+     * What to assign to `globalThis.tools`, for a node that uses it.
+     * @returns {any}
+     */
+    tools(): any;
+    /**
      * Scripts the calls of a tool.
      * @param {string} serverId
      * @param {string} name

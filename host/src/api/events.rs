@@ -45,6 +45,7 @@ pub(super) async fn poll(
     OwnId { id }: OwnId,
     InQuery(query): InQuery<PollQuery>,
 ) -> Reply {
+    tenant.check_visible(&id).await?;
     let mut events = events_after(&tenant, &id, query.after_sequence.map(|sequence| sequence.0));
     let patience = Duration::from_secs(query.timeout.map_or(DEFAULT_POLL, |seconds| seconds.0));
     let until = async { drop(tokio::time::timeout(patience, api.draining.cancelled()).await) };
@@ -92,6 +93,7 @@ pub(super) async fn stream(
     InQuery(query): InQuery<StreamQuery>,
     headers: HeaderMap,
 ) -> Reply {
+    tenant.check_visible(&id).await?;
     if query.stream_mode.is_some_and(|mode| mode != "updates") {
         return Err(Refusal::new(
             StatusCode::BAD_REQUEST,

@@ -1,5 +1,6 @@
 //! The HTTP API: turns requests into calls on [`Host`](crate::Host), and shows the answer.
 
+mod agent;
 mod body;
 mod console;
 mod discovery;
@@ -14,6 +15,7 @@ mod interrupts;
 mod listener;
 mod mcp;
 mod mcp_schema;
+mod mcp_transport;
 mod metrics;
 mod openapi;
 mod overview;
@@ -23,10 +25,12 @@ mod reply;
 mod route;
 mod routes;
 mod runs;
+mod scripts;
 mod service;
 mod stall;
 mod state;
 mod tools;
 
+pub(crate) use agent::serve_agent_stdio;
 pub(crate) use mcp::serve_stdio;
 pub use service::Service;

@@ -7,10 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::Upload;
-use super::extract::{AsTenant, IdempotencyKey, InPath};
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery};
 use super::reply::{Reply, ok};
 use crate::error::ErrorKind;
+use crate::scripts::Script;
 use crate::store::StoredPack;
+use crate::text;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "PackList")]
@@ -18,13 +20,31 @@ pub(super) struct List {
     packs: Vec<StoredPack>,
 }
 
-/// A pack's `.wasm` file, under any media type.
+/// A pack's `.wasm` file, or a script's source, under any media type.
 #[derive(JsonSchema)]
 #[schemars(extend("type" = "string", "format" = "binary"))]
 pub(super) struct Component;
 
-pub(super) async fn put(Extension(tenant): AsTenant, component: Upload) -> Reply {
-    ok(&tenant.upload(component.bytes).await?)
+#[derive(Deserialize)]
+pub(super) struct PutQuery {
+    /// For a snippet, which does not name itself.
+    name: Option<String>,
+}
+
+pub(super) async fn put(
+    Extension(tenant): AsTenant,
+    InQuery(query): InQuery<PutQuery>,
+    upload: Upload,
+) -> Reply {
+    // A component begins with a NUL.
+    let is_binary = upload.bytes.first().is_none_or(|byte| *byte == 0);
+    let source = (!is_binary).then(|| text::read(&upload.bytes[..]).ok()).flatten();
+    let Some(source) = source else { return ok(&tenant.upload(upload.bytes).await?) };
+    let mut script = Script::new(source);
+    if let Some(name) = query.name {
+        script = script.named(name);
+    }
+    ok(&tenant.upload_script(script).await?)
 }
 
 pub(super) async fn list(Extension(tenant): AsTenant) -> Reply {

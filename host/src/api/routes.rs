@@ -12,8 +12,8 @@ use super::reply::{Refusal, Reply, ok};
 use super::route::Route;
 use super::state::Api;
 use super::{
-    console, discovery, effects, events, health, interrupts, mcp, metrics, openapi, overview,
-    packs, runs, tools,
+    agent, console, discovery, effects, events, health, interrupts, mcp, metrics, openapi,
+    overview, packs, runs, scripts, tools,
 };
 use crate::config::Scope;
 use crate::json::Json;
@@ -23,6 +23,9 @@ use crate::store::StoredPack;
 
 fn table() -> Vec<Route> {
     const RUNS: Access = Access::AnyOf(&[Scope::Runs]);
+    const SCRIPTS: Access = Access::AnyOf(&[Scope::Scripts]);
+    // With `scripts` alone, a key sees only the runs of submitted scripts.
+    const ANY_RUNS: Access = Access::AnyOf(&[Scope::Runs, Scope::Scripts]);
     const TOOLS: Access = Access::AnyOf(&[Scope::Tools]);
     const PACKS: Access = Access::AnyOf(&[Scope::Packs]);
     const LEDGER: Access =
@@ -61,29 +64,33 @@ fn table() -> Vec<Route> {
             .takes::<runs::NewRun>()
             .status(StatusCode::CREATED)
             .gives::<runs::Created>(),
-        Route::get("/runs", RUNS, runs::list)
+        Route::get("/runs", ANY_RUNS, runs::list)
             .summary("Lists runs, newest first")
             .query(&["status", "limit", "cursor", "view"])
             .gives::<runs::Page>(),
-        Route::get("/runs/{runId}", RUNS, runs::show)
+        Route::get("/runs/{runId}", ANY_RUNS, runs::show)
             .summary("A run's snapshot")
             .gives::<runs::Snapshot>(),
-        Route::get("/runs/{runId}/events", RUNS, events::stream)
+        Route::get("/runs/{runId}/events", ANY_RUNS, events::stream)
             .summary("Streams a run's events")
             .query(&["streamMode"])
             .gives_as::<String>("text/event-stream"),
-        Route::get("/runs/{runId}/events/poll", RUNS, events::poll)
+        Route::get("/runs/{runId}/events/poll", ANY_RUNS, events::poll)
             .summary("Waits for a run's next events")
             .query(&["afterSequence", "timeout"])
             .gives::<Polled>(),
-        Route::get("/runs/{runId}/effects", RUNS, effects::of_run)
+        Route::get("/runs/{runId}/effects", ANY_RUNS, effects::of_run)
             .summary("A run's writes, without payloads")
             .gives::<effects::OfRun>(),
-        Route::post("/runs/{runId}/cancel", RUNS, runs::cancel)
+        Route::post("/runs/{runId}/cancel", ANY_RUNS, runs::cancel)
             .summary("Ends a run")
             .takes::<runs::Cancel>()
             .gives::<Run>(),
-        Route::get("/runs/{runId}/details", RUNS, runs::details)
+        Route::post("/runs/{runId}/retry", ANY_RUNS, scripts::retry)
+            .summary("Continues a failed or cancelled run in a new one, without writing twice")
+            .takes::<scripts::Retry>()
+            .gives::<Run>(),
+        Route::get("/runs/{runId}/details", ANY_RUNS, runs::details)
             .summary("A run's input, calls, decisions and log")
             .gives::<RunDetails>(),
         Route::get("/interrupts", WAITS, interrupts::list)
@@ -104,6 +111,10 @@ fn table() -> Vec<Route> {
             .summary("Runs a node until it ends or waits")
             .takes::<Json>()
             .gives::<Run>(),
+        Route::post("/scripts", SCRIPTS, scripts::submit)
+            .summary("Runs JavaScript or TypeScript until it ends or waits")
+            .takes::<scripts::NewScript>()
+            .gives::<Run>(),
         Route::get("/tools", TOOLS, tools::list)
             .summary("The catalog")
             .query(&["view", "source"])
@@ -113,7 +124,8 @@ fn table() -> Vec<Route> {
             .query(&["view"])
             .gives::<tools::Entry>(),
         Route::put("/packs", PACKS, packs::put)
-            .summary("Uploads a component")
+            .summary("Uploads a component or a script")
+            .query(&["name"])
             .takes_as::<packs::Component>("application/octet-stream")
             .gives::<StoredPack>(),
         Route::get("/packs", PACKS, packs::list)
@@ -140,6 +152,11 @@ fn table() -> Vec<Route> {
         Route::post("/mcp", RUNS, mcp::handle)
             .alias("/mcp/")
             .summary("The tenant's nodes as MCP tools")
+            .takes::<Json>()
+            .gives::<Json>(),
+        Route::post("/mcp/agent", ANY_RUNS, agent::handle)
+            .alias("/mcp/agent/")
+            .summary("Code mode for agents: search, describe, execute and get_run, as MCP tools")
             .takes::<Json>()
             .gives::<Json>(),
     ]

@@ -17,7 +17,7 @@ use crate::error::Result as HostResult;
 use crate::host::{self, TenantHost};
 use crate::json::Json;
 use crate::run_state::RunStatus;
-use crate::runs::{DetailsReader, Labels, RunSummary, Submission};
+use crate::runs::{DetailsReader, Labels, RunSummary, Started, Submission};
 use crate::store::{self, RunRow};
 use crate::text::shorten;
 
@@ -152,12 +152,9 @@ pub(super) async fn create(
         configurable: small_object("configurable", request.configurable)?,
         ..labels(&headers, "rest")
     };
-    let submission = Submission {
-        input: body.json.member("inputs").unwrap_or_else(Json::empty_object),
-        labels,
-        key: key.request_key(&tenant, "/runs", &body.json),
-        is_awaited: false,
-    };
+    let input = body.json.member("inputs").unwrap_or_else(Json::empty_object);
+    let submission =
+        Submission::stored_at_once(input, labels, key.request_key(&tenant, "/runs", &body.json));
     let started = tenant.start_workflow(&request.workflow_id, submission).await?;
     // The request's own path, since an embedder may have mounted the API under a prefix.
     let status_url = format!("{}/{}", uri.path(), started.run_id.replace('/', "~2F"));
@@ -192,15 +189,16 @@ pub(super) async fn invoke(
     headers: HeaderMap,
     body: JsonBody,
 ) -> Reply {
-    let submission = Submission {
-        key: key.request_key(&tenant, &format!("/invoke/{}", path.type_id), &body.json),
-        input: body.json.clone(),
-        labels: labels(&headers, "rest"),
-        is_awaited: true,
-    };
+    let key = key.request_key(&tenant, &format!("/invoke/{}", path.type_id), &body.json);
+    let submission = Submission::awaited(body.json.clone(), labels(&headers, "rest"), key);
     let started = tenant.start_workflow(&path.type_id, submission).await?;
     // The run has its own charge for the input, and may take long.
     drop(body);
+    answer_with_outcome(&tenant, started).await
+}
+
+/// Answers once the run has ended or waits.
+pub(super) async fn answer_with_outcome(tenant: &TenantHost, started: Started) -> Reply {
     let is_replay = started.execution.is_none();
     let run = tenant.outcome(started).await?;
     let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };

@@ -11,6 +11,7 @@ use super::files::write_if_changed;
 use super::language::Language;
 use crate::error::Result;
 use crate::hash::hash_parts;
+use crate::scripts::Engine;
 
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets");
@@ -59,9 +60,13 @@ pub(super) fn unpack_sdk(language: Language, folder: &Path) -> Result<()> {
 
 /// Of all that this release adds to a build.
 pub(super) fn digest(language: Language) -> String {
-    let [sdk, builder] =
-        ["sdk", "builders"].map(|kind| files(&format!("{kind}/{}", language.name())));
+    let mut parts = [files(&format!("sdk/{}", language.name())), files_of(&WIT)].concat();
+    let mut engine = String::new();
+    if language == Language::Js {
+        parts.extend(files("builders"));
+        engine.clone_from(&Engine::built_in().digest);
+    }
     let contents: Vec<_> =
-        [sdk, builder, files_of(&WIT)].concat().into_iter().map(|(_, content)| content).collect();
+        parts.iter().map(|(_, content)| *content).chain([engine.as_bytes()]).collect();
     hex::encode(hash_parts(&contents))
 }

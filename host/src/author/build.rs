@@ -24,7 +24,7 @@ pub(crate) async fn build(
     } else if target.is_some() {
         return Err(error!(Invalid, "--target is for Rust packs only"));
     }
-    // These builders are slow, and never give the same bytes twice.
+    // Most of these builders are slow, and never give the same bytes twice.
     let output = source.own("build/pack.wasm");
     let inputs = sources::stamp(&source.folder)? + &assets::digest(source.language);
     let stamp =

@@ -1,23 +1,58 @@
-//! Builds a JavaScript or TypeScript pack with Rolldown and jco.
+//! Builds a JavaScript or TypeScript pack, on either engine.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::assets;
-use super::files::{Stamp, at};
+use super::files::{at, write_if_changed};
 use super::folder::PackFolder;
+use super::npm::{INSTALL, install_builder, install_dependencies};
+use super::script_files::gather;
 use super::tool::{BuildProgress, Tool};
-use crate::error::Result;
+use crate::error::{Result, error};
+use crate::scripts::{About, Component, Script};
 
-const INSTALL: &str = "install Node 20.19 or later, with npm, as with: apt install nodejs npm";
-const NPM_INSTALL: [&str; 4] = ["install", "--no-audit", "--no-fund", "--loglevel=error"];
+/// The engine runs a file with this ending as it is, and finds its source map beside it.
+const BUNDLE: &str = "pack.bundle";
 
+/// `package.json`.
 #[derive(Deserialize)]
 struct Manifest {
+    name: Option<String>,
+    version: Option<String>,
+    description: Option<String>,
+    main: Option<String>,
     #[serde(default)]
     dependencies: BTreeMap<String, String>,
+    #[serde(default)]
+    packhost: Settings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    engine: Engine,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Engine {
+    /// The host's own, which runs the source.
+    QuickJs,
+    /// jco's, which is built into the pack. A pack that names no engine has it.
+    #[default]
+    StarlingMonkey,
+}
+
+/// What `bundle.js` writes.
+#[derive(Deserialize)]
+struct Bundled {
+    code: String,
+    map: String,
+    /// The author's own, by their paths in the map.
+    files: BTreeMap<String, String>,
+    imported: Vec<PathBuf>,
 }
 
 /// What `npm install` would do, so that a new pack's test runs without it.
@@ -37,33 +72,61 @@ pub(super) async fn build(
     output: &Path,
     progress: &dyn BuildProgress,
 ) -> Result<()> {
-    let Manifest { dependencies } = source.manifest()?;
-    let folder = &source.folder;
-    let builder = source.own("builder/js");
-    assets::write(assets::files("builders/js"), &builder)?;
-    let pins = std::fs::read_to_string(builder.join("package.json")).map_err(at(&builder))?;
-    let installed = Stamp::new(builder.join("node_modules/stamp"), pins);
-    if !installed.is_current() {
-        let npm = Tool::new("npm", &builder, INSTALL).args(NPM_INSTALL).args(["--ignore-scripts"]);
-        npm.run("Installing jco into .packhost", progress).await?;
-        installed.save()?;
+    let manifest: Manifest = source.manifest()?;
+    match manifest.packhost.engine {
+        Engine::QuickJs => build_on_quickjs(source, manifest, output, progress).await,
+        Engine::StarlingMonkey => {
+            let builder = install_builder(source, "js", "jco", progress).await?;
+            install_dependencies(source, &manifest.dependencies, progress).await?;
+            let folder = &source.folder;
+            let paths = [
+                &builder.join("build.js"),
+                folder,
+                &source.sdk(),
+                &source.own("build/wit"),
+                output,
+            ];
+            let node = Tool::new("node", folder, INSTALL).args(paths);
+            node.run("Building the component", progress).await.map(drop)
+        }
     }
-    let wanted = Stamp::new(source.own("build/js/dependencies"), format!("{dependencies:?}"));
-    let is_missing =
-        |name| !folder.ancestors().any(|it| it.join("node_modules").join(name).exists());
-    // What another package manager has installed is left alone until it is out of date.
-    if dependencies.keys().any(is_missing) || wanted.path.exists() && !wanted.is_current() {
-        Tool::new("npm", folder, INSTALL)
-            .args(NPM_INSTALL)
-            .run("Installing the pack's dependencies", progress)
-            .await?;
+}
+
+/// Needs Node only if the pack has npm dependencies.
+async fn build_on_quickjs(
+    source: &PackFolder,
+    manifest: Manifest,
+    output: &Path,
+    progress: &dyn BuildProgress,
+) -> Result<()> {
+    let Manifest { name, version, description, main, dependencies, .. } = manifest;
+    let mut script = gather(&source.folder, main.as_deref().unwrap_or("index.js"))?;
+    let mut imported: Vec<_> = script.files.keys().map(|path| source.folder.join(path)).collect();
+    if dependencies.keys().any(|name| name != "packhost-sdk") {
+        install_dependencies(source, &dependencies, progress).await?;
+        let Bundled { code, map, mut files, imported: all } =
+            bundle(source, &script.main, progress).await?;
+        files.insert(BUNDLE.into(), code);
+        files.insert(format!("{BUNDLE}.map"), map);
+        script =
+            Script { main: BUNDLE.into(), entry: Some(script.main), files, ..Script::default() };
+        imported = all;
     }
-    wanted.save()?;
-    let paths =
-        [&builder.join("build.js"), folder, &source.sdk(), &source.own("build/wit"), output];
-    Tool::new("node", folder, INSTALL)
+    script.about = About { name, version, description };
+    let imported: Vec<_> = imported.iter().map(|path| path.to_string_lossy()).collect();
+    write_if_changed(&source.own("build/imported"), imported.join("\n").as_bytes())?;
+    write_if_changed(output, &Component::of_script(script).bytes())
+}
+
+async fn bundle(source: &PackFolder, main: &str, progress: &dyn BuildProgress) -> Result<Bundled> {
+    let bundler = install_builder(source, "js-bundler", "Rolldown", progress).await?;
+    let output = source.own("build/js/bundle.json");
+    let paths = [&bundler.join("bundle.js"), &source.folder, &source.folder.join(main), &output];
+    Tool::new("node", &source.folder, INSTALL)
         .args(paths)
-        .run("Building the component", progress)
-        .await
-        .map(drop)
+        .run("Bundling the dependencies", progress)
+        .await?;
+    let written = std::fs::read(&output).map_err(at(&output))?;
+    serde_json::from_slice(&written)
+        .map_err(|why| error!(Build, "the bundle cannot be read: {why}"))
 }

@@ -6,9 +6,11 @@ mod files;
 mod folder;
 mod js;
 mod language;
+mod npm;
 mod python;
 mod rust;
 mod scaffold;
+mod script_files;
 mod sources;
 mod tool;
 

@@ -32,7 +32,7 @@ pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<String> {
             .replace("{{test}}", language.test_command());
         write_if_changed(&folder.join(path), text.as_bytes())?;
     }
-    write_sdk(&PackFolder { folder, language })?;
+    write_sdk(&PackFolder { folder, language: language.of_sdk() })?;
     Ok(format!("private.{name}"))
 }
 

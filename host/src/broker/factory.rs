@@ -7,14 +7,16 @@ use tokio_util::task::TaskTracker;
 use super::context::RunContext;
 use super::decisions::Decisions;
 use super::dispatcher::Dispatcher;
+use super::heritage::Heritage;
 use super::observer::{Elicitor, Observers};
-use super::past::Past;
+use super::past::{Journals, Past};
 use super::planner::Planner;
 use super::policy::Policy;
 use super::steps::Broker;
 use crate::calls::Writes;
 use crate::config::Limits;
-use crate::journal::{Replayer, RunClock};
+use crate::journal::{Precedent, Replayer, RunClock};
+use crate::ledger::{ChainWrites, WriteNamer};
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
 use crate::share::{Account, Cpu, Use};
@@ -35,6 +37,8 @@ pub(crate) struct BrokerFactory {
 /// Whose calls a broker answers, what they may reach, and what they have been through.
 pub(crate) struct BrokerSetup {
     pub run_id: String,
+    /// What its keys are derived from: `run_id`, unless it is a retry.
+    pub first_run_id: String,
     pub principal: Principal,
     pub limits: Limits,
     pub writes: Writes,
@@ -46,6 +50,8 @@ pub(crate) struct BrokerSetup {
     pub clock: RunClock,
     /// `None` for a run that has no past.
     pub past: Option<Past>,
+    /// Set for a retry.
+    pub heritage: Option<Heritage>,
     pub cpu: Arc<Cpu>,
     pub account: Arc<Account>,
     /// `None` if nothing of the run is to be stored.
@@ -55,10 +61,21 @@ pub(crate) struct BrokerSetup {
 impl BrokerFactory {
     /// The run's `wall_time` starts here.
     pub(crate) fn broker(&self, setup: BrokerSetup) -> Broker {
-        let (replayer, waits, journal) = match setup.past {
-            Some(Past { replayer, waits, journal }) => (replayer, waits, Some(journal)),
-            None => (Replayer::default(), Vec::new(), None),
+        let mut journals = Journals::default();
+        let (replayer, waits) = match setup.past {
+            Some(Past { replayer, waits, journal, charge }) => {
+                journals.own = Some(journal);
+                journals.charges.push(charge);
+                (replayer, waits)
+            }
+            None => (Replayer::default(), Vec::new()),
         };
+        let mut earlier_writes = ChainWrites::default();
+        if let Some(heritage) = setup.heritage {
+            earlier_writes = heritage.writes;
+            journals.earlier = heritage.journals;
+            journals.charges.push(heritage.charge);
+        }
         let decisions =
             Arc::new(Decisions::new(&setup.principal.tenant.name, &setup.run_id, waits));
         let policy = Arc::new(Policy {
@@ -68,7 +85,17 @@ impl BrokerFactory {
             max_arguments_size: setup.limits.arguments_size,
             can_wait: setup.handle.is_some(),
         });
-        let planner = Planner::new(&setup.run_id, replayer, policy.clone(), decisions.clone());
+        let planner = Planner {
+            replayer,
+            precedents: journals.earlier.iter().map(|_| Precedent::new()).collect(),
+            namer: WriteNamer::new(
+                &policy.principal.tenant.name,
+                &setup.first_run_id,
+                earlier_writes,
+            ),
+            policy: policy.clone(),
+            decisions: decisions.clone(),
+        };
         let run = RunContext {
             run_id: setup.run_id,
             trace: setup.trace,
@@ -89,6 +116,6 @@ impl BrokerFactory {
             missing_servers: setup.missing_servers,
             writes: TaskTracker::new(),
         };
-        Broker::new(planner, dispatcher, journal, setup.clock, setup.limits)
+        Broker::new(planner, dispatcher, journals, setup.clock, setup.limits)
     }
 }

@@ -7,7 +7,9 @@ mod dispatcher;
 mod exchange;
 mod factory;
 mod gathered;
+mod heritage;
 mod listener;
+mod naming;
 mod observer;
 mod past;
 mod planner;
@@ -17,6 +19,7 @@ mod steps;
 mod write;
 
 pub(crate) use factory::{BrokerFactory, BrokerSetup};
+pub(crate) use heritage::Heritage;
 pub(crate) use observer::Observers;
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
 pub(crate) use past::Past;

@@ -15,6 +15,8 @@ pub(crate) struct Past {
     /// Without what people were shown, which may be large.
     pub(super) waits: Vec<WaitRow>,
     pub(super) journal: StoredJournal,
+    /// For the waits.
+    pub(super) charge: Charge,
 }
 
 impl Past {
@@ -38,15 +40,10 @@ impl Past {
                 waits.push(WaitRow { subject: Json::empty_object(), ..wait });
             }
         }
-        let journal = StoredJournal {
-            runs: store.runs.clone(),
-            run,
-            charge: account.charge(Use::Calls).into(),
-            _waits_charge: waits_charge,
-        };
+        let journal = StoredJournal::new(store, run, account);
         let first = journal.page((0, 0)).await?;
         replayer.extend(first.rows, first.has_more);
-        Ok(Self { replayer, waits, journal })
+        Ok(Self { replayer, waits, journal, charge: waits_charge })
     }
 }
 
@@ -56,10 +53,13 @@ pub(super) struct StoredJournal {
     run: RunRow,
     /// For the entries that are read and not replayed yet.
     charge: Mutex<Charge>,
-    _waits_charge: Charge,
 }
 
 impl StoredJournal {
+    pub(super) fn new(store: &Store, run: RunRow, account: &Arc<Account>) -> Self {
+        Self { runs: store.runs.clone(), run, charge: account.charge(Use::Calls).into() }
+    }
+
     pub(super) async fn page(&self, from: (u64, u64)) -> Result<Page<Entry>, Halt> {
         let page = self.runs.journal(&self.run, from).await?.map(|stored| stored.entry);
         lock(&self.charge).try_add(page.rows.iter().map(Entry::size).sum())?;
@@ -70,4 +70,15 @@ impl StoredJournal {
     pub(super) fn keep(&self, bytes: usize) {
         lock(&self.charge).set(bytes);
     }
+}
+
+/// The stored journals that one execution reads.
+#[derive(Default)]
+pub(super) struct Journals {
+    /// Set if the run has been executed before.
+    pub own: Option<StoredJournal>,
+    /// One for each of the planner's precedents.
+    pub earlier: Vec<StoredJournal>,
+    /// For what else was read with them.
+    pub charges: Vec<Charge>,
 }

@@ -1,15 +1,16 @@
 //! Lays out a step before anything is sent: matches it with the journal, has the policy rule on
 //! what is new, and names its writes. No I/O.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::decisions::Decisions;
+use super::naming::Misnamed;
 use super::policy::{Earlier, Permission, Policy, Ruling};
+use super::rejection;
 use crate::calls::{Halt, Request};
 use crate::config::SafetyTier;
-use crate::journal::{Entry, Recorded, Replayed, Replayer};
-use crate::ledger::{DerivedKeys, Intent, explicit_id};
+use crate::journal::{EarlierAnswer, Entry, Precedent, Recorded, Replayed, Replayer};
+use crate::ledger::{Intent, Operation, Precedence, WriteNamer, answer_purged};
 use crate::waits::InterruptKind;
 
 /// One request of a step, on its way to an answer.
@@ -18,11 +19,18 @@ pub(super) struct PlannedCall {
     /// Its line in the journal, without the answer.
     pub entry: Entry,
     pub plan: Plan,
+    /// In a retry, the time after this call in the run that it follows.
+    pub earlier_clock: Option<u64>,
 }
 
 pub(super) enum Plan {
+    /// The run's own journal has the answer.
     Replay(Recorded),
-    Sleep { ms: u64 },
+    /// The run that it retries had the answer, which is journaled again.
+    Inherit(Recorded),
+    Sleep {
+        ms: u64,
+    },
     Dispatch(LiveCall),
 }
 
@@ -46,31 +54,27 @@ impl PlannedCall {
 
 pub(super) struct Planner {
     pub replayer: Replayer,
-    policy: Arc<Policy>,
-    decisions: Arc<Decisions>,
-    keys: DerivedKeys,
+    /// In a retry, one for each earlier run of its chain, newest first.
+    pub precedents: Vec<Precedent>,
+    pub policy: Arc<Policy>,
+    pub decisions: Arc<Decisions>,
+    pub namer: WriteNamer,
 }
 
 impl Planner {
-    pub(super) fn new(
-        run_id: &str,
-        replayer: Replayer,
-        policy: Arc<Policy>,
-        decisions: Arc<Decisions>,
-    ) -> Self {
-        let keys = DerivedKeys::new(&policy.principal.tenant.name, run_id);
-        Self { replayer, policy, decisions, keys }
-    }
-
-    pub(super) fn plan(&mut self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
+    pub(super) fn plan(
+        &mut self,
+        requests: Vec<Request>,
+        mut misnamed: Misnamed,
+    ) -> Result<Vec<PlannedCall>, Halt> {
         let (step, slots) = self.replayer.step(&requests)?;
-        let effect_id = |replayed: &Replayed| match replayed {
-            Replayed::Answered(entry, _) | Replayed::Begun(entry) => entry.effect_id.clone(),
-            Replayed::New => None,
-        };
-        let taken_ids = slots.iter().filter_map(effect_id).collect();
+        let earlier_answers = self.follow_precedents(&requests);
+        self.recall_writes(&requests, &slots);
+
         let mut calls = Vec::with_capacity(requests.len());
-        for ((slot, request), replayed) in (0..).zip(requests).zip(slots) {
+        for (((slot, request), replayed), earlier) in
+            (0..).zip(requests).zip(slots).zip(earlier_answers)
+        {
             let (entry, plan) = match (replayed, &request) {
                 (Replayed::Answered(entry, recorded), _) => (entry, Plan::Replay(recorded)),
                 (_, &Request::Sleep { ms }) => {
@@ -82,21 +86,58 @@ impl Planner {
                         approval: self.decisions.outcome(&entry, InterruptKind::Approval),
                     };
                     let ruling = self.policy.rule(&request, earlier);
-                    self.plan_call(&request, entry, ruling, true, &taken_ids)
+                    self.plan_call(&request, entry, ruling, true)
                 }
                 (Replayed::New, _) => {
                     // It is checked before it is copied, and what is refused is not copied whole.
-                    let ruling = self.policy.rule(&request, Earlier::default());
+                    let ruling = match misnamed.remove(&(slot as usize)) {
+                        Some(refusal) => Ruling::refusing(refusal),
+                        None => self.policy.rule(&request, Earlier::default()),
+                    };
                     let entry = match ruling.permission {
                         Permission::Deny(_) => Entry::refused(step, slot, &request),
                         _ => Entry::new(step, slot, &request),
                     };
-                    self.plan_call(&request, entry, ruling, false, &taken_ids)
+                    self.plan_call(&request, entry, ruling, false)
                 }
             };
-            calls.push(PlannedCall { request, entry, plan });
+            let mut call = PlannedCall { request, entry, plan, earlier_clock: None };
+            if let Some(earlier) = earlier {
+                inherit(&mut call, earlier);
+            }
+            calls.push(call);
+        }
+        if !self.precedents.is_empty() {
+            calls.iter_mut().for_each(|call| self.guard_earlier_writes(call));
         }
         Ok(calls)
+    }
+
+    /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.
+    pub(super) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
+        self.namer.end_step(answered);
+    }
+
+    /// An older run may still match where a newer one, with a mistake in it, did not.
+    fn follow_precedents(&mut self, requests: &[Request]) -> Vec<Option<EarlierAnswer>> {
+        let mut newest = vec![None; requests.len()];
+        for precedent in &mut self.precedents {
+            for (found, answer) in newest.iter_mut().zip(precedent.follow(requests)) {
+                *found = found.take().or(answer);
+            }
+        }
+        newest
+    }
+
+    fn recall_writes(&mut self, requests: &[Request], slots: &[Replayed]) {
+        for (request, replayed) in requests.iter().zip(slots) {
+            if let (Request::CallTool(call), Replayed::Answered(entry, _) | Replayed::Begun(entry)) =
+                (request, replayed)
+                && let Some(effect_id) = &entry.effect_id
+            {
+                self.namer.recall(effect_id, &call.server_id, &call.name, call.key());
+            }
+        }
     }
 
     fn plan_call(
@@ -105,15 +146,9 @@ impl Planner {
         mut entry: Entry,
         ruling: Ruling,
         was_begun: bool,
-        taken_ids: &HashSet<String>,
     ) -> (Entry, Plan) {
-        let intent = self.name_write(request, &ruling, &mut entry, taken_ids);
+        let intent = self.name_write(request, &ruling, &mut entry);
         (entry, Plan::Dispatch(LiveCall { ruling, intent, was_begun }))
-    }
-
-    /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.
-    pub(super) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
-        self.keys.end_step(answered);
     }
 
     /// Gives a write's entry its effect id, unless the journal has one. `None` for any other call.
@@ -122,27 +157,69 @@ impl Planner {
         request: &Request,
         ruling: &Ruling,
         entry: &mut Entry,
-        taken_ids: &HashSet<String>,
     ) -> Option<Arc<Intent>> {
         let (Request::CallTool(call), SafetyTier::Write, Some(arguments)) =
             (request, ruling.tier, &ruling.arguments)
         else {
             return None;
         };
-        let tenant = &self.policy.principal.tenant.name;
-        let digest = arguments.digest();
-        let effect_id = entry.effect_id.get_or_insert_with(|| match call.key() {
-            Some(key) => explicit_id(tenant, &call.server_id, &call.name, key),
-            None => self.keys.next(&call.server_id, &call.name, &digest, taken_ids),
-        });
-        Some(Arc::new(Intent {
-            effect_id: effect_id.clone(),
-            tenant: tenant.clone(),
+        let operation = Operation {
             server_id: call.server_id.clone(),
             tool: call.name.clone(),
+            digest: arguments.digest(),
+        };
+        let effect_id =
+            entry.effect_id.get_or_insert_with(|| self.namer.name(&operation, call.key()));
+        Some(Arc::new(Intent {
+            effect_id: effect_id.clone(),
+            tenant: self.policy.principal.tenant.name.clone(),
+            server_id: operation.server_id,
+            tool: operation.tool,
             key: call.idempotency_key.clone(),
             arguments: arguments.clone(),
-            digest,
+            digest: operation.digest,
         }))
+    }
+
+    /// Keeps a retry from sending what its chain has written, in the same words or in others.
+    fn guard_earlier_writes(&self, planned: &mut PlannedCall) {
+        let Plan::Dispatch(call) = &mut planned.plan else { return };
+        let Some(intent) = call.intent.as_ref().filter(|_| !call.was_begun) else { return };
+        match self.namer.precedence(&intent.effect_id, &intent.operation(), intent.key.is_some()) {
+            Precedence::Free => {}
+            Precedence::Settled => {
+                if let Permission::Allow(server) | Permission::Ask(server) = &call.ruling.permission
+                {
+                    call.ruling.permission =
+                        Permission::LedgerOnly(server.clone(), answer_purged());
+                }
+            }
+            Precedence::Conflict(earlier) => {
+                call.ruling = Ruling::refusing(rejection::retry_conflict(intent, earlier));
+                // With no id it is no write of the chain, so the next retry meets the same conflict.
+                call.intent = None;
+                planned.entry.effect_id = None;
+            }
+        }
+    }
+}
+
+/// Gives a call the earlier run's clock, and its answer too if it is a read or a sleep that
+/// succeeded. A write's answer is the ledger's to give.
+fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer) {
+    if earlier.has_succeeded || earlier.is_followed {
+        call.earlier_clock = Some(earlier.recorded.clock);
+    }
+    let can_inherit = match &call.plan {
+        Plan::Dispatch(LiveCall { ruling, intent, was_begun }) => {
+            let is_denied = matches!(ruling.permission, Permission::Deny(_));
+            !is_denied && !was_begun && !(intent.is_some() && earlier.was_write)
+        }
+        Plan::Sleep { .. } => true,
+        Plan::Replay(_) | Plan::Inherit(_) => false,
+    };
+    if can_inherit && earlier.has_succeeded {
+        call.entry.effect_id = None;
+        call.plan = Plan::Inherit(earlier.recorded);
     }
 }

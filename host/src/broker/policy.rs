@@ -39,6 +39,13 @@ pub(super) struct Ruling {
     pub permission: Permission,
 }
 
+impl Ruling {
+    /// For a call that is neither sent nor named as a write.
+    pub(super) fn refusing(refusal: CallError) -> Self {
+        Self { tier: SafetyTier::Read, arguments: None, permission: Permission::Deny(refusal) }
+    }
+}
+
 #[derive(Debug)]
 pub(super) enum Permission {
     /// It may be sent to this server.
@@ -81,10 +88,7 @@ impl Policy {
         let grant = self.grant(&call.server_id);
         let arguments = match arguments_of(call, self.max_arguments_size) {
             Ok(arguments) => arguments,
-            Err(malformed) => {
-                let permission = Permission::Deny(grant.err().unwrap_or(malformed));
-                return Ruling { tier: SafetyTier::Read, arguments: None, permission };
-            }
+            Err(malformed) => return Ruling::refusing(grant.err().unwrap_or(malformed)),
         };
         let tier = match &grant {
             _ if earlier.was_write => SafetyTier::Write,

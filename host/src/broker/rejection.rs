@@ -3,7 +3,7 @@
 use crate::calls::{CallError, Failure};
 use crate::config::Server;
 use crate::json::Json;
-use crate::ledger::Outcome;
+use crate::ledger::{ChainWrite, Intent, Outcome, WriteOutcome};
 use crate::mcp::{Delivery, Fault, McpError, RpcError};
 use crate::text::shorten;
 use crate::tools::{BindingProblem, PinnedTool};
@@ -152,4 +152,24 @@ pub(super) fn unbound(server: &Server, problem: BindingProblem) -> CallError {
         ),
         BindingProblem::Down(error) | BindingProblem::Rejected(error) => harmless(server, error),
     }
+}
+
+/// A retry's new write, while an earlier one to its tool has not been asked for again.
+pub(super) fn retry_conflict(intent: &Intent, earlier: &ChainWrite) -> CallError {
+    let arguments = shorten(intent.arguments.as_str(), 500);
+    let fate =
+        if earlier.outcome == WriteOutcome::Succeeded { "already made" } else { "may have made" };
+    let message = format!(
+        "this retry calls `{}` on server `{}` with {arguments}, but an earlier run {fate} that write with {}, \
+         and the retry has not repeated it. If they are the same write, give the earlier arguments or leave the \
+         call out. If this is another write, give it an idempotency key, which sends it anyway",
+        shorten(&intent.tool, 128),
+        intent.server_id,
+        earlier.arguments,
+    );
+    let failure = Failure::new("retry_conflict", "earlier-write-unmatched", message)
+        .with_detail("arguments", &*arguments)
+        .with_detail("earlierArguments", &*earlier.arguments)
+        .with_detail("earlierEffectId", &*earlier.effect_id);
+    CallError::Refused(failure)
 }

@@ -1,6 +1,6 @@
 //! [`Broker`]: answers a run's requests, step by step.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,13 +11,14 @@ use tracing::Instrument;
 use super::context::{Dispatched, RunContext};
 use super::dispatcher::Dispatcher;
 use super::gathered::{Answered, Gathered};
+use super::naming::{Misnamed, name_as_before, name_exactly};
 use super::observer::{AnswerSource, Event};
-use super::past::StoredJournal;
+use super::past::{Journals, StoredJournal};
 use super::planner::{Plan, PlannedCall, Planner};
 use crate::calls::{Answer, CallError, Halt, Level, LogLine, Request, RunError, answer_size};
 use crate::config::Limits;
 use crate::error::Result;
-use crate::journal::{Entry, Negotiation, Recorded, RunClock, Summary};
+use crate::journal::{Entry, Negotiation, Recorded, Replayer, RunClock, Summary};
 use crate::json::Json;
 use crate::sandbox::Services;
 use crate::sync::lock;
@@ -36,8 +37,7 @@ const LONG_SLEEP_MS: u64 = 100;
 pub(crate) struct Broker {
     run: Arc<RunContext>,
     dispatcher: Dispatcher,
-    /// Set if the run has been executed before.
-    journal: Option<StoredJournal>,
+    journals: Journals,
     limits: Limits,
     state: Mutex<State>,
 }
@@ -55,12 +55,24 @@ struct State {
 #[async_trait::async_trait]
 impl Services for Broker {
     async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+        self.step_by_name(requests, Vec::new()).await
+    }
+
+    async fn step_by_name(
+        &self,
+        mut requests: Vec<Request>,
+        by_name: Vec<usize>,
+    ) -> Result<Vec<Answer>, Halt> {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
         self.admit(&requests).await?;
-        self.read_journal().await?;
-        let calls = self.plan(requests)?;
+        self.read_journals().await?;
+        let misnamed = match by_name.is_empty() {
+            true => Misnamed::new(),
+            false => Box::pin(self.resolve_names(&mut requests, by_name)).await?,
+        };
+        let calls = self.plan(requests, misnamed)?;
         self.flush_journal_before(&calls).await?;
         let mut gathered = Gathered::new(calls.len(), self.limits.memory);
         match &calls[..] {
@@ -94,7 +106,7 @@ impl Broker {
     pub(super) fn new(
         planner: Planner,
         dispatcher: Dispatcher,
-        journal: Option<StoredJournal>,
+        journals: Journals,
         clock: RunClock,
         limits: Limits,
     ) -> Self {
@@ -106,7 +118,7 @@ impl Broker {
             negotiations: HashSet::new(),
             log: Vec::new(),
         };
-        Self { run: dispatcher.run.clone(), dispatcher, journal, limits, state: Mutex::new(state) }
+        Self { run: dispatcher.run.clone(), dispatcher, journals, limits, state: Mutex::new(state) }
     }
 
     /// The run's `wall_time`, which stands still while it waits for the store or a person.
@@ -153,22 +165,66 @@ impl Broker {
         Ok(())
     }
 
-    /// Reads as much of the journal as the next step needs.
-    async fn read_journal(&self) -> Result<(), Halt> {
-        let Some(journal) = &self.journal else { return Ok(()) };
+    /// Reads as much of each journal as the next step needs.
+    async fn read_journals(&self) -> Result<(), Halt> {
+        if let Some(own) = &self.journals.own {
+            self.read_journal(own, |planner| &mut planner.replayer).await?;
+        }
+        for (index, earlier) in self.journals.earlier.iter().enumerate() {
+            self.read_journal(earlier, |planner| &mut planner.precedents[index].journal).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_journal(
+        &self,
+        journal: &StoredJournal,
+        reader: impl Fn(&mut Planner) -> &mut Replayer,
+    ) -> Result<(), Halt> {
         loop {
-            let wanted = lock(&self.state).planner.replayer.wanted();
+            let wanted = reader(&mut lock(&self.state).planner).wanted();
             let Some(from) = wanted else { return Ok(()) };
             let page = self.run.wall_time.excluding(journal.page(from)).await?;
-            lock(&self.state).planner.replayer.extend(page.rows, page.has_more);
+            reader(&mut lock(&self.state).planner).extend(page.rows, page.has_more);
         }
     }
 
-    fn plan(&self, requests: Vec<Request>) -> Result<Vec<PlannedCall>, Halt> {
+    /// Gives the calls in these slots their exact names: from the journal, and else from listings.
+    async fn resolve_names(
+        &self,
+        requests: &mut [Request],
+        slots: Vec<usize>,
+    ) -> Result<Misnamed, Halt> {
+        let mut unresolved = BTreeSet::from_iter(slots);
+        {
+            let replayer = &lock(&self.state).planner.replayer;
+            for entry in replayer.next_entries() {
+                let slot = entry.slot as usize;
+                if let Some(Request::CallTool(call)) =
+                    requests.get_mut(slot).filter(|_| unresolved.remove(&slot))
+                {
+                    name_as_before(call, entry.request()?);
+                }
+            }
+            if !replayer.takes_new_requests() {
+                return Ok(Misnamed::new());
+            }
+        }
+        let calls = requests.iter_mut().enumerate().filter_map(|(slot, request)| match request {
+            Request::CallTool(call) if unresolved.contains(&slot) => Some((slot, call)),
+            _ => None,
+        });
+        Ok(name_exactly(calls.collect(), &self.dispatcher.policy, &self.dispatcher.upstreams).await)
+    }
+
+    fn plan(&self, requests: Vec<Request>, misnamed: Misnamed) -> Result<Vec<PlannedCall>, Halt> {
         let planner = &mut lock(&self.state).planner;
-        let calls = planner.plan(requests)?;
-        if let Some(journal) = &self.journal {
-            journal.keep(planner.replayer.size());
+        let calls = planner.plan(requests, misnamed)?;
+        if let Some(own) = &self.journals.own {
+            own.keep(planner.replayer.size());
+        }
+        for (earlier, precedent) in self.journals.earlier.iter().zip(&planner.precedents) {
+            earlier.keep(precedent.journal.size());
         }
         Ok(calls)
     }
@@ -218,7 +274,7 @@ impl Broker {
         let request = &planned.request;
         let start = Instant::now();
         let Dispatched { answer, source } = match &planned.plan {
-            Plan::Replay(recorded) => {
+            Plan::Replay(recorded) | Plan::Inherit(recorded) => {
                 Dispatched { answer: recorded.answer.clone(), source: AnswerSource::Journal }
             }
             Plan::Sleep { ms } => {
@@ -233,7 +289,7 @@ impl Broker {
             }
         };
         let took = match &planned.plan {
-            Plan::Replay(recorded) => recorded.took,
+            Plan::Replay(recorded) | Plan::Inherit(recorded) => recorded.took,
             _ => start.elapsed(),
         };
         lock(&self.run.step_charge).try_add(answer_size(&answer))?;
@@ -257,7 +313,7 @@ impl Broker {
 
         let mut answered_writes = Vec::new();
         let mut entries = Vec::new();
-        for (PlannedCall { request, mut entry, plan }, answered) in
+        for (PlannedCall { request, mut entry, plan, .. }, answered) in
             calls.into_iter().zip(&gathered.answers)
         {
             if let Some(Answered { answer: Ok(_) | Err(CallError::Mcp(_)), .. }) = answered {
@@ -314,11 +370,13 @@ fn move_clock(clock: &mut RunClock, calls: &[PlannedCall]) {
                 is_live = true;
                 slept = *ms;
             }
-            Plan::Dispatch(_) => is_live = true,
+            Plan::Dispatch(_) | Plan::Inherit(_) => is_live = true,
         }
     }
-    match recorded {
-        Some(recorded) if !is_live => clock.end_replayed_step(recorded),
+    let earlier = calls.iter().try_fold(0, |latest, call| Some(call.earlier_clock?.max(latest)));
+    match (recorded, earlier) {
+        (Some(recorded), _) if !is_live => clock.end_replayed_step(recorded),
+        (None, Some(earlier)) => clock.end_inherited_step(earlier),
         _ => clock.end_live_step(recorded, slept, now_ms()),
     }
 }

@@ -19,6 +19,16 @@ pub(crate) enum Halt {
     Waiting(Vec<Wait>),
 }
 
+impl Halt {
+    /// For work that is no run's, and so can neither fail one nor wait.
+    pub(crate) fn into_error(self) -> Error {
+        match self {
+            Self::HostError(why) => why,
+            other => error!(Internal, "{other}"),
+        }
+    }
+}
+
 impl From<Shortage> for Halt {
     fn from(shortage: Shortage) -> Self {
         let failed = |what: &str| {

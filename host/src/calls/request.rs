@@ -177,3 +177,10 @@ pub enum Writes {
     /// Each is rejected as `forbidden`. A key that was used before still gets its answer.
     Refuse,
 }
+
+impl Writes {
+    /// The one of the two that lets less through.
+    pub(crate) fn stricter(self, other: Self) -> Self {
+        if self as u8 >= other as u8 { self } else { other }
+    }
+}

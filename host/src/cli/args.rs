@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::author::{Language, Target};
+use crate::calls::Writes;
 use crate::config::Scope;
 use crate::ledger::EffectState;
 
@@ -13,7 +14,7 @@ const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.
 Exit status: 0 done, 1 the run or check failed, 2 bad usage, config or pack file, 3 the run is waiting.";
 
-/// Runs untrusted WebAssembly packs that call MCP servers.
+/// Runs untrusted scripts and WebAssembly packs that call MCP servers.
 #[derive(Parser)]
 #[command(name = "packhost", version, after_help = AFTER_HELP)]
 pub(super) struct Cli {
@@ -72,8 +73,30 @@ pub(super) enum Command {
         #[arg(long)]
         target: Option<Target>,
     },
-    /// Runs a node of a pack, and prints its output
+    /// Runs a script or a node of a pack, and prints its output
     Run(RunArgs),
+    /// Runs JavaScript or TypeScript, and prints its output
+    Eval {
+        /// The code, or - for stdin
+        code: String,
+        /// The script's input
+        #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
+        input: String,
+        /// What becomes of the run's writes [default: send]
+        #[arg(long)]
+        writes: Option<WritesArg>,
+    },
+    /// Prints declarations of the tenant's tools, for an editor and a type checker
+    Types {
+        /// The language to declare them in
+        #[arg(long, default_value = "ts")]
+        lang: TypesLanguage,
+        /// Writes them to this file, such as tools.d.ts
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Serves an agent on stdin and stdout, with MCP tools that find tools and run scripts
+    Agent,
     /// Calls one tool, on the same path as a pack's call
     Call {
         /// The server's id
@@ -98,7 +121,7 @@ pub(super) enum Command {
     Check,
     /// Shows a pack's nodes, schemas, imports and digest
     Inspect {
-        /// A .wasm file, a pack's folder, or the name of a pack in the config
+        /// A .wasm, .js or .ts file, a pack's folder, or the name of a pack in the config
         pack: PathBuf,
     },
     /// Writes a server's name, version and schemas to packhost.lock, and shows what changed
@@ -129,6 +152,14 @@ pub(super) enum Command {
     Resume {
         /// Only this run
         run: Option<String>,
+    },
+    /// Continues a failed or cancelled run in a new one, without making its writes again
+    Retry {
+        /// The run's id
+        run: String,
+        /// Runs this script or pack in place of the one that failed
+        #[arg(long)]
+        pack: Option<PathBuf>,
     },
     /// Executes a recorded run again, with no network and no change to the store
     Replay {
@@ -167,7 +198,7 @@ pub(super) enum Command {
         /// What audits and runs call it
         #[arg(long, default_value = "default")]
         name: String,
-        /// runs, tools, packs, approve, reconcile-result, reconcile-error [default: runs,tools]
+        /// runs, scripts, tools, packs, approve, reconcile-result, reconcile-error [default: runs,tools]
         #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
         scopes: Vec<Scope>,
     },
@@ -190,7 +221,7 @@ pub(super) enum Command {
 
 #[derive(Args, Clone)]
 pub(super) struct RunArgs {
-    /// A .wasm file, a pack's folder to build first, or the name of a pack in the config
+    /// A .wasm, .js or .ts file, a pack's folder to build first, or the name of a pack in the config
     pub pack: PathBuf,
     /// The node, unless the pack has only one
     pub node: Option<String>,
@@ -215,6 +246,24 @@ pub(super) enum WritesArg {
     Ask,
     /// Each is rejected as `forbidden`
     Refuse,
+}
+
+impl From<WritesArg> for Writes {
+    fn from(writes: WritesArg) -> Self {
+        match writes {
+            WritesArg::Send => Self::Send,
+            WritesArg::Ask => Self::Ask,
+            WritesArg::Refuse => Self::Refuse,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum TypesLanguage {
+    #[value(aliases = ["typescript", "js", "javascript"])]
+    Ts,
+    #[value(alias = "py")]
+    Python,
 }
 
 #[derive(Args)]

@@ -41,7 +41,7 @@ pub(super) async fn build(
 ) -> Result<Status> {
     let pack = build_pack(context, folder, target).await?;
     let out = out.unwrap_or_else(|| folder.join("pack.wasm"));
-    let bytes = pack.bytes();
+    let bytes = pack.component().bytes();
     author::write_if_changed(&out, &bytes)?;
     let path = out.strip_prefix(".").unwrap_or(&out).display().to_string();
     if context.options.json {

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
-use super::{author, effects, inspect, prompt, run, runs, serve, tools, trace, waiting};
+use super::{author, effects, inspect, prompt, run, runs, scripts, serve, tools, trace, waiting};
 use crate::config::Config;
 use crate::error::{Result, error};
 use crate::host::Host;
@@ -43,7 +43,7 @@ pub(super) async fn with_host(
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
-    let is_attended = !matches!(command, Command::Serve { .. })
+    let is_attended = !matches!(command, Command::Serve { .. } | Command::Agent)
         && std::io::stdin().is_terminal()
         && std::io::stderr().is_terminal();
     let prompt = is_attended.then(|| Arc::new(prompt::Prompt::new(terminal.clone())));
@@ -110,6 +110,12 @@ fn read_config(options: &Options) -> Result<Config> {
 async fn dispatch(context: &Context, command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::run(context, args).await,
+        Command::Eval { code, input, writes } => scripts::eval(context, code, &input, writes).await,
+        Command::Retry { run, pack } => scripts::retry(context, &run, pack.as_deref()).await,
+        Command::Types { lang, out } => scripts::types(context, lang, out.as_deref()).await,
+        Command::Agent => {
+            crate::api::serve_agent_stdio(context.tenant().await?).await.map(|()| Status::Done)
+        }
         Command::Build { folder, out, target } => {
             author::build(context, &folder, out, target).await
         }

@@ -14,6 +14,7 @@ mod packs;
 mod prompt;
 mod run;
 mod runs;
+mod scripts;
 mod serve;
 mod signals;
 mod status;

@@ -7,8 +7,9 @@ use super::context::Context;
 use super::terminal::{Color, Terminal};
 use crate::author;
 use crate::author::{BuildProgress, PackFolder, Target};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::packs::Pack;
+use crate::scripts::{SCRIPT_INVALID, SCRIPT_THREW};
 use crate::sync::lock;
 
 pub(super) async fn find_pack(context: &Context, path: &Path) -> Result<Pack> {
@@ -44,7 +45,11 @@ pub(super) async fn build_pack(
     }
     let bytes = built?;
     shown.step("Checking the component");
-    context.host.load_pack(bytes).await.map_err(|why| why.about("what was built is no pack"))
+    context.host.load_pack(bytes).await.map_err(|why| match why.code() {
+        // The engine is the first to read a script, so it finds what a compiler would.
+        SCRIPT_INVALID | SCRIPT_THREW => error!(Build, "{why}"),
+        _ => why.about("what was built is no pack"),
+    })
 }
 
 /// With `--quiet`, a builder's words are shown only if it fails.

@@ -4,18 +4,19 @@ use std::path::Path;
 
 use futures_util::{StreamExt, stream};
 
-use super::args::{RunArgs, WritesArg};
+use super::args::RunArgs;
 use super::context::Context;
 use super::input::json_argument;
 use super::outcome::{show_error, show_interrupts, show_outcome};
 use super::packs::{build_pack, find_pack};
 use super::status::Status;
 use super::waiting::attend;
-use crate::calls::{RunError, ToolCall, Writes};
+use crate::calls::{RunError, ToolCall};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::runs::Run;
+use crate::scripts::{SCRIPT_INVALID, Script};
 
 /// How many runs `resume` waits for and works on at once.
 const RESUMES_AT_ONCE: usize = 8;
@@ -23,21 +24,22 @@ const RESUMES_AT_ONCE: usize = 8;
 pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Status> {
     let tenant = context.tenant().await?;
     let input = json_argument("--input", &args.input)?;
-    let pack = match args.target {
-        Some(_) => build_pack(context, &args.pack, args.target).await?,
-        None => find_pack(context, &args.pack).await?,
+    let tenant = tenant.with_writes(args.writes.map(Into::into).unwrap_or_default());
+    let found = match args.target {
+        Some(_) => build_pack(context, &args.pack, args.target).await,
+        None => find_pack(context, &args.pack).await,
     };
-    let tenant = tenant.with_writes(match args.writes {
-        None | Some(WritesArg::Send) => Writes::Send,
-        Some(WritesArg::Ask) => Writes::Ask,
-        Some(WritesArg::Refuse) => Writes::Refuse,
-    });
-    attend(
-        context,
-        &tenant,
-        tenant.run(&pack, pack.node(args.node.as_deref())?.name(), input).await?,
-    )
-    .await
+    let run = match found {
+        // It fails as a run, as it does wherever else a script is given to be run.
+        Err(why) if why.code() == SCRIPT_INVALID && Script::is_script_file(&args.pack) => {
+            tenant.run_script(Script::read(&args.pack)?, input).await?
+        }
+        found => {
+            let pack = found?;
+            tenant.run(&pack, pack.node(args.node.as_deref())?.name(), input).await?
+        }
+    };
+    attend(context, &tenant, run).await
 }
 
 /// A result whose `isError` is true is still a result, so the exit status is 0.

@@ -12,6 +12,9 @@ use crate::runs::{CallRecord, RunSummary};
 use crate::text::shorten;
 use crate::time::timestamp;
 
+/// `--json` gives all of it.
+const MAX_SOURCE_SHOWN: usize = 16 << 10;
+
 pub(super) async fn list_runs(context: &Context, limit: usize) -> Result<Status> {
     let mut runs = Vec::new();
     for tenant in context.tenants().await? {
@@ -42,6 +45,7 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
         ("run", Some(id)),
         ("status", Some(details.run.status.as_str().into())),
         ("node", Some(details.type_id)),
+        ("retry of", details.retry_of),
         ("digest", Some(details.digest)),
         ("started", Some(timestamp(details.created_at))),
         ("input", Some(details.input.to_string())),
@@ -52,6 +56,9 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
         .into_iter()
         .filter_map(|(name, value)| Some([name.into(), shorten(&value?, 2000).into()]));
     context.terminal.print_table(facts)?;
+    if let Some(source) = &details.source {
+        context.terminal.print(&format!("\n{}", shorten(source.trim_end(), MAX_SOURCE_SHOWN)))?;
+    }
     if !details.calls.is_empty() {
         context.terminal.print("")?;
         let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);

@@ -13,7 +13,9 @@ use crate::author::{code_stamp, imports_stamp};
 use crate::error::{ErrorKind, Result, error};
 
 /// Files are polled, which also works on shared and network folders.
-const INTERVAL: Duration = Duration::from_millis(150);
+const FILE_INTERVAL: Duration = Duration::from_millis(30);
+/// A folder takes longer to look through.
+const FOLDER_INTERVAL: Duration = Duration::from_millis(150);
 
 /// Each round has a host of its own, so that a change to the config counts too.
 pub(super) async fn watch(
@@ -28,6 +30,7 @@ pub(super) async fn watch(
     let input = args.input.strip_prefix('@').map(PathBuf::from);
     let config = config_path(&options, Some(&args.pack));
     let watched: Vec<_> = [Some(args.pack.clone()), input, config].into_iter().flatten().collect();
+    let interval = if args.pack.is_dir() { FOLDER_INTERVAL } else { FILE_INTERVAL };
     let mut signals = Signals::listen()?;
     loop {
         let before = code_stamp(&watched)?;
@@ -41,16 +44,20 @@ pub(super) async fn watch(
         terminal.labelled(Color::Dim, "watching", "for the next save; Ctrl-C stops");
         tokio::select! {
             () = signals.next() => return Ok(Status::Done),
-            saved = next_save(|| Ok(code_stamp(&watched)? + &imports_stamp(&args.pack)), &before) => saved?,
+            saved = next_save(|| Ok(code_stamp(&watched)? + &imports_stamp(&args.pack)), &before, interval) => saved?,
         }
     }
 }
 
 /// Waits for a change, and then for the files to stand still: editors save in several steps.
-async fn next_save(stamp: impl Fn() -> Result<String>, before: &str) -> Result<()> {
+async fn next_save(
+    stamp: impl Fn() -> Result<String>,
+    before: &str,
+    interval: Duration,
+) -> Result<()> {
     let mut last = before.to_owned();
     loop {
-        tokio::time::sleep(INTERVAL).await;
+        tokio::time::sleep(interval).await;
         let now = stamp()?;
         if now != before && now == last {
             return Ok(());

@@ -39,16 +39,19 @@ pub enum Scope {
     ReconcileResult,
     /// Settle an unknown write as failed.
     ReconcileError,
+    /// Submit scripts, and read, cancel and retry their runs.
+    Scripts,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 6] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Runs,
         Self::Tools,
         Self::Packs,
         Self::Approve,
         Self::ReconcileResult,
         Self::ReconcileError,
+        Self::Scripts,
     ];
 
     /// The name that the config has for it.
@@ -60,6 +63,7 @@ impl Scope {
             Self::Approve => "approve",
             Self::ReconcileResult => "reconcile-result",
             Self::ReconcileError => "reconcile-error",
+            Self::Scripts => "scripts",
         }
     }
 }

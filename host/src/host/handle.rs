@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::check;
@@ -16,6 +17,7 @@ use crate::mcp::{ToolProvider, Vault};
 use crate::packs::{Loader, Pack, PackDirectory};
 use crate::run_state::HostKind;
 use crate::runs::Adopter;
+use crate::scripts::Script;
 use crate::store::Store;
 use crate::tenants::{ApiKey, PackSource, Principal, Tenants, find_key};
 
@@ -54,10 +56,19 @@ impl Host {
     /// It is compiled in this process and gets the config's `[settings]`, so it must be the
     /// operator's choice. For a tenant's own, use [`TenantHost::upload`].
     pub async fn load_pack(&self, component: impl Into<Arc<[u8]>>) -> Result<Pack> {
-        self.0.loader.load(component.into(), self.config().limits, PackSource::Operator).await
+        self.0
+            .loader
+            .load(Bytes::from_owner(component.into()), self.config().limits, PackSource::Operator)
+            .await
     }
 
-    /// Like [`Host::load_pack`], from a file.
+    /// Like [`Host::load_pack`], from source. For a script that is anyone else's, use
+    /// [`TenantHost::run_script`] or [`TenantHost::upload_script`].
+    pub async fn load_script(&self, script: Script) -> Result<Pack> {
+        self.0.loader.load_script(script, self.config().limits, PackSource::Operator).await
+    }
+
+    /// Like [`Host::load_pack`], from a `.wasm`, `.js` or `.ts` file.
     pub async fn load_pack_file(&self, path: impl AsRef<Path>) -> Result<Pack> {
         self.0.loader.load_file(path.as_ref(), self.config().limits).await
     }

@@ -13,7 +13,7 @@ use crate::error::{Result, error};
 use crate::mcp::{ClientResources, ToolProvider, Vault};
 use crate::packs::{Loader, PackDirectory, StoredComponents};
 use crate::run_state::HostKind;
-use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Starter};
+use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Retrier, Starter};
 use crate::share::Shares;
 use crate::shutdown::Shutdown;
 use crate::store::Store;
@@ -48,7 +48,8 @@ pub(super) struct Parts {
     pub quotas: Arc<Quotas>,
     pub held: Arc<HeldRuns>,
     pub executor: Arc<Executor>,
-    pub starter: Starter,
+    pub starter: Arc<Starter>,
+    pub retrier: Retrier,
     pub resumer: Arc<Resumer>,
     pub decider: Decider,
     pub shutdown: Shutdown,
@@ -98,12 +99,13 @@ impl Parts {
         };
         let executor = Arc::new(Executor {
             config: config.clone(),
+            store: store.clone(),
             brokers,
             quotas: quotas.clone(),
             observers: observers.clone(),
             shutdown: shutdown.clone(),
         });
-        let starter = Starter {
+        let starter = Arc::new(Starter {
             config: config.clone(),
             kind,
             store: store.clone(),
@@ -112,7 +114,7 @@ impl Parts {
             executor: executor.clone(),
             shutdown: shutdown.clone(),
             is_observed: observers.embedders.is_some(),
-        };
+        });
         let resumer = Arc::new(Resumer {
             kind,
             lease: config.lease,
@@ -123,6 +125,12 @@ impl Parts {
             executor: executor.clone(),
             shutdown: shutdown.clone(),
         });
+        let retrier = Retrier {
+            config: config.clone(),
+            store: store.clone(),
+            starter: starter.clone(),
+            resumer: resumer.clone(),
+        };
         let decider = Decider {
             waits: store.waits.clone(),
             runs: store.runs.clone(),
@@ -145,6 +153,7 @@ impl Parts {
             held,
             executor,
             starter,
+            retrier,
             resumer,
             decider,
             shutdown,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::join_all;
 use tracing::Instrument;
 
@@ -11,19 +12,21 @@ use super::parts::Parts;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
 use crate::calls::{Answer, ToolCall, Writes};
-use crate::config::Grant;
+use crate::config::{Grant, Scope};
+use crate::declarations::{TypeLanguage, server_tools};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::json::Json;
-use crate::ledger::{AuditEvent, EffectRecord, EffectState};
-use crate::packs::Pack;
+use crate::ledger::{AuditEvent, ChainWrites, EffectRecord, EffectState};
+use crate::packs::{Pack, Upload};
 use crate::reconcile::{Reconciliation, reconcile};
 use crate::run_state::{HostKind, RunStatus};
 use crate::runs::{
-    Decision, DetailsReader, Interrupt, Labels, Quota, Run, RunDetails, RunEvents, RunSummary,
-    Started, Submission,
+    Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryRequest, Run, RunDetails,
+    RunEvents, RunSummary, Started, Submission,
 };
+use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{Cursor, EffectFilter, EffectStatus, Minute, RunFilter, RunRow, StoredPack};
-use crate::tenants::Principal;
+use crate::tenants::{PackSource, Principal};
 use crate::time::Backoff;
 use crate::tools;
 use crate::tools::{Patience, PinReport, ToolDescriptor};
@@ -70,12 +73,7 @@ impl TenantHost {
     /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
     /// that it was not started, or was stopped. Dropping the future does not stop the run.
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
-        let submission = Submission {
-            input: input.into(),
-            labels: Labels::default(),
-            key: None,
-            is_awaited: true,
-        };
+        let submission = Submission::awaited(input.into(), Labels::default(), None);
         self.await_execution(self.submit(pack, node, submission).await?).await
     }
 
@@ -87,18 +85,39 @@ impl TenantHost {
         node: &str,
         input: impl Into<Json>,
     ) -> Result<StartedRun> {
-        let submission = Submission {
-            input: input.into(),
-            labels: Labels::default(),
-            key: None,
-            is_awaited: false,
-        };
+        let submission = Submission::stored_at_once(input.into(), Labels::default(), None);
         let started = self.submit(pack, node, submission).await?;
         let run_id = started.run_id.clone();
         let tenant = self.clone();
         let task =
             tokio::spawn(async move { tenant.await_execution(started).await }.in_current_span());
         Ok(StartedRun { run_id, task })
+    }
+
+    /// Like [`TenantHost::run`], for source that may be anyone's. It is run as a submitted script,
+    /// and one that does not parse fails as `script_invalid`.
+    pub async fn run_script(&self, script: Script, input: impl Into<Json>) -> Result<Run> {
+        self.run(&self.submitted_script(script).await?, SUBMITTED_NODE, input).await
+    }
+
+    /// A pack with the one node `main`, to start, or to retry a run with. It has no name, whatever
+    /// its source declares, and so gets no pack's settings.
+    pub async fn submitted_script(&self, script: Script) -> Result<Pack> {
+        self.principal.require(Scope::Scripts, "running a script")?;
+        self.parts
+            .loader
+            .load_script(script, self.principal.tenant.limits, PackSource::Submitted)
+            .await
+    }
+
+    /// Starts a new run that continues a failed or cancelled one, on its own component or on
+    /// `pack`, and waits as [`TenantHost::run`] does. What was written is not written again.
+    ///
+    /// A run has one retry. A second request fails as
+    /// [`ErrorKind::Conflict`](crate::ErrorKind::Conflict), and names the first.
+    pub async fn retry(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
+        let request = RetryRequest { pack: pack.cloned(), ..RetryRequest::default() };
+        self.await_execution(self.start_retry(run_id, request).await?).await
     }
 
     /// A run's events from the first, whichever host executes it.
@@ -136,6 +155,7 @@ impl TenantHost {
 
     /// Succeeds again for the same key.
     pub(crate) async fn cancel_once(&self, run_id: &str, key: Option<&str>) -> Result<Run> {
+        self.check_visible(run_id).await?;
         self.parts.decider.cancel(self.name(), run_id, key).await
     }
 
@@ -151,13 +171,49 @@ impl TenantHost {
             let (pack, node) = self.find_node(workflow).await?;
             self.submit(&pack, &node, submission).await
         };
-        // Most keys are new, so looking first would cost most runs a trip to the store.
-        match (start.await, key) {
+        self.or_started_before(start.await, key).await
+    }
+
+    pub(crate) async fn start_script(
+        &self,
+        script: Script,
+        submission: Submission,
+    ) -> Result<Started> {
+        let key = submission.key.clone();
+        let pack = self.submitted_script(script).await?;
+        self.or_started_before(self.submit(&pack, SUBMITTED_NODE, submission).await, key).await
+    }
+
+    /// Most keys are new, so looking first would cost most runs a trip to the store.
+    async fn or_started_before(
+        &self,
+        started: Result<Started>,
+        key: Option<RequestKey>,
+    ) -> Result<Started> {
+        match (started, key) {
             (Err(why), Some(key)) if why.kind() != ErrorKind::StoreUnavailable => {
                 self.parts.starter.started_before(&self.principal.tenant, &key).await?.ok_or(why)
             }
             (started, _) => started,
         }
+    }
+
+    pub(crate) async fn start_retry(&self, run_id: &str, request: RetryRequest) -> Result<Started> {
+        let earlier = self.run_row(run_id).await?;
+        if earlier.is_submitted() {
+            self.principal.require(Scope::Scripts, "retrying a script")?;
+        }
+        // Whoever has only a key must not give a pack's keys and answers to code of their own.
+        let is_new_script =
+            request.pack.as_ref().is_some_and(|pack| pack.source() == PackSource::Submitted);
+        if is_new_script && !earlier.is_submitted() {
+            return Err(error!(
+                Invalid,
+                "code replaces only a submitted script, and run {run_id} is of the pack `{}`",
+                earlier.pack
+            ));
+        }
+        self.parts.retrier.start(&self.principal, self.writes, earlier, request).await
     }
 
     /// Waits for a run to end or be parked, here or on another host.
@@ -178,10 +234,7 @@ impl TenantHost {
         let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
         loop {
             if self.run_row(&started.run_id).await?.status() != RunStatus::Running {
-                let quota = self.quota();
-                let _turn = quota.share.memory.turn_to_read().await;
-                let run =
-                    Run::from(self.parts.store.runs.standing(self.name(), &started.run_id).await?);
+                let run = self.standing(&started.run_id).await?;
                 if run.status != RunStatus::Running {
                     return Ok(run);
                 }
@@ -242,11 +295,33 @@ impl TenantHost {
     }
 
     pub(crate) async fn details_reader(&self, run_id: &str) -> Result<DetailsReader> {
-        Ok(DetailsReader::new(self.parts.store.clone(), self.run_row(run_id).await?))
+        Ok(self.details_reader_of(self.run_row(run_id).await?))
+    }
+
+    pub(crate) fn details_reader_of(&self, run: RunRow) -> DetailsReader {
+        DetailsReader::new(self.parts.store.clone(), run, &self.principal)
+    }
+
+    pub(crate) async fn standing(&self, run_id: &str) -> Result<Run> {
+        let quota = self.quota();
+        let _turn = quota.share.memory.turn_to_read().await;
+        self.parts.store.runs.standing(self.name(), run_id).await.map(Run::from)
     }
 
     pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {
-        self.parts.store.runs.find(self.name(), run_id).await
+        let row = self.parts.store.runs.find(self.name(), run_id).await?;
+        if self.principal.sees_only_scripts() && !row.is_submitted() {
+            return Err(error!(NotFound, "there is no run `{run_id}`"));
+        }
+        Ok(row)
+    }
+
+    /// Fails for a run that the key's scopes hide, and otherwise costs nothing.
+    pub(crate) async fn check_visible(&self, run_id: &str) -> Result<()> {
+        if self.principal.sees_only_scripts() {
+            self.run_row(run_id).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn run_rows(
@@ -256,8 +331,13 @@ impl TenantHost {
         limit: usize,
     ) -> Result<Listed<RunRow>> {
         let after = read_cursor(self.name(), cursor)?;
-        let filter =
-            RunFilter { tenant: self.name().to_owned(), status, after, limit: limit as u64 };
+        let filter = RunFilter {
+            tenant: self.name().to_owned(),
+            status,
+            only_submitted: self.principal.sees_only_scripts(),
+            after,
+            limit: limit as u64,
+        };
         let page = self.parts.store.runs.list(filter).await?;
         Ok(Listed::new(page, |run| Cursor {
             created_at: run.created_at,
@@ -270,6 +350,12 @@ impl TenantHost {
     pub(crate) async fn is_parked_here(&self, run_id: &str) -> Result<bool> {
         let row = self.run_row(run_id).await?;
         Ok(row.lifecycle.is_parked() && row.was_started_by(self.parts.kind))
+    }
+
+    /// Whether the run is due, and only a call of [`TenantHost::resume`] would go on with it.
+    pub(crate) fn must_resume(&self, run: &RunRow) -> bool {
+        let kind = self.parts.kind;
+        kind != HostKind::Service && run.was_started_by(kind) && run.lifecycle.is_due(run.now)
     }
 
     pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
@@ -371,6 +457,11 @@ impl TenantHost {
         Ok(receipt)
     }
 
+    /// The writes of a run, after those of the runs that it retries.
+    pub(crate) async fn chain_writes(&self, run: RunRow) -> Result<ChainWrites> {
+        self.parts.retrier.chain_writes(run, &self.quota().share.memory.account()).await
+    }
+
     pub(crate) async fn effects_of_run(&self, run: &RunRow) -> Result<Vec<EffectStatus>> {
         self.parts.store.ledger.of_run(run).await
     }
@@ -381,9 +472,18 @@ impl TenantHost {
     /// Stores a pack of the tenant's own, in place of any with its name. It is compiled in a
     /// child process, under `compile_time` and `compile_memory`.
     pub async fn upload(&self, component: impl Into<Arc<[u8]>>) -> Result<StoredPack> {
+        self.store_upload(Upload::Component(Bytes::from_owner(component.into()))).await
+    }
+
+    /// Like [`TenantHost::upload`], from source. A snippet needs [`Script::named`].
+    pub async fn upload_script(&self, script: Script) -> Result<StoredPack> {
+        self.store_upload(Upload::Script(script)).await
+    }
+
+    async fn store_upload(&self, upload: Upload) -> Result<StoredPack> {
         let quota = self.quota();
         let _alone = quota.begin_upload()?;
-        self.parts.packs.upload(&self.principal.tenant, component.into()).await
+        self.parts.packs.upload(&self.principal.tenant, upload).await
     }
 
     /// The tenant's own packs, by name.
@@ -412,6 +512,24 @@ impl TenantHost {
         let is_one_shot = self.parts.kind == HostKind::CommandLine;
         let patience = if is_one_shot { Patience::Whole } else { Patience::Brief };
         Ok(tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes, patience).await)
+    }
+
+    /// Types for the granted tools, from their schemas. A server that is down is left out, with a warning.
+    pub async fn declarations(&self, language: TypeLanguage) -> String {
+        let catalog = tools::catalog(
+            &self.principal.tenant,
+            &self.parts.upstreams,
+            Vec::new(),
+            Patience::Whole,
+        )
+        .await;
+        self.quota().share.cpu.run(async move { language.declare(&server_tools(catalog)) }).await
+    }
+
+    /// The part of the catalog that is servers' tools. It does not wait for a slow server.
+    pub(crate) async fn servers_catalog(&self) -> Vec<ToolDescriptor> {
+        tools::catalog(&self.principal.tenant, &self.parts.upstreams, Vec::new(), Patience::Brief)
+            .await
     }
 
     /// The part of the catalog that is packs' nodes.

@@ -29,6 +29,11 @@ impl RunClock {
         self.now = recorded;
     }
 
+    /// Ends a step of a retry at the time at which the run that it follows ended it.
+    pub(crate) fn end_inherited_step(&mut self, earlier: u64) {
+        self.now = self.now.max(earlier);
+    }
+
     /// Ends a step that had a live call. `recorded` is the time of any part that was replayed.
     pub(crate) fn end_live_step(&mut self, recorded: Option<u64>, slept: u64, wall_clock: u64) {
         // The rest of a batch that waited comes after its first part, in time and in its events.

@@ -10,7 +10,8 @@ use crate::json::Json;
 /// that changes any of that must still resume runs of the earlier versions.
 ///
 /// A run is stored as [`FIRST_JOURNAL_VERSION`] until it needs this one, so that during an upgrade
-/// the older hosts can resume most runs. Version 2 may hold abridged requests.
+/// the older hosts can resume most runs. Version 2 may hold abridged requests, or be of a script
+/// or a retry.
 pub(crate) const JOURNAL_VERSION: u64 = 2;
 pub(crate) const FIRST_JOURNAL_VERSION: u64 = 1;
 
@@ -62,6 +63,11 @@ impl Entry {
         self.request
             .parse()
             .map_err(|_| error!(Store, "the store holds a record that this release cannot read"))
+    }
+
+    /// Whether it is the entry of this request.
+    pub(crate) fn is_of(&self, request: &Request) -> bool {
+        self.request().is_ok_and(|own| own == *request || own == request.abridged())
     }
 
     /// What the host holds for a call beside its texts, in bytes.

@@ -3,11 +3,13 @@
 mod buffer;
 mod clock;
 mod entry;
+mod precedent;
 mod replayer;
 mod summary;
 
 pub(crate) use buffer::JournalBuffer;
 pub(crate) use clock::RunClock;
 pub(crate) use entry::{Entry, FIRST_JOURNAL_VERSION, JOURNAL_VERSION, Recorded};
+pub(crate) use precedent::{EarlierAnswer, Precedent};
 pub(crate) use replayer::{Replayed, Replayer};
 pub(crate) use summary::{Negotiation, Summary};

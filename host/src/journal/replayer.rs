@@ -63,15 +63,12 @@ impl Replayer {
     /// Fails as `replay_diverged` if the journal has other requests.
     pub(crate) fn step(&mut self, requests: &[Request]) -> Result<(u64, Vec<Replayed>), Halt> {
         let step = self.next_step;
-        self.next_step += 1;
         let mut slots: Vec<_> = requests.iter().map(|_| Replayed::New).collect();
 
-        while let Some(mut entry) = self.entries.pop_front_if(|entry| entry.step == step) {
-            self.bytes -= entry.size();
+        for mut entry in self.take_step() {
             let slot = entry.slot as usize;
-            let before = entry.request()?;
-            if requests.get(slot).is_none_or(|now| *now != before && now.abridged() != before) {
-                return Err(diverged(step, requests.get(slot), Some(&before)).into());
+            if !requests.get(slot).is_some_and(|now| entry.is_of(now)) {
+                return Err(diverged(step, requests.get(slot), Some(&entry.request()?)).into());
             }
             slots[slot] = match entry.recorded.take() {
                 Some(recorded) => Replayed::Answered(entry, recorded),
@@ -88,6 +85,26 @@ impl Replayer {
             }
         }
         Ok((step, slots))
+    }
+
+    /// The entries of the next step.
+    pub(crate) fn next_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().take_while(|entry| entry.step == self.next_step)
+    }
+
+    /// Whether the next step may have requests that the journal lacks.
+    pub(crate) fn takes_new_requests(&self) -> bool {
+        !self.is_closed
+            && self.unread_from.is_none()
+            && self.next_entries().count() == self.entries.len()
+    }
+
+    /// Gives up the entries of the next step, and moves past it.
+    pub(super) fn take_step(&mut self) -> Vec<Entry> {
+        let entries: Vec<_> = self.entries.drain(..self.next_entries().count()).collect();
+        self.bytes -= entries.iter().map(Entry::size).sum::<usize>();
+        self.next_step += 1;
+        entries
     }
 
     /// Whether the run is still short of where it had come before.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::chain::Operation;
 use crate::calls::{Answer, CallError, Failure};
 use crate::json::Json;
 
@@ -18,6 +19,16 @@ pub(crate) struct Intent {
     pub arguments: Json,
     /// Of the arguments.
     pub digest: [u8; 32],
+}
+
+impl Intent {
+    pub(crate) fn operation(&self) -> Operation {
+        Operation {
+            server_id: self.server_id.clone(),
+            tool: self.tool.clone(),
+            digest: self.digest,
+        }
+    }
 }
 
 /// One try at a write. It may send once the ledger has granted its claim.

@@ -63,6 +63,10 @@ impl DerivedKeys {
         }
     }
 
+    pub(crate) fn is_answered(&self, effect_id: &str) -> bool {
+        self.answered.contains(effect_id)
+    }
+
     /// Ends a step, given its writes that got a result or a JSON-RPC error.
     pub(crate) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
         self.answered.extend(answered);

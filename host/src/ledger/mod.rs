@@ -11,10 +11,14 @@
 
 mod attempt;
 mod audit;
+mod chain;
 mod key;
 #[cfg(test)]
 mod model;
+mod namer;
 mod record;
+#[cfg(test)]
+mod retry_model;
 mod row;
 mod state;
 #[cfg(test)]
@@ -22,7 +26,9 @@ mod tests;
 
 pub(crate) use attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
 pub use audit::{AuditEvent, AuditKind};
-pub(crate) use key::{DerivedKeys, explicit_id};
+pub(crate) use chain::{ChainWrite, ChainWrites, Operation, Precedence, WriteOutcome};
+pub(crate) use key::explicit_id;
+pub(crate) use namer::WriteNamer;
 pub use record::EffectRecord;
-pub(crate) use row::{EffectRow, KeyStatus, lost_write};
+pub(crate) use row::{EffectRow, KeyStatus, answer_purged, lost_write};
 pub use state::EffectState;

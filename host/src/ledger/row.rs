@@ -302,10 +302,7 @@ impl EffectRow {
     }
 
     fn stored_answer(&self) -> Answer {
-        self.answer.clone().unwrap_or_else(|| {
-            let message = "this idempotency key was used before, and its answer is past `retention`; the write is not sent again";
-            Err(CallError::refused("idempotency_key_expired", "answer-purged", message))
-        })
+        self.answer.clone().unwrap_or_else(|| Err(answer_purged()))
     }
 
     /// An attempt has one reply, so its id serves as the event's.
@@ -337,4 +334,10 @@ fn unknown(failure: Failure, effect_id: &str) -> CallError {
 pub(crate) fn lost_write(effect_id: &str) -> CallError {
     let message = "the host that sent this write stopped before it recorded a reply, so it may or may not have happened";
     unknown(Failure::new("ambiguous_external_outcome", "host-vanished", message), effect_id)
+}
+
+/// The rejection of a write that was made, and whose answer is gone.
+pub(crate) fn answer_purged() -> CallError {
+    let message = "this idempotency key was used before, and its answer is past `retention`; the write is not sent again";
+    CallError::refused("idempotency_key_expired", "answer-purged", message)
 }

@@ -6,7 +6,7 @@ use super::attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
 use super::audit::{AuditEvent, AuditKind};
 use super::row::{EffectRow, KeyStatus};
 use super::state::EffectState;
-use crate::calls::{Answer, CallError, Failure};
+use crate::calls::{Answer, CallError, Effect, Failure};
 use crate::error::ErrorKind;
 use crate::json::Json;
 use crate::time::millis;
@@ -60,6 +60,9 @@ pub(super) fn reconcile(row: &mut EffectRow, kind: AuditKind, now: u64) -> Resul
     };
     let answer = match kind {
         AuditKind::ReconciledResult => result("reconciled"),
+        AuditKind::ReconciledNotApplied => {
+            Err(CallError::Transport(Failure { effect: Effect::NotApplied, ..failure() }))
+        }
         _ => Err(CallError::Transport(failure())),
     };
     row.reconcile(&event, answer, LEASE, now).map_err(|why| why.kind())

@@ -3,16 +3,24 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::OnceCell;
 
 use super::loader::Loader;
 use super::pack::Pack;
 use super::stored::StoredComponents;
 use crate::config::Config;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
+use crate::scripts::Script;
 use crate::store::{PackStore, StoredPack};
 use crate::tenants::{PackSource, Tenant};
 use crate::text::shorten;
+
+/// A pack as a tenant gives it.
+pub(crate) enum Upload {
+    Component(Bytes),
+    Script(Script),
+}
 
 pub(crate) struct PackDirectory {
     config: Arc<Config>,
@@ -67,8 +75,17 @@ impl PackDirectory {
     }
 
     /// New runs get this version. Those that have begun name their component, and finish on it.
-    pub(crate) async fn upload(&self, tenant: &Tenant, component: Arc<[u8]>) -> Result<StoredPack> {
-        let pack = self.loader.load(component, tenant.limits, PackSource::Tenant).await?;
+    pub(crate) async fn upload(&self, tenant: &Tenant, upload: Upload) -> Result<StoredPack> {
+        let loaded = match upload {
+            Upload::Component(bytes) => {
+                self.loader.load(bytes, tenant.limits, PackSource::Tenant).await
+            }
+            Upload::Script(script) => {
+                self.loader.load_script(script, tenant.limits, PackSource::Tenant).await
+            }
+        };
+        // Every upload that is no pack has one code.
+        let pack = loaded.map_err(|why| Error::new(why.kind(), why.to_string()))?;
         let name = pack.name();
         if self.configured().await?.iter().any(|operators| operators.name() == name) {
             return Err(error!(
@@ -82,7 +99,9 @@ impl PackDirectory {
             digest: pack.digest().into(),
             uploaded_at: 0,
         };
-        self.store.put_upload(&tenant.name, stored, pack.bytes(), tenant.limits.stored_packs).await
+        self.store
+            .put_upload(&tenant.name, stored, pack.component().clone(), tenant.limits.stored_packs)
+            .await
     }
 
     /// The operator's packs, and then the tenant's own.

@@ -4,20 +4,25 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
+use bytes::Bytes;
 use tokio::sync::OnceCell;
 
+use super::engines::Engines;
 use super::manifest::Manifest;
 use super::pack::{Loaded, Pack};
-use crate::calls::{Answer, CallError, Halt, Level, Request};
+use crate::calls::{Answer, CallError, Halt, Level, Request, RunError};
 use crate::config::{Config, Limits};
-use crate::error::{Result, error};
-use crate::sandbox::{Compiler, Sandbox, Services, Setup};
+use crate::error::{Error, Result, error};
+use crate::json::Json;
+use crate::sandbox::{Compiler, Program, Sandbox, Services, Setup};
+use crate::scripts::{Component, SCRIPT_INVALID, SCRIPT_THREW, Script};
 use crate::share::Share;
 use crate::tenants::PackSource;
+use crate::text::shorten;
 use crate::time::Deadline;
 
 const MAX_PACK_SIZE: u64 = 256 << 20;
+const SMALL_SCRIPT: usize = 16 << 10;
 
 /// The engine starts with the first pack, so a command that needs none does not pay for it.
 pub(crate) struct Loader {
@@ -27,6 +32,7 @@ pub(crate) struct Loader {
     /// For instances that are no tenant's.
     own_share: Arc<Share>,
     sandbox: OnceCell<Arc<Sandbox>>,
+    engines: Engines,
 }
 
 impl Loader {
@@ -42,12 +48,18 @@ impl Loader {
             ),
             own_share,
             sandbox: OnceCell::new(),
+            engines: Engines::default(),
         }
     }
 
     /// An operator's pack.
     pub(crate) async fn load_file(&self, path: &Path, limits: Limits) -> Result<Pack> {
         let owned = path.to_owned();
+        if Script::is_script_file(path) {
+            let script = tokio::task::spawn_blocking(move || Script::read(owned)).await??;
+            let loaded = self.load_script(script, limits, PackSource::Operator).await;
+            return loaded.map_err(|why| why.about(path.display()));
+        }
         let read = move || {
             let mut bytes = Vec::new();
             std::fs::File::open(owned)?
@@ -70,28 +82,62 @@ impl Loader {
     /// `describe` runs under `limits`.
     pub(crate) async fn load(
         &self,
-        bytes: Arc<[u8]>,
+        bytes: Bytes,
         limits: Limits,
         source: PackSource,
     ) -> Result<Pack> {
         if bytes.len() as u64 > MAX_PACK_SIZE {
             return Err(error!(Pack, "it is larger than 256 MiB"));
         }
-        let digest = digest_of(bytes.clone()).await?;
-        Ok(Pack::new(self.compile(bytes, digest, limits, source).await?, source))
+        let component = tokio::task::spawn_blocking(|| Component::from_bytes(bytes)).await??;
+        Ok(Pack::new(self.compile(component, limits, source).await?, source))
     }
 
+    pub(crate) async fn load_script(
+        &self,
+        script: Script,
+        limits: Limits,
+        source: PackSource,
+    ) -> Result<Pack> {
+        script.check_size()?;
+        // Most scripts are a few lines, which are not worth another thread.
+        let component = match script.size() < SMALL_SCRIPT && self.sandbox.initialized() {
+            true => Component::of_script(script),
+            false => tokio::task::spawn_blocking(|| Component::of_script(script)).await?,
+        };
+        Ok(Pack::new(self.compile(component, limits, source).await?, source))
+    }
+
+    /// None of a submitted script is executed here, so all its work is charged to its run.
     pub(super) async fn compile(
         &self,
-        bytes: Arc<[u8]>,
-        digest: String,
+        component: Component,
         limits: Limits,
         source: PackSource,
     ) -> Result<Arc<Loaded>> {
+        let program = self.program(&component, source).await?;
+        let manifest = match source {
+            PackSource::Submitted => Manifest::of_submitted_script(),
+            PackSource::Operator | PackSource::Tenant => self.describe(&program, limits).await?,
+        };
+        Ok(Loaded::new(manifest, component, program))
+    }
+
+    async fn program(&self, component: &Component, source: PackSource) -> Result<Program> {
         let start = || async { Sandbox::new(self.max_instances, self.cache.clone()).map(Arc::new) };
         let sandbox = self.sandbox.get_or_try_init(start).await?.clone();
-        let child = (source == PackSource::Tenant).then_some(&self.compiler);
-        let program = sandbox.load(bytes.clone(), digest.clone(), child).await?;
+        let mut program = match &component.engine {
+            Some(engine) => self.engines.program(sandbox, engine.clone()).await?,
+            None => {
+                let child = (source != PackSource::Operator).then_some(&self.compiler);
+                sandbox.load(component.bytes(), component.digest.clone(), child).await?
+            }
+        };
+        program.script = component.script.clone();
+        Ok(program)
+    }
+
+    async fn describe(&self, program: &Program, limits: Limits) -> Result<Manifest> {
         let setup = self.isolated(limits);
         let own = program.clone();
         let described = self.own_share.cpu.run(async move { own.describe(setup).await });
@@ -100,9 +146,11 @@ impl Loader {
             Halt::HostError(why) => why,
             Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
         })?;
+        if let Some(failure) = script_failure(&described).filter(|_| program.script.is_some()) {
+            return Err(failure);
+        }
         let manifest = tokio::task::spawn_blocking(move || Manifest::read(&described)).await?;
-        let manifest = manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))?;
-        Ok(Arc::new(Loaded { manifest, digest, imports: program.imports.clone(), bytes, program }))
+        manifest.map_err(|why| error!(Pack, "its `describe` is wrong: {why}"))
     }
 
     /// For an instance that belongs to no run.
@@ -120,9 +168,15 @@ impl Loader {
     }
 }
 
-pub(super) async fn digest_of(component: Arc<[u8]>) -> Result<String> {
-    let hash = tokio::task::spawn_blocking(move || Sha256::digest(&component)).await?;
-    Ok(format!("sha256:{}", hex::encode(hash)))
+/// What the engine says in place of a manifest, if its script does not load.
+fn script_failure(described: &Json) -> Option<Error> {
+    let failure = RunError::read(&described.member("failure")?)?;
+    let error = error!(Pack, "its script cannot be loaded: {}", shorten(&failure.message, 8 << 10));
+    Some(error.with_code(if failure.code == SCRIPT_INVALID {
+        SCRIPT_INVALID
+    } else {
+        SCRIPT_THREW
+    }))
 }
 
 /// What `describe` can reach, which makes its answer depend on the component alone.

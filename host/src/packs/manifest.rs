@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::schema::{Schema, Violation};
+use crate::scripts::{SUBMITTED_NODE, SUBMITTED_PACK};
 use crate::text::shorten;
 
 const MAX_SIZE: usize = 4 << 20;
@@ -105,6 +106,24 @@ impl Node {
 }
 
 impl Manifest {
+    /// Of every submitted script, whatever it declares.
+    pub(super) fn of_submitted_script() -> Self {
+        let node = Node {
+            name: SUBMITTED_NODE.into(),
+            description: None,
+            input_schema: None,
+            output_schema: None,
+        };
+        Self {
+            name: SUBMITTED_PACK.into(),
+            version: "0.0.0".into(),
+            description: None,
+            servers: None,
+            settings_schema: None,
+            nodes: vec![node],
+        }
+    }
+
     pub(super) fn read(described: &Json) -> Result<Self, String> {
         if described.as_str().len() > MAX_SIZE {
             return Err("it is larger than 4 MiB".into());

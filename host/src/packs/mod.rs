@@ -1,12 +1,13 @@
 //! Which packs exist, by digest, and what each says about itself.
 
 mod directory;
+mod engines;
 mod loader;
 mod manifest;
 mod pack;
 mod stored;
 
-pub(crate) use directory::PackDirectory;
+pub(crate) use directory::{PackDirectory, Upload};
 pub(crate) use loader::Loader;
 pub use manifest::Node;
 pub use pack::Pack;

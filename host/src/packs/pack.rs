@@ -10,6 +10,7 @@ use super::manifest::{Manifest, Node};
 use crate::error::{Result, error};
 use crate::json::Json;
 use crate::sandbox::Program;
+use crate::scripts::Component;
 use crate::tenants::PackSource;
 use crate::tools::NodeTool;
 
@@ -27,12 +28,19 @@ pub struct Pack {
 pub(super) struct Loaded {
     #[serde(flatten)]
     pub manifest: Manifest,
-    pub digest: String,
-    pub imports: Vec<String>,
+    digest: String,
+    imports: Arc<[String]>,
     #[serde(skip)]
-    pub bytes: Arc<[u8]>,
+    component: Component,
     #[serde(skip)]
-    pub program: Program,
+    program: Program,
+}
+
+impl Loaded {
+    pub(super) fn new(manifest: Manifest, component: Component, program: Program) -> Arc<Self> {
+        let digest = component.digest.clone();
+        Arc::new(Self { manifest, digest, imports: program.imports.clone(), component, program })
+    }
 }
 
 impl Pack {
@@ -102,8 +110,8 @@ impl Pack {
         })
     }
 
-    pub(crate) fn bytes(&self) -> Arc<[u8]> {
-        self.loaded.bytes.clone()
+    pub(crate) fn component(&self) -> &Component {
+        &self.loaded.component
     }
 
     pub(crate) fn source(&self) -> PackSource {

@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
 
-use super::loader::{Loader, digest_of};
+use super::loader::Loader;
 use super::pack::{Loaded, Pack};
 use crate::config::Limits;
 use crate::error::{Error, error};
+use crate::scripts::{Component, Engine, StoredForm};
 use crate::store::PackStore;
 use crate::sync::lock;
 use crate::tenants::PackSource;
@@ -48,6 +50,8 @@ pub(crate) struct StoredComponents {
     store: PackStore,
     /// By digest. Whose a pack is does not follow from its bytes, so that is not kept.
     kept: Mutex<HashMap<String, Kept>>,
+    /// Those of earlier releases, by digest.
+    engines: Mutex<HashMap<String, Arc<Engine>>>,
 }
 
 /// One load, which concurrent callers share.
@@ -66,7 +70,7 @@ struct Kept {
 
 impl StoredComponents {
     pub(crate) fn new(loader: Arc<Loader>, store: PackStore) -> Self {
-        Self { loader, store, kept: Mutex::default() }
+        Self { loader, store, kept: Mutex::default(), engines: Mutex::default() }
     }
 
     /// `tenant` is the one who needs it.
@@ -78,12 +82,13 @@ impl StoredComponents {
         source: PackSource,
     ) -> Result<Pack, LoadError> {
         let compile = || async {
-            let bytes: Arc<[u8]> = self.store.component(tenant, digest).await?.into();
-            if digest_of(bytes.clone()).await? != digest {
-                return Err(LoadError::Damaged);
-            }
-            Ok(self.loader.compile(bytes, digest.to_owned(), limits, source).await?)
+            let component = self.read(tenant, digest).await?;
+            Ok(self.loader.compile(component, limits, source).await?)
         };
+        // It is cheap to load, and would push others out.
+        if source == PackSource::Submitted {
+            return compile().await.map(|loaded| Pack::new(loaded, source));
+        }
         loop {
             let load = self.load_of(digest);
             let tried =
@@ -93,6 +98,30 @@ impl StoredComponents {
                 return Ok(Pack::new(tried.outcome.clone()?, source));
             }
         }
+    }
+
+    async fn read(&self, tenant: &str, digest: &str) -> Result<Component, LoadError> {
+        let read = match self.store.component(tenant, digest).await? {
+            StoredForm::Whole(bytes) => spawn_blocking(|| Component::from_bytes(bytes)),
+            StoredForm::OnEngine { engine_digest, section } => {
+                let engine = self.engine(tenant, engine_digest).await?;
+                spawn_blocking(|| Component::on_engine(engine, section))
+            }
+        };
+        let component = read.await.map_err(Error::from)?.ok();
+        component.filter(|component| component.digest == digest).ok_or(LoadError::Damaged)
+    }
+
+    async fn engine(&self, tenant: &str, digest: String) -> Result<Arc<Engine>, Error> {
+        if let Some(known) = lock(&self.engines).get(&digest) {
+            return Ok(known.clone());
+        }
+        let mut engine = spawn_blocking(Engine::built_in).await?;
+        if engine.digest != digest {
+            let bytes = self.store.engine(tenant, &digest).await?;
+            engine = spawn_blocking(|| Engine::new(bytes)).await?.into();
+        }
+        Ok(lock(&self.engines).entry(digest).or_insert(engine).clone())
     }
 
     /// The load that is done or under way. One that has failed is made afresh.

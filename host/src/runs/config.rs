@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lineage::Lineage;
 use crate::calls::Writes;
 use crate::config::{Config, Limits};
 use crate::error::{Result, error};
@@ -24,6 +25,12 @@ pub(super) struct RunConfig {
     /// `None` in a run that 0.1.0 stored.
     #[serde(default)]
     pub pack_source: Option<PackSource>,
+    /// Whether its component holds a script.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_script: bool,
+    /// Set for a retry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
 }
 
 impl RunConfig {

@@ -1,14 +1,18 @@
 //! [`DetailsReader`].
 
+use super::config::RunConfig;
 use super::interrupt::Interrupt;
 use super::record::{CallRecord, RunDetails};
 use crate::error::Result;
 use crate::store::{Page, RunRow, Store};
+use crate::tenants::{PackSource, Principal};
 
 /// Reads all that is stored of a run, a page at a time.
 pub(crate) struct DetailsReader {
     store: Store,
     run: RunRow,
+    /// Whether it may show the source of the operator's scripts.
+    is_for_operator: bool,
     /// The step and slot of the next call.
     next_call: (u64, u64),
     /// The mark of the next wait.
@@ -16,14 +20,31 @@ pub(crate) struct DetailsReader {
 }
 
 impl DetailsReader {
-    pub(crate) fn new(store: Store, run: RunRow) -> Self {
-        Self { store, run, next_call: (0, 0), next_wait: 0 }
+    pub(crate) fn new(store: Store, run: RunRow, reader: &Principal) -> Self {
+        Self { store, run, is_for_operator: reader.is_operator(), next_call: (0, 0), next_wait: 0 }
+    }
+
+    /// Where it stands, with its input and its log.
+    pub(crate) async fn outcome(&self) -> Result<RunDetails> {
+        let (payloads, pending) = self.store.runs.details(&self.run).await?;
+        RunDetails::new(&self.run, payloads, pending)
     }
 
     /// All but its calls and its decisions.
     pub(crate) async fn head(&self) -> Result<RunDetails> {
-        let (payloads, pending) = self.store.runs.details(&self.run).await?;
-        RunDetails::new(&self.run, payloads, pending)
+        let mut details = self.outcome().await?;
+        // A newer release's run is still shown, as far as it can be read.
+        let Ok(config) = RunConfig::read(&self.store.runs.config(&self.run).await?) else {
+            return Ok(details);
+        };
+        details.retry_of = config.lineage.and_then(|lineage| lineage.earlier_run_ids().last());
+        if config.is_script
+            && (self.is_for_operator || config.pack_source != Some(PackSource::Operator))
+        {
+            let stored = self.store.packs.component(&self.run.tenant, &self.run.digest).await?;
+            details.source = stored.script()?.map(|script| script.source().to_owned());
+        }
+        Ok(details)
     }
 
     pub(crate) async fn next_calls(&mut self) -> Result<Page<CallRecord>> {

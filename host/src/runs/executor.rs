@@ -6,12 +6,13 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::config::RunConfig;
 use super::labels::new_run_id;
+use super::lineage::Lineage;
 use super::quota::Quotas;
 use super::record::Run;
-use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Observers, Past};
+use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Past};
 use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::journal::RunClock;
 use crate::json::Json;
 use crate::mcp::TraceContext;
@@ -20,13 +21,14 @@ use crate::run_handle::RunHandle;
 use crate::sandbox::{Services, Setup};
 use crate::share::{Account, Charge, Share, Use};
 use crate::shutdown::Shutdown;
-use crate::store::{Parked, RunEnd};
+use crate::store::{Parked, RunEnd, Store};
 use crate::tenants::Principal;
 use crate::time::now_ms;
 use crate::waits::Wait;
 
 pub(crate) struct Executor {
     pub config: Arc<Config>,
+    pub store: Store,
     pub brokers: BrokerFactory,
     pub quotas: Arc<Quotas>,
     pub observers: Observers,
@@ -136,8 +138,10 @@ impl Executor {
         writes: Writes,
     ) -> Result<Answer> {
         let share = self.quotas.of(&principal.tenant).share.clone();
+        let run_id = new_run_id(&principal.tenant);
         let broker = self.brokers.broker(BrokerSetup {
-            run_id: new_run_id(&principal.tenant),
+            first_run_id: run_id.clone(),
+            run_id,
             limits: principal.tenant.limits,
             principal,
             writes,
@@ -146,6 +150,7 @@ impl Executor {
             trace: None,
             clock: RunClock::new(now_ms(), false),
             past: None,
+            heritage: None,
             cpu: share.cpu.clone(),
             // A call has no journal to go on from, so its answer must never be refused.
             account: share.memory.unrefusable_account(),
@@ -190,16 +195,39 @@ impl Executor {
         let node = pack.node(Some(&execution.node))?;
         share.cpu.expect(input.as_str().len()).await;
 
+        // A replay makes no call, so it needs nothing of the runs before it.
+        let heritage = match config.lineage.as_ref().filter(|_| handle.is_some()) {
+            Some(lineage) => self.heritage(&principal, lineage, &account).await.map(Some),
+            None => Ok(None),
+        };
+        let heritage = match heritage {
+            Err(Halt::Failed(error)) => {
+                let ending = Ending::Finished(Err(error));
+                return Ok(Executed {
+                    ending,
+                    log: Vec::new(),
+                    charge: account.charge(Use::Calls),
+                });
+            }
+            read => read.map_err(Halt::into_error)?,
+        };
+        let (first_run_id, started_at) = match &config.lineage {
+            Some(lineage) => (lineage.first_run_id.clone(), lineage.first_started_at),
+            None => (run_id.clone(), execution.started_at),
+        };
+
         let broker = Arc::new(self.brokers.broker(BrokerSetup {
             run_id: run_id.clone(),
+            first_run_id: first_run_id.clone(),
             limits: config.limits,
             writes: config.writes,
             pack_servers: pack.servers().map(<[_]>::to_vec),
             missing_servers: config.missing_servers(&self.config, &principal.tenant),
             principal,
             trace: execution.trace,
-            clock: RunClock::new(execution.started_at, is_resumed),
+            clock: RunClock::new(started_at, is_resumed),
             past: execution.past,
+            heritage,
             cpu: share.cpu.clone(),
             account: account.clone(),
             handle,
@@ -207,7 +235,7 @@ impl Executor {
         self.observers.notify(&run_id, Event::RunStarted { resumed: is_resumed });
         let setup = Setup {
             services: broker.clone(),
-            run_id,
+            run_id: first_run_id,
             settings: config.settings,
             seed: config.seed,
             limits: config.limits,
@@ -234,6 +262,27 @@ impl Executor {
             }
         };
         Ok(Executed { ending, log: broker.take_log(), charge })
+    }
+
+    /// Without all the runs before it, a retry could not tell what was written.
+    async fn heritage(
+        &self,
+        principal: &Principal,
+        lineage: &Lineage,
+        account: &Arc<Account>,
+    ) -> Result<Heritage, Halt> {
+        let mut runs = Vec::new();
+        for id in lineage.earlier_run_ids() {
+            match self.store.runs.find(&principal.tenant.name, &id).await {
+                Err(why) if why.kind() == ErrorKind::NotFound => {
+                    let message =
+                        format!("run {id}, which this one continues, was purged; start a new run");
+                    return Err(RunError::new("retry_conflict", message).into());
+                }
+                found => runs.push(found?),
+            }
+        }
+        Heritage::read(&self.store, runs, account).await
     }
 }
 

@@ -127,6 +127,12 @@ pub struct RunDetails {
     #[serde(serialize_with = "serialize_optional_timestamp")]
     #[schemars(with = "Option<String>")]
     pub finished_at: Option<u64>,
+    /// The run that it retries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
+    /// A script's main file, as it was written. A tenant's key is not shown the operator's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// What the node was given.
     pub input: Json,
     /// Its journal. The latest reads of an unfinished run may not be there yet.
@@ -146,6 +152,8 @@ impl RunDetails {
             digest: row.digest.clone(),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),
+            retry_of: None,
+            source: None,
             input: payloads.input,
             calls: Vec::new(),
             decisions: Vec::new(),

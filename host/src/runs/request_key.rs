@@ -1,6 +1,7 @@
 //! [`RequestKey`].
 
 use super::labels::Labels;
+use super::lineage::retry_id;
 use crate::error::{Result, error};
 use crate::hash::hash_parts;
 use crate::json::Json;
@@ -13,6 +14,8 @@ pub(crate) struct RequestKey {
     pub(super) run_id: String,
     /// Of the request's body.
     pub(super) digest: String,
+    /// The run that it retries, if that is what it names.
+    retried: Option<String>,
 }
 
 impl RequestKey {
@@ -21,17 +24,35 @@ impl RequestKey {
         Self {
             run_id: format!("{tenant}/{}", hex::encode(&id[..16])),
             digest: hex::encode(body.digest()),
+            retried: None,
+        }
+    }
+
+    /// A run has one retry, so a request with no key of its own is never the same as another.
+    pub(super) fn of_retry(run_id: &str, key_and_body: Option<(String, Json)>) -> Self {
+        let digest = match key_and_body {
+            Some((key, body)) => hash_parts(&[key.as_bytes(), &body.digest()]),
+            None => rand::random(),
+        };
+        Self {
+            run_id: retry_id(run_id),
+            digest: hex::encode(digest),
+            retried: Some(run_id.to_owned()),
         }
     }
 
     /// Fails unless the run that the key started before had the same body.
     pub(super) fn check(&self, earlier: &RunRow) -> Result<()> {
-        if Labels::of(earlier).request_digest.as_ref() != Some(&self.digest) {
-            return Err(error!(
-                KeyMismatch,
-                "this Idempotency-Key was used before with another body"
-            ));
+        match &self.retried {
+            _ if Labels::of(earlier).request_digest.as_ref() == Some(&self.digest) => Ok(()),
+            Some(retried) => Err(error!(
+                Conflict,
+                "run {retried} was already retried as run {}; if that has failed too, retry it",
+                earlier.id
+            )),
+            None => {
+                Err(error!(KeyMismatch, "this Idempotency-Key was used before with another body"))
+            }
         }
-        Ok(())
     }
 }

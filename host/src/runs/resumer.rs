@@ -16,7 +16,7 @@ use super::record::Run;
 use crate::broker::Past;
 use crate::calls::{Halt, RunError};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::journal::{JOURNAL_VERSION, Replayer};
+use crate::journal::Replayer;
 use crate::packs::{LoadError, Pack, StoredComponents};
 use crate::run_handle::RunHandle;
 use crate::run_state::{HostKind, RunStatus};
@@ -93,12 +93,7 @@ impl Resumer {
         pack: Option<&Pack>,
     ) -> Result<Run> {
         let row = self.store.runs.find(&principal.tenant.name, run_id).await?;
-        if row.journal_version > JOURNAL_VERSION {
-            return Err(error!(
-                Store,
-                "run {run_id} was recorded by a newer release, which must replay it"
-            ));
-        }
+        row.check_readable()?;
         let span = run_span(run_id, &row.pack, &row.node);
         let config = RunConfig::read(&self.store.runs.config(&row).await?)?;
         let pack = match pack {
@@ -109,10 +104,7 @@ impl Resumer {
         let account = self.quotas.of(&principal.tenant).share.memory.unrefusable_account();
         let stored = StoredRun { principal: principal.clone(), row, config, pack, account };
         let execution = self.read_execution(stored, Replayer::closed()).await;
-        let execution = execution.map_err(|halt| match halt {
-            Halt::HostError(why) => why,
-            other => error!(Internal, "{other}"),
-        })?;
+        let execution = execution.map_err(Halt::into_error)?;
         let execution = Execution { is_resumed: false, ..execution };
         self.executor.replay(execution, turn).instrument(span).await
     }
@@ -225,7 +217,11 @@ impl Resumer {
         }
     }
 
-    async fn load_pack(&self, row: &RunRow, config: &RunConfig) -> Result<Pack, LoadError> {
+    pub(super) async fn load_pack(
+        &self,
+        row: &RunRow,
+        config: &RunConfig,
+    ) -> Result<Pack, LoadError> {
         let source = self.pack_source(row, config).await?;
         self.components.load(&row.tenant, &row.digest, config.limits, source).await
     }

@@ -11,6 +11,7 @@ use super::config::RunConfig;
 use super::executor::{Execution, Executor};
 use super::held::{HeldRuns, run_span};
 use super::labels::{Labels, new_run_id};
+use super::lineage::Lineage;
 use super::quota::{Quota, Quotas};
 use super::record::Run;
 use super::request_key::RequestKey;
@@ -23,7 +24,7 @@ use crate::run_handle::RunHandle;
 use crate::run_state::HostKind;
 use crate::shutdown::Shutdown;
 use crate::store::{Inserted, NewRun, Store};
-use crate::tenants::{Principal, Tenant};
+use crate::tenants::{PackSource, Principal, Tenant};
 use crate::time::now_ms;
 
 pub(crate) struct Starter {
@@ -45,6 +46,26 @@ pub(crate) struct Submission {
     pub key: Option<RequestKey>,
     /// The caller learns the run's id only with its outcome, so it need not be stored at once.
     pub is_awaited: bool,
+    /// Set for a retry.
+    pub(super) continued: Option<Continued>,
+}
+
+impl Submission {
+    /// For a caller who waits for the outcome.
+    pub(crate) fn awaited(input: Json, labels: Labels, key: Option<RequestKey>) -> Self {
+        Self { input, labels, key, is_awaited: true, continued: None }
+    }
+
+    /// For a caller who is given the run's id at once.
+    pub(crate) fn stored_at_once(input: Json, labels: Labels, key: Option<RequestKey>) -> Self {
+        Self { is_awaited: false, ..Self::awaited(input, labels, key) }
+    }
+}
+
+/// What a retry keeps of its chain.
+pub(super) struct Continued {
+    pub lineage: Lineage,
+    pub seed: [u8; 32],
 }
 
 /// A run that is under way.
@@ -78,17 +99,22 @@ impl Starter {
         node: &str,
         submission: Submission,
     ) -> Result<Started> {
-        let Submission { input, mut labels, key, is_awaited } = submission;
+        let Submission { input, mut labels, key, is_awaited, continued } = submission;
         let tenant = &principal.tenant;
         let node = pack.node(Some(node))?;
         let quota = self.quotas.of(tenant);
         let place = quota.queue_run()?;
         let size = input.as_str().len();
         let mut charge = quota.request_charge();
-        charge.try_add(size).map_err(|_| Quota::too_much_held())?;
+        // A submitted script is held as text and as a section, by this run alone.
+        let script =
+            pack.component().script.as_ref().filter(|_| pack.source() == PackSource::Submitted);
+        charge
+            .try_add(size + 2 * script.map_or(0, |script| script.size()))
+            .map_err(|_| Quota::too_much_held())?;
         quota.share.cpu.check(size, check_input(tenant, node, &input)).await?;
         let account = quota.share.memory.account();
-        let config = self.run_config(tenant, pack, writes).await?;
+        let config = self.run_config(tenant, pack, writes, continued).await?;
         labels.subject = principal.subject();
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
 
@@ -103,8 +129,8 @@ impl Starter {
             labels: Json::of(&labels),
             pack: pack.name().to_owned(),
             node: node.name().to_owned(),
-            digest: pack.digest().to_owned(),
-            component: pack.bytes(),
+            component: pack.component().clone(),
+            first_run_id: config.lineage.as_ref().map(|lineage| lineage.first_run_id.clone()),
             created_at: started_at,
             config: Json::of(&config),
             input: input.clone(),
@@ -160,17 +186,25 @@ impl Starter {
         Ok(Started { run_id, execution: Some(task) })
     }
 
-    async fn run_config(&self, tenant: &Tenant, pack: &Pack, writes: Writes) -> Result<RunConfig> {
+    async fn run_config(
+        &self,
+        tenant: &Tenant,
+        pack: &Pack,
+        writes: Writes,
+        continued: Option<Continued>,
+    ) -> Result<RunConfig> {
         let settings = tenant.settings_for(pack.name(), pack.source());
         pack.check_settings(&settings).await?;
         Ok(RunConfig {
             settings: settings.to_string(),
             limits: tenant.limits,
-            seed: rand::random(),
+            seed: continued.as_ref().map_or_else(rand::random, |continued| continued.seed),
             writes,
             added_servers: self.config.added_servers.clone(),
             repointed_servers: self.config.repointed_servers.clone(),
             pack_source: Some(pack.source()),
+            is_script: pack.component().script.is_some(),
+            lineage: continued.map(|continued| continued.lineage),
         })
     }
 }

@@ -44,7 +44,10 @@ pub(super) fn add_to_linker(linker: &mut Linker<InstanceState>) -> Result<()> {
     mcp.func_wrap_async("server-health", |store, (server_id,)| Box::new(probe(store, server_id)))?;
     linker
         .instance("packhost:pack/batch@0.1.0")?
-        .func_wrap_async("call-tools", |store, (calls,)| Box::new(ask_all(store, calls)))
+        .func_wrap_async("call-tools", |store, (calls,)| Box::new(ask_all(store, calls)))?;
+    linker
+        .instance("packhost:engine/tools@0.1.0")?
+        .func_wrap_async("call-tools", |store, (calls,)| Box::new(ask_all_by_name(store, calls)))
 }
 
 fn to_wit(answer: Answer) -> WitAnswer {
@@ -63,6 +66,16 @@ async fn ask_all(
     calls: Vec<mcp::ToolCall>,
 ) -> Result<(Vec<WitAnswer>,)> {
     let answers = store.data_mut().step(calls.into_iter().map(Into::into).collect()).await?;
+    Ok((answers.into_iter().map(to_wit).collect(),))
+}
+
+async fn ask_all_by_name(
+    mut store: StoreContextMut<'_, InstanceState>,
+    calls: Vec<(mcp::ToolCall, bool)>,
+) -> Result<(Vec<WitAnswer>,)> {
+    let by_name = (0..calls.len()).filter(|slot| calls[*slot].1).collect();
+    let requests = calls.into_iter().map(|(call, _)| call.into()).collect();
+    let answers = store.data_mut().step_by_name(requests, by_name).await?;
     Ok((answers.into_iter().map(to_wit).collect(),))
 }
 

@@ -11,7 +11,9 @@ use crate::text::shorten;
 
 const PACK_VERSION: &str = "0.1.0";
 const NODES: &str = "packhost:pack/nodes";
-const MCP_INTERFACES: [&str; 2] = ["packhost:pack/mcp", "packhost:pack/batch"];
+const MCP_INTERFACES: [&str; 3] =
+    ["packhost:pack/mcp", "packhost:pack/batch", "packhost:engine/tools"];
+const OTHER_INTERFACES: [&str; 2] = ["packhost:pack/context", "packhost:engine/source"];
 const WASI_PACKAGES: [&str; 6] =
     ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
 const MAX_LISTED: usize = 50;
@@ -28,7 +30,7 @@ pub(super) fn check_header(bytes: &[u8]) -> Result<()> {
             "it is native code, not a WebAssembly component; build the pack for WebAssembly"
         }
         _ if str::from_utf8(bytes).is_ok() => {
-            "it is a text file, not a WebAssembly component; give the .wasm file that the pack builds"
+            "it is a text file, not a WebAssembly component; give the .wasm file that the pack builds, or a script whose name ends in .js or .ts"
         }
         _ => "it is not a WebAssembly component; give the .wasm file that the pack builds",
     };
@@ -117,7 +119,7 @@ fn split(name: &str) -> (&str, &str) {
 }
 
 fn offered(interface: &str) -> Option<&'static str> {
-    if MCP_INTERFACES.contains(&interface) || interface == "packhost:pack/context" {
+    if MCP_INTERFACES.contains(&interface) || OTHER_INTERFACES.contains(&interface) {
         Some(PACK_VERSION)
     } else {
         WASI_PACKAGES.iter().any(|package| interface.starts_with(package)).then_some("0.2.x")

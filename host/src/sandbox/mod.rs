@@ -8,6 +8,7 @@ mod imports;
 mod limiter;
 mod log;
 mod program;
+mod script_imports;
 mod services;
 mod state;
 mod ticker;
@@ -16,6 +17,7 @@ mod wasi;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
@@ -49,6 +51,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)
             .and_then(|()| bindings::add_to_linker(&mut linker))
+            .and_then(|()| script_imports::add_to_linker(&mut linker))
             .map_err(failed)?;
         let cache = cache::Cache::new(cache, &engine);
         Ok(Self {
@@ -64,7 +67,7 @@ impl Sandbox {
     /// Compiles, unless the cache has this digest: in a child process if a `compiler` is given.
     pub(crate) async fn load(
         self: Arc<Self>,
-        bytes: Arc<[u8]>,
+        bytes: Bytes,
         digest: String,
         compiler: Option<&Compiler>,
     ) -> Result<Program> {
@@ -99,7 +102,8 @@ impl Sandbox {
             room: self.room.clone(),
             places,
             reaches_mcp: surface.reaches_mcp(),
-            imports: surface.into_imports(),
+            imports: surface.into_imports().into(),
+            script: None,
         })
     }
 }

@@ -18,6 +18,7 @@ use super::ticker::Ticker;
 use crate::calls::{Halt, RunError};
 use crate::error::error;
 use crate::json::Json;
+use crate::scripts::Script;
 use crate::sync::lock;
 use crate::text::shorten;
 
@@ -36,8 +37,10 @@ pub(crate) struct Program {
     pub(super) room: Arc<Semaphore>,
     /// How many places in the pool one instance takes.
     pub places: u32,
-    pub imports: Vec<String>,
+    pub imports: Arc<[String]>,
     pub reaches_mcp: bool,
+    /// What it runs, if it is an engine.
+    pub script: Option<Arc<Script>>,
 }
 
 impl Program {
@@ -66,7 +69,8 @@ impl Program {
         let room = wall_time.excluding(self.room.acquire_many(self.places)).await;
         let _room = room.map_err(|why| error!(Internal, "{why}"))?;
 
-        let mut store = Store::new(self.pre.engine(), InstanceState::new(setup));
+        let mut store =
+            Store::new(self.pre.engine(), InstanceState::new(setup, self.script.clone()));
         store.limiter(|state| &mut state.limiter);
         // What one call copies out of the pack. Only aliased pointers could make that more than its memory.
         store.set_hostcall_fuel(limits.memory);

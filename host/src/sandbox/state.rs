@@ -1,6 +1,7 @@
 //! What the host keeps for one instance.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
@@ -12,12 +13,14 @@ use super::limiter::Limiter;
 use super::log::{Log, Stream};
 use super::services::Setup;
 use crate::calls::{Answer, Halt, Request, RunError};
+use crate::scripts::Script;
 
 pub(super) const NANOS_PER_MS: u64 = 1_000_000;
 const MAX_RANDOM_BYTES: u64 = 16 << 20;
 
 pub(super) struct InstanceState {
     pub setup: Setup,
+    pub script: Option<Arc<Script>>,
     pub limiter: Limiter,
     pub log: Log,
     pub table: ResourceTable,
@@ -32,7 +35,7 @@ pub(super) struct InstanceState {
 }
 
 impl InstanceState {
-    pub(super) fn new(setup: Setup) -> Self {
+    pub(super) fn new(setup: Setup, script: Option<Arc<Script>>) -> Self {
         let log = Log::new(setup.services.clone(), setup.limits.log_size);
         let mut table = ResourceTable::new();
         table.set_max_capacity(setup.limits.handles);
@@ -42,6 +45,7 @@ impl InstanceState {
             timers: HashMap::new(),
             random: ChaCha20Rng::from_seed(setup.seed),
             setup,
+            script,
             log,
             table,
             wasi: None,
@@ -51,6 +55,16 @@ impl InstanceState {
     pub(super) async fn step(&mut self, requests: Vec<Request>) -> wasmtime::Result<Vec<Answer>> {
         self.log.forget_last_words();
         Ok(self.setup.services.step(requests).await?)
+    }
+
+    /// As [`Services::step_by_name`](super::services::Services::step_by_name).
+    pub(super) async fn step_by_name(
+        &mut self,
+        requests: Vec<Request>,
+        by_name: Vec<usize>,
+    ) -> wasmtime::Result<Vec<Answer>> {
+        self.log.forget_last_words();
+        Ok(self.setup.services.step_by_name(requests, by_name).await?)
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> wasmtime::Result<Answer> {

@@ -31,7 +31,8 @@ impl RunCommit {
         last: Option<Statement>,
     ) -> Result<Applied> {
         let access = || Access::new(&self.lease.tenant, operation);
-        let mut batch: Vec<_> = self.new_run.iter().map(|run| runs::insert(run)).collect();
+        let mut batch: Vec<_> =
+            self.new_run.iter().flat_map(|run| insert_statements(run)).collect();
         let fence = batch.len();
         batch.push(runs::fence(&self.lease));
         batch.extend(self.appends().chain(last));
@@ -82,9 +83,16 @@ impl RunCommit {
     }
 }
 
+/// The usual way to store a run, which needs its component or its script's engine to be there.
+pub(super) fn insert_statements(run: &NewRun) -> impl Iterator<Item = Statement> + use<> {
+    let script =
+        run.is_submitted().then(|| packs::insert_script(&run.component, &run.id)).flatten();
+    script.into_iter().chain([runs::insert(run)])
+}
+
 /// Stores a run, unless there is one with its id.
 pub(super) async fn insert_with_component(tx: &Tx, run: &NewRun) -> Result<()> {
-    packs::insert_component(tx, &run.digest, &run.component).await?;
+    packs::insert_component(tx, &run.component).await?;
     tx.apply(&[runs::insert(run)]).await.map(drop)
 }
 

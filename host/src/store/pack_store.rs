@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::backend::{Access, Database};
 use super::sql::Tx;
 use super::tables::packs;
 use super::tables::packs::StoredPack;
 use crate::error::{Result, error};
+use crate::scripts::{Component, StoredForm};
 
 /// Tenants' uploads, and the components of uploads and runs. Any host can run what is stored here.
 #[derive(Clone)]
@@ -24,9 +27,17 @@ impl PackStore {
     }
 
     /// `tenant` is the one who needs it.
-    pub(crate) async fn component(&self, tenant: &str, digest: &str) -> Result<Vec<u8>> {
+    pub(crate) async fn component(&self, tenant: &str, digest: &str) -> Result<StoredForm> {
         let digest = digest.to_owned();
-        self.0.read(tenant, move |tx| async move { packs::component(&tx, &digest).await }).await
+        let read = move |tx| async move { packs::component(&tx, &digest).await };
+        Ok(StoredForm::read(self.0.read(tenant, read).await?.into()))
+    }
+
+    /// The engine that a stored script names.
+    pub(crate) async fn engine(&self, tenant: &str, digest: &str) -> Result<Bytes> {
+        let digest = digest.to_owned();
+        let read = move |tx| async move { packs::engine(&tx, &digest).await };
+        Ok(self.0.read(tenant, read).await?.into())
     }
 
     /// Stores the pack in place of any with its name, unless the tenant has `limit` others. Gives
@@ -35,14 +46,14 @@ impl PackStore {
         &self,
         tenant: &str,
         pack: StoredPack,
-        component: Arc<[u8]>,
+        component: Component,
         limit: usize,
     ) -> Result<StoredPack> {
         let access = Access::new(tenant, "put_upload");
         let tenant = tenant.to_owned();
         let put = move |tx: Tx| async move {
             // It may take long to send, so it goes before the lock that every tenant needs.
-            packs::insert_component(&tx, &pack.digest, &component).await?;
+            packs::insert_component(&tx, &component).await?;
             packs::lock_all(&tx).await?;
             let stored = packs::of_tenant(&tx, &tenant).await?;
             if stored.iter().filter(|other| other.name != pack.name).count() >= limit {

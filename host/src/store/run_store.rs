@@ -156,6 +156,17 @@ impl RunStore {
         self.0.read(&run.tenant, read).await
     }
 
+    /// Like [`RunStore::journal`], but only the writes.
+    pub(crate) async fn journaled_writes(
+        &self,
+        run: &RunRow,
+        from: (u64, u64),
+    ) -> Result<Page<StoredEntry>> {
+        let id = run.id.clone();
+        let read = move |tx| async move { journal::writes(&tx, &id, from).await };
+        self.0.read(&run.tenant, read).await
+    }
+
     pub(crate) async fn standing(&self, tenant: &str, run_id: &str) -> Result<Standing> {
         let own = tenant.to_owned();
         let id = run_id.to_owned();

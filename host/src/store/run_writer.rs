@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backend::{Access, Database};
-use super::commit::{RunCommit, close_wait, follow_waits, store_component};
+use super::commit::{RunCommit, close_wait, follow_waits, insert_statements, store_component};
 use super::sql::Tx;
 use super::tables::runs::{NewRun, RunEnd, RunRow};
 use super::tables::{effects, runs, waits};
@@ -36,7 +36,7 @@ pub(crate) struct Parked {
 impl RunWriter {
     pub(crate) async fn insert_run(&self, run: Arc<NewRun>) -> Result<Inserted> {
         let access = Access::new(&run.tenant, "insert_run");
-        if self.0.apply(access, [runs::insert(&run)].into()).await?.last_took_effect() {
+        if self.0.apply(access, insert_statements(&run).collect()).await?.last_took_effect() {
             return Ok(Inserted::New);
         }
         let existing = match self.find(&run).await {

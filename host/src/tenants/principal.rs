@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::key::ApiKey;
 use super::tenant::Tenant;
+use crate::config::Scope;
+use crate::error::{Result, error};
 
 /// Who is asking. It is made once, where a request comes in, and passed down from there.
 #[derive(Clone, Debug)]
@@ -27,6 +29,33 @@ impl Principal {
             ApiKey::Operator { name } => format!("operator:{name}"),
             ApiKey::Tenant(key) => key.name.clone(),
         })
+    }
+
+    /// Code in this process has every scope.
+    pub(crate) fn has_scope(&self, scope: Scope) -> bool {
+        self.key.as_ref().is_none_or(|key| key.has_any(&[scope]))
+    }
+
+    /// Fails unless it has the scope. `what` needs it.
+    pub(crate) fn require(&self, scope: Scope, what: &str) -> Result<()> {
+        if !self.has_scope(scope) {
+            return Err(error!(
+                Forbidden,
+                "{what} needs a key with the scope `{}`",
+                scope.as_str()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether the runs of packs are hidden from it.
+    pub(crate) fn sees_only_scripts(&self) -> bool {
+        self.has_scope(Scope::Scripts) && !self.has_scope(Scope::Runs)
+    }
+
+    /// Whether it is anyone but a tenant's key.
+    pub(crate) fn is_operator(&self) -> bool {
+        !matches!(self.key, Some(ApiKey::Tenant(_)))
     }
 
     /// Like [`Principal::subject`], where a key is required.

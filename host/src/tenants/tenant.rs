@@ -85,6 +85,9 @@ impl Tenant {
 
     /// A tenant names its own uploads, so a name must not get it what was written for another's.
     pub(crate) fn settings_for(&self, pack: &str, source: PackSource) -> Json {
+        if source == PackSource::Submitted {
+            return Json::empty_object();
+        }
         let shared = self.shared_settings.get(pack).filter(|_| source == PackSource::Operator);
         self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
     }
@@ -109,4 +112,6 @@ pub(crate) enum PackSource {
     Operator,
     /// A tenant uploaded it, so it is compiled in a child process.
     Tenant,
+    /// It is a script that was given to be run once. It has no name, and so no settings.
+    Submitted,
 }

@@ -34,7 +34,7 @@ const KEPT_DATA: [&str; 19] = [
 const KEPT_SCHEMAS: [&str; 4] = ["properties", "items", "prefixItems", "additionalProperties"];
 
 /// The published schema of this view allows only `type` and `properties` at the top.
-pub(super) fn project(root: &Value) -> Option<Value> {
+pub(crate) fn project(root: &Value) -> Option<Value> {
     let mut simple =
         Projection { root, budget: MAX_INLINED_SIZE, open: Vec::new() }.simplify(root.clone(), 0);
     let mut properties =

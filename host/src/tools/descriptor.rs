@@ -96,6 +96,18 @@ impl ToolDescriptor {
         }
     }
 
+    /// The server's id and the tool's name, unless it is a node.
+    pub(crate) fn server_and_name(&self) -> Option<(String, String)> {
+        let (server, name) = self.tool_id.strip_prefix("mcp:")?.split_once('.')?;
+        Some((server.replace(':', "."), name.to_owned()))
+    }
+
+    /// The bytes of its description and schemas.
+    pub(crate) fn size(&self) -> usize {
+        let schemas = self.input_schema.iter().chain(&self.output_schema).map(Json::as_str);
+        schemas.chain(self.description.as_deref()).map(str::len).sum()
+    }
+
     /// This tool in the compact view.
     pub fn compact(&self) -> CompactToolDescriptor {
         CompactToolDescriptor {

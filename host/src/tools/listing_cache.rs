@@ -24,6 +24,10 @@ pub(super) const BRIEF_WAIT: Duration = Duration::from_secs(3);
 /// A process must be started first, and perhaps downloaded.
 const BRIEF_STDIO_WAIT: Duration = Duration::from_secs(15);
 
+/// How long a listing serves to look names up in. Most servers give a `ttlMs` of 0, and a listing
+/// before each call of a script would double its cost.
+const NAMES_TIME: Duration = Duration::from_secs(60);
+
 /// The latest listing of a server, finished or not. Whoever asks meanwhile shares it.
 #[derive(Default)]
 pub(super) struct ListingCache(Mutex<Option<Fetch>>);
@@ -38,6 +42,12 @@ struct Fetch {
 type Fetched = Result<(Arc<Listing>, Instant), String>;
 
 impl ListingCache {
+    /// The latest listing, if it came within [`NAMES_TIME`] or its own `ttlMs`.
+    pub(super) fn recent(&self) -> Option<Arc<Listing>> {
+        let (listing, received) = lock(&self.0).as_ref()?.outcome.clone().now_or_never()?.ok()?;
+        (received.elapsed() < NAMES_TIME.max(listing.ttl.unwrap_or_default())).then_some(listing)
+    }
+
     pub(super) async fn get(
         &self,
         client: &Arc<Client>,

@@ -6,14 +6,17 @@ mod compact;
 mod descriptor;
 mod listing_cache;
 mod lock;
+mod names;
 mod pin;
 mod upstream;
 
 pub(crate) use binding::{Binding, BindingProblem};
 pub(crate) use catalog::{NodeTool, catalog, mcp_tool_id, node_tool};
+pub(crate) use compact::project;
 pub use descriptor::{Annotations, CompactToolDescriptor, ToolDescriptor, ToolSource};
 pub(crate) use listing_cache::Patience;
 pub use lock::PinReport;
 pub(crate) use lock::{Pins, pin_server};
+pub(crate) use names::{Meaning, listing_with, meaning_of};
 pub(crate) use pin::{PinnedTool, check_result};
 pub(crate) use upstream::{Upstream, Upstreams};

@@ -39,7 +39,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
                     .replace("{typeId}", &format!("private.test.{pack}.add"));
                 let body = match path.rsplit('/').next().unwrap() {
                     "runs" => json!({ "workflowId": format!("private.test.{pack}.add") }),
-                    "mcp" => json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),
+                    "mcp" | "agent" => json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),
                     "reconcile-error" => reconciliation.clone(),
                     _ => json!({}),
                 };
@@ -87,7 +87,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
             }
         }
     }
-    assert_eq!(guarded, 25);
+    assert_eq!(guarded, 28);
     assert_eq!(host.get("a", "/effects")["effects"][0], effect);
     assert_eq!(host.get("a", "/packs")["packs"].as_array().unwrap().len(), 1);
 }

@@ -27,6 +27,17 @@ fn an_operator_approves_answers_and_reconciles_and_markup_stays_text() {
     let steps = json!([{ "log": format!("log {MARKUP}") }, call(MARKUP, json!({ "big": 0, "text": format!("{MARKUP}\u{202e}") })), call("asks", json!({})), call("lost", json!({}))]);
     let steps = steps.to_string().replace(r#""big":0"#, r#""big":1180591620717411303425"#);
     let run = host.send("a", &format!("POST /invoke/{PROBE}"), steps).is(202).json();
+    let as_root = |path: &str, code: &str| {
+        host.send(
+            "root",
+            &format!("POST {path}\nPackhost-Tenant: a"),
+            json!({ "code": code }).to_string(),
+        )
+        .json()["runId"]
+            .take()
+    };
+    let failed = as_root("/scripts", "throw 1").as_str().unwrap().replace('/', "~2F");
+    let retry = as_root(&format!("/runs/{failed}/retry"), &format!("// source {MARKUP}"));
 
     let mut browser = project.command(node());
     browser
@@ -37,6 +48,7 @@ fn an_operator_approves_answers_and_reconciles_and_markup_stays_text() {
         run["runId"].as_str().unwrap(),
         &pack("conformance"),
         MARKUP,
+        retry.as_str().unwrap(),
     ]);
     Running::start(&mut browser).wait_up_to(Duration::from_secs(300)).succeeded();
 

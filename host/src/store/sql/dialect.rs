@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 9] = [
+pub(crate) const TABLES: [&str; 10] = [
     "packhost_schema",
     "packhost_probe",
     "components",
+    "engines",
     "packs",
     "runs",
     "journal",

@@ -53,7 +53,7 @@ param_from! {
     &'a str => Text(str::to_owned),
     &'a String => Text(String::clone),
     &'a [u8] => Bytes(Bytes::copy_from_slice),
-    &'a std::sync::Arc<[u8]> => Bytes(|bytes| Bytes::from_owner(bytes.clone())),
+    &'a Bytes => Bytes(Bytes::clone),
     &'a Json => Bytes(|json| json.clone().into_bytes()),
 }
 

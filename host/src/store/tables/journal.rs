@@ -83,11 +83,28 @@ pub(crate) async fn summaries(
 
 /// In the order of the run, from a step and a slot on.
 pub(crate) async fn entries(tx: &Tx, run_id: &str, from: (u64, u64)) -> Result<Page<StoredEntry>> {
+    entries_where(tx, run_id, from, "").await
+}
+
+/// Like [`entries`], but only the writes.
+pub(crate) async fn writes(tx: &Tx, run_id: &str, from: (u64, u64)) -> Result<Page<StoredEntry>> {
+    // The `|| ''` keeps the planner to the primary key.
+    entries_where(tx, run_id, from, "AND effect_id || '' IS NOT NULL").await
+}
+
+async fn entries_where(
+    tx: &Tx,
+    run_id: &str,
+    from: (u64, u64),
+    condition: &str,
+) -> Result<Page<StoredEntry>> {
     let listing = Listing {
         columns: "step, slot, request, effect_id, clock, took_us, failed, answer, summary,
             (SELECT state FROM effects WHERE effects.id = effect_id)",
         size: "length(request) + COALESCE(length(answer), 0)",
-        from: "journal WHERE run_id = $1 AND (step, slot) >= ($2, $3) ORDER BY step, slot",
+        from: &format!(
+            "journal WHERE run_id = $1 AND (step, slot) >= ($2, $3) {condition} ORDER BY step, slot"
+        ),
     };
     tx.page(listing, params![run_id, from.0, from.1], u64::MAX, read).await
 }

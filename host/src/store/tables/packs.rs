@@ -1,11 +1,10 @@
-//! The `components` and `packs` tables.
-
-use std::sync::Arc;
+//! The `components`, `engines` and `packs` tables.
 
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::store::sql::{Tx, params};
+use crate::scripts::Component;
+use crate::store::sql::{Statement, Tx, params};
 
 /// A pack that a tenant uploaded.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -24,13 +23,38 @@ pub struct StoredPack {
     pub uploaded_at: u64,
 }
 
-pub(crate) async fn insert_component(tx: &Tx, digest: &str, bytes: &Arc<[u8]>) -> Result<()> {
+pub(crate) async fn insert_component(tx: &Tx, component: &Component) -> Result<()> {
     // Looking first saves sending megabytes.
+    if let Some(engine) = &component.engine
+        && tx.execute("SELECT 1 FROM engines WHERE digest = $1", params![&engine.digest]).await?
+            == 0
+    {
+        let insert = "INSERT INTO engines VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        tx.execute(insert, params![&engine.digest, &engine.bytes]).await?;
+    }
+    let digest = &component.digest;
     if tx.execute("SELECT 1 FROM components WHERE digest = $1", params![digest]).await? == 0 {
         let insert = "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        tx.execute(insert, params![digest, bytes]).await?;
+        tx.execute(insert, params![digest, &component.stored_bytes()]).await?;
     }
     Ok(())
+}
+
+/// Stores a script for a new run, with no commit of its own. It does nothing if the engine is not
+/// stored yet, or if the run is. `None` for any other component.
+pub(crate) fn insert_script(component: &Component, run_id: &str) -> Option<Statement> {
+    let engine = component.engine.as_ref()?;
+    let insert = "INSERT INTO components SELECT $1, $2 WHERE EXISTS (SELECT 1 FROM engines WHERE digest = $3)
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE id = $4) ON CONFLICT DO NOTHING";
+    Some(Statement::new(
+        insert,
+        params![&component.digest, &component.stored_bytes(), &engine.digest, run_id],
+    ))
+}
+
+/// Engines are never purged, since there is one for each release.
+pub(crate) async fn engine(tx: &Tx, digest: &str) -> Result<Vec<u8>> {
+    tx.value("SELECT bytes FROM engines WHERE digest = $1", params![digest]).await
 }
 
 pub(crate) async fn component(tx: &Tx, digest: &str) -> Result<Vec<u8>> {
@@ -59,20 +83,35 @@ pub(crate) async fn lock_all(tx: &Tx) -> Result<()> {
 }
 
 pub(crate) async fn put(tx: &Tx, tenant: &str, pack: &StoredPack) -> Result<()> {
+    let replaced = digest_of(tx, tenant, &pack.name).await?;
     let upsert = "INSERT INTO packs VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant, name) DO UPDATE
         SET version = excluded.version, digest = excluded.digest, uploaded_at = excluded.uploaded_at";
     tx.execute(upsert, params![tenant, &pack.name, &pack.version, &pack.digest, pack.uploaded_at])
         .await?;
-    delete_unused_components(tx).await
+    delete_if_unused(tx, replaced).await
 }
 
 pub(crate) async fn delete(tx: &Tx, tenant: &str, name: &str) -> Result<()> {
+    let deleted = digest_of(tx, tenant, name).await?;
     tx.execute("DELETE FROM packs WHERE tenant = $1 AND name = $2", params![tenant, name]).await?;
-    delete_unused_components(tx).await
+    delete_if_unused(tx, deleted).await
 }
 
-pub(crate) async fn delete_unused_components(tx: &Tx) -> Result<()> {
-    let delete = "DELETE FROM components WHERE digest NOT IN (SELECT digest FROM packs)
-        AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.digest = components.digest)";
-    tx.execute(delete, &[]).await.map(drop)
+/// None, or one.
+async fn digest_of(tx: &Tx, tenant: &str, name: &str) -> Result<Vec<String>> {
+    tx.column("SELECT digest FROM packs WHERE tenant = $1 AND name = $2", params![tenant, name])
+        .await
+}
+
+/// Every submitted script is a component, so there may be too many to look through them all.
+pub(crate) async fn delete_if_unused(
+    tx: &Tx,
+    digests: impl IntoIterator<Item = String>,
+) -> Result<()> {
+    let delete = "DELETE FROM components WHERE digest = $1
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.digest = $1)
+        AND NOT EXISTS (SELECT 1 FROM packs WHERE packs.digest = $1)";
+    let deletes: Vec<_> =
+        digests.into_iter().map(|digest| Statement::new(delete, params![&digest])).collect();
+    tx.apply(&deletes).await.map(drop)
 }

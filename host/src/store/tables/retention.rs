@@ -1,6 +1,7 @@
 //! Purges settled records. An explicit key's hash, an unsettled effect, and whatever an
-//! unfinished run needs are never purged.
+//! unfinished run or a retry needs are never purged.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::packs;
@@ -9,6 +10,11 @@ use crate::store::sql::{Tx, params};
 
 const ROWS_AT_ONCE: u64 = 500;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// Conditions on a row of `runs`, where `$1` is the time before which records are purged.
+const MAY_BE_RETRIED: &str = "runs.status <> 'completed' AND runs.finished_at >= $1";
+const HAS_LIVE_RETRY: &str = "EXISTS (SELECT 1 FROM runs AS retry
+    WHERE retry.first_run_id = COALESCE(runs.first_run_id, runs.id) AND COALESCE(retry.finished_at, $1) >= $1)";
 
 /// Whether it is time for any host to purge again.
 pub(crate) async fn is_due(tx: &Tx, retention: Duration) -> Result<bool> {
@@ -24,7 +30,8 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     let expired = format!(
         "SELECT id FROM effects WHERE {SETTLED} AND arguments IS NOT NULL AND explicit_key = $3 AND NOT EXISTS (
              SELECT 1 FROM journal JOIN runs ON runs.id = journal.run_id
-             WHERE journal.effect_id = effects.id AND runs.finished_at IS NULL) LIMIT $2"
+             WHERE journal.effect_id = effects.id AND (runs.finished_at IS NULL OR {MAY_BE_RETRIED} OR {HAS_LIVE_RETRY}))
+         LIMIT $2"
     );
     // One host purges at a time.
     packs::lock_all(tx).await?;
@@ -45,7 +52,6 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     if purged.iter().any(|rows| *rows >= ROWS_AT_ONCE) {
         return Ok(true);
     }
-    packs::delete_unused_components(tx).await?;
     tx.execute("UPDATE packhost_schema SET purged_at = {now}", &[]).await?;
     Ok(false)
 }
@@ -53,19 +59,25 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
 /// A long journal takes several transactions, and its run goes with the last. Returns about how
 /// many rows went.
 async fn delete_runs(tx: &Tx, before: u64) -> Result<u64> {
-    let select = "SELECT id FROM runs WHERE finished_at < $1 ORDER BY finished_at LIMIT $2";
+    let select = format!(
+        "SELECT id, digest FROM runs WHERE finished_at < $1 AND NOT {HAS_LIVE_RETRY} ORDER BY finished_at LIMIT $2"
+    );
     let delete_entries = "DELETE FROM journal WHERE run_id = $1 AND (step, slot) IN (
         SELECT step, slot FROM journal WHERE run_id = $1 ORDER BY step DESC, slot DESC LIMIT $2)";
     let mut rows = 0;
-    for id in tx.column::<String>(select, params![before, ROWS_AT_ONCE]).await? {
+    let mut digests = BTreeSet::new();
+    for mut run in tx.query(&select, params![before, ROWS_AT_ONCE]).await? {
+        let id: String = run.next()?;
         let entries = tx.execute(delete_entries, params![&id, ROWS_AT_ONCE]).await?;
         if entries < ROWS_AT_ONCE {
             tx.execute("DELETE FROM runs WHERE id = $1", params![&id]).await?;
+            digests.insert(run.next()?);
         }
         rows += entries.max(1);
         if rows >= ROWS_AT_ONCE {
             break;
         }
     }
+    packs::delete_if_unused(tx, digests).await?;
     Ok(rows)
 }

@@ -1,6 +1,5 @@
 //! The `runs` table. The rules for changing it are in [`crate::run_state`].
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::calls::RunError;
@@ -8,6 +7,7 @@ use crate::error::{Error, Result, error};
 use crate::journal::{FIRST_JOURNAL_VERSION, JOURNAL_VERSION};
 use crate::json::Json;
 use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
+use crate::scripts::{Component, SUBMITTED_PACK};
 use crate::store::sql::{Cursor, Listing, Page, Row, Statement, Tx, params};
 
 /// What is fixed for good when a run starts.
@@ -23,12 +23,25 @@ pub(crate) struct NewRun {
     pub labels: Json,
     pub pack: String,
     pub node: String,
-    pub digest: String,
-    pub component: Arc<[u8]>,
+    pub component: Component,
+    /// Set for a retry.
+    pub first_run_id: Option<String>,
     pub created_at: u64,
     /// Settings, limits and seed, in the column `terms`.
     pub config: Json,
     pub input: Json,
+}
+
+impl NewRun {
+    pub(crate) fn is_submitted(&self) -> bool {
+        self.pack == SUBMITTED_PACK
+    }
+
+    /// An older release has no engine, and would take a retry's writes for new ones.
+    fn journal_version(&self) -> u64 {
+        let is_new_kind = self.component.script.is_some() || self.first_run_id.is_some();
+        if is_new_kind { JOURNAL_VERSION } else { FIRST_JOURNAL_VERSION }
+    }
 }
 
 /// A run, without its payloads.
@@ -60,6 +73,22 @@ impl RunRow {
         format!("{}.{}", self.pack, self.node)
     }
 
+    /// Whether it is the run of a submitted script.
+    pub(crate) fn is_submitted(&self) -> bool {
+        self.pack == SUBMITTED_PACK
+    }
+
+    /// Fails unless this release understands its journal.
+    pub(crate) fn check_readable(&self) -> Result<()> {
+        if self.journal_version > JOURNAL_VERSION {
+            return Err(error!(
+                Store,
+                "run {} was recorded by a newer release, which must replay or retry it", self.id
+            ));
+        }
+        Ok(())
+    }
+
     pub(crate) fn was_started_by(&self, kind: HostKind) -> bool {
         self.origin == kind.as_str()
     }
@@ -87,6 +116,7 @@ impl RunRow {
 pub(crate) struct RunFilter {
     pub tenant: String,
     pub status: Option<RunStatus>,
+    pub only_submitted: bool,
     /// The last run of the page before.
     pub after: Option<Cursor>,
     pub limit: u64,
@@ -208,8 +238,8 @@ pub(crate) async fn save_payloads(
 pub(crate) fn insert(run: &NewRun) -> Statement {
     let insert =
         "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
-            holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input)
-        SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13
+            holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input, first_run_id)
+        SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13, $14
         WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6) ON CONFLICT DO NOTHING";
     let params = params![
         &run.id,
@@ -217,14 +247,15 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         run.origin.as_str(),
         &run.pack,
         &run.node,
-        &run.digest,
-        FIRST_JOURNAL_VERSION,
+        &run.component.digest,
+        run.journal_version(),
         &run.holder,
         run.period,
         run.created_at,
         &run.labels,
         &run.config,
         &run.input,
+        run.first_run_id.as_ref(),
     ];
     Statement::new(insert, params)
 }
@@ -283,12 +314,15 @@ fn no_such_run(id: &str) -> Error {
 
 /// Newest first.
 pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
-    let condition = match filter.status {
+    let mut condition = match filter.status {
         None => String::new(),
         Some(RunStatus::Completed) => "AND status = 'completed'".into(),
         // The first half names the index.
         Some(status) => format!("AND status <> 'completed' AND status = '{}'", status.as_str()),
     };
+    if filter.only_submitted {
+        condition += &format!(" AND pack = '{SUBMITTED_PACK}'");
+    }
     let listing = Listing {
         columns: COLUMNS,
         size: "length(labels) + CASE WHEN status = 'failed' THEN length(outcome) ELSE 0 END",

@@ -14,6 +14,7 @@ pub(crate) struct Migration {
 pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../migrations/0001.sql"), oldest_reader: 1 },
     Migration { sql: include_str!("../migrations/0002.sql"), oldest_reader: 1 },
+    Migration { sql: include_str!("../migrations/0003.sql"), oldest_reader: 1 },
 ];
 
 /// The store's version, 0 if it is empty. Fails if it needs a newer release.

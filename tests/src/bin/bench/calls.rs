@@ -88,7 +88,7 @@ impl Moments {
     }
 }
 
-fn typescript(bench: &Bench, count: usize) -> Command {
+pub fn typescript(bench: &Bench, count: usize) -> Command {
     let mut command = Command::new(node());
     command
         .arg(in_repository("tests/peers/bench-client.mjs"))

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use packhost_tests::{Database, Serving};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
 
 use crate::calls::client;
 use crate::measure::{ROUNDS, Series, table, target};
@@ -11,6 +12,23 @@ use crate::runs::Api;
 use crate::{Bench, CALLS, STORES, tenant, work};
 
 pub async fn slow_server(bench: &Bench) {
+    let input = |_, delay_ms| work("read", 1, 200, delay_ms);
+    let each = memory_of_waiting_runs(bench, "runs", &format!("/invoke/{CALLS}"), input).await;
+    target("MiB each", each, 1.0);
+}
+
+pub async fn slow_scripts(bench: &Bench) {
+    let script = |number, delay_ms| json!({ "code": format!("const text: string = await tools.s.read({{ size: 200, delay_ms: {delay_ms} }});\nreturn text + {number};") });
+    target("MiB each", memory_of_waiting_runs(bench, "scripts", "/scripts", script).await, 1.5);
+}
+
+/// In MiB for each. `body` is given the run's number, and how long the server is to take.
+async fn memory_of_waiting_runs(
+    bench: &Bench,
+    what: &str,
+    path: &str,
+    body: fn(usize, u64) -> Value,
+) -> f64 {
     const RUNS: usize = 2000;
     let raised = format!(
         "max_runs = {RUNS}\nlimits.concurrent_runs = {RUNS}\nservers.s.max_in_flight = {RUNS}"
@@ -19,7 +37,7 @@ pub async fn slow_server(bench: &Bench) {
     let project = bench.project(&database, &raised);
     let host = Serving::start(&project);
     let api = Api::new(&host, &host.key);
-    api.clone().invoke(work("read", 1, 200, 0), "completed").await;
+    api.clone().send(path.into(), Some(body(0, 0))).await;
     let arrived = || async {
         client()
             .get(format!("{}/delayed", bench.url))
@@ -31,18 +49,20 @@ pub async fn slow_server(bench: &Bench) {
             .unwrap()
     };
     let (idle, before) = (host.process.memory("VmRSS"), arrived().await);
-    let body = json!({ "workflowId": CALLS, "inputs": work("read", 1, 200, 25_000) });
-    Series::default()
-        .crowd(16, RUNS, move |_| api.clone().send("/runs".into(), Some(body.clone())))
-        .await;
+    let mut requests = JoinSet::new();
+    for number in 0..RUNS {
+        requests.spawn(api.clone().send(path.into(), Some(body(number, 25_000))));
+        // Or they would overflow the listener's queue.
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
     while arrived().await < before + RUNS {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     let busy = host.process.memory("VmRSS");
     println!(
-        "\n{RUNS} runs waiting on a slow server: {idle:.0} MiB resident idle, {busy:.0} MiB then"
+        "\n{RUNS} {what} waiting on a slow server: {idle:.0} MiB resident idle, {busy:.0} MiB then"
     );
-    target("MiB each", (busy - idle) / RUNS as f64, 1.0);
+    (busy - idle) / RUNS as f64
 }
 
 pub async fn parked(bench: &Bench) {

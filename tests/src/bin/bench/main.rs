@@ -1,12 +1,14 @@
 //! `make bench`: packhost beside its peers. Arguments choose rows by name; docs/performance.md has the method.
 
 mod calls;
+mod code_mode;
 mod crowds;
 mod fairness;
 mod listings;
 mod measure;
 mod runs;
 mod sandbox;
+mod scripts;
 mod server;
 
 use std::process::Stdio;
@@ -110,10 +112,14 @@ async fn rows(chosen: Vec<String>) {
         runs::postgres,
         calls::fan_out,
         calls::command,
-        calls::large
+        calls::large,
+        scripts::script,
+        scripts::eval,
+        code_mode::code_mode
     );
     rows!(
         crowds::slow_server,
+        crowds::slow_scripts,
         crowds::parked,
         crowds::spinning,
         fairness::fairness,
@@ -133,6 +139,7 @@ fn main() {
     } else if arguments == ["--stdio"] {
         return server::serve_stdio();
     }
+    server::allow_many_sockets();
     // In a task, as an application's own code would be, and not on the thread that blocks on it.
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(runtime.spawn(rows(arguments))).unwrap();

@@ -91,6 +91,11 @@ impl Api {
         Self { client: client(), address: host.address.clone(), key: key.into() }
     }
 
+    /// For a peer, which takes no key.
+    pub fn at(address: &str) -> Self {
+        Self { client: client(), address: address.into(), key: "none".into() }
+    }
+
     /// A POST if there is a body.
     pub async fn send(self, path: String, body: Option<Value>) -> Value {
         let url = format!("http://{}{path}", self.address);

@@ -76,9 +76,12 @@ pub async fn fresh(_: &Bench) {
 pub async fn languages(_: &Bench) {
     let (folder, input) = (tempfile::tempdir().unwrap(), Json::new("[]").unwrap());
     let (mut instances, mut loads) = (Vec::new(), Vec::new());
-    for (language, name) in
-        [("Rust", "probe"), ("Python", "probe-python"), ("JavaScript", "probe-js")]
-    {
+    for (language, name) in [
+        ("Rust", "probe"),
+        ("Python", "probe-python"),
+        ("QuickJS", "probe-quickjs"),
+        ("StarlingMonkey", "probe-js"),
+    ] {
         let (mut series, mut load_times) = (Series::default(), Vec::new());
         for _ in 0..3 {
             let (host, start) = (host_with_cache(&folder).await, Instant::now());

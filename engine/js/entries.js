@@ -1,0 +1,89 @@
+// The engine's `describe` and `invoke`, for a snippet or a module of the SDK.
+
+import { Context } from "../../guest-sdk/js/src/context.js";
+import { NodeError } from "../../guest-sdk/js/src/errors.js";
+import { hostOf } from "../../guest-sdk/js/src/imports.js";
+import * as packs from "../../guest-sdk/js/src/pack.js";
+import { Raw, stringify } from "../../guest-sdk/js/src/raw.js";
+import { toolsOf } from "../../guest-sdk/js/src/tools.js";
+import { runToEnd, whenIdle } from "./event-loop.js";
+import { failureOf } from "./failure.js";
+import { natives } from "./natives.js";
+import { startClock } from "./web.js";
+
+/** A snippet's only node. */
+const MAIN = "main";
+const GLOBALS = ["tools", "input", "ctx", "console"];
+
+const host = {
+  ...hostOf({ mcp: natives, batch: natives, context: natives }),
+  log: (level, message) => natives.log(level, message.toWellFormed()),
+  whenIdle,
+};
+globalThis.tools = toolsOf(host);
+
+const isSnippet = (module) => !("pack" in module) && "default" in module;
+
+/** A script that cannot be loaded is described as `{failure}`, which the host reports. */
+export function describe() {
+  const about = JSON.parse(natives.about());
+  const describeMain = async () => {
+    const module = await import(natives.main());
+    if (!isSnippet(module)) return packs.describe(module, about);
+    if (about.name === undefined) {
+      throw new NodeError("script_invalid", 'a snippet has no name; give it one, or write a module with `export const pack`');
+    }
+    return stringify({ version: "0.0.0", ...about, nodes: [{ name: MAIN }] });
+  };
+  try {
+    return { output: runToEnd(describeMain) };
+  } catch (error) {
+    const { code, message } = failureOf(error, true);
+    return { output: stringify({ failure: { code, message } }) };
+  }
+}
+
+export function invoke(name, input) {
+  startClock();
+  let showsEveryPlace = true;
+  const invokeMain = async () => {
+    const module = await import(natives.main());
+    if (isSnippet(module)) return stringify(await runSnippet(module.default, input));
+    showsEveryPlace = false;
+    return packs.invoke(module, host, { name: nodeOf(module, name), input, settings: natives.settings() });
+  };
+  try {
+    return { output: runToEnd(invokeMain) };
+  } catch (error) {
+    return failureOf(error, showsEveryPlace);
+  }
+}
+
+/** A submitted script is never described, and is run as `main` whatever it calls its only node. */
+function nodeOf(module, name) {
+  const names = packs.nodeNames(module);
+  if (names.includes(name) || name !== MAIN) return name;
+  if (names.length === 1) return names[0];
+  throw new NodeError("script_invalid", "a submitted module must have one node, or one named `main`");
+}
+
+async function runSnippet(snippet, input) {
+  globalThis.input = new Raw(input).parse();
+  globalThis.ctx = new Context(host, new Raw(natives.settings()).parse());
+  const value = await snippet();
+  return typeof value === "function" ? value(...argumentsFor(value)) : value;
+}
+
+/** Models give a bare function whichever parameters they expect, so each is filled by its name. */
+function argumentsFor(bare) {
+  const [, lone, listed] = /^(?:async\s+)?(\w+)\s*=>|\(([^)]*)\)/.exec(bare) ?? [];
+  const parameters = (lone ?? listed ?? "").match(/\{[^}]*\}[^,]*|[^,\s][^,]*/g) ?? [];
+  const byPosition = bare.length === 2 ? [globalThis.ctx, globalThis.input] : [globalThis.input];
+  const byName = (parameter) => {
+    const names = parameter.match(/\w+/g) ?? [];
+    if (parameter.startsWith("{")) return names.some((name) => GLOBALS.includes(name)) ? globalThis : undefined;
+    return GLOBALS.includes(names[0]) ? globalThis[names[0]] : undefined;
+  };
+  if (parameters.length === 0) return byPosition;
+  return parameters.map((parameter, index) => byName(parameter) ?? byPosition[index]);
+}

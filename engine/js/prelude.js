@@ -1,0 +1,21 @@
+// What is loaded before the snapshot is taken. A script imports it as `packhost-sdk`.
+
+import { installConsole } from "./console.js";
+import { describe, invoke } from "./entries.js";
+import { installTimers, trackRejection } from "./event-loop.js";
+import { refuseWhatIsMissing } from "./missing.js";
+import { natives } from "./natives.js";
+import { installRandom } from "./random.js";
+import { installWebApis } from "./web.js";
+
+export * from "../../guest-sdk/js/src/index.js";
+
+installWebApis();
+installConsole();
+installTimers();
+installRandom();
+refuseWhatIsMissing();
+// The SDK's own frames come first, and must not crowd out the author's.
+Error.stackTraceLimit = 30;
+
+natives.entries = { describe, invoke, trackRejection };

@@ -1,0 +1,136 @@
+//! [`Follower`].
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rmcp::model::InputRequiredResult;
+use tokio::time::{Instant, timeout_at};
+
+use super::asking::{Asking, Round, ask_by_request};
+use crate::error::{ErrorKind, Result};
+use crate::host::TenantHost;
+use crate::run_state::RunStatus;
+use crate::runs::Started;
+use crate::store::RunRow;
+use crate::sync::lock;
+use crate::time::Backoff;
+
+/// A run that takes longer is watched in the store, where a question that it holds open shows too.
+const QUICK_RUN: Duration = Duration::from_millis(500);
+
+/// The runs about which a client has a question open.
+pub(super) type BeingAsked = Arc<Mutex<HashSet<String>>>;
+
+/// Follows a run for one call of an agent's, until there is something to say.
+pub(super) struct Follower {
+    pub tenant: TenantHost,
+    pub asking: Asking,
+    pub being_asked: BeingAsked,
+    /// The number of the next round, if it asks by its result.
+    pub round: u32,
+    pub deadline: Instant,
+    /// Whether it also waits while the run waits for a person elsewhere.
+    pub waits_for_people: bool,
+}
+
+/// What the call answers with.
+pub(super) enum Followed {
+    Report { run_id: String },
+    Questions(InputRequiredResult),
+}
+
+impl Follower {
+    pub(super) async fn follow_new(self, started: Started) -> Result<Followed> {
+        let Started { run_id, execution } = started;
+        if let Some(execution) = execution
+            && let Ok(ended) = tokio::time::timeout(QUICK_RUN, execution).await
+        {
+            match ended? {
+                Ok(run) if run.status != RunStatus::Running && !run.status.is_waiting() => {
+                    return Ok(Followed::Report { run_id });
+                }
+                // Any other run is stored, and goes on from there.
+                Err(why) if why.unfinished_run().is_none() && why.kind() != ErrorKind::Busy => {
+                    return Err(why);
+                }
+                _ => {}
+            }
+        }
+        self.follow(run_id).await
+    }
+
+    pub(super) async fn follow(mut self, run_id: String) -> Result<Followed> {
+        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
+        loop {
+            let row = self.tenant.run_row(&run_id).await?;
+            if row.lifecycle.finished_at().is_some() {
+                break;
+            } else if self.tenant.must_resume(&row) {
+                self.resume(&run_id).await?;
+            } else if row.status().is_waiting() && !lock(&self.being_asked).contains(&run_id) {
+                match self.ask(row).await? {
+                    Asked::ByResult(questions) => return Ok(Followed::Questions(questions)),
+                    Asked::Nobody if !self.waits_for_people => break,
+                    Asked::Nobody | Asked::ByRequest => {}
+                }
+            }
+            if timeout_at(self.deadline, backoff.wait()).await.is_err()
+                || Instant::now() >= self.deadline
+            {
+                break;
+            }
+        }
+        Ok(Followed::Report { run_id })
+    }
+
+    /// The run goes on in a task of its own if it takes long.
+    async fn resume(&self, run_id: &str) -> Result<()> {
+        match tokio::time::timeout(QUICK_RUN, self.tenant.resume(run_id)).await {
+            Ok(Err(why)) if why.kind() != ErrorKind::Busy => Err(why),
+            _ => Ok(()),
+        }
+    }
+
+    async fn ask(&mut self, row: RunRow) -> Result<Asked> {
+        let run_id = row.id.clone();
+        let tenant = self.tenant.clone();
+        let interrupts = async {
+            Ok::<_, crate::error::Error>(
+                tenant.details_reader_of(row).outcome().await?.run.interrupts,
+            )
+        };
+        let client = match &self.asking {
+            Asking::Never => return Ok(Asked::Nobody),
+            Asking::ByResult => {
+                let questions = Round { run_id, number: self.round }.ask(&interrupts.await?);
+                return Ok(questions.map_or(Asked::Nobody, Asked::ByResult));
+            }
+            Asking::ByRequest(client) => client.clone(),
+        };
+        let interrupts = interrupts.await?;
+        let being_asked = self.being_asked.clone();
+        lock(&being_asked).insert(run_id.clone());
+        // In a task, since the person may answer after this call has had to.
+        let asked = tokio::spawn(async move {
+            let are_decided = ask_by_request(&tenant, &client, &interrupts).await;
+            lock(&being_asked).remove(&run_id);
+            if are_decided
+                && tenant.run_row(&run_id).await.is_ok_and(|row| tenant.must_resume(&row))
+            {
+                let _ = tokio::time::timeout(QUICK_RUN, tenant.resume(&run_id)).await;
+            }
+            are_decided
+        });
+        if let Ok(Ok(false)) = timeout_at(self.deadline, asked).await {
+            self.asking = Asking::Never;
+        }
+        Ok(Asked::ByRequest)
+    }
+}
+
+enum Asked {
+    Nobody,
+    ByRequest,
+    ByResult(InputRequiredResult),
+}

@@ -1,0 +1,103 @@
+//! [`Heritage`]: what a retry has from the runs before it.
+
+use std::sync::Arc;
+
+use super::past::StoredJournal;
+use crate::calls::{CallError, Halt, Request};
+use crate::error::Result;
+use crate::journal::Entry;
+use crate::json::Json;
+use crate::ledger::{ChainWrite, ChainWrites, EffectState, Operation, WriteOutcome, explicit_id};
+use crate::share::{Account, Charge, Use};
+use crate::store::{RunRow, Store, StoredEntry};
+use crate::text::shorten;
+
+/// How much of a write's arguments is kept to show.
+const SHOWN_SIZE: usize = 500;
+
+pub(crate) struct Heritage {
+    pub writes: ChainWrites,
+    /// Newest first.
+    pub(super) journals: Vec<StoredJournal>,
+    /// For the writes.
+    pub(super) charge: Charge,
+}
+
+impl Heritage {
+    /// `runs` are those of one chain, oldest first.
+    pub(crate) async fn read(
+        store: &Store,
+        runs: Vec<RunRow>,
+        account: &Arc<Account>,
+    ) -> Result<Self, Halt> {
+        let mut charge = account.charge(Use::Calls);
+        let mut writes = ChainWrites::default();
+        for run in &runs {
+            writes.add_run(writes_of(store, run, &mut charge).await?);
+        }
+        let journals = runs.into_iter().rev().map(|run| StoredJournal::new(store, run, account));
+        Ok(Self { writes, journals: journals.collect(), charge })
+    }
+}
+
+async fn writes_of(
+    store: &Store,
+    run: &RunRow,
+    charge: &mut Charge,
+) -> Result<Vec<ChainWrite>, Halt> {
+    let mut writes = Vec::new();
+    let mut from = Some((0, 0));
+    while let Some(start) = from {
+        let page = store.runs.journaled_writes(run, start).await?;
+        from =
+            page.rows.last().filter(|_| page.has_more).map(|it| (it.entry.step, it.entry.slot + 1));
+        for stored in page.rows {
+            let (Request::CallTool(call), Some(effect_id)) =
+                (stored.entry.request()?, &stored.entry.effect_id)
+            else {
+                continue;
+            };
+            // A refused call's arguments may have been cut short, and it was not sent.
+            let Ok(arguments) = Json::new(call.arguments_text().unwrap_or("{}")) else { continue };
+            charge.try_add(2 * (Entry::OVERHEAD + call.name.len()))?;
+            let of_key =
+                call.key().map(|key| explicit_id(&run.tenant, &call.server_id, &call.name, key));
+            writes.push(ChainWrite {
+                effect_id: effect_id.clone(),
+                has_key: of_key.as_ref() == Some(effect_id),
+                arguments: shorten(arguments.as_str(), SHOWN_SIZE).into(),
+                outcome: outcome_of(store, run, effect_id, &stored).await?,
+                operation: Operation {
+                    digest: arguments.digest(),
+                    server_id: call.server_id,
+                    tool: call.name,
+                },
+            });
+        }
+    }
+    Ok(writes)
+}
+
+/// What the run was told, unless the ledger may have learnt more since.
+async fn outcome_of(
+    store: &Store,
+    run: &RunRow,
+    effect_id: &str,
+    stored: &StoredEntry,
+) -> Result<WriteOutcome> {
+    let told = stored.entry.recorded.as_ref().map(|recorded| &recorded.answer);
+    let as_told = told.map_or(WriteOutcome::NotSent, WriteOutcome::of);
+    if !matches!(told, None | Some(Err(CallError::Transport(_)))) {
+        return Ok(as_told);
+    }
+    Ok(match stored.effect_state {
+        None => as_told,
+        Some(EffectState::NotSent) => WriteOutcome::NotSent,
+        Some(EffectState::Sending | EffectState::AwaitingInput) => WriteOutcome::InFlight,
+        Some(EffectState::Unknown) => WriteOutcome::Unknown,
+        Some(EffectState::Answered | EffectState::Failed) => {
+            let answer = store.ledger.find(&run.tenant, effect_id).await?.answer;
+            answer.as_ref().map_or(WriteOutcome::Unknown, WriteOutcome::of)
+        }
+    })
+}

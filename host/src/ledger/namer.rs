@@ -1,0 +1,97 @@
+//! [`WriteNamer`].
+
+use std::collections::{HashMap, HashSet};
+
+use super::chain::{ChainWrites, Operation, Precedence};
+use super::key::{DerivedKeys, explicit_id};
+
+/// Gives each write of a run its effect id. In a retry, that is the id of the earlier write that
+/// it repeats, so the ledger answers it.
+pub(crate) struct WriteNamer {
+    tenant: String,
+    keys: DerivedKeys,
+    chain: ChainWrites,
+    /// For a key that a retry has put on an earlier write with none, that write's id.
+    renamed: HashMap<String, String>,
+    /// The ids of the step that is being named.
+    taken: HashSet<String>,
+}
+
+impl WriteNamer {
+    /// `first_run_id` is the run's own, unless it is a retry.
+    pub(crate) fn new(tenant: &str, first_run_id: &str, chain: ChainWrites) -> Self {
+        let mut keys = DerivedKeys::new(tenant, first_run_id);
+        keys.end_step(chain.to_make_again().map(|write| write.effect_id.clone()));
+        Self {
+            tenant: tenant.to_owned(),
+            keys,
+            chain,
+            renamed: HashMap::new(),
+            taken: HashSet::new(),
+        }
+    }
+
+    /// Takes an id from the run's own journal. That comes before the step's other writes are named.
+    pub(crate) fn recall(
+        &mut self,
+        effect_id: &str,
+        server_id: &str,
+        tool: &str,
+        key: Option<&str>,
+    ) {
+        let of_key = key.map(|key| explicit_id(&self.tenant, server_id, tool, key));
+        self.take(effect_id, of_key);
+    }
+
+    /// The id of the step's next write.
+    pub(crate) fn name(&mut self, operation: &Operation, key: Option<&str>) -> String {
+        let Operation { server_id, tool, digest } = operation;
+        let of_key = key.map(|key| explicit_id(&self.tenant, server_id, tool, key));
+        let own = match &of_key {
+            Some(id) => self.renamed.get(id).unwrap_or(id).clone(),
+            None => self.keys.next(server_id, tool, digest, &self.taken),
+        };
+        let id = self.same_write_named_otherwise(&own, operation, key.is_some()).unwrap_or(own);
+        self.take(&id, of_key);
+        id
+    }
+
+    /// Adding a key to a write, or taking it off, does not make another write of it. Two keys do.
+    fn same_write_named_otherwise(
+        &self,
+        own: &str,
+        operation: &Operation,
+        has_key: bool,
+    ) -> Option<String> {
+        if self.chain.answers(own) {
+            return None;
+        }
+        let is_unused = |id: &String| !self.keys.is_answered(id) && !self.taken.contains(id);
+        let mut equal = self.chain.equal_to(operation).filter(|write| !(write.has_key && has_key));
+        equal.find(|write| is_unused(&write.effect_id)).map(|write| write.effect_id.clone())
+    }
+
+    fn take(&mut self, effect_id: &str, of_key: Option<String>) {
+        if let Some(of_key) = of_key.filter(|of_key| of_key != effect_id) {
+            self.renamed.insert(of_key, effect_id.to_owned());
+        }
+        self.chain.mark_matched(effect_id);
+        self.taken.insert(effect_id.to_owned());
+    }
+
+    /// Asked once all the step's writes are named, so that their order in a batch does not matter.
+    pub(crate) fn precedence(
+        &self,
+        effect_id: &str,
+        operation: &Operation,
+        has_key: bool,
+    ) -> Precedence<'_> {
+        self.chain.precedence(effect_id, operation, has_key)
+    }
+
+    /// Ends a step, given its writes that got a result or a JSON-RPC error.
+    pub(crate) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
+        self.keys.end_step(answered);
+        self.taken.clear();
+    }
+}

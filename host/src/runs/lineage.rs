@@ -1,0 +1,31 @@
+//! [`Lineage`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::hash::hash_parts;
+
+/// Where a retry stands in its chain, which is a first run and its retries, one after another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Lineage {
+    /// What the pack sees as its run's id.
+    pub first_run_id: String,
+    /// Where the pack's clock starts.
+    pub first_started_at: u64,
+    /// How many runs came before this one.
+    pub earlier_runs: usize,
+}
+
+impl Lineage {
+    /// Oldest first.
+    pub(super) fn earlier_run_ids(&self) -> impl Iterator<Item = String> + use<> {
+        let chain = std::iter::successors(Some(self.first_run_id.clone()), |id| Some(retry_id(id)));
+        chain.take(self.earlier_runs)
+    }
+}
+
+/// It follows from the run's own id, so no two requests on any hosts can both start a retry.
+pub(super) fn retry_id(run_id: &str) -> String {
+    let tenant = run_id.split('/').next().unwrap_or_default();
+    format!("{tenant}/{}", hex::encode(&hash_parts(&[b"retry", run_id.as_bytes()])[..16]))
+}

@@ -1,0 +1,166 @@
+//! [`Retrier`]: starts a new run that continues a failed or cancelled one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config::RunConfig;
+use super::labels::Labels;
+use super::lineage::Lineage;
+use super::request_key::RequestKey;
+use super::resumer::Resumer;
+use super::starter::{Continued, Started, Starter, Submission};
+use crate::broker::Heritage;
+use crate::calls::Writes;
+use crate::config::Config;
+use crate::error::{ErrorKind, Result, error};
+use crate::json::Json;
+use crate::ledger::ChainWrites;
+use crate::packs::Pack;
+use crate::run_state::RunStatus;
+use crate::share::Account;
+use crate::store::{RunRow, Store};
+use crate::tenants::Principal;
+use crate::time::millis;
+
+/// A retry reads the journals of all the runs before it.
+const MAX_CHAIN_LENGTH: usize = 100;
+/// A run this close to being purged could be gone before its retry is stored.
+const PURGE_MARGIN: Duration = Duration::from_secs(60);
+
+pub(crate) struct Retrier {
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub starter: Arc<Starter>,
+    pub resumer: Arc<Resumer>,
+}
+
+/// A request to retry a run.
+#[derive(Default)]
+pub(crate) struct RetryRequest {
+    /// Runs in place of the earlier run's pack.
+    pub pack: Option<Pack>,
+    /// In place of the earlier run's node and input.
+    pub node: Option<String>,
+    pub input: Option<Json>,
+    pub labels: Labels,
+    /// A caller's name for the request, with the request's body.
+    pub key: Option<(String, Json)>,
+}
+
+impl Retrier {
+    /// The retry's writes are under the earlier run's guard, or under `writes` if that is stricter.
+    pub(crate) async fn start(
+        &self,
+        principal: &Principal,
+        writes: Writes,
+        earlier: RunRow,
+        request: RetryRequest,
+    ) -> Result<Started> {
+        let key = RequestKey::of_retry(&earlier.id, request.key);
+        if let Some(started) = self.starter.started_before(&principal.tenant, &key).await? {
+            return Ok(started);
+        }
+        self.check_retryable(&earlier)?;
+        let config = RunConfig::read(&self.store.runs.config(&earlier).await?)?;
+        if let Some(id) = config.missing_servers(&self.config, &principal.tenant).first() {
+            return Err(error!(
+                Config,
+                "the run was given server `{id}` on the command line; pass the same --server or --mcp-config again"
+            ));
+        }
+        let Labels { tags, metadata, configurable, workflow_id, .. } = Labels::of(&earlier);
+        let mut labels = Labels { tags, metadata, configurable, ..request.labels };
+        if request.pack.is_none() {
+            labels.workflow_id = workflow_id;
+        }
+        let pack = match request.pack {
+            Some(pack) => pack,
+            None => self.resumer.load_pack(&earlier, &config).await?,
+        };
+        let node = match request.node {
+            Some(node) => node,
+            None => pack
+                .node(Some(&earlier.node))
+                .or_else(|why| pack.node(None).or(Err(why)))?
+                .name()
+                .into(),
+        };
+        let input = match request.input {
+            Some(input) => input,
+            None => self.store.runs.input(&earlier).await?,
+        };
+        let submission = Submission {
+            input,
+            labels,
+            key: Some(key),
+            is_awaited: true,
+            continued: Some(Continued {
+                lineage: next_lineage(&earlier, &config)?,
+                seed: config.seed,
+            }),
+        };
+        self.starter
+            .start(principal, writes.stricter(config.writes), &pack, &node, submission)
+            .await
+    }
+
+    /// The writes of a run, after those of the runs that it retries.
+    pub(crate) async fn chain_writes(
+        &self,
+        run: RunRow,
+        account: &Arc<Account>,
+    ) -> Result<ChainWrites> {
+        let config = RunConfig::read(&self.store.runs.config(&run).await?)?;
+        let mut runs = Vec::new();
+        for id in config.lineage.iter().flat_map(Lineage::earlier_run_ids) {
+            match self.store.runs.find(&run.tenant, &id).await {
+                Err(why) if why.kind() == ErrorKind::NotFound => {}
+                found => runs.push(found?),
+            }
+        }
+        runs.push(run);
+        Ok(Heritage::read(&self.store, runs, account)
+            .await
+            .map_err(|halt| halt.into_error())?
+            .writes)
+    }
+
+    fn check_retryable(&self, run: &RunRow) -> Result<()> {
+        let id = &run.id;
+        if !matches!(run.status(), RunStatus::Failed | RunStatus::Cancelled) {
+            let status = run.status().as_str();
+            return Err(error!(
+                Conflict,
+                "run {id} is {status}; only a failed or cancelled run can be retried"
+            ));
+        }
+        run.check_readable()?;
+        let age = run.now.saturating_sub(run.lifecycle.finished_at().unwrap_or(run.now));
+        let is_due =
+            |retention: Duration| age > millis(retention - PURGE_MARGIN.min(retention / 10));
+        if self.config.retention.is_some_and(is_due) {
+            return Err(error!(
+                Conflict,
+                "run {id} is past `retention`, so what it wrote may be forgotten; start a new run"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn next_lineage(earlier: &RunRow, config: &RunConfig) -> Result<Lineage> {
+    let own = Lineage {
+        first_run_id: earlier.id.clone(),
+        first_started_at: earlier.created_at,
+        earlier_runs: 0,
+    };
+    let mut lineage = config.lineage.clone().unwrap_or(own);
+    lineage.earlier_runs += 1;
+    if lineage.earlier_runs >= MAX_CHAIN_LENGTH {
+        return Err(error!(
+            Conflict,
+            "a run and its retries are at most {MAX_CHAIN_LENGTH}; start a new run that leaves out what was written"
+        ));
+    }
+    Ok(lineage)
+}
