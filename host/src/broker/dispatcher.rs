@@ -223,10 +223,7 @@ impl Dispatcher {
     /// A forgotten flag must not fail a resumed run for good, or send its writes elsewhere.
     fn require_ad_hoc_server(&self, request: &Request) -> Result<()> {
         match self.missing_servers.iter().find(|id| request.server_id() == Some(id)) {
-            Some(id) => Err(error!(
-                Config,
-                "the run was given server `{id}` on the command line; pass the same --server or --mcp-config again"
-            )),
+            Some(id) => Err(missing_server(id)),
             None => Ok(()),
         }
     }
@@ -266,6 +263,14 @@ impl Dispatcher {
         let waits = meets_a_person.then(|| self.waits(outgoing.planned, outgoing.call));
         CallListener { run: self.run.clone(), server, waits, write: None, room: None.into() }
     }
+}
+
+/// The error for going on with a run without a server that it was given on the command line.
+pub(crate) fn missing_server(id: &str) -> Error {
+    error!(
+        Config,
+        "the run was given server `{id}` on the command line; pass the same --server or --mcp-config again"
+    )
 }
 
 /// Where the server requires a pin, checks a tool call against it and gives the tool's.

@@ -18,6 +18,7 @@ mod rejection;
 mod steps;
 mod write;
 
+pub(crate) use dispatcher::missing_server;
 pub(crate) use factory::{BrokerFactory, BrokerSetup};
 pub(crate) use heritage::Heritage;
 pub(crate) use observer::Observers;

@@ -213,7 +213,8 @@ fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer) {
     let can_inherit = match &call.plan {
         Plan::Dispatch(LiveCall { ruling, intent, was_begun }) => {
             let is_denied = matches!(ruling.permission, Permission::Deny(_));
-            !is_denied && !was_begun && !(intent.is_some() && earlier.was_write)
+            let is_in_ledger = intent.is_some() && earlier.was_write;
+            !(is_denied || is_in_ledger || *was_begun)
         }
         Plan::Sleep { .. } => true,
         Plan::Replay(_) | Plan::Inherit(_) => false,

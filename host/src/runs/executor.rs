@@ -12,7 +12,7 @@ use super::record::Run;
 use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Past};
 use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::journal::RunClock;
 use crate::json::Json;
 use crate::mcp::TraceContext;
@@ -271,17 +271,12 @@ impl Executor {
         lineage: &Lineage,
         account: &Arc<Account>,
     ) -> Result<Heritage, Halt> {
-        let mut runs = Vec::new();
-        for id in lineage.earlier_run_ids() {
-            match self.store.runs.find(&principal.tenant.name, &id).await {
-                Err(why) if why.kind() == ErrorKind::NotFound => {
-                    let message =
-                        format!("run {id}, which this one continues, was purged; start a new run");
-                    return Err(RunError::new("retry_conflict", message).into());
-                }
-                found => runs.push(found?),
-            }
-        }
+        let Some(runs) = lineage.read_earlier_runs(&self.store, &principal.tenant.name).await?
+        else {
+            let message =
+                "a run that this one continues was purged, with what it wrote; start a new run";
+            return Err(RunError::new("retry_conflict", message).into());
+        };
         Heritage::read(&self.store, runs, account).await
     }
 }

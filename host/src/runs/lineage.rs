@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::{ErrorKind, Result};
 use crate::hash::hash_parts;
+use crate::store::{RunRow, Store};
 
 /// Where a retry stands in its chain, which is a first run and its retries, one after another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +23,22 @@ impl Lineage {
     pub(super) fn earlier_run_ids(&self) -> impl Iterator<Item = String> + use<> {
         let chain = std::iter::successors(Some(self.first_run_id.clone()), |id| Some(retry_id(id)));
         chain.take(self.earlier_runs)
+    }
+
+    /// Oldest first. `None` if one of them has been purged.
+    pub(super) async fn read_earlier_runs(
+        &self,
+        store: &Store,
+        tenant: &str,
+    ) -> Result<Option<Vec<RunRow>>> {
+        let mut runs = Vec::new();
+        for id in self.earlier_run_ids() {
+            match store.runs.find(tenant, &id).await {
+                Err(why) if why.kind() == ErrorKind::NotFound => return Ok(None),
+                found => runs.push(found?),
+            }
+        }
+        Ok(Some(runs))
     }
 }
 

@@ -9,10 +9,10 @@ use super::lineage::Lineage;
 use super::request_key::RequestKey;
 use super::resumer::Resumer;
 use super::starter::{Continued, Started, Starter, Submission};
-use crate::broker::Heritage;
-use crate::calls::Writes;
+use crate::broker::{Heritage, missing_server};
+use crate::calls::{Halt, Writes};
 use crate::config::Config;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::json::Json;
 use crate::ledger::ChainWrites;
 use crate::packs::Pack;
@@ -63,10 +63,7 @@ impl Retrier {
         self.check_retryable(&earlier)?;
         let config = RunConfig::read(&self.store.runs.config(&earlier).await?)?;
         if let Some(id) = config.missing_servers(&self.config, &principal.tenant).first() {
-            return Err(error!(
-                Config,
-                "the run was given server `{id}` on the command line; pass the same --server or --mcp-config again"
-            ));
+            return Err(missing_server(id));
         }
         let Labels { tags, metadata, configurable, workflow_id, .. } = Labels::of(&earlier);
         let mut labels = Labels { tags, metadata, configurable, ..request.labels };
@@ -111,18 +108,15 @@ impl Retrier {
         account: &Arc<Account>,
     ) -> Result<ChainWrites> {
         let config = RunConfig::read(&self.store.runs.config(&run).await?)?;
-        let mut runs = Vec::new();
-        for id in config.lineage.iter().flat_map(Lineage::earlier_run_ids) {
-            match self.store.runs.find(&run.tenant, &id).await {
-                Err(why) if why.kind() == ErrorKind::NotFound => {}
-                found => runs.push(found?),
+        let mut runs = match &config.lineage {
+            Some(lineage) => {
+                lineage.read_earlier_runs(&self.store, &run.tenant).await?.unwrap_or_default()
             }
-        }
+            None => Vec::new(),
+        };
         runs.push(run);
-        Ok(Heritage::read(&self.store, runs, account)
-            .await
-            .map_err(|halt| halt.into_error())?
-            .writes)
+        let heritage = Heritage::read(&self.store, runs, account).await;
+        Ok(heritage.map_err(Halt::into_error)?.writes)
     }
 
     fn check_retryable(&self, run: &RunRow) -> Result<()> {

@@ -11,7 +11,7 @@ use super::asking::{Asking, Round, ask_by_request};
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
 use crate::run_state::RunStatus;
-use crate::runs::Started;
+use crate::runs::{Interrupt, Started};
 use crate::store::RunRow;
 use crate::sync::lock;
 use crate::time::Backoff;
@@ -92,23 +92,24 @@ impl Follower {
         }
     }
 
+    async fn interrupts_of(&self, row: RunRow) -> Result<Vec<Interrupt>> {
+        Ok(self.tenant.details_reader_of(row).outcome().await?.run.interrupts)
+    }
+
     async fn ask(&mut self, row: RunRow) -> Result<Asked> {
         let run_id = row.id.clone();
-        let tenant = self.tenant.clone();
-        let interrupts = async {
-            Ok::<_, crate::error::Error>(
-                tenant.details_reader_of(row).outcome().await?.run.interrupts,
-            )
-        };
         let client = match &self.asking {
             Asking::Never => return Ok(Asked::Nobody),
             Asking::ByResult => {
-                let questions = Round { run_id, number: self.round }.ask(&interrupts.await?);
-                return Ok(questions.map_or(Asked::Nobody, Asked::ByResult));
+                let round = Round { run_id, number: self.round };
+                return Ok(round
+                    .ask(&self.interrupts_of(row).await?)
+                    .map_or(Asked::Nobody, Asked::ByResult));
             }
             Asking::ByRequest(client) => client.clone(),
         };
-        let interrupts = interrupts.await?;
+        let interrupts = self.interrupts_of(row).await?;
+        let tenant = self.tenant.clone();
         let being_asked = self.being_asked.clone();
         lock(&being_asked).insert(run_id.clone());
         // In a task, since the person may answer after this call has had to.
