@@ -17,7 +17,7 @@ const writer =
   (...values) =>
     natives.log(level, format(...values).toWellFormed());
 
-/** QuickJS's stack has no message, and its positions are not those of the source as written. */
+/** Without its stack, whose positions are not those of the source as written. */
 function showError(depth, options) {
   const own = { ...this, ...(this.cause !== undefined && { cause: this.cause }) };
   delete own.name;
@@ -27,6 +27,11 @@ function showError(depth, options) {
 export function installConsole() {
   Object.defineProperty(Error.prototype, inspect.custom, { value: showError, writable: true, configurable: true });
   delete globalThis.Atomics;
+  for (const { prototype, name } of [URL, URLSearchParams]) {
+    prototype[inspect.custom] = function () {
+      return `${name} ${inspect(String(this))}`;
+    };
+  }
   const info = writer("info");
   const error = writer("error");
   const counts = new Map();

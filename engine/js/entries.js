@@ -4,7 +4,7 @@ import { Context } from "../../guest-sdk/js/src/context.js";
 import { NodeError } from "../../guest-sdk/js/src/errors.js";
 import { hostOf } from "../../guest-sdk/js/src/imports.js";
 import * as packs from "../../guest-sdk/js/src/pack.js";
-import { Raw, stringify } from "../../guest-sdk/js/src/raw.js";
+import { Raw, stringify, stringifyStrictly } from "../../guest-sdk/js/src/raw.js";
 import { toolsOf } from "../../guest-sdk/js/src/tools.js";
 import { runToEnd, whenIdle } from "./event-loop.js";
 import { failureOf } from "./failure.js";
@@ -13,7 +13,12 @@ import { startClock } from "./web.js";
 
 /** A snippet's only node. */
 const MAIN = "main";
-const GLOBALS = ["tools", "input", "ctx", "console"];
+/** For the names that a bare function's parameters may have, the global that each means. */
+const PARAMETERS = new Map([
+  ...["tools", "input", "ctx", "console"].map((name) => [name, name]),
+  ...["args", "params", "data", "payload"].map((name) => [name, "input"]),
+  ["context", "ctx"],
+]);
 
 const host = {
   ...hostOf({ mcp: natives, batch: natives, context: natives }),
@@ -48,7 +53,7 @@ export function invoke(name, input) {
   let showsEveryPlace = true;
   const invokeMain = async () => {
     const module = await import(natives.main());
-    if (isSnippet(module)) return stringify(await runSnippet(module.default, input));
+    if (isSnippet(module)) return stringifyStrictly(await runSnippet(module.default, input));
     showsEveryPlace = false;
     return packs.invoke(module, host, { name: nodeOf(module, name), input, settings: natives.settings() });
   };
@@ -78,12 +83,16 @@ async function runSnippet(snippet, input) {
 function argumentsFor(bare) {
   const [, lone, listed] = /^(?:async\s+)?(\w+)\s*=>|\(([^)]*)\)/.exec(bare) ?? [];
   const parameters = (lone ?? listed ?? "").match(/\{[^}]*\}[^,]*|[^,\s][^,]*/g) ?? [];
-  const byPosition = bare.length === 2 ? [globalThis.ctx, globalThis.input] : [globalThis.input];
-  const byName = (parameter) => {
-    const names = parameter.match(/\w+/g) ?? [];
-    if (parameter.startsWith("{")) return names.some((name) => GLOBALS.includes(name)) ? globalThis : undefined;
-    return GLOBALS.includes(names[0]) ? globalThis[names[0]] : undefined;
-  };
-  if (parameters.length === 0) return byPosition;
-  return parameters.map((parameter, index) => byName(parameter) ?? byPosition[index]);
+  const named = parameters.map(globalFor);
+  // The others are what is left of `(ctx, input)`, of which the input comes last.
+  const unnamed = Math.max(bare.length, named.length) - named.filter(Boolean).length;
+  const left = ["ctx", "input"].filter((name) => !named.includes(name)).slice(-Math.max(unnamed, 1));
+  const names = named.length > 0 ? named.map((name) => name ?? left.shift()) : left;
+  return names.map((name) => name && globalThis[name]);
+}
+
+function globalFor(parameter) {
+  const words = parameter.match(/\w+/g) ?? [];
+  if (!parameter.startsWith("{")) return PARAMETERS.get(words[0]);
+  return words.some((word) => PARAMETERS.get(word) === word) ? "globalThis" : undefined;
 }

@@ -6,14 +6,25 @@ import { stringify } from "../../guest-sdk/js/src/raw.js";
 import { hintFor } from "./missing.js";
 import { natives } from "./natives.js";
 
-const FRAME = /^\s*at (?:.*? \()?(.+):(\d+):(\d+)\)?$/gm;
+const FRAME = /^ {4}at (.+):(\d+):(\d+)$/gm;
 const MAX_FRAMES = 30;
+
+/** With the message first, as libraries and logs expect, and without the SDK's own frames. */
+export function stackAsInNode(error, sites) {
+  const own = sites.filter((site) => site.getFileName() && site.getFileName() !== "packhost-sdk");
+  const frames = own.map((site) => `\n    at ${site.getFileName()}:${site.getLineNumber()}:${site.getColumnNumber()}`);
+  return `${error.name}: ${error.message}${frames.join("")}`;
+}
+
+/** The engine marks what does not parse, but not an import of a name that nothing exports. */
+const isInvalidScript = (error) =>
+  error?.isInvalidScript || (error instanceof SyntaxError && error.message.startsWith("Could not find export"));
 
 function placesOf(error) {
   if (error?.isInvalidScript && error.place) return [error.place];
   const found = [...String(error?.stack).toWellFormed().matchAll(FRAME)].slice(0, MAX_FRAMES);
   const frames = found.map(([, path, line, column]) => ({ path, line: Number(line), column: Number(column) }));
-  return natives.placesOf(frames.filter(({ path }) => path !== "packhost-sdk"));
+  return natives.placesOf(frames);
 }
 
 const framesOf = (error) => placesOf(error).map(({ path, line, column, text }) => `${path}:${line}:${column}: ${text}`);
@@ -31,7 +42,7 @@ export function failureOf(error, showsEveryPlace) {
   } else {
     const [place] = placesOf(error);
     if (place) failed.details = stringify({ line: place.line, column: place.column });
-    if (error?.isInvalidScript) failed.code = "script_invalid";
+    if (isInvalidScript(error)) failed.code = "script_invalid";
   }
   return { ...failed, code: failed.code.toWellFormed(), message: failed.message.toWellFormed() };
 }

@@ -1,5 +1,7 @@
 // What the engine lacks fails with a message that says so, where QuickJS would give a wrong value.
 
+import { natives } from "./natives.js";
+
 const NO_INTL = "this engine has no Intl";
 const NO_NETWORK = "a script has no network; call an MCP server with `tools` or `ctx.mcp`";
 const NO_NODE = "this is not Node, and has none of its globals or modules";
@@ -13,29 +15,20 @@ const MISSING_GLOBALS = new Map([
   ),
 ]);
 
-/** Why a global is not defined, if that is what the error says and it is one that people expect. */
+const SUBTLE_METHOD = /^cannot read property '(digest|sign|verify|encrypt|decrypt|(import|generate|derive)Key)' of undefined$/;
+
+/** Why something is not defined, if that is what the error says and it is something that people expect. */
 export function hintFor(error) {
+  if (error instanceof TypeError && SUBTLE_METHOD.test(error.message)) return "this engine has no crypto.subtle";
   const name = error instanceof ReferenceError ? /^(\w+) is not defined$/.exec(error.message)?.[1] : undefined;
   return MISSING_GLOBALS.get(name);
 }
 
-/** Printable ASCII and whitespace, in the order of Unicode's root collation. */
-const COLLATED = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
-
-/** Sorting names is too common to refuse, and for ASCII it needs no tables. */
 function localeCompare(that, locales, options) {
-  const texts = [String(this), String(that)];
-  const isEnglish = locales === undefined || /^en(-US|-GB)?$/.test(locales);
-  if (!isEnglish || options !== undefined || texts.some((text) => /[^\t-\r -~]/.test(text))) {
-    throw new TypeError(`${NO_INTL}, so localeCompare takes only ASCII and no options; compare with < and >`);
-  }
-  const [left, right] = texts.map((text) => text.toLowerCase());
-  for (let at = 0; at < left.length && at < right.length; at++) {
-    if (left[at] !== right[at]) return Math.sign(COLLATED.indexOf(left[at]) - COLLATED.indexOf(right[at]));
-  }
-  if (left.length !== right.length) return Math.sign(left.length - right.length);
-  // They differ only in case, and lower case comes first.
-  return Number(texts[0] < texts[1]) - Number(texts[0] > texts[1]);
+  const isPlain = options === undefined && (locales === undefined || /^en(-US|-GB)?$/.test(locales));
+  const order = isPlain ? natives.collate(`${this}`.toWellFormed(), `${that}`.toWellFormed()) : undefined;
+  if (order !== undefined) return order;
+  throw new TypeError(`${NO_INTL}, so localeCompare takes only ASCII and no options; compare with < and >`);
 }
 
 function replace(owner, name, value) {
@@ -63,9 +56,10 @@ export function refuseWhatIsMissing() {
     });
   }
   globalThis.fetch = () => Promise.reject(new TypeError(`fetch is missing: ${NO_NETWORK}`));
-  Object.defineProperty(crypto, "subtle", {
-    get() {
-      throw new TypeError("this engine has no crypto.subtle, only randomUUID and getRandomValues");
-    },
-  });
+  for (const name of [..."123456789&"].map((group) => `$${group}`).concat("lastMatch", "leftContext", "rightContext")) {
+    const get = () => {
+      throw new TypeError(`this engine has no RegExp.${name}; use the result of exec or match`);
+    };
+    Object.defineProperty(RegExp, name, { get, configurable: true });
+  }
 }

@@ -4,27 +4,23 @@ use std::path::Path;
 
 use oxc::allocator::Allocator;
 use oxc::codegen::{Codegen, CodegenOptions};
-use oxc::diagnostics::{Diagnostics, OxcDiagnostic};
+use oxc::diagnostics::Diagnostics;
 use oxc::parser::{ParseOptions, Parser};
 use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
 use oxc::transformer::{TransformOptions, Transformer};
 use oxc_sourcemap::SourceMap;
 
+use crate::bindings::context::{Level, log};
 use crate::bindings::source;
+use crate::fence::unfence;
+use crate::problem::Problem;
 use crate::{positions, snippet};
 
 pub(crate) struct Compiled {
     pub code: String,
     /// Leads from the code to the source as written.
     pub map: Option<SourceMap<'static>>,
-}
-
-/// Why a file does not compile.
-pub(crate) struct Problem {
-    pub message: String,
-    /// In bytes, from the start of the file.
-    pub offset: u32,
 }
 
 /// A map is needed only to explain an error, so the file is then compiled again.
@@ -46,13 +42,7 @@ pub(crate) fn compile(path: &str, mapping: Mapping) -> Result<Compiled, Problem>
     if path != source::main() {
         return translate(path, &text, mapping);
     }
-    // A fence is also a tagged template, so one at the start is taken off before parsing.
-    let as_written = || translate(path, &text, mapping);
-    let unfenced = || translate(path, &snippet::unfence(&text)?, mapping);
-    if text.trim_start().starts_with(snippet::FENCE) {
-        return unfenced();
-    }
-    as_written().or_else(|why| if snippet::has_fence(&text) { unfenced() } else { Err(why) })
+    translate(path, &unfence(&text)?, mapping)
 }
 
 fn bundlers_map(path: &str) -> Option<SourceMap<'static>> {
@@ -89,7 +79,10 @@ fn translate(path: &str, text: &str, mapping: Mapping) -> Result<Compiled, Probl
         first_problem(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
     }
     if is_main && !snippet::exports_pack(&program) {
-        snippet::wrap(&allocator, &mut program, &uncalled)?;
+        let forgotten = snippet::wrap(&allocator, &mut program, &uncalled)?;
+        if let Some(name) = forgotten.filter(|_| mapping == Mapping::Skip) {
+            log(Level::Warn, &format!("nothing calls the function `{name}`"));
+        }
     }
     positions::mark(&allocator, &mut program);
 
@@ -101,12 +94,4 @@ fn translate(path: &str, text: &str, mapping: Mapping) -> Result<Compiled, Probl
 
 fn first_problem(diagnostics: &Diagnostics) -> Result<(), Problem> {
     diagnostics.errors().next().map_or(Ok(()), |error| Err(error.into()))
-}
-
-impl From<&OxcDiagnostic> for Problem {
-    fn from(error: &OxcDiagnostic) -> Self {
-        // The earlier labels show a first declaration, or an opening bracket.
-        let offset = error.labels.iter().map(|label| label.offset()).max().unwrap_or(0);
-        Self { message: error.message.to_string(), offset }
-    }
 }

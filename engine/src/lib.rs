@@ -4,11 +4,14 @@
 
 mod bindings;
 mod clock;
+mod collation;
 mod compile;
+mod fence;
 mod modules;
 mod natives;
 mod place;
 mod positions;
+mod problem;
 mod snippet;
 
 use std::cell::OnceCell;

@@ -27,7 +27,7 @@ impl Resolver for Files {
             let hint = if specifier.starts_with(['.', '/']) {
                 "a script is one file, and a pack's folder has only the files that its imports name with a fixed string"
             } else {
-                "there are none of Node's modules here, and an npm package needs a pack's folder with it in `dependencies`"
+                "there are none of Node's modules here, and for an npm package, run a pack's folder that has it in `dependencies`"
             };
             let message = format!("cannot import `{specifier}`: {hint}");
             invalid(js, &message, place_of_import(importer, specifier))
@@ -42,14 +42,15 @@ impl Loader for Files {
         path: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<Module<'js>> {
-        let compiled = compile(path, Mapping::Skip).map_err(|why| {
-            invalid(js, &why.message, Place::at_offset(path, why.offset as usize))
-        })?;
+        let compiled = compile(path, Mapping::Skip)
+            .map_err(|why| invalid(js, &why.message, Place::at_offset(path, why.offset)))?;
         // QuickJS finds what oxc leaves to it, such as a malformed regular expression.
-        Module::declare(js.clone(), path, compiled.code).map_err(|why| match why {
+        let module = Module::declare(js.clone(), path, compiled.code).map_err(|why| match why {
             Error::Exception => throw_as_invalid(js, js.catch().into_object()),
             other => invalid(js, &other.to_string(), None),
-        })
+        })?;
+        module.meta()?.set("main", path == source::main())?;
+        Ok(module)
     }
 }
 

@@ -9,6 +9,7 @@ use rquickjs::{Ctx, Error, IntoJs, Object, Result, TypedArray, Value};
 use crate::bindings::context::Level;
 use crate::bindings::mcp::{CallError, Effect, Failure, HealthState, Retry, ToolCall};
 use crate::bindings::{context, mcp, source, tools};
+use crate::collation;
 use crate::compile::{Mapping, compile};
 use crate::place::Place;
 
@@ -27,6 +28,7 @@ pub(crate) fn object<'js>(js: &Ctx<'js>) -> Result<Object<'js>> {
     natives.set("main", Func::from(source::main))?;
     natives.set("about", Func::from(source::about))?;
     natives.set("placesOf", Func::from(places_of))?;
+    natives.set("collate", Func::from(collation::compare))?;
     natives.set("runJobs", Func::from(run_jobs))?;
     Ok(natives)
 }

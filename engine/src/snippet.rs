@@ -10,52 +10,10 @@ use oxc::parser::Parser;
 use oxc::semantic::Scoping;
 use oxc::span::{GetSpan, SPAN, SourceType};
 
-use crate::compile::Problem;
+use crate::problem::Problem;
 
-pub(crate) const FENCE: &str = "```";
 /// A function with one of these names is called if nothing else calls it.
 const ENTRY_NAMES: [&str; 2] = ["main", "run"];
-
-pub(crate) fn has_fence(text: &str) -> bool {
-    text.lines().any(is_fence)
-}
-
-fn is_fence(line: &str) -> bool {
-    line.trim_start().starts_with(FENCE)
-}
-
-/// The text with all but its one fenced block made blank, so that no position moves.
-pub(crate) fn unfence(text: &str) -> Result<String, Problem> {
-    let mut fences = Vec::new();
-    let mut offset = 0;
-    for line in text.split_inclusive('\n') {
-        if is_fence(line) {
-            fences.push(offset..offset + line.len());
-        }
-        offset += line.len();
-    }
-    let problem = |message: &str, at: usize| Problem { message: message.into(), offset: at as u32 };
-    let code = match &fences[..] {
-        [open, close] => open.end..close.start,
-        [open] => {
-            // The closing fence may follow the last statement on its line.
-            let end = text.trim_end().strip_suffix(FENCE).map(str::len);
-            let unclosed = || {
-                problem(
-                    "a Markdown fence needs a line before the code and one after it",
-                    open.start,
-                )
-            };
-            open.end..end.filter(|end| *end >= open.end).ok_or_else(unclosed)?
-        }
-        [_, _, third, ..] => {
-            return Err(problem("there is more than one Markdown block; send one", third.start));
-        }
-        [] => 0..text.len(),
-    };
-    let before = text[..code.start].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
-    Ok(before.chain(text[code].chars()).collect())
-}
 
 /// Reads a text that is no statement but is a value: a function with no name, or an object.
 pub(crate) fn parse_as_value<'a>(
@@ -106,11 +64,13 @@ pub(crate) fn exports_pack(program: &Program<'_>) -> bool {
 
 /// Moves all but the imports into an async function, which is the default export and returns the
 /// snippet's value. If that value is a function, the prelude calls it.
+///
+/// Gives the name of a function that the snippet may have meant to be called, and that is not.
 pub(crate) fn wrap<'a>(
     allocator: &'a Allocator,
     program: &mut Program<'a>,
     unreferenced: &[String],
-) -> Result<(), Problem> {
+) -> Result<Option<&'a str>, Problem> {
     let ast = AstBuilder::new(allocator);
     let mut body = ArenaVec::new_in(&ast);
     let mut default_export = None;
@@ -136,18 +96,26 @@ pub(crate) fn wrap<'a>(
         body.push(Statement::new_expression_statement(SPAN, text, &ast));
     }
     let entry = uncalled_entry(&body, unreferenced).map(|name| identifier(name, &ast));
-    match (default_export.or(entry), first_export, body.last_mut()) {
+    let value = default_export.or(entry);
+    let mut names = body.iter().filter_map(function_name);
+    let forgotten = names
+        .rfind(|name| unreferenced.iter().any(|unused| unused == name))
+        .filter(|_| value.is_none());
+    // A function is hoisted, so it may follow the last expression.
+    let last =
+        body.iter_mut().rfind(|statement| !matches!(statement, Statement::FunctionDeclaration(_)));
+    match (value, first_export, last) {
         (Some(value), ..) => body.push(Statement::new_return_statement(SPAN, Some(value), &ast)),
         (None, Some(offset), _) => {
             let message = "a module needs `export const pack = { name: \"its.name\" }`, and a snippet exports nothing";
-            return Err(Problem { message: message.into(), offset });
+            return Err(Problem::new(message, offset as usize));
         }
         (None, None, Some(last)) => return_value_of(last, &ast)?,
         (None, None, None) => {}
     }
     program.directives.clear();
     program.body.push(exported_function(allocator, body));
-    Ok(())
+    Ok(forgotten)
 }
 
 /// A function with a name stays declared, since other statements may use it.
@@ -168,21 +136,27 @@ fn default_value<'a>(
             }
         },
         value if value.is_expression() => Ok(value.into_expression()),
-        other => Err(Problem {
-            message: "a snippet's default export is a function or a value".into(),
-            offset: other.span().start,
-        }),
+        other => Err(Problem::new(
+            "a snippet's default export is a function or a value",
+            other.span().start as usize,
+        )),
     }
 }
 
-/// The function that the snippet defines for its runner to call: `main`, or its only statement.
+/// The function that the snippet defines for its runner to call: its only statement, or a `main`
+/// that no expression follows.
 fn uncalled_entry<'a>(body: &[Statement<'a>], unreferenced: &[String]) -> Option<&'a str> {
     if let [only] = body {
         return function_name(only);
     }
+    let ending = || {
+        body.iter()
+            .rev()
+            .take_while(|statement| !matches!(statement, Statement::ExpressionStatement(_)))
+    };
     let is_uncalled = |name: &&str| {
         unreferenced.iter().any(|unused| unused == name)
-            && body.iter().any(|statement| function_name(statement) == Some(name))
+            && ending().any(|statement| function_name(statement) == Some(name))
     };
     ENTRY_NAMES.into_iter().find(is_uncalled)
 }
@@ -209,7 +183,7 @@ fn return_value_of<'a>(statement: &mut Statement<'a>, ast: &AstBuilder<'a>) -> R
             &block.body[..]
     {
         let message = "these braces are a block, not an object; write `return` before them";
-        return Err(Problem { message: message.into(), offset: block.span.start });
+        return Err(Problem::new(message, block.span.start as usize));
     }
     return_last_expression(statement, ast);
     Ok(())

@@ -17,7 +17,7 @@ async function bundle() {
     external: "packhost-sdk",
     onLog(level, log, print) {
       if (log.code !== "UNRESOLVED_IMPORT") return print(level, log);
-      const hint = "a pack has web APIs and its npm dependencies, but none of Node's modules";
+      const hint = "if that is an npm package, add it to `dependencies`; a pack has none of Node's modules";
       throw new Error(`${relative(folder, log.id)} imports \`${log.exporter}\`; ${hint}`);
     },
   });
@@ -34,6 +34,6 @@ try {
   const files = Object.fromEntries(sources.filter(([path]) => !/(^|\/)node_modules\//.test(path)));
   writeFileSync(output, JSON.stringify({ code, map: JSON.stringify(mappings), files, imported: moduleIds.filter(isAbsolute) }));
 } catch (error) {
-  console.error(stripVTControlCharacters(error.message));
+  console.error(stripVTControlCharacters(error.message).replace(/^\s+at .*\n?/gm, ""));
   process.exit(1);
 }

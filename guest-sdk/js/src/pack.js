@@ -71,7 +71,9 @@ async function decode(schema, text, what) {
   const value = new Raw(text).parse();
   const checked = (await schema?.["~standard"]?.validate(value)) ?? { value };
   if (!checked.issues) return checked.value;
-  throw new NodeError("validation_error", `invalid ${what}: ${checked.issues[0].message}`);
+  const [{ message, path = [] }] = checked.issues;
+  const place = path.map((/** @type {any} */ part) => `/${String(part?.key ?? part)}`).join("");
+  throw new NodeError("validation_error", `invalid ${what}${place && ` at ${place}`}: ${message}`);
 }
 
 /**

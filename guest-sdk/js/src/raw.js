@@ -113,19 +113,37 @@ export function stringify(value) {
 }
 
 /**
+ * Like `stringify`, but it keeps an error's message, and refuses what would be lost as `{}`.
+ * @param {unknown} value
+ * @returns {string}
+ */
+export function stringifyStrictly(value) {
+  try {
+    return write(value, true) ?? "null";
+  } catch (why) {
+    const isOverflow = why instanceof RangeError && why.message.includes("stack");
+    throw isOverflow ? new TypeError("a value that is circular, or too deep for the stack, has no JSON form") : why;
+  }
+}
+
+/**
  * @param {any} value
  * @returns {string | undefined}
  */
-function write(value) {
+function write(value, isStrict = false) {
   if (typeof value === "bigint" || value instanceof Raw) return value.toString();
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   const source = sources.get(value)?.();
   if (source !== undefined && isSame(value, JSON.parse(source))) return source;
   if (value instanceof Promise) throw new TypeError("a promise has no JSON form; is an await missing?");
-  if (typeof value.toJSON === "function") return write(value.toJSON());
-  if (Array.isArray(value)) return `[${Array.from(value, stringify).join(",")}]`;
+  if (typeof value.toJSON === "function") return write(value.toJSON(), isStrict);
+  if (Array.isArray(value)) return `[${Array.from(value, (item) => write(item, isStrict) ?? "null").join(",")}]`;
+  if (isStrict && value instanceof Error) return write({ ...value, name: value.name, message: value.message }, true);
+  if (isStrict && Symbol.iterator in value && !ArrayBuffer.isView(value)) {
+    throw new TypeError(`a ${value[Symbol.toStringTag] ?? "iterable"} has no JSON form; use [...it] or Object.fromEntries(it)`);
+  }
   const members = Object.entries(value).flatMap(([key, member]) => {
-    const text = write(member);
+    const text = write(member, isStrict);
     return text === undefined ? [] : [`${JSON.stringify(key)}:${text}`];
   });
   return `{${members.join(",")}}`;

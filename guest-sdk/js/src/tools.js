@@ -1,8 +1,8 @@
 // `tools.SERVER.TOOL(args, { key })`, which gives a tool's value without MCP's wrapper.
 
 import { throwIfError } from "./mcp.js";
-import { CallQueue, invalid } from "./queue.js";
-import { Raw, parsedFrom } from "./raw.js";
+import { CallQueue, invalid, requireText } from "./queue.js";
+import { Raw, parsedFrom, stringifyStrictly } from "./raw.js";
 
 /** @typedef {Record<string, Record<string, (args?: unknown, options?: { key?: string }) => Promise<any>>>} Tools */
 
@@ -15,27 +15,36 @@ const NOT_NAMES = ["then", "toJSON"];
  */
 export function toolsOf(host) {
   const queue = CallQueue.of(host);
-  return byName((serverId) =>
-    byName((name) => (/** @type {unknown} */ args, /** @type {any} */ options) => call(queue, { serverId, name }, args, options)),
-  );
+  /** @param {string} serverId */
+  const server = (serverId) => {
+    const misused = () => {
+      throw new TypeError(`a tool is called with its server, as in tools.SERVER.${serverId}()`);
+    };
+    return byName(misused, (name) => call.bind(undefined, queue, { serverId, name }));
+  };
+  return byName({}, server);
 }
 
 /**
- * An object that has every member. The host knows which exist, and says so when one is called.
+ * Gives the target every member. The host knows which exist, and says so when one is called.
+ * @param {object} target
  * @param {(name: string) => unknown} member
  * @returns {any}
  */
-function byName(member) {
+function byName(target, member) {
   const unlisted = () => {
     throw new TypeError("`tools` cannot be listed; `ctx.mcp.tools({ serverId })` gives a server's tools");
   };
   /** @type {ProxyHandler<object>} */
   const handler = {
-    get: (_, name) => (typeof name === "string" && !NOT_NAMES.includes(name) ? member(name) : undefined),
+    get(_, name) {
+      if (name === Symbol.for("nodejs.util.inspect.custom")) return () => "[tools]";
+      return typeof name === "string" && !NOT_NAMES.includes(name) ? member(name) : undefined;
+    },
     has: unlisted,
     ownKeys: unlisted,
   };
-  return new Proxy({}, handler);
+  return new Proxy(target, handler);
 }
 
 /**
@@ -51,11 +60,27 @@ async function call(queue, names, args, options = {}) {
     if (typeof options !== "object" || Object.keys(options ?? {}).some((option) => option !== "key")) {
       throw invalid("a tool takes one object of arguments, and then optionally `{ key }`");
     }
-    return valueOf(await queue.add({ ...names, arguments: args, idempotencyKey: options?.key, mayBeIdentifiers: true }));
+    const idempotencyKey = options?.key;
+    requireText({ key: idempotencyKey ?? "" });
+    return valueOf(await queue.add({ ...names, arguments: checked(args), idempotencyKey, mayBeIdentifiers: true }));
   } catch (/** @type {any} */ error) {
-    error.stack = stack;
-    throw error;
+    const value = `${error.name}: ${error.message}${String(stack).replace(/^.*/, "")}`;
+    throw Object.defineProperty(error, "stack", { value, enumerable: false });
   }
+}
+
+/**
+ * Some servers never answer a request with half a character in it, which leaves a write unknown.
+ * @param {unknown} args
+ */
+function checked(args) {
+  if (args === undefined) return undefined;
+  const text = stringifyStrictly(args);
+  const escapes = text.match(/\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]|\\./gi) ?? [];
+  if (escapes.some((escape) => escape.length === 4)) {
+    throw invalid("the arguments hold half of a character, as when slice() cuts an emoji; use toWellFormed()");
+  }
+  return new Raw(text);
 }
 
 /** @param {string} text */

@@ -46,3 +46,9 @@ export declare function raw(value: unknown): Raw;
  * @returns {string}
  */
 export declare function stringify(value: unknown): string;
+/**
+ * Like `stringify`, but it keeps an error's message, and refuses what would be lost as `{}`.
+ * @param {unknown} value
+ * @returns {string}
+ */
+export declare function stringifyStrictly(value: unknown): string;

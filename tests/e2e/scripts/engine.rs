@@ -30,6 +30,9 @@ fn its_web_apis_give_what_node_gives() {
             /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/.test(crypto.randomUUID()),
             crypto.getRandomValues(new BigInt64Array(2)).length, thrown(() => crypto.getRandomValues(new Float32Array(1))),
             "é".normalize("NFD").length, /^\p{Script=Han}+$/u.test("仓库"), "İß".toLowerCase().toUpperCase(),
+            ["0000-00-00 00:00:00", "2024-00-10", "2024-01-00", "2024-01-00T00:00Z", "00/00/0000", "2024-10-10", "2024-01-15t10:30:00z", "2024-01-15T10:30:00.1234567891Z"]
+                .map((text) => [new Date(text), Date.parse(text)]),
+            new (class extends Date {})(0) instanceof Date, new Date(0).constructor === Date, new Error("boom").stack.split("\n")[0],
             words.sort((a, b) => a.localeCompare(b)), new Date("2026-02-03T04:05:06+01:00").toISOString(),
         ];
     })()"#;
@@ -55,11 +58,13 @@ fn what_it_lacks_fails_and_says_so() {
         ("process.env", "not Node"),
         ("await import('node:fs')", "none of Node's modules"),
         ("crypto.subtle.digest()", "no crypto.subtle"),
+        ("/(a)/.test('a'); RegExp.$1", "no RegExp.$1"),
+        ("[new Set([1])]", "a Set has no JSON form"),
         ("Object.keys(tools)", "cannot be listed"),
     ] {
         assert_contains!(error(&project, code), explanation);
     }
-    assert_eq!(output(&project, "typeof Intl + typeof process"), "undefinedundefined");
+    assert_eq!(output(&project, "typeof Intl + typeof crypto.subtle"), "undefinedundefined");
 }
 
 #[test]

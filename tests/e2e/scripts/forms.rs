@@ -45,7 +45,15 @@ fn a_snippet_runs_in_each_form_that_models_send() {
         "```ts\nconst a: number = 7;\nreturn a;\n```",
         "Here it is:\n\n```\nreturn 7```",
         "const fence = '```js\\n1\\n```';\nfence.length - 4",
+        "Code:\n```js\n7\n```\nIt gives `{ seven }`.",
         "async () => 7;",
+        "function main({ absent = 7 }, ctx) { return ctx.runId && absent }",
+        "function main(given, tools) { return given.runId ?? 7 }",
+        "function main(input, context) { return context.runId && 7 }",
+        "console.log('first');\nasync function main() { return 7 }",
+        "async function run() { throw 1 }\n// await run();\n7",
+        "function main() { return 7 }\nif (import.meta.main) main()",
+        "double(3.5);\nfunction double(n) { return 2 * n }",
         "async function () { return 7 }",
         "function anyName() { return 7 }",
         "const go = async (): Promise<number> => 7",
@@ -88,6 +96,9 @@ fn an_error_names_its_line_and_column_as_written() {
         ("\n/(/".into(), "script_invalid", "script:2:1"),
         ("\nimport fs from 'node:fs'; fs".into(), "script_invalid", "script:2:16"),
         ("\n\nawait tools.absent.tool()".into(), "not_found", "script:3:"),
+        ("/*\n```\n1\n```\n*/\nconst x = ;".into(), "script_invalid", "script:6:11"),
+        ("log(`Repro:\n```js\nreturn 1\n```\n`);".into(), "script_invalid", "script:2:4"),
+        ("```\n1\n```\nawait go({});".into(), "script_invalid", "script:4:1"),
         ("{ a: 1 }".into(), "script_invalid", "script:1:1"),
         ("```\n1\n```\n```\n2\n```".into(), "script_invalid", "script:4:1"),
         ("1;\nexport const greet = () => 1".into(), "script_invalid", "script:2:1"),
@@ -99,6 +110,14 @@ fn an_error_names_its_line_and_column_as_written() {
         );
     }
     assert_eq!(eval(&project, "\n let = = 1")["error"]["details"]["line"], 2);
+
+    assert!(
+        error(&project, "import { nope } from 'packhost-sdk'; nope").starts_with("script_invalid")
+    );
+    assert_contains!(
+        project.run(&["eval", "const a = 1; function triage() {}"]).stderr,
+        "nothing calls the function `triage`"
+    );
 
     project.write("typed.js", "const a: number = 1");
     let failed = project.run(&["run", "typed.js"]).exited(1).stderr;
