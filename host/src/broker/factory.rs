@@ -93,6 +93,7 @@ impl BrokerFactory {
                 &setup.first_run_id,
                 earlier_writes,
             ),
+            is_after_failure: false,
             policy: policy.clone(),
             decisions: decisions.clone(),
         };

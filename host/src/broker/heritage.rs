@@ -67,11 +67,7 @@ async fn writes_of(
                 has_key: of_key.as_ref() == Some(effect_id),
                 arguments: shorten(arguments.as_str(), SHOWN_SIZE).into(),
                 outcome: outcome_of(store, run, effect_id, &stored).await?,
-                operation: Operation {
-                    digest: arguments.digest(),
-                    server_id: call.server_id,
-                    tool: call.name,
-                },
+                operation: Operation::of(&call, &arguments),
             });
         }
     }
@@ -87,11 +83,12 @@ async fn outcome_of(
 ) -> Result<WriteOutcome> {
     let told = stored.entry.recorded.as_ref().map(|recorded| &recorded.answer);
     let as_told = told.map_or(WriteOutcome::NotSent, WriteOutcome::of);
-    if !matches!(told, None | Some(Err(CallError::Transport(_)))) {
+    if matches!(told, Some(Ok(_) | Err(CallError::Refused(_) | CallError::NotFound(_)))) {
         return Ok(as_told);
     }
     Ok(match stored.effect_state {
         None => as_told,
+        // Also for a JSON-RPC error that says that the server did not take the write.
         Some(EffectState::NotSent) => WriteOutcome::NotSent,
         Some(EffectState::Sending | EffectState::AwaitingInput) => WriteOutcome::InFlight,
         Some(EffectState::Unknown) => WriteOutcome::Unknown,

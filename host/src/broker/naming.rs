@@ -2,118 +2,124 @@
 //! the journal, the policy and the ledger only ever see those.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 use super::policy::Policy;
 use crate::calls::{CallError, Request, ToolCall};
+use crate::config::Grant;
 use crate::json::Json;
 use crate::scripts::identifier_of;
 use crate::text::shorten;
-use crate::tools::{Meaning, Upstreams, listing_with, meaning_of};
+use crate::tools::{KnownNames, Upstream, Upstreams, listing_with};
+
+/// Of one step. A batch may have thousands of misspelt names, and a server thousands of tools.
+const MAX_HINTS: usize = 4;
 
 /// For the slots of a step whose names stand for nothing, why not.
 pub(super) type Misnamed = BTreeMap<usize, CallError>;
 
 /// Takes the names that the call had when it was journaled, so that a replay needs no listing.
-pub(super) fn name_as_before(call: &mut ToolCall, before: Request) {
-    let Request::CallTool(before) = before else { return };
-    let stands_for = |name: &str, exact: &str| name == exact || name == identifier_of(exact);
-    if stands_for(&call.server_id, &before.server_id) {
-        call.server_id = before.server_id;
-    }
-    if stands_for(&call.name, &before.name) {
-        call.name = before.name;
-    }
+/// False if the journal has another call.
+pub(super) fn name_as_before(call: &mut ToolCall, before: Request) -> bool {
+    let Request::CallTool(before) = before else { return false };
+    let take = |name: &mut String, exact: String| {
+        let stands_for_it = *name == exact || *name == identifier_of(&exact);
+        if stands_for_it {
+            *name = exact;
+        }
+        stands_for_it
+    };
+    take(&mut call.server_id, before.server_id) && take(&mut call.name, before.name)
 }
 
 /// `calls` are given with their slots.
 pub(super) async fn name_exactly(
-    calls: Vec<(usize, &mut ToolCall)>,
+    mut calls: Vec<(usize, &mut ToolCall)>,
     policy: &Policy,
     upstreams: &Upstreams,
 ) -> Misnamed {
-    let mut by_server: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (slot, call) in calls {
-        by_server.entry(call.server_id.clone()).or_default().push((slot, call));
-    }
-    let servers = by_server.into_iter().map(|(server, mut calls)| async move {
-        let asked: BTreeSet<_> = calls.iter().map(|(_, call)| call.name.clone()).collect();
-        let server_id = server_named(&server, policy);
-        let tools = match &server_id {
-            Ok(server_id) => tools_named(server_id, &asked, policy, upstreams).await,
-            Err(why) => asked.into_iter().map(|name| (name, Err(why.clone()))).collect(),
-        };
-        let mut misnamed = Misnamed::new();
-        for (slot, call) in &mut calls {
-            call.server_id = server_id.clone().unwrap_or_else(|_| server.clone());
-            match tools.get(&call.name) {
-                Some(Ok(name)) => call.name.clone_from(name),
-                Some(Err(why)) => drop(misnamed.insert(*slot, why.clone())),
-                None => {}
+    let mut misnamed = Misnamed::new();
+    let tenant = &policy.principal.tenant;
+    let ids = tenant.grants.keys().map(String::as_str);
+    let servers = KnownNames::new(ids.filter(|id| policy.grant(id).is_ok()));
+    let mut by_server: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for (slot, call) in &mut calls {
+        match exact(&call.server_id, &servers, None, misnamed.len()) {
+            Ok(server_id) => call.server_id = server_id,
+            // It is the server's alias.
+            Err(_) if policy.grant(&call.server_id).is_ok() => {}
+            Err(why) => {
+                misnamed.insert(*slot, why);
+                continue;
             }
         }
-        misnamed
-    });
-    join_all(servers).await.into_iter().flatten().collect()
-}
-
-fn server_named(name: &str, policy: &Policy) -> Result<String, CallError> {
-    let ids = policy.principal.tenant.grants.keys().map(String::as_str);
-    let reachable: Vec<_> = ids.filter(|id| policy.grant(id).is_ok()).collect();
-    match meaning_of(name, &reachable) {
-        // It is the server's alias.
-        Meaning::None { .. } if policy.grant(name).is_ok() => Ok(name.to_owned()),
-        meaning => {
-            exact(name, meaning, "server", "no MCP server of that name is configured and granted")
-        }
+        by_server.entry(call.server_id.clone()).or_default().push((*slot, &mut **call));
     }
+    let servers = by_server.into_iter().filter_map(|(server_id, calls)| {
+        let grant = policy.grant(&server_id).ok()?;
+        Some(name_tools(calls, grant, upstreams.get(&tenant.name, &grant.server)))
+    });
+    misnamed.extend(join_all(servers).await.into_iter().flatten());
+    misnamed
 }
 
-/// A name that is left out is sent as it is: its server gives no listing, or the policy will refuse it.
-async fn tools_named(
-    server_id: &str,
-    asked: &BTreeSet<String>,
-    policy: &Policy,
-    upstreams: &Upstreams,
-) -> BTreeMap<String, Result<String, CallError>> {
-    let mut found = BTreeMap::new();
-    let Ok(grant) = policy.grant(server_id) else { return found };
-    let upstream = upstreams.get(&policy.principal.tenant.name, &grant.server);
-    let asked: Vec<_> = asked.iter().map(String::as_str).collect();
+/// For the calls to one server. If it gives no listing, their names are sent as they are.
+async fn name_tools(
+    calls: Vec<(usize, &mut ToolCall)>,
+    grant: &Grant,
+    upstream: Arc<Upstream>,
+) -> Misnamed {
+    let mut misnamed = Misnamed::new();
+    let asked: Vec<_> = calls.iter().map(|(_, call)| call.name.as_str()).collect();
     let listing = listing_with(&upstream, &asked).await;
-    let Some(listing) = listing.filter(|listing| !listing.tools.is_empty()) else { return found };
+    let Some(listing) = listing.filter(|listing| !listing.tools.is_empty()) else {
+        return misnamed;
+    };
 
     let listed = listing.tools.iter().map(|tool| tool.name.as_str());
-    let (granted, withheld): (Vec<_>, Vec<_>) = listed.partition(|tool| grant.allows(tool));
-    let missing = format!("server `{server_id}` has no tool of that name");
-    for name in asked.into_iter().filter(|name| !withheld.contains(name)) {
-        found.insert(name.to_owned(), exact(name, meaning_of(name, &granted), "tool", &missing));
-        // A batch may have thousands of names, and a server thousands of tools.
-        tokio::task::coop::consume_budget().await;
+    let (granted, withheld): (BTreeSet<_>, BTreeSet<_>) =
+        listed.partition(|tool| grant.allows(tool));
+    let granted = KnownNames::new(granted.into_iter());
+    // The policy says why a withheld tool is refused.
+    for (slot, call) in calls.into_iter().filter(|(_, call)| !withheld.contains(call.name.as_str()))
+    {
+        match exact(&call.name, &granted, Some(&grant.server.id), misnamed.len()) {
+            Ok(name) => call.name = name,
+            Err(why) => drop(misnamed.insert(slot, why)),
+        }
     }
-    found
+    misnamed
 }
 
-fn exact(name: &str, meaning: Meaning<'_>, kind: &str, missing: &str) -> Result<String, CallError> {
-    let name = shorten(name, 128);
-    match meaning {
-        Meaning::One(exact) => Ok(exact.to_owned()),
-        Meaning::Several(alike) => {
-            let forms: Vec<_> = alike
-                .iter()
-                .take(10)
-                .map(|it| format!("[{}]", Json::of(&shorten(it, 128))))
-                .collect();
-            let message =
-                format!("`{name}` could be more than one {kind}; write {}", forms.join(" or "));
-            Err(CallError::refused("validation_error", &format!("ambiguous-{kind}"), message))
-        }
-        Meaning::None { nearest } => {
-            let hint =
-                nearest.map(|nearest| format!("; did you mean `{}`?", shorten(nearest, 128)));
-            let message = format!("`{name}`: {missing}{}", hint.unwrap_or_default());
+/// The name is a server's, or that of a tool of `server_id`. `mistakes` counts those before it.
+fn exact(
+    name: &str,
+    known: &KnownNames<'_>,
+    server_id: Option<&str>,
+    mistakes: usize,
+) -> Result<String, CallError> {
+    let kind = if server_id.is_some() { "tool" } else { "server" };
+    let shown = shorten(name, 128);
+    match known.meanings(name) {
+        [only] => Ok((*only).to_owned()),
+        [] => {
+            let mut message = match server_id {
+                Some(server_id) => format!("server `{server_id}` has no tool `{shown}`"),
+                None => format!("no MCP server `{shown}` is configured and granted"),
+            };
+            if let Some(nearest) = (mistakes < MAX_HINTS).then(|| known.nearest(name)).flatten() {
+                message += &format!("; did you mean `{}`?", shorten(nearest, 128));
+            }
             Err(CallError::refused("not_found", &format!("no-such-{kind}"), message))
+        }
+        several => {
+            let written = |name: &&str| format!("[{}]", Json::of(&shorten(name, 128)));
+            let forms: Vec<_> = several.iter().take(10).map(written).collect();
+            let message =
+                format!("`{shown}` could be more than one {kind}; write {}", forms.join(" or "));
+            Err(CallError::refused("validation_error", &format!("ambiguous-{kind}"), message))
         }
     }
 }

@@ -1,16 +1,18 @@
 //! Lays out a step before anything is sent: matches it with the journal, has the policy rule on
 //! what is new, and names its writes. No I/O.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::decisions::Decisions;
-use super::naming::Misnamed;
+use super::naming::{Misnamed, name_as_before};
 use super::policy::{Earlier, Permission, Policy, Ruling};
 use super::rejection;
 use crate::calls::{Halt, Request};
 use crate::config::SafetyTier;
 use crate::journal::{EarlierAnswer, Entry, Precedent, Recorded, Replayed, Replayer};
-use crate::ledger::{Intent, Operation, Precedence, WriteNamer, answer_purged};
+use crate::json::Json;
+use crate::ledger::{Intent, Operation, Path, Precedence, WriteNamer, answer_purged};
 use crate::waits::InterruptKind;
 
 /// One request of a step, on its way to an answer.
@@ -59,6 +61,8 @@ pub(super) struct Planner {
     pub policy: Arc<Policy>,
     pub decisions: Arc<Decisions>,
     pub namer: WriteNamer,
+    /// The last step had a call that failed in the run that this one follows.
+    pub is_after_failure: bool,
 }
 
 impl Planner {
@@ -69,12 +73,17 @@ impl Planner {
     ) -> Result<Vec<PlannedCall>, Halt> {
         let (step, slots) = self.replayer.step(&requests)?;
         let earlier_answers = self.follow_precedents(&requests);
+        let has_failure = earlier_answers.iter().flatten().any(|earlier| !earlier.has_succeeded);
+        // A sleep after a failure is a back-off, which the call that is made again needs too.
+        let skips_sleep = !std::mem::replace(&mut self.is_after_failure, has_failure);
         self.recall_writes(&requests, &slots);
 
         let mut calls = Vec::with_capacity(requests.len());
         for (((slot, request), replayed), earlier) in
             (0..).zip(requests).zip(slots).zip(earlier_answers)
         {
+            let is_followed = earlier.as_ref().is_some_and(|earlier| earlier.is_followed);
+            let path = if is_followed { Path::Followed } else { Path::Own };
             let (entry, plan) = match (replayed, &request) {
                 (Replayed::Answered(entry, recorded), _) => (entry, Plan::Replay(recorded)),
                 (_, &Request::Sleep { ms }) => {
@@ -86,7 +95,7 @@ impl Planner {
                         approval: self.decisions.outcome(&entry, InterruptKind::Approval),
                     };
                     let ruling = self.policy.rule(&request, earlier);
-                    self.plan_call(&request, entry, ruling, true)
+                    self.plan_call(&request, entry, ruling, true, path)
                 }
                 (Replayed::New, _) => {
                     // It is checked before it is copied, and what is refused is not copied whole.
@@ -98,19 +107,49 @@ impl Planner {
                         Permission::Deny(_) => Entry::refused(step, slot, &request),
                         _ => Entry::new(step, slot, &request),
                     };
-                    self.plan_call(&request, entry, ruling, false)
+                    self.plan_call(&request, entry, ruling, false, path)
                 }
             };
             let mut call = PlannedCall { request, entry, plan, earlier_clock: None };
             if let Some(earlier) = earlier {
-                inherit(&mut call, earlier);
+                inherit(&mut call, earlier, skips_sleep);
             }
             calls.push(call);
         }
         if !self.precedents.is_empty() {
             calls.iter_mut().for_each(|call| self.guard_earlier_writes(call));
+            if calls.iter().any(|call| self.outdates_reads(call)) {
+                self.precedents.iter_mut().for_each(Precedent::part_ways);
+                calls.iter_mut().for_each(|call| call.earlier_clock = None);
+            }
         }
         Ok(calls)
+    }
+
+    /// Gives calls the exact names that the journals have for them, and leaves in `unresolved` the
+    /// slots whose names must be looked up.
+    pub(super) fn name_from_journals(
+        &self,
+        requests: &mut [Request],
+        unresolved: &mut BTreeSet<usize>,
+    ) -> Result<(), Halt> {
+        let earlier = self.precedents.iter().flat_map(|precedent| precedent.journal.next_entries());
+        // A name that was refused in an earlier run may stand for something by now.
+        let answered =
+            earlier.filter(|entry| entry.recorded.as_ref().is_some_and(|it| it.answer.is_ok()));
+        for entry in self.replayer.next_entries().chain(answered) {
+            let slot = entry.slot as usize;
+            if let Some(Request::CallTool(call)) = requests.get_mut(slot)
+                && unresolved.contains(&slot)
+                && name_as_before(call, entry.request()?)
+            {
+                unresolved.remove(&slot);
+            }
+        }
+        if !self.replayer.takes_new_requests() {
+            unresolved.clear();
+        }
+        Ok(())
     }
 
     /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.
@@ -146,8 +185,9 @@ impl Planner {
         mut entry: Entry,
         ruling: Ruling,
         was_begun: bool,
+        path: Path,
     ) -> (Entry, Plan) {
-        let intent = self.name_write(request, &ruling, &mut entry);
+        let intent = self.name_write(request, &ruling, &mut entry, path);
         (entry, Plan::Dispatch(LiveCall { ruling, intent, was_begun }))
     }
 
@@ -157,19 +197,16 @@ impl Planner {
         request: &Request,
         ruling: &Ruling,
         entry: &mut Entry,
+        path: Path,
     ) -> Option<Arc<Intent>> {
         let (Request::CallTool(call), SafetyTier::Write, Some(arguments)) =
             (request, ruling.tier, &ruling.arguments)
         else {
             return None;
         };
-        let operation = Operation {
-            server_id: call.server_id.clone(),
-            tool: call.name.clone(),
-            digest: arguments.digest(),
-        };
+        let operation = Operation::of(call, arguments);
         let effect_id =
-            entry.effect_id.get_or_insert_with(|| self.namer.name(&operation, call.key()));
+            entry.effect_id.get_or_insert_with(|| self.namer.name(&operation, call.key(), path));
         Some(Arc::new(Intent {
             effect_id: effect_id.clone(),
             tenant: self.policy.principal.tenant.name.clone(),
@@ -181,11 +218,27 @@ impl Planner {
         }))
     }
 
+    /// It also looks at a replayed write, so that a resumed retry parts ways where it did before.
+    fn outdates_reads(&self, planned: &PlannedCall) -> bool {
+        let (Request::CallTool(call), Some(effect_id)) =
+            (&planned.request, &planned.entry.effect_id)
+        else {
+            return false;
+        };
+        let chain = self.namer.chain();
+        let Ok(arguments) = Json::new(call.arguments_text().unwrap_or("{}")) else { return false };
+        !chain.answers(effect_id) && chain.outdates_reads(&Operation::of(call, &arguments))
+    }
+
     /// Keeps a retry from sending what its chain has written, in the same words or in others.
     fn guard_earlier_writes(&self, planned: &mut PlannedCall) {
         let Plan::Dispatch(call) = &mut planned.plan else { return };
         let Some(intent) = call.intent.as_ref().filter(|_| !call.was_begun) else { return };
-        match self.namer.precedence(&intent.effect_id, &intent.operation(), intent.key.is_some()) {
+        match self.namer.chain().precedence(
+            &intent.effect_id,
+            &intent.operation(),
+            intent.key.is_some(),
+        ) {
             Precedence::Free => {}
             Precedence::Settled => {
                 if let Permission::Allow(server) | Permission::Ask(server) = &call.ruling.permission
@@ -206,7 +259,7 @@ impl Planner {
 
 /// Gives a call the earlier run's clock, and its answer too if it is a read or a sleep that
 /// succeeded. A write's answer is the ledger's to give.
-fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer) {
+fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer, skips_sleep: bool) {
     if earlier.has_succeeded || earlier.is_followed {
         call.earlier_clock = Some(earlier.recorded.clock);
     }
@@ -216,7 +269,7 @@ fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer) {
             let is_in_ledger = intent.is_some() && earlier.was_write;
             !(is_denied || is_in_ledger || *was_begun)
         }
-        Plan::Sleep { .. } => true,
+        Plan::Sleep { .. } => skips_sleep,
         Plan::Replay(_) | Plan::Inherit(_) => false,
     };
     if can_inherit && earlier.has_succeeded {

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::context::{Dispatched, RunContext};
 use super::dispatcher::Dispatcher;
 use super::gathered::{Answered, Gathered};
-use super::naming::{Misnamed, name_as_before, name_exactly};
+use super::naming::{Misnamed, name_exactly};
 use super::observer::{AnswerSource, Event};
 use super::past::{Journals, StoredJournal};
 use super::planner::{Plan, PlannedCall, Planner};
@@ -196,20 +196,7 @@ impl Broker {
         slots: Vec<usize>,
     ) -> Result<Misnamed, Halt> {
         let mut unresolved = BTreeSet::from_iter(slots);
-        {
-            let replayer = &lock(&self.state).planner.replayer;
-            for entry in replayer.next_entries() {
-                let slot = entry.slot as usize;
-                if let Some(Request::CallTool(call)) =
-                    requests.get_mut(slot).filter(|_| unresolved.remove(&slot))
-                {
-                    name_as_before(call, entry.request()?);
-                }
-            }
-            if !replayer.takes_new_requests() {
-                return Ok(Misnamed::new());
-            }
-        }
+        lock(&self.state).planner.name_from_journals(requests, &mut unresolved)?;
         let calls = requests.iter_mut().enumerate().filter_map(|(slot, request)| match request {
             Request::CallTool(call) if unresolved.contains(&slot) => Some((slot, call)),
             _ => None,

@@ -202,16 +202,15 @@ impl TenantHost {
         let earlier = self.run_row(run_id).await?;
         if earlier.is_submitted() {
             self.principal.require(Scope::Scripts, "retrying a script")?;
-        }
-        // Whoever has only a key must not give a pack's keys and answers to code of their own.
-        let is_new_script =
-            request.pack.as_ref().is_some_and(|pack| pack.source() == PackSource::Submitted);
-        if is_new_script && !earlier.is_submitted() {
-            return Err(error!(
-                Invalid,
-                "code replaces only a submitted script, and run {run_id} is of the pack `{}`",
-                earlier.pack
-            ));
+        } else if !self.principal.is_operator() {
+            // A key reaches only the packs that are offered to its tenant, and not those of a command line.
+            let is_offered = self.find_node(&earlier.type_id()).await.is_ok();
+            if !is_offered || !earlier.was_started_by(self.parts.kind) {
+                return Err(error!(
+                    Forbidden,
+                    "run {run_id} is of a pack that this service does not offer, so only an operator can retry it"
+                ));
+            }
         }
         self.parts.retrier.start(&self.principal, self.writes, earlier, request).await
     }

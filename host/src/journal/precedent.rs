@@ -38,9 +38,14 @@ impl Precedent {
             }
         }
         if has_parted {
-            self.journal = Replayer::default();
+            self.part_ways();
         }
         answers
+    }
+
+    /// From here on it has no answers.
+    pub(crate) fn part_ways(&mut self) {
+        self.journal = Replayer::default();
     }
 
     fn earlier_answer(&self, request: &Request, entry: Entry) -> Option<EarlierAnswer> {

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::calls::{Answer, CallError, Effect};
+use crate::calls::{Answer, CallError, Effect, ToolCall};
+use crate::json::Json;
 
 /// What makes two writes equal, whatever their keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +14,17 @@ pub(crate) struct Operation {
     pub tool: String,
     /// Of the arguments.
     pub digest: [u8; 32],
+}
+
+impl Operation {
+    /// `arguments` are the call's, checked.
+    pub(crate) fn of(call: &ToolCall, arguments: &Json) -> Self {
+        Self {
+            server_id: call.server_id.clone(),
+            tool: call.name.clone(),
+            digest: arguments.digest(),
+        }
+    }
 }
 
 /// A write that a run of the chain asked for.
@@ -81,24 +93,42 @@ pub(crate) struct ChainWrites {
     by_operation: HashMap<Operation, Vec<usize>>,
     /// Failed writes that their own run repeated until one may have been applied.
     repeated: HashSet<usize>,
+    /// The operations that a run tried in vain.
+    tried: HashMap<Operation, Tried>,
     /// By server and tool, those that may be applied and that the retry has not asked for yet.
     unmatched: HashMap<(String, String), BTreeSet<usize>>,
+}
+
+/// Of the newest run that tried an operation in vain.
+#[derive(Clone, Copy)]
+struct Tried {
+    times: usize,
+    /// The writes from this place on are those of later runs.
+    end_of_run: usize,
 }
 
 impl ChainWrites {
     /// Adds the writes of the chain's next run, in the order in which it asked for them.
     pub(crate) fn add_run(&mut self, writes: Vec<ChainWrite>) {
         let mut failed: HashMap<Operation, Vec<usize>> = HashMap::new();
+        let mut tries: HashMap<Operation, usize> = HashMap::new();
         for write in writes {
             let place = self.add(write);
             let ChainWrite { operation, outcome, .. } = &self.writes[place];
             if outcome.may_be_applied() {
                 self.repeated.extend(failed.remove(operation).unwrap_or_default());
                 self.unmatched.entry(tool_of(operation)).or_default().insert(place);
-            } else if *outcome == WriteOutcome::Failed {
+                continue;
+            }
+            *tries.entry(operation.clone()).or_default() += 1;
+            if *outcome == WriteOutcome::Failed {
                 failed.entry(operation.clone()).or_default().push(place);
             }
         }
+        let end_of_run = self.writes.len();
+        self.tried.extend(
+            tries.into_iter().map(|(operation, times)| (operation, Tried { times, end_of_run })),
+        );
     }
 
     fn add(&mut self, write: ChainWrite) -> usize {
@@ -162,12 +192,27 @@ impl ChainWrites {
             let is_open = self.writes[place].outcome == WriteOutcome::InFlight;
             return if is_open { Precedence::Free } else { Precedence::Settled };
         }
-        let mut equal = self.by_operation.get(operation).into_iter().flatten();
-        let is_made_again = equal.any(|place| !self.writes[*place].outcome.may_be_applied());
-        match self.unmatched.get(&tool_of(operation)).and_then(BTreeSet::first) {
-            Some(place) if !has_key && !is_made_again => Precedence::Conflict(&self.writes[*place]),
+        // A write that was tried in vain is no rewording of those of its own run, or of earlier ones.
+        let from = self.tried.get(operation).map_or(0, |tried| tried.end_of_run);
+        let unmatched = self.unmatched.get(&tool_of(operation));
+        match unmatched.and_then(|places| places.range(from..).next()) {
+            Some(place) if !has_key => Precedence::Conflict(&self.writes[*place]),
             _ => Precedence::Free,
         }
+    }
+
+    /// Whether making this write again outdates what was read after it. The old answers are still
+    /// worth having while they lead to applied writes, unless they led to this write once more.
+    pub(crate) fn outdates_reads(&self, operation: &Operation) -> bool {
+        let is_all_matched = || self.unmatched.values().all(BTreeSet::is_empty);
+        self.tried.get(operation).is_some_and(|tried| tried.times > 1 || is_all_matched())
+    }
+
+    /// Whether it is a failed write that its run repeated until one may have been applied.
+    pub(crate) fn is_superseded(&self, effect_id: &str) -> bool {
+        self.by_id
+            .get(effect_id)
+            .is_some_and(|place| self.repeated.contains(place) && !self.writes[*place].has_key)
     }
 
     fn keeps_its_answer(&self, place: usize) -> bool {

@@ -28,7 +28,7 @@ pub(crate) use attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
 pub use audit::{AuditEvent, AuditKind};
 pub(crate) use chain::{ChainWrite, ChainWrites, Operation, Precedence, WriteOutcome};
 pub(crate) use key::explicit_id;
-pub(crate) use namer::WriteNamer;
+pub(crate) use namer::{Path, WriteNamer};
 pub use record::EffectRecord;
 pub(crate) use row::{EffectRow, KeyStatus, answer_purged, lost_write};
 pub use state::EffectState;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::chain::{ChainWrites, Operation, Precedence};
+use super::chain::{ChainWrites, Operation};
 use super::key::{DerivedKeys, explicit_id};
 
 /// Gives each write of a run its effect id. In a retry, that is the id of the earlier write that
@@ -15,6 +15,15 @@ pub(crate) struct WriteNamer {
     renamed: HashMap<String, String>,
     /// The ids of the step that is being named.
     taken: HashSet<String>,
+}
+
+/// Where a retry is, at one of its writes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Path {
+    /// An earlier run made the same call here, and went on after it. If that was an error, the
+    /// retry needs the error too in order to go the same way.
+    Followed,
+    Own,
 }
 
 impl WriteNamer {
@@ -44,28 +53,24 @@ impl WriteNamer {
     }
 
     /// The id of the step's next write.
-    pub(crate) fn name(&mut self, operation: &Operation, key: Option<&str>) -> String {
+    pub(crate) fn name(&mut self, operation: &Operation, key: Option<&str>, path: Path) -> String {
         let Operation { server_id, tool, digest } = operation;
         let of_key = key.map(|key| explicit_id(&self.tenant, server_id, tool, key));
         let own = match &of_key {
             Some(id) => self.renamed.get(id).unwrap_or(id).clone(),
             None => self.keys.next(server_id, tool, digest, &self.taken),
         };
-        let id = self.same_write_named_otherwise(&own, operation, key.is_some()).unwrap_or(own);
+        let is_stale_error = path == Path::Own && self.chain.is_superseded(&own);
+        let id = match self.chain.answers(&own) && !is_stale_error {
+            true => own,
+            false => self.equal_applied_write(operation, key.is_some()).unwrap_or(own),
+        };
         self.take(&id, of_key);
         id
     }
 
     /// Adding a key to a write, or taking it off, does not make another write of it. Two keys do.
-    fn same_write_named_otherwise(
-        &self,
-        own: &str,
-        operation: &Operation,
-        has_key: bool,
-    ) -> Option<String> {
-        if self.chain.answers(own) {
-            return None;
-        }
+    fn equal_applied_write(&self, operation: &Operation, has_key: bool) -> Option<String> {
         let is_unused = |id: &String| !self.keys.is_answered(id) && !self.taken.contains(id);
         let mut equal = self.chain.equal_to(operation).filter(|write| !(write.has_key && has_key));
         equal.find(|write| is_unused(&write.effect_id)).map(|write| write.effect_id.clone())
@@ -79,14 +84,9 @@ impl WriteNamer {
         self.taken.insert(effect_id.to_owned());
     }
 
-    /// Asked once all the step's writes are named, so that their order in a batch does not matter.
-    pub(crate) fn precedence(
-        &self,
-        effect_id: &str,
-        operation: &Operation,
-        has_key: bool,
-    ) -> Precedence<'_> {
-        self.chain.precedence(effect_id, operation, has_key)
+    /// Ask it once all the step's writes are named, so that their order in a batch does not matter.
+    pub(crate) fn chain(&self) -> &ChainWrites {
+        &self.chain
     }
 
     /// Ends a step, given its writes that got a result or a JSON-RPC error.

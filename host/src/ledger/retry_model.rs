@@ -14,7 +14,7 @@ use super::attempt::{Attempt, Intent, Outcome};
 use super::audit::AuditKind;
 use super::chain::{ChainWrite, ChainWrites, Operation, Precedence, WriteOutcome};
 use super::key::explicit_id;
-use super::namer::WriteNamer;
+use super::namer::{Path, WriteNamer};
 use super::row::{EffectRow, KeyStatus};
 use super::state::EffectState;
 use super::tests::{attempt, failure, reconcile, result};
@@ -46,6 +46,7 @@ struct World {
     attempts: usize,
     /// The server answers every write, and the host does not crash.
     is_calm: bool,
+    path: Path,
     conflicts: usize,
 }
 
@@ -82,8 +83,10 @@ impl World {
         let operation =
             Operation { server_id: "s".into(), tool: "post".into(), digest: arguments.digest() };
         let key = statement.key.as_deref();
-        let effect_id = namer.name(&operation, key);
-        if let Precedence::Conflict(_) = namer.precedence(&effect_id, &operation, key.is_some()) {
+        let effect_id = namer.name(&operation, key, self.path);
+        if let Precedence::Conflict(_) =
+            namer.chain().precedence(&effect_id, &operation, key.is_some())
+        {
             self.conflicts += 1;
             namer.end_step([]);
             return false;
@@ -176,6 +179,7 @@ fn world(seed: u64) -> World {
         applied_effects: HashSet::new(),
         attempts: 0,
         is_calm: false,
+        path: Path::Followed,
         conflicts: 0,
     }
 }
@@ -215,6 +219,7 @@ fn retries_of_changed_code_apply_no_write_twice() {
             world.reconcile();
             world.check_that_nothing_is_applied_twice(&code);
 
+            world.path = if world.random.random() { Path::Followed } else { Path::Own };
             let change = world.random.random_range(0..4);
             let changed = &mut code[world.random.random_range(0..4)];
             match change {

@@ -215,6 +215,8 @@ impl Executor {
             Some(lineage) => (lineage.first_run_id.clone(), lineage.first_started_at),
             None => (run_id.clone(), execution.started_at),
         };
+        // A retry's clock may be days behind, and says nothing of how long it has slept.
+        let shortens_sleep = is_resumed && config.lineage.is_none();
 
         let broker = Arc::new(self.brokers.broker(BrokerSetup {
             run_id: run_id.clone(),
@@ -225,7 +227,7 @@ impl Executor {
             missing_servers: config.missing_servers(&self.config, &principal.tenant),
             principal,
             trace: execution.trace,
-            clock: RunClock::new(started_at, is_resumed),
+            clock: RunClock::new(started_at, shortens_sleep),
             past: execution.past,
             heritage,
             cpu: share.cpu.clone(),

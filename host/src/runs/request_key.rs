@@ -29,7 +29,7 @@ impl RequestKey {
     }
 
     /// A run has one retry, so a request with no key of its own is never the same as another.
-    pub(super) fn of_retry(run_id: &str, key_and_body: Option<(String, Json)>) -> Self {
+    pub(super) fn of_retry(run_id: &str, key_and_body: Option<&(String, Json)>) -> Self {
         let digest = match key_and_body {
             Some((key, body)) => hash_parts(&[key.as_bytes(), &body.digest()]),
             None => rand::random(),

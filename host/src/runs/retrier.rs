@@ -19,7 +19,7 @@ use crate::packs::Pack;
 use crate::run_state::RunStatus;
 use crate::share::Account;
 use crate::store::{RunRow, Store};
-use crate::tenants::Principal;
+use crate::tenants::{PackSource, Principal};
 use crate::time::millis;
 
 /// A retry reads the journals of all the runs before it.
@@ -56,7 +56,7 @@ impl Retrier {
         earlier: RunRow,
         request: RetryRequest,
     ) -> Result<Started> {
-        let key = RequestKey::of_retry(&earlier.id, request.key);
+        let key = RequestKey::of_retry(&earlier.id, request.key.as_ref());
         if let Some(started) = self.starter.started_before(&principal.tenant, &key).await? {
             return Ok(started);
         }
@@ -65,6 +65,7 @@ impl Retrier {
         if let Some(id) = config.missing_servers(&self.config, &principal.tenant).first() {
             return Err(missing_server(id));
         }
+        check_replacements(principal, &earlier, &config, &request)?;
         let Labels { tags, metadata, configurable, workflow_id, .. } = Labels::of(&earlier);
         let mut labels = Labels { tags, metadata, configurable, ..request.labels };
         if request.pack.is_none() {
@@ -140,6 +141,34 @@ impl Retrier {
         }
         Ok(())
     }
+}
+
+/// A retry has its chain's seed and answers, which must not pass between one author's code and another's.
+fn check_replacements(
+    principal: &Principal,
+    earlier: &RunRow,
+    config: &RunConfig,
+    request: &RetryRequest,
+) -> Result<()> {
+    let RunRow { id, pack: name, .. } = earlier;
+    let is_submitted =
+        request.pack.as_ref().is_some_and(|pack| pack.source() == PackSource::Submitted);
+    if (is_submitted || request.input.is_some()) && !earlier.is_submitted() {
+        return Err(error!(
+            Invalid,
+            "code and input are replaced only for a submitted script, and run {id} is of the pack `{name}`"
+        ));
+    }
+    let is_another = |pack: &Pack| {
+        pack.name() != name || config.pack_source.is_some_and(|source| source != pack.source())
+    };
+    if !principal.is_operator() && request.pack.as_ref().is_some_and(is_another) {
+        return Err(error!(
+            Invalid,
+            "run {id} is of the pack `{name}`, and only a version of that can continue it"
+        ));
+    }
+    Ok(())
 }
 
 fn next_lineage(earlier: &RunRow, config: &RunConfig) -> Result<Lineage> {

@@ -17,6 +17,6 @@ pub use descriptor::{Annotations, CompactToolDescriptor, ToolDescriptor, ToolSou
 pub(crate) use listing_cache::Patience;
 pub use lock::PinReport;
 pub(crate) use lock::{Pins, pin_server};
-pub(crate) use names::{Meaning, listing_with, meaning_of};
+pub(crate) use names::{KnownNames, listing_with};
 pub(crate) use pin::{PinnedTool, check_result};
 pub(crate) use upstream::{Upstream, Upstreams};

@@ -1,6 +1,7 @@
 //! Finds the server or tool that a script means by a name, which may be in its identifier form.
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use super::listing_cache::Patience;
 use super::upstream::Upstream;
@@ -8,28 +9,36 @@ use crate::mcp::Listing;
 use crate::scripts::identifier_of;
 use crate::text::{nearest, shorten};
 
-/// What a name stands for, among those that are known.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Meaning<'a> {
-    One(&'a str),
-    /// It is the identifier form of all these.
-    Several(Vec<&'a str>),
-    None {
-        nearest: Option<&'a str>,
-    },
+/// The names of a tenant's servers, or of one server's tools.
+pub(crate) struct KnownNames<'a> {
+    exact: BTreeSet<&'a str>,
+    /// Made when a name is first not an exact one.
+    by_identifier: OnceLock<HashMap<String, Vec<&'a str>>>,
 }
 
-/// An exact name wins over an identifier form, since nothing else could reach it.
-pub(crate) fn meaning_of<'a>(name: &str, known: &[&'a str]) -> Meaning<'a> {
-    if let Some(exact) = known.iter().find(|known| **known == name) {
-        return Meaning::One(exact);
+impl<'a> KnownNames<'a> {
+    pub(crate) fn new(names: impl Iterator<Item = &'a str>) -> Self {
+        Self { exact: names.collect(), by_identifier: OnceLock::new() }
     }
-    let alike: Vec<_> =
-        known.iter().copied().filter(|known| identifier_of(known) == name).collect();
-    match alike[..] {
-        [] => Meaning::None { nearest: nearest(&shorten(name, 128), known.iter().copied()) },
-        [only] => Meaning::One(only),
-        _ => Meaning::Several(alike),
+
+    /// Those that the name stands for. An exact name wins, since nothing else could reach it.
+    pub(crate) fn meanings(&self, name: &str) -> &[&'a str] {
+        if let Some(exact) = self.exact.get(name) {
+            return std::slice::from_ref(exact);
+        }
+        let by_identifier = self.by_identifier.get_or_init(|| {
+            let mut index: HashMap<_, Vec<_>> = HashMap::new();
+            self.exact
+                .iter()
+                .for_each(|name| index.entry(identifier_of(name)).or_default().push(*name));
+            index
+        });
+        by_identifier.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// It compares the name with every other, so use it sparingly.
+    pub(crate) fn nearest(&self, name: &str) -> Option<&'a str> {
+        nearest(&shorten(name, 128), self.exact.iter().copied())
     }
 }
 
@@ -40,10 +49,8 @@ pub(crate) async fn listing_with(upstream: &Upstream, names: &[&str]) -> Option<
         return binding.verified().await.ok();
     }
     let has_all = |listing: &Arc<Listing>| {
-        let tools = || listing.tools.iter().map(|tool| &tool.name);
-        names.iter().all(|name| {
-            tools().any(|tool| tool == name) || tools().any(|tool| identifier_of(tool) == *name)
-        })
+        let known = KnownNames::new(listing.tools.iter().map(|tool| tool.name.as_str()));
+        names.iter().all(|name| !known.meanings(name).is_empty())
     };
     match upstream.listing.recent().filter(has_all) {
         Some(listing) => Some(listing),
@@ -57,12 +64,12 @@ mod tests {
 
     #[test]
     fn a_name_is_exact_or_the_identifier_form_of_one() {
-        let known = ["get-item", "a-b", "a_b", "x-y", "x.y", "2fa"];
-        let meaning = |name| meaning_of(name, &known);
-        assert_eq!(meaning("get_item"), Meaning::One("get-item"));
-        assert_eq!(meaning("_2fa"), Meaning::One("2fa"));
-        assert_eq!(meaning("a_b"), Meaning::One("a_b"));
-        assert_eq!(meaning("x_y"), Meaning::Several(vec!["x-y", "x.y"]));
-        assert_eq!(meaning("getItem"), Meaning::None { nearest: Some("get-item") });
+        let known = KnownNames::new(["get-item", "a-b", "a_b", "x-y", "x.y", "2fa"].into_iter());
+        assert_eq!(known.meanings("get_item"), ["get-item"]);
+        assert_eq!(known.meanings("_2fa"), ["2fa"]);
+        assert_eq!(known.meanings("a_b"), ["a_b"]);
+        assert_eq!(known.meanings("x_y"), ["x-y", "x.y"]);
+        assert_eq!(known.meanings("getItem"), [""; 0]);
+        assert_eq!(known.nearest("getItem"), Some("get-item"));
     }
 }

@@ -227,7 +227,7 @@ fn what_is_long_is_cut_and_says_so_and_what_is_slow_is_answered_in_time() {
     let project = Project::new(service_config("", &(server.config() + "timeout = '5m'")));
     let host = Serving::start(&project);
     let mut agent = Agent::over_http(&project, "agent.mjs", &host, "scripts");
-    let long = agent.report("execute", json!({ "code": "for (let n = 0; n < 999; n++) console.log('x'.repeat(99)); '\"é'.repeat(1e5)" }));
+    let long = agent.report("execute", json!({ "code": "for (let n = 0; n < 999; n++) console.log('\\x01'.repeat(999)); '\"é'.repeat(1e5)" }));
     assert!(long.to_string().len() < 50_000);
     assert_contains!(long["truncated"], "400002 bytes");
     assert_contains!(long["log"].as_array().unwrap().last().unwrap(), "999 lines");

@@ -39,12 +39,17 @@ fn names_are_exact_or_identifiers_and_a_misspelt_one_is_never_sent() {
         ("tools.my_server.x_y()", r#"write ["x-y"] or ["x.y"]"#),
         ("tools.my_server['delete-all']()", "is not granted"),
         ("tools.my_server.get_item({}, { idempotencyKey: 'k' })", "optionally `{ key }`"),
+        ("tools.get_item()", "tools.SERVER.get_item()"),
+        ("tools.my_server.get_item({ text: '😀'.slice(0, 1) })", "half of a character"),
         ("tools.my_server.get_item('text')", "must be a JSON object"),
     ] {
         assert_contains!(error(&project, code), explanation);
     }
     assert!(!error(&project, "tools.my_server.delete_al()").contains("delete-all"));
     assert_eq!(server.requests("tools/call").len(), 5);
+    let many = "const all = await Promise.allSettled(Array.from({ length: 99 }, (_, n) => tools.my_server[n + 'x']()));
+        all.filter(({ reason }) => reason.message.includes('did you mean')).length";
+    assert_eq!(output(&project, many), 4);
 
     // The journal has the exact names, so a replay needs no listing.
     let requests = server.received().len();
@@ -78,6 +83,11 @@ fn a_call_gives_the_tools_value_and_keeps_its_bytes() {
     let failing =
         r#"tools.s.read({ result: '{"isError":true,"content":[{"type":"text","text":"no"}]}' })"#;
     assert!(error(&project, failing).starts_with("tool_error: no\n  at script:1:"));
+    let caught = output(
+        &project,
+        &format!("console.log(tools, tools.s); {failing}.catch((error) => error)"),
+    );
+    assert!(caught["message"] == "no" && caught["stack"].is_null(), "{caught}");
 }
 
 #[test]
@@ -91,6 +101,13 @@ fn calls_that_are_in_flight_together_are_one_batch() {
     let steps: Vec<_> = calls.as_array().unwrap().iter().map(|call| &call["step"]).collect();
     assert_eq!(steps, [0, 0, 0, 1]);
     assert_eq!(output(&project, "tools.s.write({}, { key: 'k' })"), "call 1");
+    assert_eq!(
+        output(
+            &project,
+            r#"tools.s.write(new (await import("packhost-sdk")).Raw(String.raw`{"\ud83d\ude00":"\\ud83d"}`))"#
+        ),
+        "call 2"
+    );
 }
 
 #[test]

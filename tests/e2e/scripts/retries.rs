@@ -247,3 +247,77 @@ fn a_chain_is_kept_as_long_as_its_newest_run(database: Database) {
     );
     assert_eq!(server.calls("write"), 1);
 }
+
+#[test]
+fn what_checks_a_write_that_is_made_again_is_read_again() {
+    for tries in [1, 2] {
+        let server =
+            Scripted::on_call(
+                |request| if request.tool() == "write" { tool_error() } else { Act::Default },
+            );
+        let project = Project::new(server.config());
+        let code = format!(
+            "for (let n = 0; n < {tries}; n++) {{
+                 await tools.s.write().catch(() => {{}});
+                 if (await tools.s.read() === 'there') return 'done';
+             }}
+             throw 1"
+        );
+        let first = eval(&project, &code);
+        server.rewrite(
+            |request| if request.tool() == "read" { Act::text("there") } else { Act::Default },
+        );
+        assert_eq!(retry(&project, &first, &code)["output"], "done");
+        assert_eq!(server.calls("write"), tries + 1);
+    }
+}
+
+#[test]
+fn a_write_that_the_server_did_not_take_is_sent_by_the_retry() {
+    let in_a_loop = "for (;;) try { await tools.s.write(); break } catch {}";
+    for code in ["await tools.s.write({}, { key: 'k' });", in_a_loop] {
+        let server = Scripted::on_call(|request| {
+            if request.count == 1 { Act::code(request, 429, -32000) } else { Act::Default }
+        });
+        let project = Project::new(server.config());
+        let first = eval(&project, &format!("{code} throw 1"));
+        assert_eq!(retry(&project, &first, &format!("{code} 1"))["output"], 1);
+        assert_eq!(server.calls("write"), 2);
+    }
+}
+
+#[test]
+fn changed_code_gets_the_success_that_followed_an_error_and_cannot_go_back_to_an_old_wording() {
+    let server = Scripted::on_call(|request| {
+        if request.count == 1 && request.tool() != "read" { tool_error() } else { Act::Default }
+    });
+    let project = Project::new(server.config());
+    let run = eval(&project, "await tools.s.write().catch(() => tools.s.write()); throw 1");
+    assert_eq!(retry(&project, &run, "await tools.s.read(); tools.s.write()")["output"], "call 2");
+
+    let run = eval(&project, "tools.s.post({ text: '1.2' })");
+    let run = retry(&project, &run, "await tools.s.post({ text: 'v1.2' }); throw 1");
+    assert_eq!(
+        retry(&project, &run, "tools.s.post({ text: '1.2' })")["error"]["code"],
+        "retry_conflict"
+    );
+}
+
+#[test]
+fn a_retry_skips_the_sleeps_that_are_over_but_not_a_back_off_or_a_new_one() {
+    let server =
+        Scripted::on_call(
+            |request| if request.tool() == "read" { Act::status(503) } else { Act::Default },
+        );
+    let project = Project::new(server.config());
+    let start = "await ctx.sleep(301); await tools.s.read().catch(() => ctx.sleep(302)); await tools.s.other();";
+    let first = eval(&project, &format!("{start} throw 1"));
+    project.write("fixed.ts", format!("{start} await ctx.sleep(303)"));
+    let trace = project.run(&["retry", id_of(&first), "--pack", "fixed.ts"]).succeeded().stderr;
+    let sleeps = trace.lines().filter(|line| line.contains("(sleep"));
+    assert_eq!(
+        sleeps.map(|line| line.contains("journal")).collect::<Vec<_>>(),
+        [true, false, false],
+        "{trace}"
+    );
+}

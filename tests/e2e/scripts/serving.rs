@@ -83,6 +83,31 @@ fn each_scope_reaches_only_its_own_kind_of_run() {
 }
 
 #[test]
+fn a_key_retries_only_an_offered_pack_and_only_with_a_version_of_it() {
+    let (project, host) = serve(&Scripted::plain());
+    let retry =
+        |run, body| host.send("runs+scripts", &format!("POST {}/retry", path_of(run)), body);
+    project.write("admin.js", "throw 1");
+    let operators = project.run(&["run", "admin.js", "--json"]).json();
+    assert_eq!(retry(&operators, "").status, 403);
+
+    host.send("packs", "PUT /packs?name=mine", "throw Math.random()").is(200);
+    let of_own = host.send("runs", "POST /invoke/own.main", r#"{"fail":true}"#).json();
+    let of_upload = host.send("runs", "POST /invoke/mine.main", "").json();
+    assert_eq!(retry(&of_own, r#"{"workflowId":"mine.main"}"#).status, 400);
+    assert_eq!(retry(&of_upload, r#"{"workflowId":"own.main"}"#).status, 400);
+    host.send("packs", "DELETE /packs/mine", "").is(204);
+    assert_eq!(retry(&of_upload, "").status, 403);
+
+    let arguments = json!({ "retryOf": id_of(&of_own), "input": { "fail": false } });
+    let execute = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "execute", "arguments": arguments } });
+    assert_contains!(
+        host.send("runs+scripts", "POST /mcp/agent", execute.to_string()).body,
+        "only for a submitted script"
+    );
+}
+
+#[test]
 fn an_uploaded_script_is_a_tenants_pack_and_a_fixed_one_continues_its_run() {
     let server = Scripted::plain();
     let (_project, host) = serve(&server);

@@ -101,7 +101,7 @@ fn next_step(run: &Run, writes: &[&ChainWrite], can_execute: bool) -> Option<Str
             };
             let again = match can_execute {
                 true => format!(
-                    "To go on, call execute with the whole corrected script and retryOf \"{id}\", and no write is made twice"
+                    "To go on, call execute with the whole corrected script and retryOf \"{id}\", which does not repeat those writes"
                 ),
                 false => format!("To go on without writing twice, the user can retry run {id}"),
             };
@@ -131,16 +131,17 @@ fn fits(json: &Json, size: usize) -> bool {
     json.as_str().len() <= size && !json.is_deeper_than(64)
 }
 
-/// As a JSON string, which with its escapes is at most about `size` bytes.
 fn start_of(text: &str, size: usize) -> Json {
+    Json::of(&start_within(text, size))
+}
+
+/// As much of the text as takes `size` bytes as a JSON string, with its escapes.
+fn start_within(text: &str, size: usize) -> String {
     let mut kept = size;
-    loop {
-        let start = Json::of(&shorten(text, kept));
-        if start.as_str().len() <= size {
-            return start;
-        }
+    while kept > 0 && Json::of(&shorten(text, kept)).as_str().len() > size {
         kept = kept * 9 / 10;
     }
+    shorten(text, kept).into()
 }
 
 fn brief(json: Json) -> Json {
@@ -149,7 +150,7 @@ fn brief(json: Json) -> Json {
 
 fn brief_error(error: RunError) -> RunError {
     RunError {
-        message: shorten(&error.message, MAX_MESSAGE_SIZE).into(),
+        message: start_within(&error.message, MAX_MESSAGE_SIZE),
         details: error.details.map(brief),
         ..error
     }
@@ -159,7 +160,7 @@ fn brief_interrupt(interrupt: Interrupt) -> Interrupt {
     Interrupt {
         arguments: interrupt.arguments.map(brief),
         schema: interrupt.schema.map(brief),
-        message: interrupt.message.map(|message| shorten(&message, MAX_PART_SIZE).into()),
+        message: interrupt.message.map(|message| start_within(&message, MAX_PART_SIZE)),
         ..interrupt
     }
 }
@@ -169,9 +170,9 @@ fn brief_log(log: Vec<LogLine>) -> Vec<LogLine> {
     let mut lines = Vec::new();
     let mut room = MAX_LOG_SIZE;
     for line in log {
-        let is_whole = line.message.len() + ITEM_OVERHEAD <= room;
-        lines.push(LogLine { message: shorten(&line.message, room).into(), ..line });
-        if !is_whole {
+        let size = Json::of(&line.message).as_str().len() + ITEM_OVERHEAD;
+        if size > room {
+            lines.push(LogLine { message: start_within(&line.message, room), ..line });
             let message = format!(
                 "The log is cut at {MAX_LOG_SIZE} bytes; the run has {}.",
                 counted(total, "line")
@@ -179,12 +180,16 @@ fn brief_log(log: Vec<LogLine>) -> Vec<LogLine> {
             lines.push(LogLine { level: Level::Warn, message });
             break;
         }
-        room -= line.message.len() + ITEM_OVERHEAD;
+        room -= size;
+        lines.push(line);
     }
     lines
 }
 
+/// Those that need a person come first, since the list may be cut.
 fn brief_writes(sent: &[&ChainWrite]) -> Vec<Write> {
+    let mut sent = sent.to_vec();
+    sent.sort_by_key(|write| write.outcome != WriteOutcome::Unknown);
     let mut size = 0;
     let writes = sent.iter().map(|write| {
         let whole =

@@ -240,6 +240,8 @@ impl Agent {
             Some(script) => Some(tenant.submitted_script(script).await?),
             None => None,
         };
+        // An empty one is filled in likewise, and must not erase the earlier run's.
+        let input = input.filter(|input| input.clone().compacted().as_str() != "{}");
         let key = key.map(|key| (key, arguments.json.clone()));
         tenant.start_retry(&run_id, RetryRequest { pack, node: None, input, labels, key }).await
     }
