@@ -26,14 +26,8 @@ fn a_kill_at_each_boundary(database: Database) {
         ("before the answer's commit", "write", 1, false),
         ("after the answer's commit", "read", 1, true),
     ] {
-        let gate = Gate::default();
-        let held = gate.clone();
-        let server = Scripted::start(move |request| {
-            if [request.method(), request.tool()].contains(&held_at) {
-                held.pass();
-            }
-            Act::Default
-        });
+        let server = Scripted::plain();
+        let gate = server.hold_at(held_at);
         let project = database.project(server.config());
         let run = project.spawn_steps(
             json!([{ "read": ["s", "u"] }, call("write", json!({})), call("read", json!({}))]),

@@ -20,15 +20,9 @@ on_both_stores! {
 
 /// A server that holds each `write` at the gate.
 pub fn holding_server() -> (Scripted, Gate) {
-    let gate = Gate::default();
-    let held = gate.clone();
-    let script = move |request: &Received| {
-        if request.tool() == "write" {
-            held.pass();
-        }
-        Act::Default
-    };
-    (Scripted::on_call(script), gate)
+    let server = Scripted::plain();
+    let gate = server.hold_at("write");
+    (server, gate)
 }
 
 fn a_key_gets_its_stored_answer_and_refuses_other_arguments(database: Database) {

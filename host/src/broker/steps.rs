@@ -15,7 +15,9 @@ use super::naming::{Misnamed, name_exactly};
 use super::observer::{AnswerSource, Event};
 use super::past::{Journals, StoredJournal};
 use super::planner::{Plan, PlannedCall, Planner};
-use crate::calls::{Answer, CallError, Halt, Level, LogLine, Request, RunError, answer_size};
+use crate::calls::{
+    Answer, CallError, Halt, Level, LogLine, Request, RunError, answer_size, is_tool_error,
+};
 use crate::config::Limits;
 use crate::error::Result;
 use crate::journal::{Entry, Negotiation, Recorded, Replayer, RunClock, Summary};
@@ -328,7 +330,7 @@ impl Broker {
             _ => None,
         };
         let failed = match answer {
-            Ok(result) => tool_id.is_some() && result.field("isError") == Some(true),
+            Ok(result) => tool_id.is_some() && is_tool_error(result),
             Err(_) => true,
         };
         let negotiation = self

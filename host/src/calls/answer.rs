@@ -120,6 +120,11 @@ pub enum Retry {
     ReconcileFirst,
 }
 
+/// Whether a `CallToolResult` says that the tool failed.
+pub(crate) fn is_tool_error(result: &Json) -> bool {
+    result.field("isError") == Some(true)
+}
+
 /// The bytes of an answer that count against a run's limits.
 pub(crate) fn answer_size(answer: &Answer) -> usize {
     match answer {

@@ -7,8 +7,8 @@ mod log;
 mod request;
 mod run_error;
 
-pub(crate) use answer::answer_size;
 pub use answer::{Answer, CallError, Effect, Failure, Retry};
+pub(crate) use answer::{answer_size, is_tool_error};
 pub(crate) use halt::Halt;
 pub(crate) use health::{Health, HealthState};
 pub use log::{Level, LogLine};

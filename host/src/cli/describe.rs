@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::calls::Request;
+use crate::calls::{Request, is_tool_error};
 use crate::json::Json;
 use crate::runs::Interrupt;
 use crate::text::one_line;
@@ -28,7 +28,7 @@ pub(super) fn call_of(interrupt: &Interrupt) -> String {
 /// One word for a result.
 pub(super) fn describe_result(request: &Request, result: &Json) -> &'static str {
     match request {
-        Request::CallTool(_) if result.field("isError") == Some(true) => "isError",
+        Request::CallTool(_) if is_tool_error(result) => "isError",
         Request::ServerHealth { .. } => {
             let state = result.field::<String>("state").unwrap_or_default();
             ["reachable", "incompatible"]

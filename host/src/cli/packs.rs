@@ -28,6 +28,17 @@ pub(super) async fn find_pack(context: &Context, path: &Path) -> Result<Pack> {
     context.host.load_pack_file(path).await
 }
 
+/// The pack that `--pack` gives in place of a run's own, if it is given.
+pub(super) async fn find_replacement(
+    context: &Context,
+    path: Option<&Path>,
+) -> Result<Option<Pack>> {
+    match path {
+        Some(path) => find_pack(context, path).await.map(Some),
+        None => Ok(None),
+    }
+}
+
 /// Builds a source folder, and loads the result as any pack is.
 pub(super) async fn build_pack(
     context: &Context,

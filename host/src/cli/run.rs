@@ -8,7 +8,7 @@ use super::args::RunArgs;
 use super::context::Context;
 use super::input::json_argument;
 use super::outcome::{show_error, show_interrupts, show_outcome};
-use super::packs::{build_pack, find_pack};
+use super::packs::{build_pack, find_pack, find_replacement};
 use super::status::Status;
 use super::waiting::attend;
 use crate::calls::{RunError, ToolCall};
@@ -125,10 +125,7 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
 
 pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) -> Result<Status> {
     let (tenant, id) = context.owner_of(run).await?;
-    let pack = match pack {
-        Some(path) => Some(find_pack(context, path).await?),
-        None => None,
-    };
+    let pack = find_replacement(context, pack).await?;
     let replayed = tenant.replay(&id, pack.as_ref()).await?;
     let recorded = tenant.run_details(&id).await?.run;
     if recorded.output.is_none() && recorded.error.is_none() {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::{TypesLanguage, WritesArg};
 use super::context::Context;
 use super::input::json_argument;
-use super::packs::find_pack;
+use super::packs::find_replacement;
 use super::status::Status;
 use super::waiting::attend;
 use crate::author::write_if_changed;
@@ -49,10 +49,7 @@ pub(super) async fn eval(
 
 pub(super) async fn retry(context: &Context, run: &str, pack: Option<&Path>) -> Result<Status> {
     let (tenant, id) = context.owner_of(run).await?;
-    let pack = match pack {
-        Some(path) => Some(find_pack(context, path).await?),
-        None => None,
-    };
+    let pack = find_replacement(context, pack).await?;
     attend(context, &tenant, tenant.retry(&id, pack.as_ref()).await?).await
 }
 

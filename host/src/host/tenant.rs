@@ -29,7 +29,7 @@ use crate::store::{Cursor, EffectFilter, EffectStatus, Minute, RunFilter, RunRow
 use crate::tenants::{PackSource, Principal};
 use crate::time::Backoff;
 use crate::tools;
-use crate::tools::{Patience, PinReport, ToolDescriptor};
+use crate::tools::{NodeTool, Patience, PinReport, ToolDescriptor};
 
 /// The most rows in one listing.
 const MAX_LISTED: usize = 100_000;
@@ -510,25 +510,22 @@ impl TenantHost {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
         let is_one_shot = self.parts.kind == HostKind::CommandLine;
         let patience = if is_one_shot { Patience::Whole } else { Patience::Brief };
-        Ok(tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes, patience).await)
+        Ok(self.catalog(nodes, patience).await)
     }
 
     /// Types for the granted tools, from their schemas. A server that is down is left out, with a warning.
     pub async fn declarations(&self, language: TypeLanguage) -> String {
-        let catalog = tools::catalog(
-            &self.principal.tenant,
-            &self.parts.upstreams,
-            Vec::new(),
-            Patience::Whole,
-        )
-        .await;
+        let catalog = self.catalog(Vec::new(), Patience::Whole).await;
         self.quota().share.cpu.run(async move { language.declare(&server_tools(catalog)) }).await
     }
 
-    /// The part of the catalog that is servers' tools. It does not wait for a slow server.
-    pub(crate) async fn servers_catalog(&self) -> Vec<ToolDescriptor> {
-        tools::catalog(&self.principal.tenant, &self.parts.upstreams, Vec::new(), Patience::Brief)
-            .await
+    /// These nodes, and the granted tools of the servers that answer within `patience`.
+    pub(crate) async fn catalog(
+        &self,
+        nodes: Vec<NodeTool>,
+        patience: Patience,
+    ) -> Vec<ToolDescriptor> {
+        tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes, patience).await
     }
 
     /// The part of the catalog that is packs' nodes.

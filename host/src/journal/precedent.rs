@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Recorded};
 use super::replayer::Replayer;
-use crate::calls::{Health, HealthState, Request};
+use crate::calls::{Health, HealthState, Request, is_tool_error};
 
 /// The journal of a run that is being retried, which the retry follows for as long as their calls match.
 pub(crate) struct Precedent {
@@ -51,7 +51,7 @@ impl Precedent {
     fn earlier_answer(&self, request: &Request, entry: Entry) -> Option<EarlierAnswer> {
         let recorded = entry.recorded?;
         let has_succeeded = recorded.answer.as_ref().is_ok_and(|result| match request {
-            Request::CallTool(_) => result.field("isError") != Some(true),
+            Request::CallTool(_) => !is_tool_error(result),
             Request::ServerHealth { .. } => {
                 Health::read(result).is_some_and(|health| health.state == HealthState::Reachable)
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::calls::{Answer, CallError, Effect, ToolCall};
+use crate::calls::{Answer, CallError, Effect, ToolCall, is_tool_error};
 use crate::json::Json;
 
 /// What makes two writes equal, whatever their keys.
@@ -54,7 +54,7 @@ pub(crate) enum WriteOutcome {
 impl WriteOutcome {
     pub(crate) fn of(answer: &Answer) -> Self {
         match answer {
-            Ok(result) if result.field("isError") == Some(true) => Self::Failed,
+            Ok(result) if is_tool_error(result) => Self::Failed,
             Ok(_) => Self::Succeeded,
             Err(CallError::Mcp(_)) => Self::Failed,
             Err(CallError::NotFound(_) | CallError::Refused(_)) => Self::NotSent,

@@ -3,6 +3,7 @@
 use super::connection::Connection;
 use super::fault::{Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED};
 use super::wire::Operation;
+use crate::calls::is_tool_error;
 use crate::config::Revision;
 use crate::json::Json;
 
@@ -79,7 +80,7 @@ impl Symptom {
     pub(super) fn of_result(connection: &Connection, operation: &Operation, result: &Json) -> Self {
         let may_be_notice = connection.link.has_session()
             && result.as_str().len() < 2 * LONGEST_NOTICE
-            && result.field("isError") == Some(true);
+            && is_tool_error(result);
         let content = may_be_notice.then(|| result.member("content")).flatten();
         match content.as_ref().map(Json::as_str) {
             Some(text) if is_session_notice(text, operation) => Self::Suspect,

@@ -50,7 +50,7 @@ pub(crate) struct StoredComponents {
     store: PackStore,
     /// By digest. Whose a pack is does not follow from its bytes, so that is not kept.
     kept: Mutex<HashMap<String, Kept>>,
-    /// Those of earlier releases, by digest.
+    /// Those that stored scripts have named, by digest.
     engines: Mutex<HashMap<String, Arc<Engine>>>,
 }
 

@@ -74,15 +74,14 @@ fn a_pack_in_any_language_is_retried() {
 }
 
 fn killed_at_each_boundary_a_retry_writes_nothing_twice(database: Database) {
-    for (held_at, is_known) in [("resources/read", true), ("second", false), ("read", true)] {
-        let gate = Gate::default();
-        let held = gate.clone();
-        let server = Scripted::start(move |request| {
-            if [request.method(), request.tool()].contains(&held_at) {
-                held.pass();
-            }
-            Act::Default
-        });
+    for (boundary, held_at, is_known) in [
+        ("before the claim", "resources/read", true),
+        ("in the listing", "tools/list", true),
+        ("after the send", "second", false),
+        ("before the answer's commit", "second", false),
+        ("after the answer's commit", "read", true),
+    ] {
+        let server = Scripted::plain();
         let project = database.project(server.config());
         let first = eval(&project, "await tools.s.write({ n: Date.now() }); throw 1");
         project.write(
@@ -92,18 +91,26 @@ fn killed_at_each_boundary_a_retry_writes_nothing_twice(database: Database) {
              await tools.s.second();
              await tools.s.read();",
         );
+        let gate = server.hold_at(held_at);
         let killed = project.spawn(&["retry", id_of(&first), "--pack", "fixed.ts"]);
         gate.await_arrivals(1);
+        let blocked = (boundary == "before the answer's commit").then(|| {
+            let blocked = database.block_writes();
+            gate.open();
+            killed.wait_for("trying again");
+            blocked
+        });
         killed.kill();
+        drop(blocked);
         gate.open();
 
         let resumed = project.run(&["resume", "--json"]).json()["runs"][0].take();
-        assert_eq!(resumed["status"] == "completed", is_known, "{held_at}: {resumed}");
+        assert_eq!(resumed["status"] == "completed", is_known, "{boundary}: {resumed}");
         if !is_known {
             let again = project.run(&["retry", id_of(&resumed), "--json"]).json();
             assert!(error_of(&again).starts_with("ambiguous_external_outcome"));
         }
-        assert_eq!([server.calls("write"), server.calls("second")], [1, 1], "{held_at}");
+        assert_eq!([server.calls("write"), server.calls("second")], [1, 1], "{boundary}");
     }
 }
 

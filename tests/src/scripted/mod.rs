@@ -88,6 +88,19 @@ impl Scripted {
         *self.state.script.lock().unwrap() = Arc::new(script);
     }
 
+    /// From now on it behaves well, but holds each request with this method or tool at the gate.
+    pub fn hold_at(&self, method_or_tool: &'static str) -> Gate {
+        let gate = Gate::default();
+        let held = gate.clone();
+        self.rewrite(move |request| {
+            if [request.method(), request.tool()].contains(&method_or_tool) {
+                held.pass();
+            }
+            Act::Default
+        });
+        gate
+    }
+
     /// Its port.
     pub fn port(&self) -> u16 {
         self.address.port()

@@ -11,8 +11,7 @@ use super::asking::{Asking, Round, ask_by_request};
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
 use crate::run_state::RunStatus;
-use crate::runs::{Interrupt, Started};
-use crate::store::RunRow;
+use crate::runs::Started;
 use crate::sync::lock;
 use crate::time::Backoff;
 
@@ -69,7 +68,7 @@ impl Follower {
             } else if self.tenant.must_resume(&row) {
                 self.resume(&run_id).await?;
             } else if row.status().is_waiting() && !lock(&self.being_asked).contains(&run_id) {
-                match self.ask(row).await? {
+                match self.ask(run_id.clone()).await? {
                     Asked::ByResult(questions) => return Ok(Followed::Questions(questions)),
                     Asked::Nobody if !self.waits_for_people => break,
                     Asked::Nobody | Asked::ByRequest => {}
@@ -92,23 +91,17 @@ impl Follower {
         }
     }
 
-    async fn interrupts_of(&self, row: RunRow) -> Result<Vec<Interrupt>> {
-        Ok(self.tenant.details_reader_of(row).outcome().await?.run.interrupts)
-    }
-
-    async fn ask(&mut self, row: RunRow) -> Result<Asked> {
-        let run_id = row.id.clone();
+    async fn ask(&mut self, run_id: String) -> Result<Asked> {
         let client = match &self.asking {
             Asking::Never => return Ok(Asked::Nobody),
             Asking::ByResult => {
+                let interrupts = self.tenant.standing(&run_id).await?.interrupts;
                 let round = Round { run_id, number: self.round };
-                return Ok(round
-                    .ask(&self.interrupts_of(row).await?)
-                    .map_or(Asked::Nobody, Asked::ByResult));
+                return Ok(round.ask(&interrupts).map_or(Asked::Nobody, Asked::ByResult));
             }
             Asking::ByRequest(client) => client.clone(),
         };
-        let interrupts = self.interrupts_of(row).await?;
+        let interrupts = self.tenant.standing(&run_id).await?.interrupts;
         let tenant = self.tenant.clone();
         let being_asked = self.being_asked.clone();
         lock(&being_asked).insert(run_id.clone());

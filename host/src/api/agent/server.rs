@@ -35,6 +35,7 @@ use crate::run_state::RunStatus;
 use crate::runs::{Labels, RequestKey, RetryRequest, Started, Submission};
 use crate::scripts::Script;
 use crate::text::shorten;
+use crate::tools::Patience;
 
 /// Clients give up after 60 seconds and send the script again, so an answer comes within 50.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
@@ -159,14 +160,10 @@ impl Agent {
     }
 
     async fn server_tools(&self) -> Result<Vec<ServerTool>> {
-        let tools = server_tools(self.caller.tenant.servers_catalog().await);
-        self.caller
-            .tenant
-            .quota()
-            .share
-            .cpu
-            .expect(tools.iter().map(|tool| tool.descriptor.size()).sum())
-            .await;
+        let tenant = &self.caller.tenant;
+        let tools = server_tools(tenant.catalog(Vec::new(), Patience::Brief).await);
+        let size = tools.iter().map(|tool| tool.descriptor.size()).sum();
+        tenant.quota().share.cpu.expect(size).await;
         Ok(tools)
     }
 
