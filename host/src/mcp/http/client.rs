@@ -11,7 +11,9 @@ use url::Url;
 use super::auth::Auth;
 use super::cookies::Cookies;
 use super::delivery::DeliveryTracker;
-use super::network::{is_closed_by_peer, is_refused_stream, transport_fault};
+use super::network::{
+    is_closed_by_peer, is_refused_stream, lost_shared_connection, transport_fault,
+};
 use super::pool::Pool;
 use crate::config::{HttpEndpoint, Server};
 use crate::mcp::fault::{Delivery, Fault};
@@ -133,7 +135,7 @@ impl HttpClient {
             let has_not_left = || delivery.is_some_and(|it| it.withdraw() == Delivery::NotSent);
             let may_resend = match error.is_connect() {
                 // No request is on a connection whose handshake was cut.
-                true => is_closed_by_peer(&error),
+                true => is_closed_by_peer(&error) || lost_shared_connection(&error),
                 false => is_refused_stream(&error) || has_not_left(),
             };
             if !may_resend {

@@ -80,6 +80,13 @@ pub(super) fn is_closed_by_peer(error: &reqwest::Error) -> bool {
     kinds.any(|kind| [UnexpectedEof, ConnectionReset, BrokenPipe].contains(&kind))
 }
 
+/// Whether the request was waiting to share another's HTTP/2 connection, which then closed.
+/// Only the request that dialled is told why; those that waited get an error from the pool.
+pub(super) fn lost_shared_connection(error: &reqwest::Error) -> bool {
+    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.any(|cause| cause.is::<hyper_util::client::legacy::pool::Error>())
+}
+
 pub(super) fn transport_fault(error: reqwest::Error, url: &Url) -> Fault {
     let fault = if error.is_connect() {
         Fault::not_sent("connect-failed", "it cannot be reached")
