@@ -12,10 +12,12 @@ export const can = (...scopes) => scopes.some((scope) => session.me.scopes.inclu
 export const tenantOf = (id) => id.split("/")[0];
 
 /** Gives the body as a `Raw`, so that no number is rounded. The path is relative to the page. */
-export async function request(method, path, { body, tenant = session.tenant } = {}) {
+export async function request(method, path, { body, tenant = session.tenant, user } = {}) {
   const isFile = body instanceof Blob;
   const headers = { authorization: `Bearer ${session.key}` };
   if (tenant) headers["packhost-tenant"] = tenant;
+  // A header holds bytes, and the host reads these as UTF-8.
+  if (user) headers["packhost-user"] = String.fromCharCode(...new TextEncoder().encode(user));
   if (body !== undefined) headers["content-type"] = isFile ? "application/wasm" : "application/json";
   const sent = isFile || body === undefined ? body : stringify(body);
   const options = { method, headers, body: sent, signal: AbortSignal.timeout(LONGEST_WAIT_MS) };

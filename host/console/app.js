@@ -4,6 +4,7 @@ import { can, get, session } from "./api.js";
 import { attention, needingAttention } from "./attention.js";
 import { badge, h, nodes } from "./dom.js";
 import { field, form } from "./forms.js";
+import { endOfLogin } from "./logins.js";
 import { packs } from "./packs.js";
 import { run } from "./run.js";
 import { runs } from "./runs.js";
@@ -96,4 +97,6 @@ addEventListener("notice", ({ detail }) => {
   main.querySelector("h1").focus({ preventScroll: true });
 });
 document.addEventListener("visibilitychange", refresh);
-signIn();
+const lastPage = endOfLogin();
+if (lastPage) document.body.replaceChildren(h("main", lastPage));
+else signIn();

@@ -1,10 +1,9 @@
 // The forms that decide a wait, and settle an unknown write.
 
-import { about, can, uuid } from "./api.js";
-import { badge, h, labelled, runLink, time } from "./dom.js";
+import { about, can, tenantOf, uuid } from "./api.js";
+import { announce, badge, h, labelled, runLink, time } from "./dom.js";
 import { field, form, schemaFields, typedJson } from "./forms.js";
-
-const announce = (text) => dispatchEvent(new CustomEvent("notice", { detail: text }));
+import { loginForm } from "./logins.js";
 
 function card(kind, raw, details, actions) {
   const { serverId, tool, uri, unattributed, runId, typeId, idempotencyKey, createdAt } = raw.parse();
@@ -25,8 +24,21 @@ function decide({ runId, nodeId, interruptId }, action, content) {
 
 const lacking = (scope) => h("p.muted", "Deciding this needs a key with the scope ", h("code", scope), ".");
 
+function loginCard(raw) {
+  const interrupt = raw.parse();
+  const { serverId, runId, loginUser: user, expiresAt } = interrupt;
+  const tenant = tenantOf(runId);
+  const actions = [
+    h("p", "It needs the login of ", user ? ["the user ", h("code", user)] : ["everyone in ", h("code", tenant)], ", whose calls will then use the account that you log in with."),
+    can("logins") ? loginForm(serverId, () => ({ tenant, user })) : lacking("logins"),
+    can("approve") && form(() => decide(interrupt, "decline"), h("p", h("button", "Go on without it"))),
+  ];
+  return card(badge("waits for a login", "warn"), raw, [" · times out ", time(expiresAt)], actions);
+}
+
 function interruptCard(raw) {
   const interrupt = raw.parse();
+  if (interrupt.kind === "login") return loginCard(raw);
   const { kind, message, expiresAt } = interrupt;
   const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;
   async function act(action) {

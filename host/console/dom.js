@@ -67,15 +67,17 @@ export function json({ text }) {
 export const labelled = (label, raw) => raw && h("div", h("p.muted", label), json(raw));
 
 const TONES = {
-  good: ["completed", "ok", "reachable", "accepted", "reconciled", "pure", "read"],
-  bad: ["failed", "unreachable", "incompatible", "unknown", "declined"],
-  warn: ["waiting-approval", "waiting-input", "waiting-external", "write", "isError", "expired", "pending", "orphaned"],
+  good: ["completed", "ok", "reachable", "accepted", "reconciled", "pure", "read", "active"],
+  bad: ["failed", "unreachable", "incompatible", "unknown", "declined", "locked"],
+  warn: ["waiting-approval", "waiting-input", "waiting-external", "write", "isError", "expired", "pending", "orphaned", "challenged"],
   busy: ["running"],
 };
 
 export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "plain";
 
 export const badge = (word, tone = toneOf(word)) => h(`span.badge.${tone}`, { title: word }, word);
+
+export const announce = (text) => dispatchEvent(new CustomEvent("notice", { detail: text }));
 
 export const empty = (...text) => h("p.card.empty", text);
 

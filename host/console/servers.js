@@ -1,28 +1,44 @@
-// The tenant's servers, and the catalog of their tools.
+// The tenant's servers and its logins to them, and the catalog of their tools.
 
-import { get } from "./api.js";
-import { badge, h, labelled, table } from "./dom.js";
+import { can, get, session } from "./api.js";
+import { badge, h, labelled, table, time } from "./dom.js";
+import { loginForm, logoutForm } from "./logins.js";
 
 const PROBE_INTERVAL_MS = 15_000;
 const MAX_ROWS = 500;
 
+function loginCell({ serverId, loginPer }) {
+  const name = loginPer === "user" && !session.me.user && h("input", { required: true, placeholder: "User", "aria-label": `User of ${serverId}` });
+  return loginForm(serverId, () => ({ tenant: session.tenant, user: name ? name.value.trim() : undefined }), name);
+}
+
+const loginRow = (login) => [h("code", login.serverId), login.user ?? "everyone", badge(login.state), time(login.createdAt), logoutForm(login)];
+
 export function servers() {
-  const columns = ["Server", "Health", "Calls itself.wide", "MCP.tight", "Transport.tight.wide"];
+  const columns = ["Server", "Health", "Calls itself.wide", "MCP.tight", "Transport.tight.wide", ""];
   const list = table(columns, "This tenant has no servers. Add one under [servers] in packhost.toml.");
-  const row = ({ serverId, state, serverInfo, revision, transport, profile }) => [
-    h("code", serverId),
-    badge(state),
-    serverInfo && `${serverInfo.name} ${serverInfo.version}`,
-    revision,
-    profile === "strict" ? `${transport}, strict` : transport,
+  const logins = table(["Server", "For", "State", "Since.wide", ""], "Nobody has logged in to a server.");
+  const more = h("p.muted", { hidden: true }, `These are the newest ${MAX_ROWS}. `, h("code", "packhost logins"), " lists more.");
+  const row = (server) => [
+    h("code", server.serverId),
+    server.needsLogin ? badge(server.loginPer === "user" ? "users log in" : "needs a login", "warn") : badge(server.state),
+    server.serverInfo && `${server.serverInfo.name} ${server.serverInfo.version}`,
+    server.revision,
+    server.profile === "strict" ? `${server.transport}, strict` : server.transport,
+    server.loginPer && can("logins") && loginCell(server),
   ];
-  let probedAt = 0;
+  let probed = { at: 0, logins: "" };
   async function refresh() {
-    if (Date.now() - probedAt < PROBE_INTERVAL_MS) return;
+    const page = can("logins") ? (await get(`logins?limit=${MAX_ROWS}`)).parse() : { logins: [] };
+    logins.show(page.logins.map((login) => [JSON.stringify(login), () => loginRow(login)]));
+    more.hidden = !page.nextCursor;
+    // A login changes what a probe finds.
+    const now = { at: Date.now(), logins: JSON.stringify(page.logins) };
+    if (now.at - probed.at < PROBE_INTERVAL_MS && now.logins === probed.logins) return;
     list.show((await get("servers")).parse().servers.map((server) => [JSON.stringify(server), () => row(server)]));
-    probedAt = Date.now();
+    probed = now;
   }
-  return { title: "Servers", element: list.element, refresh };
+  return { title: "Servers", element: [list.element, can("logins") && [h("h2", "Logins"), logins.element, more]], refresh };
 }
 
 function toolRow(raw) {

@@ -43,6 +43,7 @@
 //! | continue a failed run without writing twice | [`TenantHost::retry`] |
 //! | offer packs your own functions as tools | [`ToolProvider`] |
 //! | start a run and follow it | [`TenantHost::start`] and [`TenantHost::events`] |
+//! | act for an end user, and log them in to servers | [`TenantHost::for_user`] and [`TenantHost::logins`] |
 //! | serve the HTTP API from your own axum router | `Service::router` |
 //! | keep tenants in your own database | [`Tenants`] and [`Tenant::from_untrusted_toml`] |
 //! | hold secrets, watch calls or answer servers' questions | [`Vault`], [`Observer`], [`Elicitor`] |
@@ -90,6 +91,7 @@ pub mod internals;
 mod journal;
 mod json;
 mod ledger;
+mod logins;
 mod mcp;
 mod packs;
 mod reconcile;
@@ -120,9 +122,12 @@ pub use config::{
 };
 pub use declarations::TypeLanguage;
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Finding, Host, HostBuilder, Listed, Severity, StartedRun, TenantHost};
+pub use host::{
+    Finding, Host, HostBuilder, Listed, Severity, StartedRun, TenantHost, TenantLogins,
+};
 pub use json::Json;
 pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
+pub use logins::{Login, LoginLink, LoginState, Rekeyed, Revocation};
 pub use mcp::{
     Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, ToolProvider, Vault,
 };

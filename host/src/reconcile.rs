@@ -7,7 +7,7 @@ use crate::json::Json;
 use crate::ledger::{AuditEvent, AuditKind};
 use crate::schema::Schema;
 use crate::store::LedgerStore;
-use crate::tenants::Tenant;
+use crate::tenants::Principal;
 use crate::tools::check_result;
 
 const MAX_RESULT_SIZE: usize = 16 << 20;
@@ -112,11 +112,12 @@ impl Reconciliation {
 /// The receipt is the audit event, which is committed together with the new state.
 pub(crate) async fn reconcile(
     ledger: &LedgerStore,
-    tenant: &Tenant,
+    principal: &Principal,
     request: Reconciliation,
 ) -> Result<AuditEvent> {
     let event = request.event()?;
-    let row = ledger.find(&tenant.name, &request.effect_id).await?;
+    let tenant = &principal.tenant;
+    let row = ledger.find_for(principal, &request.effect_id).await?;
     if !tenant.may_reconcile(&row.server_id, &row.tool) {
         return Err(error!(
             Forbidden,

@@ -21,6 +21,8 @@ pub enum InterruptKind {
     Input,
     /// To find out what became of an unknown write.
     External,
+    /// To log in to a server.
+    Login,
 }
 
 impl InterruptKind {
@@ -30,6 +32,7 @@ impl InterruptKind {
             Self::Approval => "approval",
             Self::Input => "input",
             Self::External => "external",
+            Self::Login => "login",
         }
     }
 }
@@ -45,6 +48,8 @@ pub(crate) struct Wait {
     /// Which input round of the call, from 1.
     pub round: u64,
     pub effect_id: Option<String>,
+    /// The key of the login that it is for.
+    pub login_key: Option<String>,
     pub timeout: Duration,
     /// What the person is shown, which [`Interrupt`](crate::Interrupt) reads.
     pub subject: Json,
@@ -59,7 +64,7 @@ pub(crate) struct Wait {
 pub enum InterruptState {
     /// It waits for a person.
     Pending,
-    /// The call was approved, or the question answered.
+    /// The call was approved, the question answered, or the person has logged in.
     Accepted,
     /// A person said no.
     Declined,
@@ -91,6 +96,8 @@ pub(crate) struct WaitRow {
     pub id: String,
     pub run_id: String,
     pub type_id: String,
+    /// The end user of its run.
+    pub user: Option<String>,
     pub kind: InterruptKind,
     pub state: InterruptState,
     pub step: u64,

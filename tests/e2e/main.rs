@@ -31,6 +31,7 @@ mod languages;
 mod layering;
 mod ledger;
 mod legacy_questions;
+mod logins;
 mod manual;
 mod mcp_json;
 mod negotiation;

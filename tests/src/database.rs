@@ -69,19 +69,30 @@ impl Database {
         }
     }
 
+    /// All that it holds: SQLite's files as text, or PostgreSQL's dump, which has bytes in hex.
+    pub fn contents(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => {
+                let files = folder.path().read_dir().unwrap().map(|file| file.unwrap().path());
+                let bytes: Vec<_> = files.flat_map(|file| std::fs::read(file).unwrap()).collect();
+                String::from_utf8_lossy(&bytes).into()
+            }
+            Self::Postgres(postgres) => {
+                let mut dump = program("pg_dump");
+                dump.args(["--no-owner", &postgres.url("127.0.0.1")]);
+                Running::start(&mut dump).wait().succeeded().stdout
+            }
+        }
+    }
+
     /// Writes all that it holds into a folder of fixtures.
     pub fn save(&self, into: &Path) {
         match self {
             Self::Sqlite(folder) => {
                 std::fs::copy(folder.path().join("store.db"), into.join("sqlite.db")).unwrap();
             }
-            Self::Postgres(postgres) => {
-                let dump = Running::start(
-                    program("pg_dump").args(["--no-owner", &postgres.url("127.0.0.1")]),
-                )
-                .wait()
-                .succeeded()
-                .stdout;
+            Self::Postgres(_) => {
+                let dump = self.contents();
                 let statements = dump.lines().filter(|line| {
                     !["--", "\\restrict", "\\unrestrict", "SET "]
                         .iter()

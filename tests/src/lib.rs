@@ -2,6 +2,7 @@
 //! a scripted server for faults and for counting calls, and real databases.
 
 mod database;
+mod hosted;
 mod link;
 mod peers;
 mod postgres;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use database::Database;
+pub use hosted::{Accounts, Hosted, query_of};
 pub use link::Link;
 pub use peers::{Peer, faulty_stdio, node};
 pub use postgres::Postgres;
@@ -22,7 +24,7 @@ pub use project::{Output, Project, Running};
 pub use proxies::{Nginx, Socks};
 pub use scripted::{Act, Gate, Received, Scripted};
 use serde_json::{Value, json};
-pub use serving::{Answer, Serving, key_line};
+pub use serving::{Answer, Serving, key_line, visit};
 pub use tls::Authority;
 
 /// Only a test that is going to fail waits this long.

@@ -35,7 +35,9 @@ impl Peer {
         let script =
             |path: String| in_repository(&format!("tests/peers/{path}")).display().to_string();
         let (program, first) = match name {
-            "typescript-1" | "typescript-2" => (node(), script(format!("{name}.mjs"))),
+            "typescript-1" | "typescript-2" | "protected" => {
+                (node(), script(format!("{name}.mjs")))
+            }
             "everything" | "filesystem" => {
                 (node(), script(format!("node_modules/.bin/mcp-server-{name}")))
             }

@@ -88,7 +88,8 @@ impl Project {
         command
             .current_dir(self.folder())
             .stdin(Stdio::null())
-            .env("XDG_CACHE_HOME", shared_cache());
+            .env("XDG_CACHE_HOME", shared_cache())
+            .env("XDG_STATE_HOME", self.path("state"));
         for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(name).env_remove(name.to_uppercase());
         }

@@ -15,6 +15,13 @@ pub fn key_line(name: &str) -> String {
     format!("name = '{name}', sha256 = '{hash}'")
 }
 
+/// Does what a browser would with a URL on this machine, but follows no redirect.
+#[track_caller]
+pub fn visit(url: &str) -> Answer {
+    let (address, path) = url.trim_start_matches("http://").split_once('/').unwrap();
+    Answer::fetch(address, "", &format!("GET /{path}"), b"").unwrap()
+}
+
 /// A serving host. Its config should have `listen = '127.0.0.1:0'`.
 pub struct Serving {
     /// The process.

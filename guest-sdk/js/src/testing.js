@@ -1,7 +1,7 @@
 // Runs a node under plain `node --test`, against scripted answers and with no wasm build.
 
 import { Context } from "./context.js";
-import { McpError, TransportError } from "./errors.js";
+import { McpError, RefusedError, TransportError } from "./errors.js";
 import { stringify } from "./raw.js";
 import { identifierOf, toolsOf } from "./tools.js";
 
@@ -33,6 +33,10 @@ export const rpcError = (code, message) => new McpError({ code, message });
 /** The server could not be reached, and nothing happened. */
 export const unavailable = () =>
   new TransportError({ code: "upstream_unavailable", message: "the server is down", retry: "safe" });
+
+/** The server needs a login that nobody has made, and nothing happened. */
+export const loginRequired = () =>
+  new RefusedError({ code: "login_required", message: "the server needs a login", retry: "safe" });
 
 /** A write's reply was lost. */
 export const unknownOutcome = () =>

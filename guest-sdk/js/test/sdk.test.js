@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { Context, Raw, RefusedError, node, raw, stringify, textOf, throwIfError } from "../src/index.js";
 import { describe, invoke } from "../src/pack.js";
-import { FakeHost, text, toolError, unavailable } from "../src/testing.js";
+import { FakeHost, loginRequired, text, toolError, unavailable } from "../src/testing.js";
 
 const AWKWARD = String.raw`{ "n" : 1180591620717411303425, "a":[ 1.0, "]\"\\", {"b":[]} ], "e":{} }`;
 
@@ -45,6 +45,12 @@ test("the kit answers in order, and repeats the last", async () => {
   assert.deepEqual(host.calls[0], call);
   await assert.rejects(mcp.callTool({ ...call, name: "other" }), /no answer for the tool `other` of `s`/);
   await assert.rejects(mcp.callTool({ serverId: "s" }), RefusedError);
+});
+
+test("the kit scripts a missing login", async () => {
+  const call = new FakeHost().onTool("s", "t", loginRequired()).context().mcp.callTool({ serverId: "s", name: "t" });
+  await assert.rejects(call, RefusedError);
+  await assert.rejects(call, { code: "login_required", effect: "none", retry: "safe" });
 });
 
 test("the kit scripts the other calls and the clock", async () => {

@@ -1,5 +1,5 @@
 import { Context } from "./context.js";
-import { McpError, TransportError } from "./errors.js";
+import { McpError, RefusedError, TransportError } from "./errors.js";
 /**
  * A tool's result of one text block.
  * @param {string} content
@@ -40,6 +40,8 @@ export declare const toolError: (message: string) => {
 export declare const rpcError: (code: number, message: string) => McpError;
 /** The server could not be reached, and nothing happened. */
 export declare const unavailable: () => TransportError;
+/** The server needs a login that nobody has made, and nothing happened. */
+export declare const loginRequired: () => RefusedError;
 /** A write's reply was lost. */
 export declare const unknownOutcome: () => TransportError;
 /**

@@ -9,7 +9,7 @@ import random
 from typing import Any, Self
 
 from ._context import Context
-from ._errors import CallError, McpError, TransportError
+from ._errors import CallError, McpError, RefusedError, TransportError
 from ._host import EncodedCall, Level
 from ._mcp import ToolCall
 from ._raw import Raw, encode
@@ -17,6 +17,7 @@ from ._results import HealthState
 
 __all__ = [
     "FakeHost",
+    "login_required",
     "rpc_error",
     "structured",
     "text",
@@ -49,6 +50,11 @@ def rpc_error(code: int, message: str) -> CallError:
 def unavailable() -> CallError:
     """The server could not be reached, and nothing happened."""
     return TransportError("upstream_unavailable", "the server is down", "none", "safe")
+
+
+def login_required() -> CallError:
+    """The server needs a login that nobody has made, and nothing happened."""
+    return RefusedError("login_required", "the server needs a login", "none", "safe")
 
 
 def unknown_outcome() -> CallError:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 
 import pytest
 from packhost_sdk import Context, NodeError, Pack, Raw, RefusedError, ToolCall, TransportError
-from packhost_sdk.testing import FakeHost, structured, text, tool_error, unavailable
+from packhost_sdk.testing import FakeHost, login_required, structured, text, tool_error, unavailable
 
 
 class Colour(enum.Enum):
@@ -76,6 +76,12 @@ def test_a_function_that_cannot_be_a_node_is_refused():
     other.node(takes_bytes)
     with pytest.raises(TypeError, match="has no JSON form"):
         other._describe("1", None)
+
+
+def test_the_kit_scripts_a_missing_login():
+    with pytest.raises(RefusedError) as failure:
+        FakeHost().on_tool("s", "t", login_required()).context().mcp.call_tool("s", "t")
+    assert (failure.value.code, failure.value.retry) == ("login_required", "safe")
 
 
 def test_the_kit_answers_in_order_and_repeats_the_last():

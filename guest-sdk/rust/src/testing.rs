@@ -62,22 +62,25 @@ pub fn rpc_error(code: i64, message: &str) -> Answer {
 
 /// The server could not be reached, and nothing happened.
 pub fn unavailable() -> Answer {
-    failed("upstream_unavailable", "the server is down", Effect::None, Retry::Safe)
+    let failure = failure("upstream_unavailable", "the server is down", Effect::None, Retry::Safe);
+    Err(CallError::Transport(failure))
+}
+
+/// The server needs a login that nobody has made, and nothing happened.
+pub fn login_required() -> Answer {
+    let failure = failure("login_required", "the server needs a login", Effect::None, Retry::Safe);
+    Err(CallError::Refused(failure))
 }
 
 /// A write's reply was lost.
 pub fn unknown_outcome() -> Answer {
-    failed(
-        "ambiguous_external_outcome",
-        "the reply was lost",
-        Effect::Unknown,
-        Retry::ReconcileFirst,
-    )
+    let code = "ambiguous_external_outcome";
+    let failure = failure(code, "the reply was lost", Effect::Unknown, Retry::ReconcileFirst);
+    Err(CallError::Transport(failure))
 }
 
-fn failed(code: &str, message: &str, effect: Effect, retry: Retry) -> Answer {
-    let (code, message) = (code.into(), message.into());
-    Err(CallError::Transport(Failure { code, message, effect, retry, details: None }))
+fn failure(code: &str, message: &str, effect: Effect, retry: Retry) -> Failure {
+    Failure { code: code.into(), message: message.into(), effect, retry, details: None }
 }
 
 /// A tool call that a node made.
@@ -265,6 +268,15 @@ mod tests {
         assert_eq!(ctx.mcp.tools("s").map(|tool| tool.unwrap().name()).collect::<String>(), "ab");
         assert_eq!(ctx.mcp.read_resource("s", "u").unwrap().text(), "hi");
         assert_eq!(ctx.mcp.server_health("s").unwrap().state, HealthState::Unreachable);
+    }
+
+    #[test]
+    fn a_missing_login_is_refused_and_safe_to_retry() {
+        let host = FakeHost::new().on_tool("s", "t", [login_required()]);
+        let Err(CallError::Refused(why)) = host.context().mcp.call_tool(("s", "t", ())) else {
+            panic!("it was not refused");
+        };
+        assert_eq!((&*why.code, why.retry), ("login_required", Retry::Safe));
     }
 
     #[test]

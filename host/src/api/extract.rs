@@ -141,7 +141,7 @@ impl IdempotencyKey {
         endpoint: &str,
         body: &Json,
     ) -> Option<RequestKey> {
-        self.0.as_ref().map(|key| RequestKey::new(tenant.name(), endpoint, key, body))
+        self.0.as_ref().map(|key| RequestKey::new(tenant.principal(), endpoint, key, body))
     }
 }
 

@@ -20,7 +20,7 @@ use super::state::Api;
 use crate::config::{Scope, ServiceConfig};
 use crate::host::{Host, TenantHost};
 use crate::runs::Quota;
-use crate::tenants::ApiKey;
+use crate::tenants::{ApiKey, TenantKey};
 
 pub(super) const PROTOCOL_VERSION: &str = "2.0";
 
@@ -149,8 +149,11 @@ fn check_site(service: &ServiceConfig, request: &Request) -> Result<(), Refusal>
             || [name, authority.as_str()].iter().any(|form| allowed.eq_ignore_ascii_case(form))
     };
     let is_address = name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
+    let public_name = service.public_url.as_ref().and_then(|url| url.host_str());
+    let is_public = public_name.is_some_and(|public| public.eq_ignore_ascii_case(name));
     if !is_address
         && !name.eq_ignore_ascii_case("localhost")
+        && !is_public
         && !service.allowed_hosts.iter().any(is_listed)
     {
         return Err(Refusal::forbidden(format!(
@@ -229,5 +232,22 @@ async fn act_as_tenant(
             names.join("` or `")
         )));
     }
-    Ok(host.tenant_for(name, Some(key.clone())).await?)
+    let mut tenant = host.tenant_for(name, Some(key.clone())).await?;
+    if let ApiKey::Tenant(TenantKey { user: Some(own), .. }) = key {
+        tenant = tenant.for_user(own)?;
+    }
+    if let Some(user) = named_user(headers)? {
+        tenant = tenant.for_user(user).map_err(|why| why.about("Packhost-User"))?;
+    }
+    Ok(tenant)
+}
+
+/// A header that cannot be read is refused. Taken for none, it would show every user's runs.
+fn named_user(headers: &HeaderMap) -> Result<Option<&str>, Refusal> {
+    let mut values = headers.get_all("packhost-user").iter();
+    match (values.next().map(|value| str::from_utf8(value.as_bytes())), values.next()) {
+        (None, _) => Ok(None),
+        (Some(Ok(user)), None) => Ok(Some(user)),
+        _ => Err(Refusal::invalid("send Packhost-User once, in UTF-8")),
+    }
 }

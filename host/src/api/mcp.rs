@@ -102,7 +102,7 @@ pub(super) async fn start_node(
     let key = caller
         .idempotency_key
         .as_ref()
-        .map(|key| RequestKey::new(caller.tenant.name(), &endpoint, key, &input));
+        .map(|key| RequestKey::new(caller.tenant.principal(), &endpoint, key, &input));
     caller.tenant.start_workflow(workflow, Submission::awaited(input, labels, key)).await
 }
 

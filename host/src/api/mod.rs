@@ -13,9 +13,12 @@ mod health;
 mod held;
 mod interrupts;
 mod listener;
+mod login_pages;
+mod logins;
 mod mcp;
 mod mcp_schema;
 mod mcp_transport;
+mod message_page;
 mod metrics;
 mod openapi;
 mod overview;
@@ -33,4 +36,5 @@ mod tools;
 
 pub(crate) use agent::serve_agent_stdio;
 pub(crate) use mcp::serve_stdio;
+pub(crate) use message_page::MessagePage;
 pub use service::Service;

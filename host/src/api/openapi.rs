@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::guard::Access;
 use super::reply::Refusal;
 use super::route::{Content, Route};
-use super::{effects, events, interrupts, runs};
+use super::{effects, events, interrupts, logins, runs};
 use crate::ledger::EffectState;
 use crate::run_state::RunStatus;
 
@@ -53,6 +53,12 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         operation["responses"]["202"] = operation["responses"]["200"].clone();
         operation["responses"]["202"]["description"] = "The run waits for a person".into();
     }
+    if route.path.ends_with("/callback") {
+        let page = &operation["responses"]["200"]["content"];
+        operation["responses"]["400"] =
+            json!({ "description": "The login did not succeed", "content": page });
+        operation["responses"]["303"] = json!({ "description": "On to the login's `returnUrl`" });
+    }
     if route.path == "/mcp" {
         operation["responses"]["202"] = json!({ "description": "A notification was taken" });
         operation["responses"]["400"] = json!({ "description": "A JSON-RPC error, or a refusal", "content": operation["responses"]["200"]["content"] });
@@ -68,6 +74,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         Access::Operator => json!([{ "key": ["operator"] }]),
         Access::AnyOf(scopes) => {
             parameters.push(parameter("Packhost-Tenant", "header"));
+            parameters.push(parameter("Packhost-User", "header"));
             scopes.iter().map(|scope| json!({ "key": [scope] })).collect()
         }
     };
@@ -84,11 +91,13 @@ fn schema_of(route: &Route, parameter: &str) -> Value {
     match (parameter, route.path) {
         ("limit", "/runs") => whole(1, runs::MAX_LISTED),
         ("limit", "/effects") => whole(1, effects::MAX_LISTED),
+        ("limit", "/logins") => whole(1, logins::MAX_LISTED),
         ("limit", _) => whole(1, interrupts::MAX_LISTED),
         ("timeout", _) => whole(1, events::LONGEST_POLL),
         ("afterSequence", _) => whole(0, u64::MAX),
         ("status", _) => inline().into_root_schema_for::<RunStatus>().to_value(),
-        ("state", _) => inline().into_root_schema_for::<EffectState>().to_value(),
+        ("force", _) => json!({ "type": "boolean" }),
+        ("state", "/effects") => inline().into_root_schema_for::<EffectState>().to_value(),
         ("streamMode", _) => json!({ "enum": ["updates"] }),
         ("Idempotency-Key", _) => {
             json!({ "type": "string", "pattern": "^[A-Za-z0-9._~-]{22,128}$" })

@@ -23,6 +23,9 @@ pub(super) struct Me {
     /// Those that it may act as.
     tenants: Vec<String>,
     scopes: Vec<Scope>,
+    /// The end user whose key it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -40,12 +43,13 @@ pub(super) async fn me(State(api): State<Arc<Api>>, Extension(key): Extension<Ap
         ApiKey::Operator { name } => {
             let tenants =
                 api.host.tenants().await?.iter().map(|tenant| tenant.name().into()).collect();
-            Me { name, operator: true, tenants, scopes: Scope::ALL.into() }
+            Me { name, operator: true, tenants, scopes: Scope::ALL.into(), user: None }
         }
         ApiKey::Tenant(key) => Me {
             name: key.name,
             operator: false,
             tenants: vec![key.tenant],
+            user: key.user,
             scopes: key.scopes.into_iter().collect(),
         },
     })

@@ -26,7 +26,7 @@ pub(super) fn ok(body: &impl Serialize) -> Reply {
 #[schemars(rename = "Error")]
 pub(super) struct Refusal {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
     /// A code for programs.
     error: &'static str,
     pub message: String,

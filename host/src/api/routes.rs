@@ -12,12 +12,13 @@ use super::reply::{Refusal, Reply, ok};
 use super::route::Route;
 use super::state::Api;
 use super::{
-    agent, console, discovery, effects, events, health, interrupts, mcp, metrics, openapi,
-    overview, packs, runs, scripts, tools,
+    agent, console, discovery, effects, events, health, interrupts, login_pages, logins, mcp,
+    metrics, openapi, overview, packs, runs, scripts, tools,
 };
 use crate::config::Scope;
 use crate::json::Json;
 use crate::ledger::{AuditEvent, EffectRecord};
+use crate::logins::{Login, LoginLink};
 use crate::runs::{Interrupt, Polled, Run, RunDetails};
 use crate::store::StoredPack;
 
@@ -34,6 +35,7 @@ fn table() -> Vec<Route> {
     const ERROR: Access = Access::AnyOf(&[Scope::ReconcileError]);
     const APPROVE: Access = Access::AnyOf(&[Scope::Approve]);
     const WAITS: Access = Access::AnyOf(&[Scope::Runs, Scope::Approve]);
+    const LOGINS: Access = Access::AnyOf(&[Scope::Logins]);
     vec![
         Route::get("/healthz", Access::Probe, health::alive)
             .summary("Whether the process is alive")
@@ -149,6 +151,29 @@ fn table() -> Vec<Route> {
             .summary("Settles an unknown write as failed")
             .takes::<effects::WithError>()
             .gives::<AuditEvent>(),
+        Route::post("/logins", LOGINS, logins::begin)
+            .summary("Begins a login to a server, and gives the link for a browser")
+            .takes::<logins::NewLogin>()
+            .gives::<LoginLink>(),
+        Route::post("/logins/confirm", LOGINS, logins::confirm)
+            .summary("Makes a login usable, for the tenant and user who began it")
+            .takes::<logins::Confirmation>()
+            .gives::<Login>(),
+        Route::get("/logins", LOGINS, logins::list)
+            .summary("Lists logins, newest first, without their tokens")
+            .query(&["limit", "cursor"])
+            .gives::<logins::List>(),
+        Route::delete("/logins/{serverId}", LOGINS, logins::delete)
+            .summary("Forgets a login, and has it revoked")
+            .query(&["force"])
+            .status(StatusCode::NO_CONTENT),
+        Route::get("/logins/{serverId}/callback", Access::Public, login_pages::callback)
+            .summary("Where an authorization server sends the browser back to")
+            .query(&["state", "code", "iss", "error"])
+            .gives_as::<String>("text/html"),
+        Route::get("/logins/{serverId}/client.json", Access::Public, login_pages::document)
+            .summary("The host's client ID metadata document")
+            .gives::<Json>(),
         Route::post("/mcp", RUNS, mcp::handle)
             .alias("/mcp/")
             .summary("The tenant's nodes as MCP tools")

@@ -1,6 +1,6 @@
 //! [`Service`].
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -13,6 +13,7 @@ use super::routes;
 use super::state::Api;
 use crate::error::{Result, error};
 use crate::host::{Host, HostBuilder};
+use crate::logins::Rekeyed;
 
 /// The longest that runs may go on after the order to stop. The rest is for writes in flight.
 const LONGEST_GRACE: Duration = Duration::from_secs(5);
@@ -31,6 +32,7 @@ impl Service {
         let metrics = Arc::new(Metrics::new());
         let host = host.for_service(metrics.clone()).build().await?;
         host.store().wait_until_writable().await?;
+        host.check_encryption_key().await?;
         log_warnings(&host).await?;
         if let Some((name, problem)) = host.pack_directory().broken_workflows().await?.first() {
             return Err(error!(Config, "workflow `{name}`: {problem}"));
@@ -40,6 +42,7 @@ impl Service {
             metrics,
             draining: CancellationToken::new(),
             last_probe: None.into(),
+            address: OnceLock::new(),
         })))
     }
 
@@ -61,7 +64,7 @@ impl Service {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tokio::select! {
             () = stop => {}
-            () = self.host().adopter().run_forever() => {}
+            () = self.work_in_background() => {}
         }
         self.drain(&Connections::default()).await
     }
@@ -70,14 +73,22 @@ impl Service {
     /// drains within `drain_timeout`, and hands back what is unfinished for another host to resume.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
         let connections = Connections::default();
+        if let Ok(address) = listener.local_addr() {
+            let _ = self.0.address.set(address);
+        }
         let router = routes::with_fallback(self.router());
         tokio::select! {
             () = stop => {}
             () = connections.accept(&listener, router, &self.0) => {}
-            () = self.host().adopter().run_forever() => {}
+            () = self.work_in_background() => {}
         }
         drop(listener);
         self.drain(&connections).await
+    }
+
+    /// It never ends.
+    async fn work_in_background(&self) {
+        tokio::join!(self.host().adopter().run_forever(), rekey_logins(self.host()));
     }
 
     async fn drain(&self, connections: &Connections) -> Result<()> {
@@ -107,6 +118,22 @@ impl Service {
                 "writes were still in flight after `drain_timeout`, and will be unknown"
             )
         })
+    }
+}
+
+async fn rekey_logins(host: &Host) {
+    match host.rekey_logins().await {
+        Ok(Rekeyed { locked: 0, rekeyed: 0 }) => {}
+        Ok(Rekeyed { locked: 0, rekeyed }) => {
+            tracing::info!(rekeyed, "every login is under the newest key")
+        }
+        Ok(Rekeyed { locked, .. }) => {
+            tracing::warn!(
+                locked,
+                "some logins were encrypted with a key that `encryption_key` lacks"
+            );
+        }
+        Err(why) => tracing::warn!("logins cannot be used: {why}"),
     }
 }
 

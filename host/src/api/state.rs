@@ -1,6 +1,7 @@
 //! What every handler shares.
 
-use std::sync::Arc;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use tokio::sync::Mutex;
@@ -17,4 +18,21 @@ pub(super) struct Api {
     pub draining: CancellationToken,
     /// When the last probe for `/readyz` began, and what came of it.
     pub last_probe: Mutex<Option<(Instant, Result<()>)>>,
+    /// Where it listens, once it has been given a listener.
+    pub address: OnceLock<SocketAddr>,
+}
+
+impl Api {
+    /// Where a browser reaches the service, with no slash at the end.
+    pub(super) fn public_url(&self) -> String {
+        let service = &self.host.config().service;
+        if let Some(url) = &service.public_url {
+            return url.as_str().trim_end_matches('/').to_owned();
+        }
+        let mut address = *self.address.get().unwrap_or(&service.listen);
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!("http://{address}")
+    }
 }

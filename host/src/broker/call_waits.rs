@@ -13,11 +13,15 @@ use crate::journal::Entry;
 use crate::json::Json;
 use crate::ledger::OpenRound;
 use crate::mcp::{Question, QuestionAnswer};
+use crate::tenants::LoginId;
 use crate::text::shorten;
 use crate::waits::{InterruptKind, InterruptState, Wait, WaitRow};
 
 /// The most of a question's message, and of its call's arguments, that is shown.
 const MAX_QUESTION_TEXT: usize = 16 << 10;
+
+/// How often one call waits for a login, since a server can ask for new scopes without end.
+const MAX_LOGINS: u64 = 3;
 
 /// Makes the waits of one call.
 pub(super) struct CallWaits {
@@ -37,6 +41,8 @@ struct Subject {
     idempotency_key: Option<String>,
     message: Option<String>,
     schema: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    login_user: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unattributed: bool,
 }
@@ -72,6 +78,28 @@ impl CallWaits {
     pub(super) fn reconciliation(&self, server: &Server, why: &str) -> Wait {
         let subject = Subject { message: Some(why.to_owned()), ..self.subject.clone() };
         self.wait(InterruptKind::External, server.wait_timeout, &subject)
+    }
+
+    /// `how` says how to log in. `None` once the call has waited in vain, or too often.
+    pub(super) fn login(&self, server: &Server, login: LoginId, how: &str) -> Option<Wait> {
+        let subject = Subject {
+            message: Some(how.to_owned()),
+            login_user: login.user,
+            ..self.subject.clone()
+        };
+        for round in 1..=MAX_LOGINS {
+            let wait = Wait {
+                id: self.decisions.wait_id(&self.entry, InterruptKind::Login, round, ""),
+                login_key: Some(login.key.clone()),
+                ..self.wait(InterruptKind::Login, server.wait_timeout, &subject)
+            };
+            match self.decisions.of(&wait) {
+                None => return Some(wait),
+                Some(ended) if ended.state == InterruptState::Accepted => {}
+                Some(_) => break,
+            }
+        }
+        None
     }
 
     /// `name` tells the question from the round's others.
@@ -134,6 +162,7 @@ impl CallWaits {
             slot: self.entry.slot,
             round: 0,
             effect_id: self.entry.effect_id.clone(),
+            login_key: None,
             timeout,
             subject: Json::of(subject),
             interim: None,

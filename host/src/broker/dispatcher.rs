@@ -12,15 +12,15 @@ use super::exchange::{Exchange, ExchangeEnd};
 use super::listener::{CallListener, WriteAttempt};
 use super::planner::{LiveCall, PlannedCall};
 use super::policy::{Permission, Policy, tool_is_not};
-use super::rejection;
+use super::rejection::{self, LOGIN_REQUIRED};
 use super::write::{PreparedWrite, not_sent};
 use crate::calls::{Answer, CallError, Effect, Halt, Request};
 use crate::config::{Elicitation, OnUnknown, Server};
 use crate::error::{Error, Result, error};
-use crate::journal::Negotiation;
+use crate::journal::{Entry, Negotiation};
 use crate::json::Json;
 use crate::ledger::{Attempt, Intent};
-use crate::mcp::{Operation, health_of};
+use crate::mcp::{MAX_NEWER_TOKENS, Operation, Refresh};
 use crate::store::LedgerStore;
 use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream, Upstreams};
@@ -55,6 +55,13 @@ impl Dispatcher {
         call: &LiveCall,
     ) -> Result<Dispatched, Halt> {
         let mut dispatched = self.answer(planned, call).await?;
+        if let Err(refusal) = &dispatched.answer
+            && refusal.code() == LOGIN_REQUIRED
+            && let Some(wait) =
+                self.login_wait(&planned.request, &planned.entry, &refusal.to_string())
+        {
+            return Err(Halt::Waiting(vec![wait]));
+        }
         let Some(intent) = &call.intent else { return Ok(dispatched) };
         // A rejection says that nothing happened, which is not so of a write that was left in a round.
         if call.was_begun && dispatched.answer.is_err() {
@@ -117,7 +124,7 @@ impl Dispatcher {
             Request::ListTools { cursor, .. } => Operation::ListTools { cursor: cursor.clone() },
             Request::ReadResource { uri, .. } => Operation::ReadResource { uri: uri.clone() },
             Request::ServerHealth { .. } => {
-                let health = Json::of(&health_of(client).await);
+                let health = Json::of(&upstream.health().await);
                 return Ok(Dispatched::live(Ok(health)));
             }
             Request::Sleep { .. } => return Err(error!(Internal, "a sleep has no server").into()),
@@ -132,6 +139,7 @@ impl Dispatcher {
             listener: Arc::new(self.listener(&outgoing)),
             round: call.was_begun.then(|| self.run.decisions.open_round(&planned.entry)).flatten(),
             deadline: Deadline::after(server.timeout),
+            refresh: Refresh::Allowed,
         };
         let answer = match exchange.run().await? {
             ExchangeEnd::Complete(result) => {
@@ -149,13 +157,29 @@ impl Dispatcher {
         Ok(Dispatched::live(answer))
     }
 
-    /// Gets ready, and then sends the write if its key can be claimed.
+    /// A token is refreshed only while the write's key is free, so that a crash meanwhile leaves
+    /// nothing unknown.
     async fn write(
         &self,
         outgoing: Outgoing<'_>,
         intent: &Arc<Intent>,
     ) -> Result<Dispatched, Halt> {
-        let Outgoing { planned, call, upstream, pinned } = &outgoing;
+        for _ in 0..MAX_NEWER_TOKENS {
+            let dispatched = self.try_write(&outgoing, intent).await?;
+            if !rejection::needs_newer_token(&dispatched.answer) {
+                return Ok(dispatched);
+            }
+        }
+        self.try_write(&outgoing, intent).await
+    }
+
+    /// Gets ready, and then sends the write if its key can be claimed.
+    async fn try_write(
+        &self,
+        outgoing: &Outgoing<'_>,
+        intent: &Arc<Intent>,
+    ) -> Result<Dispatched, Halt> {
+        let Outgoing { planned, call, upstream, pinned } = outgoing;
         loop {
             // A key that was used before needs no server.
             if !upstream.client.is_connected()
@@ -181,7 +205,7 @@ impl Dispatcher {
                 entry: planned.entry.clone(),
                 upstream: upstream.clone(),
                 pinned: pinned.clone(),
-                listener: self.listener(&outgoing),
+                listener: self.listener(outgoing),
                 _in_flight: in_flight,
             };
             // A task of its own, so that the answer is recorded even if the run ends meanwhile.
@@ -220,6 +244,13 @@ impl Dispatcher {
         must_wait.then(|| self.waits(planned, call).reconciliation(server, &failure.message))
     }
 
+    /// The wait of a call that lacks a login, where its server says to wait for one.
+    pub(super) fn login_wait(&self, request: &Request, entry: &Entry, how: &str) -> Option<Wait> {
+        let server = &self.policy.grant(request.server_id()?).ok()?.server;
+        let login = self.policy.awaited_login(server)?;
+        CallWaits::new(self.run.decisions.clone(), request, entry, None).login(server, login, how)
+    }
+
     /// A forgotten flag must not fail a resumed run for good, or send its writes elsewhere.
     fn require_ad_hoc_server(&self, request: &Request) -> Result<()> {
         match self.missing_servers.iter().find(|id| request.server_id() == Some(id)) {
@@ -244,7 +275,7 @@ impl Dispatcher {
     }
 
     fn upstream(&self, server: &Arc<Server>) -> Arc<Upstream> {
-        self.upstreams.get(&self.policy.principal.tenant.name, server)
+        self.upstreams.get(&self.policy.principal, server)
     }
 
     fn waits(&self, planned: &PlannedCall, call: &LiveCall) -> CallWaits {
@@ -291,12 +322,14 @@ async fn check_pin(
     Ok(Some(pinned.clone()))
 }
 
-/// Waits until the server is known to match its pin, if it has one, and has room for a call.
+/// Waits until the server is known to match its pin, has room for a call, and has a good token.
 async fn wait_until_ready(upstream: &Upstream) -> Result<OwnedSemaphorePermit, CallError> {
     let server = &upstream.client.server;
     if let Some(binding) = &upstream.binding {
         binding.verified().await.map_err(|why| rejection::unbound(server, why))?;
     }
     let room = upstream.client.room_for_call().await;
-    room.map_err(|fault| rejection::harmless(server, fault.into()))
+    let room = room.map_err(|fault| rejection::harmless(server, fault.into()))?;
+    upstream.check_login().await.map_err(|fault| rejection::harmless(server, fault.into()))?;
+    Ok(room)
 }

@@ -10,7 +10,8 @@ use crate::error::{Result, error};
 use crate::json::Json;
 use crate::ledger::{OpenRound, Stage};
 use crate::mcp::{
-    CallContext, Client, Continuation, McpError, Operation, RoundResult, continue_from, questions,
+    CallContext, Client, Continuation, McpError, Operation, Refresh, RoundResult, continue_from,
+    questions,
 };
 use crate::store::Advance;
 use crate::time::Deadline;
@@ -24,6 +25,8 @@ pub(super) struct Exchange<'a> {
     pub round: Option<OpenRound>,
     /// Of the request that is sent next.
     pub deadline: Deadline,
+    /// For its first request. After that the server has seen a write, whose key must be kept.
+    pub refresh: Refresh,
 }
 
 pub(super) enum ExchangeEnd {
@@ -50,6 +53,7 @@ impl Exchange<'_> {
             let failed = |error| ExchangeEnd::Failed { error, after_round: rounds > 0 };
 
             if let Some(round) = self.round.take() {
+                self.refresh = Refresh::Allowed;
                 if let Advance::Superseded(answer) =
                     self.enter(Stage::AwaitingInput(round.clone()), server.longest_round()).await?
                 {
@@ -105,6 +109,10 @@ impl Exchange<'_> {
     }
 
     fn context(&self) -> CallContext {
-        CallContext { deadline: self.deadline.clone(), listener: Some(self.listener.clone()) }
+        CallContext {
+            deadline: self.deadline.clone(),
+            listener: Some(self.listener.clone()),
+            refresh: self.refresh,
+        }
     }
 }

@@ -7,7 +7,9 @@ use crate::calls::{CallError, Halt, Request};
 use crate::error::Result;
 use crate::journal::Entry;
 use crate::json::Json;
-use crate::ledger::{ChainWrite, ChainWrites, EffectState, Operation, WriteOutcome, explicit_id};
+use crate::ledger::{
+    ChainWrite, ChainWrites, EffectState, Operation, WriteOutcome, explicit_id, owned_id,
+};
 use crate::share::{Account, Charge, Use};
 use crate::store::{RunRow, Store, StoredEntry};
 use crate::text::shorten;
@@ -62,9 +64,12 @@ async fn writes_of(
             charge.try_add(2 * (Entry::OVERHEAD + call.name.len()))?;
             let of_key =
                 call.key().map(|key| explicit_id(&run.tenant, &call.server_id, &call.name, key));
+            let is_of_key = |id: String| {
+                id == *effect_id || owned_id(&run.tenant, run.user.as_deref(), id) == *effect_id
+            };
             writes.push(ChainWrite {
                 effect_id: effect_id.clone(),
-                has_key: of_key.as_ref() == Some(effect_id),
+                has_key: of_key.is_some_and(is_of_key),
                 arguments: shorten(arguments.as_str(), SHOWN_SIZE).into(),
                 outcome: outcome_of(store, run, effect_id, &stored).await?,
                 operation: Operation::of(&call, &arguments),

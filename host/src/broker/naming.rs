@@ -10,6 +10,7 @@ use super::policy::Policy;
 use crate::calls::{CallError, Request, ToolCall};
 use crate::config::Grant;
 use crate::json::Json;
+use crate::mcp::LoginNeed;
 use crate::scripts::identifier_of;
 use crate::text::shorten;
 use crate::tools::{KnownNames, Upstream, Upstreams, listing_with};
@@ -34,12 +35,21 @@ pub(super) fn name_as_before(call: &mut ToolCall, before: Request) -> bool {
     take(&mut call.server_id, before.server_id) && take(&mut call.name, before.name)
 }
 
+/// What came of naming a step's calls.
+#[derive(Default)]
+pub(super) struct Named {
+    pub misnamed: Misnamed,
+    /// For each server that lists no tools until someone logs in: the slot of a call to it, and
+    /// how to log in.
+    pub lacking_login: Vec<(usize, String)>,
+}
+
 /// `calls` are given with their slots.
 pub(super) async fn name_exactly(
     mut calls: Vec<(usize, &mut ToolCall)>,
     policy: &Policy,
     upstreams: &Upstreams,
-) -> Misnamed {
+) -> Named {
     let mut misnamed = Misnamed::new();
     let tenant = &policy.principal.tenant;
     let ids = tenant.grants.keys().map(String::as_str);
@@ -59,10 +69,14 @@ pub(super) async fn name_exactly(
     }
     let servers = by_server.into_iter().filter_map(|(server_id, calls)| {
         let grant = policy.grant(&server_id).ok()?;
-        Some(name_tools(calls, grant, upstreams.get(&tenant.name, &grant.server)))
+        Some(name_tools(calls, grant, upstreams.get(&policy.principal, &grant.server)))
     });
-    misnamed.extend(join_all(servers).await.into_iter().flatten());
-    misnamed
+    let mut all = Named { misnamed, ..Named::default() };
+    for named in join_all(servers).await {
+        all.misnamed.extend(named.misnamed);
+        all.lacking_login.extend(named.lacking_login);
+    }
+    all
 }
 
 /// For the calls to one server. If it gives no listing, their names are sent as they are.
@@ -70,12 +84,18 @@ async fn name_tools(
     calls: Vec<(usize, &mut ToolCall)>,
     grant: &Grant,
     upstream: Arc<Upstream>,
-) -> Misnamed {
+) -> Named {
     let mut misnamed = Misnamed::new();
     let asked: Vec<_> = calls.iter().map(|(_, call)| call.name.as_str()).collect();
     let listing = listing_with(&upstream, &asked).await;
+    if listing.is_none() && upstream.client.wants_login() {
+        let how =
+            format!("server `{}`: {}", grant.server.id, LoginNeed::NoLogin.explain(&grant.server));
+        let lacking_login = Vec::from_iter(calls.first().map(|(slot, _)| (*slot, how)));
+        return Named { misnamed, lacking_login };
+    }
     let Some(listing) = listing.filter(|listing| !listing.tools.is_empty()) else {
-        return misnamed;
+        return Named::default();
     };
 
     let listed = listing.tools.iter().map(|tool| tool.name.as_str());
@@ -90,7 +110,7 @@ async fn name_tools(
             Err(why) => drop(misnamed.insert(slot, why)),
         }
     }
-    misnamed
+    Named { misnamed, ..Named::default() }
 }
 
 /// The name is a server's, or that of a tool of `server_id`. `mistakes` counts those before it.

@@ -12,7 +12,10 @@ use crate::calls::{Halt, Request};
 use crate::config::SafetyTier;
 use crate::journal::{EarlierAnswer, Entry, Precedent, Recorded, Replayed, Replayer};
 use crate::json::Json;
-use crate::ledger::{Intent, Operation, Path, Precedence, WriteNamer, answer_purged};
+use crate::ledger::{
+    Intent, Operation, Path, Precedence, WriteNamer, answer_purged, explicit_id, owned_id,
+};
+use crate::tenants::Principal;
 use crate::waits::InterruptKind;
 
 /// One request of a step, on its way to an answer.
@@ -174,7 +177,7 @@ impl Planner {
                 (request, replayed)
                 && let Some(effect_id) = &entry.effect_id
             {
-                self.namer.recall(effect_id, &call.server_id, &call.name, call.key());
+                self.namer.take(effect_id, self.policy.id_of_key(call));
             }
         }
     }
@@ -205,11 +208,20 @@ impl Planner {
             return None;
         };
         let operation = Operation::of(call, arguments);
-        let effect_id =
-            entry.effect_id.get_or_insert_with(|| self.namer.name(&operation, call.key(), path));
+        let effect_id = entry
+            .effect_id
+            .get_or_insert_with(|| self.namer.name(&operation, self.policy.id_of_key(call), path));
+        let Principal { tenant, user, .. } = &self.policy.principal;
+        let tenants_id =
+            call.key().map(|key| explicit_id(&tenant.name, &call.server_id, &call.name, key));
+        let is_users = |id: &String| {
+            id != effect_id && owned_id(&tenant.name, user.as_deref(), id.clone()) == *effect_id
+        };
         Some(Arc::new(Intent {
             effect_id: effect_id.clone(),
-            tenant: self.policy.principal.tenant.name.clone(),
+            tenant: tenant.name.clone(),
+            user: user.clone(),
+            tenants_id: tenants_id.filter(is_users),
             server_id: operation.server_id,
             tool: operation.tool,
             key: call.idempotency_key.clone(),

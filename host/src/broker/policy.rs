@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use super::rejection;
 use crate::calls::{CallError, Request, ToolCall, Writes};
 use crate::config::{Approval, Grant, SafetyTier, Server};
 use crate::json::Json;
-use crate::tenants::Principal;
+use crate::ledger::{explicit_id, owned_id};
+use crate::mcp::{Fault, LoginNeed};
+use crate::tenants::{LoginId, Principal};
 use crate::text::shorten;
 use crate::waits::InterruptState;
 
@@ -74,6 +77,21 @@ impl Policy {
         grant.ok_or_else(|| CallError::NotFound(shorten(server_id, MAX_NAME_SIZE).into()))
     }
 
+    /// The effect id that a call's idempotency key gives, if it has one.
+    pub(super) fn id_of_key(&self, call: &ToolCall) -> Option<String> {
+        let tenant = &self.principal.tenant;
+        let tenants_id = explicit_id(&tenant.name, &call.server_id, &call.name, call.key()?);
+        let grant = tenant.grant(&call.server_id);
+        let user = grant.and_then(|grant| self.principal.user_on(&grant.server));
+        Some(owned_id(&tenant.name, user, tenants_id))
+    }
+
+    /// The login that a run waits for when its calls to this server lack one.
+    pub(super) fn awaited_login(&self, server: &Server) -> Option<LoginId> {
+        let waits = self.can_wait && server.login().is_some_and(|login| login.wait);
+        self.principal.login_on(server).filter(|_| waits)
+    }
+
     fn permit_read(&self, request: &Request) -> Result<Permission, CallError> {
         let grant = self.grant(request.server_id().unwrap_or_default())?;
         match request {
@@ -116,6 +134,11 @@ impl Policy {
         let server = grant.server.clone();
         if !grant.allows(tool) {
             return Permission::Deny(tool_is_not("granted", "tool-not-granted", &server, tool));
+        }
+        // Before the ledger, where a key with no user would be taken for the tenant's.
+        if server.is_per_user() && self.principal.user.is_none() {
+            let fault = Fault::login_required(LoginNeed::NoUser, &server);
+            return Permission::Deny(rejection::harmless(&server, fault.into()));
         }
         let forbidden = |reason, why| {
             let message = format!(

@@ -1,15 +1,17 @@
 //! What a pack sees when a request fails, and what the ledger records of a failed write.
 
-use crate::calls::{CallError, Failure};
+use crate::calls::{Answer, CallError, Effect, Failure};
 use crate::config::Server;
 use crate::json::Json;
 use crate::ledger::{ChainWrite, Intent, Outcome, WriteOutcome};
-use crate::mcp::{Delivery, Fault, McpError, RpcError};
+use crate::mcp::{Delivery, Fault, McpError, RpcError, TOKEN_EXPIRED};
 use crate::text::shorten;
 use crate::tools::{BindingProblem, PinnedTool};
 
 /// A failure is not counted against a run's limits as a result is, so it stays small.
 const MAX_QUOTED_ERROR: usize = 8 << 10;
+
+pub(super) const LOGIN_REQUIRED: &str = "login_required";
 
 /// The rejection of a request that changed nothing.
 pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
@@ -19,6 +21,10 @@ pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
             CallError::Transport(told_to_wait(server, &error))
         }
         McpError::Rpc(error) => CallError::Mcp(error.json),
+        McpError::Fault(fault) if fault.needs_login() => {
+            let failure = Failure { code: LOGIN_REQUIRED.into(), ..failure(server, fault) };
+            CallError::Refused(failure.with_detail("serverId", id.as_str()))
+        }
         McpError::Fault(fault) => CallError::Transport(failure(server, fault)),
         McpError::Unsupported { message, .. } => {
             let message = format!("server `{id}`: {message}");
@@ -32,6 +38,14 @@ pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
             CallError::refused("validation_error", "invalid-header-annotation", message)
         }
     }
+}
+
+/// Whether a write did not run, and would with a newer token.
+pub(super) fn needs_newer_token(answer: &Answer) -> bool {
+    let Err(CallError::Transport(Failure { effect: Effect::None, details, .. })) = answer else {
+        return false;
+    };
+    details.field::<String>("reason").is_some_and(|reason| reason == TOKEN_EXPIRED)
 }
 
 /// A refusal with a `Retry-After`, which an `mcp` rejection has no room for.

@@ -203,7 +203,16 @@ impl Broker {
             Request::CallTool(call) if unresolved.contains(&slot) => Some((slot, call)),
             _ => None,
         });
-        Ok(name_exactly(calls.collect(), &self.dispatcher.policy, &self.dispatcher.upstreams).await)
+        let Dispatcher { policy, upstreams, .. } = &self.dispatcher;
+        let named = name_exactly(calls.collect(), policy, upstreams).await;
+        // The run waits before the step is journaled, since the journal would fix its names.
+        let step = lock(&self.state).planner.replayer.next_step();
+        let wait = |(slot, how): &(usize, String)| {
+            let request = &requests[*slot];
+            self.dispatcher.login_wait(request, &Entry::refused(step, *slot as u64, request), how)
+        };
+        let waits: Vec<_> = named.lacking_login.iter().filter_map(wait).collect();
+        if waits.is_empty() { Ok(named.misnamed) } else { Err(Halt::Waiting(waits)) }
     }
 
     fn plan(&self, requests: Vec<Request>, misnamed: Misnamed) -> Result<Vec<PlannedCall>, Halt> {

@@ -12,7 +12,7 @@ use crate::calls::{Answer, Halt};
 use crate::error::Error;
 use crate::journal::Entry;
 use crate::ledger::{OpenRound, Outcome};
-use crate::mcp::{McpError, Operation};
+use crate::mcp::{McpError, Operation, Refresh};
 use crate::store::Claim;
 use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream};
@@ -65,7 +65,9 @@ impl PreparedWrite {
                     arguments: attempt.intent.arguments.clone(),
                 };
                 let listener = listener.clone();
-                Exchange { client, operation, listener, round, deadline }.run().await?
+                Exchange { client, operation, listener, round, deadline, refresh: Refresh::NotNow }
+                    .run()
+                    .await?
             }
         };
         let outcome = match end {

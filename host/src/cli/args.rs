@@ -39,6 +39,9 @@ pub(super) struct Options {
     /// The tenant to act as, where the config has several
     #[arg(long, global = true, value_name = "NAME")]
     pub tenant: Option<String>,
+    /// The end user to act for, who has their own logins and runs
+    #[arg(long, global = true, value_name = "NAME")]
+    pub user: Option<String>,
     /// Prints the result as JSON, for programs
     #[arg(long, global = true)]
     pub json: bool,
@@ -119,6 +122,33 @@ pub(super) enum Command {
     },
     /// Tries the config, store, servers, pins and packs, and says what to fix
     Check,
+    /// Logs in to a server in a browser
+    Login {
+        /// The server's id
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: String,
+        /// Only prints the link
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Lists the logins to servers
+    Logins {
+        /// How many to list
+        #[arg(long, default_value_t = 1000)]
+        limit: usize,
+        /// Encrypts them all with the newest `encryption_key` instead
+        #[arg(long, conflicts_with = "limit")]
+        rekey: bool,
+    },
+    /// Forgets the login to a server, and has it revoked
+    Logout {
+        /// The server's id
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: String,
+        /// Also forgets one whose encryption key is lost
+        #[arg(long)]
+        force: bool,
+    },
     /// Shows a pack's nodes, schemas, imports and digest
     Inspect {
         /// A .wasm, .js or .ts file, a pack's folder, or the name of a pack in the config
@@ -198,7 +228,7 @@ pub(super) enum Command {
         /// What audits and runs call it
         #[arg(long, default_value = "default")]
         name: String,
-        /// runs, scripts, tools, packs, approve, reconcile-result, reconcile-error [default: runs,tools]
+        /// runs, scripts, tools, packs, approve, logins, reconcile-result, reconcile-error [default: runs,tools]
         #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
         scopes: Vec<Scope>,
     },

@@ -21,11 +21,36 @@ impl Context {
     /// The tenant of `--tenant`, or else all of them.
     pub(super) async fn tenants(&self) -> Result<Vec<TenantHost>> {
         let all = self.host.tenants().await?;
-        let Some(name) = &self.options.tenant else { return Ok(all) };
+        let Some(name) = &self.options.tenant else {
+            return all.into_iter().map(|tenant| self.for_user(tenant)).collect();
+        };
         let found = self.host.tenant(name).await;
-        found
-            .map(|tenant| vec![tenant])
-            .map_err(|why| error!(NotFound, "{why}; the config has: {}", names(&all)))
+        let tenant =
+            found.map_err(|why| error!(NotFound, "{why}; the config has: {}", names(&all)))?;
+        Ok(vec![self.for_user(tenant)?])
+    }
+
+    /// The tenant as the user of `--user`, if there is one.
+    fn for_user(&self, tenant: TenantHost) -> Result<TenantHost> {
+        match &self.options.user {
+            Some(user) => tenant.for_user(user).map_err(|why| why.about("--user")),
+            None => Ok(tenant),
+        }
+    }
+
+    /// The whole command that logs in to a server.
+    pub(super) fn login_command(
+        &self,
+        tenant: &str,
+        user: Option<&str>,
+        server_id: &str,
+    ) -> String {
+        let mut command =
+            format!("packhost login {}{}", shell_word(server_id), self.repeated_flags());
+        if self.host.config().tenants.len() > 1 {
+            command += &format!(" --tenant {tenant}");
+        }
+        command + &user.map(|user| format!(" --user {}", shell_word(user))).unwrap_or_default()
     }
 
     /// The tenant of `--tenant`, or else the only one.
@@ -39,7 +64,9 @@ impl Context {
     /// The tenant that a run's or an effect's id names, and the id in full.
     pub(super) async fn owner_of(&self, id: &str) -> Result<(TenantHost, String)> {
         let tenant = match id.split_once('/') {
-            Some((name, _)) if self.options.tenant.is_none() => self.host.tenant(name).await?,
+            Some((name, _)) if self.options.tenant.is_none() => {
+                self.for_user(self.host.tenant(name).await?)?
+            }
             _ => self.tenant().await?,
         };
         let id = if id.contains('/') { id.to_owned() } else { format!("{}/{id}", tenant.name()) };

@@ -9,7 +9,9 @@ use super::context::Context;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
-use super::{author, effects, inspect, prompt, run, runs, scripts, serve, tools, trace, waiting};
+use super::{
+    author, effects, inspect, logins, prompt, run, runs, scripts, serve, tools, trace, waiting,
+};
 use crate::config::Config;
 use crate::error::{Result, error};
 use crate::host::Host;
@@ -30,6 +32,12 @@ pub(super) async fn with_host(
         config.retention = None;
     }
     if let Command::Serve { stdio: false } = command {
+        if options.user.is_some() {
+            return Err(error!(
+                Invalid,
+                "a service serves every user, whom each request names; remove --user"
+            ));
+        }
         return serve::serve(config, &terminal, options.json).await;
     }
     // `check` has these among its findings.
@@ -56,7 +64,11 @@ pub(super) async fn with_host(
     // In a task, so that reading stdin does not keep a signal from being seen.
     let host = context.host.clone();
     let terminal = context.terminal.clone();
-    let mut work = tokio::spawn(async move { dispatch(&context, command).await });
+    let mut work = tokio::spawn(async move {
+        let outcome = dispatch(&context, command).await;
+        logins::suggest_logins(&context).await;
+        outcome
+    });
     let outcome = tokio::select! {
         outcome = &mut work => Some(outcome),
         () = signals.next() => None,
@@ -124,6 +136,10 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         }
         Command::Tools { compact } => tools::tools(context, compact).await,
         Command::Check => tools::check(context).await,
+        Command::Login { server, no_browser } => logins::login(context, &server, no_browser).await,
+        Command::Logins { rekey: true, .. } => logins::rekey(context).await,
+        Command::Logins { limit, .. } => logins::list(context, limit).await,
+        Command::Logout { server, force } => logins::logout(context, &server, force).await,
         Command::Inspect { pack } => inspect::inspect(context, &pack).await,
         Command::Pin { server, tools } => tools::pin(context, &server, &tools).await,
         Command::Runs { run: Some(run), .. } => runs::show_run(context, &run).await,

@@ -2,6 +2,7 @@
 
 mod args;
 mod author;
+mod browser_login;
 mod context;
 mod describe;
 mod effects;
@@ -9,6 +10,8 @@ mod hosted;
 mod input;
 mod inspect;
 mod logging;
+mod logins;
+mod loopback;
 mod outcome;
 mod packs;
 mod prompt;
@@ -64,9 +67,7 @@ async fn run_command(
     terminal: Arc<Terminal>,
 ) -> Result<Status> {
     match command {
-        Command::Key { name, scopes } => {
-            serve::key(&name, &scopes, options.tenant.as_deref(), &terminal, options.json)
-        }
+        Command::Key { name, scopes } => serve::key(&name, &scopes, &options, &terminal),
         Command::New { folder, lang } => author::new(&folder, lang, &terminal, options.json),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -60,14 +60,21 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
     let flags = context.repeated_flags();
     let effect = interrupt.effect_id.as_deref().unwrap_or_default();
     let (need, yes) = match interrupt.kind {
-        InterruptKind::Approval => ("approval of", format!("decide {id}{flags} --accept")),
-        InterruptKind::Input => ("an answer during", format!("decide {id}{flags} --answer JSON")),
+        InterruptKind::Approval => ("approval of", format!("packhost decide {id}{flags} --accept")),
+        InterruptKind::Input => {
+            ("an answer during", format!("packhost decide {id}{flags} --answer JSON"))
+        }
         InterruptKind::External => (
             "the outcome of",
             format!(
-                "reconcile {effect}{flags} --text TEXT | --result JSON | --failed applied|not-applied"
+                "packhost reconcile {effect}{flags} --text TEXT | --result JSON | --failed applied|not-applied"
             ),
         ),
+        InterruptKind::Login => {
+            let tenant = run_id.split('/').next().unwrap_or_default();
+            let user = interrupt.login_user.as_deref();
+            ("a login before", context.login_command(tenant, user, &interrupt.server_id))
+        }
     };
     let mut lines = vec![format!("Run {run_id} waits for {need} {}", call_of(interrupt))];
     lines.extend(interrupt.message.iter().map(|message| one_line(message).into()));
@@ -75,6 +82,6 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
         interrupt.schema.iter().map(|schema| format!("Schema: {}", one_line(schema.as_str()))),
     );
     lines.push(format!("Until {}, decide with one of:", timestamp(interrupt.expires_at)));
-    lines.extend([format!("  packhost {yes}"), format!("  packhost decide {id}{flags} --decline")]);
+    lines.extend([format!("  {yes}"), format!("  packhost decide {id}{flags} --decline")]);
     lines.join("\n")
 }

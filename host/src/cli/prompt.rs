@@ -5,7 +5,7 @@ use std::io::{BufRead, Write};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Map, Value, json};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, MutexGuard, mpsc};
 
 use super::describe::{UNATTRIBUTED, call_of};
 use super::terminal::{Color, Terminal};
@@ -29,6 +29,7 @@ pub(super) struct Prompt {
 pub(super) enum Response {
     Decision(Decision),
     Verdict(Verdict),
+    LogIn,
 }
 
 impl Prompt {
@@ -61,9 +62,18 @@ impl Prompt {
                 );
                 return form.verdict().await;
             }
+            InterruptKind::Login => {
+                self.terminal.labelled(Color::Yellow, "Needs a login:", &call_of(interrupt));
+                return form.agrees("Log in now?").await?.then_some(Response::LogIn);
+            }
         };
         Some(Response::Decision(decision))
     }
+}
+
+/// The lines of stdin, for as long as the guard is held.
+pub(super) async fn typed_lines() -> MutexGuard<'static, mpsc::Receiver<String>> {
+    LINES.lock().await
 }
 
 /// One thread reads stdin for good, since a read cannot be cancelled when a question times out.

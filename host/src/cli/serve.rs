@@ -6,11 +6,12 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
+use super::args::Options;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use crate::api::Service;
-use crate::config::{Config, Key, Scope};
+use crate::config::{Config, Key, Scope, check_user_name};
 use crate::error::{Result, error};
 use crate::host::Host;
 
@@ -35,6 +36,7 @@ pub(super) async fn serve(
             name: "temporary".into(),
             sha256,
             scopes: BTreeSet::new(),
+            user: None,
         });
     }
     for skipped in config.skipped_servers() {
@@ -83,14 +85,26 @@ fn new_key() -> (String, [u8; 32]) {
 pub(super) fn key(
     name: &str,
     scopes: &[Scope],
-    tenant: Option<&str>,
+    options: &Options,
     terminal: &Terminal,
-    as_json: bool,
 ) -> Result<Status> {
+    let tenant = options.tenant.as_deref();
+    options
+        .user
+        .as_deref()
+        .map_or(Ok(()), check_user_name)
+        .map_err(|why| error!(Invalid, "{why}"))?;
+    let user = options.user.as_deref().map(|user| format!("\nuser = {}", toml::Value::from(user)));
     let (key, sha256) = new_key();
     let sha256 = hex::encode(sha256);
     let quoted = toml::Value::from(name);
     let config = match tenant {
+        None if user.is_some() => {
+            return Err(error!(
+                Invalid,
+                "an operator can act for any user; add --tenant NAME for one user's key"
+            ));
+        }
         None if !scopes.is_empty() => {
             return Err(error!(
                 Invalid,
@@ -102,15 +116,16 @@ pub(super) fn key(
             let scopes =
                 json!(if scopes.is_empty() { &[Scope::Runs, Scope::Tools] } else { scopes });
             format!(
-                "[[tenants.{}.keys]]\nname = {quoted}\nsha256 = \"{sha256}\"\nscopes = {scopes}",
-                json!(tenant)
+                "[[tenants.{}.keys]]\nname = {quoted}\nsha256 = \"{sha256}\"\nscopes = {scopes}{}",
+                json!(tenant),
+                user.unwrap_or_default()
             )
         }
     };
     if tenant.is_some() {
         terminal.note("A tenant has only the servers that are listed under [tenants.NAME.servers], and with any tenant there is no `local`.");
     }
-    if as_json {
+    if options.json {
         terminal.print_json(&json!({ "key": key, "sha256": sha256, "config": config }))?;
     } else {
         terminal.print(&format!("The key, which is not stored and is shown only now:\n\n{key}\n\nAdd this to packhost.toml:\n\n{config}"))?;

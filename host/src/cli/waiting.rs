@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::args::DecideArgs;
+use super::browser_login::{Browser, log_in};
 use super::context::{Context, actor};
 use super::input::json_argument;
 use super::outcome::{explain, show_outcome};
@@ -31,6 +32,15 @@ pub(super) async fn attend(context: &Context, tenant: &TenantHost, mut run: Run)
                         verdict,
                         actor(),
                     ))
+                    .await
+                    .map(drop)
+            }
+            Some(Response::LogIn) => {
+                let mut owner = context.host.tenant(tenant.name()).await?;
+                if let Some(user) = &interrupt.login_user {
+                    owner = owner.for_user(user)?;
+                }
+                log_in(context, &owner.logins(), &interrupt.server_id, Browser::Open)
                     .await
                     .map(drop)
             }

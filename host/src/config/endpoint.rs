@@ -8,7 +8,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use url::Url;
 
+use super::login::LoginSettings;
 use super::secret::{Secret, Source};
+use super::urls::{parse_url, without_secrets};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Endpoint {
@@ -30,7 +32,11 @@ pub(crate) struct HttpEndpoint {
     pub headers: BTreeMap<String, Source>,
     pub headers_helper: Option<Source>,
     pub oauth: Option<OAuth>,
+    /// `None` if it has another credential.
+    pub login: Option<LoginSettings>,
     pub allow_insecure_http: bool,
+    /// Its OAuth metadata may name addresses that are not public.
+    pub allow_private_addresses: bool,
     pub ca_file: Option<PathBuf>,
     /// A certificate chain and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
@@ -89,22 +95,6 @@ impl OAuth {
     }
 }
 
-/// A URL that credentials may be sent to.
-pub(super) fn parse_url(text: &str, allow_insecure_http: bool) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("write the URL in full, as in https://mcp.example.com/mcp")?;
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("the URL has a user or password; use `bearer` or `headers` instead".into());
-    }
-    if is_insecure(&url) && !allow_insecure_http {
-        return Err(
-            "plain HTTP is for loopback only; use https, or set `allow_insecure_http = true`"
-                .into(),
-        );
-    }
-    Ok(url)
-}
-
 /// Whether the header is one that the host sets by itself.
 pub(crate) fn is_hosts_header(name: &str) -> bool {
     const OURS: [&str; 7] = [
@@ -118,25 +108,4 @@ pub(crate) fn is_hosts_header(name: &str) -> bool {
     ];
     let name = name.to_ascii_lowercase();
     OURS.contains(&name.as_str()) || name.starts_with("mcp-")
-}
-
-/// The scheme, host and port: some services put a key in the path or the query.
-pub(crate) fn without_secrets(url: &Url) -> String {
-    url.origin().ascii_serialization()
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    is_loopback_literal(url) || url.host() == Some(url::Host::Domain("localhost"))
-}
-
-pub(super) fn is_loopback_literal(url: &Url) -> bool {
-    match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        _ => false,
-    }
-}
-
-pub(super) fn is_insecure(url: &Url) -> bool {
-    url.scheme() == "http" && !is_loopback(url)
 }

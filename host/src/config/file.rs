@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use super::encryption_key::KeySources;
 use super::limits::LimitsEntry;
 use super::secret::Source;
 use super::server_entry::ServerEntry;
@@ -22,6 +23,9 @@ use super::units::{Count, Size, TimeSpan};
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
     pub listen: Option<std::net::SocketAddr>,
+    pub public_url: Option<String>,
+    pub return_urls: Vec<String>,
+    pub encryption_key: KeySources,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub max_request_size: Option<Size>,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::credentials::carries_own_credential;
 use super::endpoint::OAuth;
+use super::login::LoginSettings;
 use super::secret::{Secret, Source};
 use super::server::Server;
 use super::server_entry::ServerEntry;
@@ -42,6 +43,7 @@ pub(super) struct GrantEntry {
     bearer: Option<Source>,
     headers: BTreeMap<String, Source>,
     oauth: Option<OAuth>,
+    login: Option<LoginSettings>,
     client_cert: Option<PathBuf>,
     client_key: Option<PathBuf>,
     args: Option<Vec<Secret>>,
@@ -68,6 +70,7 @@ impl GrantEntry {
         entry.url = self.url.or(entry.url);
         entry.bearer = self.bearer.or(entry.bearer);
         entry.oauth = self.oauth.or(entry.oauth);
+        entry.login = self.login.or(entry.login);
         entry.client_cert = self.client_cert.or(entry.client_cert);
         entry.client_key = self.client_key.or(entry.client_key);
         entry.args = self.args.unwrap_or(entry.args);
@@ -90,6 +93,7 @@ impl GrantEntry {
             bearer,
             headers,
             oauth,
+            login,
             client_cert,
             client_key,
             args,
@@ -101,6 +105,7 @@ impl GrantEntry {
         let operators_keys = [
             ("url", url.is_some()),
             ("oauth", oauth.is_some()),
+            ("login", login.is_some()),
             ("client_cert", client_cert.is_some()),
             ("client_key", client_key.is_some()),
             ("args", args.is_some()),
@@ -144,11 +149,14 @@ impl GrantEntry {
 
     /// Takes out of the server's entry whatever this grant brings its own of.
     fn remove_replaced(&self, entry: &mut ServerEntry) {
-        let authorizes =
-            self.bearer.is_some() || self.oauth.is_some() || self.has_header("authorization");
+        let authorizes = self.bearer.is_some()
+            || self.oauth.is_some()
+            || self.login.is_some()
+            || self.has_header("authorization");
         if authorizes {
             entry.bearer = None;
             entry.oauth = None;
+            entry.login = None;
             entry.headers_helper = None;
         }
         if self.url.is_some() {

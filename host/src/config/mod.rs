@@ -3,10 +3,12 @@
 mod credentials;
 mod document;
 mod editors;
+mod encryption_key;
 mod endpoint;
 mod file;
 mod grant;
 mod limits;
+mod login;
 mod names;
 mod profile;
 mod revision;
@@ -20,16 +22,18 @@ mod tenant;
 mod tool_filter;
 mod tool_rules;
 mod units;
+mod urls;
 mod validated;
 
 pub use editors::SkippedServer;
 pub(crate) use endpoint::{
-    Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header, is_loopback,
-    without_secrets,
+    Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header,
 };
 pub(crate) use file::json_schema;
 pub(crate) use grant::Grant;
 pub(crate) use limits::Limits;
+pub(crate) use login::LoginSettings;
+pub(crate) use names::check_user_name;
 pub(crate) use revision::Revision;
 pub use secret::Secret;
 pub(crate) use secret::{Origin, Source};
@@ -40,5 +44,6 @@ pub(crate) use service::{Key, ServiceConfig};
 pub(crate) use store::{PostgresLocation, StoreLocation};
 pub(crate) use tenant::{TenantConfig, WrittenBy};
 pub use tool_rules::{Approval, Egress, ReplayPolicy, SafetyTier};
+pub(crate) use urls::{is_loopback, without_secrets};
 pub use validated::Config;
 pub(crate) use validated::LOCAL_TENANT;

@@ -1,4 +1,4 @@
-//! The names of servers and tenants, and the paths of files.
+//! The names of servers, tenants and end users, and the paths of files.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,15 @@ pub(super) fn check_tenant_name(name: &str) -> Result<(), String> {
 
 pub(super) fn check_server_id(id: &str) -> Result<(), String> {
     check_name(id, suits_server_id)
+}
+
+/// An end user's name is the platform's own id for them, so nearly any text will do.
+pub(crate) fn check_user_name(name: &str) -> Result<(), String> {
+    if (1..=256).contains(&name.len()) && name.trim() == name && !name.contains(is_control) {
+        return Ok(());
+    }
+    Err("a user's name is 1 to 256 bytes, with no control character and no space at either end"
+        .into())
 }
 
 fn check_name(name: &str, is_allowed: fn(char) -> bool) -> Result<(), String> {

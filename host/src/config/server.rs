@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::endpoint::{Endpoint, HttpTransport, is_insecure};
+use super::endpoint::{Endpoint, HttpTransport};
+use super::login::{LoginSettings, Per};
 use super::names::check_server_id;
 use super::profile::{Profile, ProfileName};
 use super::revision::Revision;
@@ -14,6 +15,7 @@ use super::secret::Secret;
 use super::server_entry::{Elicitation, OnUnknown, ServerEntry};
 use super::tool_rules::ToolRules;
 use super::units::or_seconds;
+use super::urls::is_insecure;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -38,6 +40,7 @@ pub(crate) struct Server {
     pub max_pages: usize,
     pub max_tools: usize,
     pub max_in_flight: usize,
+    pub max_user_clients: usize,
     pub tools: BTreeMap<String, ToolRules>,
     /// What all the above was made from, for grants and `--server` to vary.
     entry: ServerEntry,
@@ -74,6 +77,7 @@ impl Server {
             max_pages: entry.max_pages.map_or(100, |set| set.0),
             max_tools: entry.max_tools.map_or(10_000, |set| set.0),
             max_in_flight: entry.max_in_flight.map_or(256, |set| set.0),
+            max_user_clients: entry.max_user_clients.map_or(100, |set| set.0),
             tools: entry.tools.clone(),
             entry,
         })
@@ -87,6 +91,19 @@ impl Server {
     /// Whether the editor's file that it came from leaves it the tool.
     pub(super) fn allows(&self, tool: &str) -> bool {
         self.entry.tool_filter.allows(tool)
+    }
+
+    /// `None` if nobody can log in to it.
+    pub(crate) fn login(&self) -> Option<&LoginSettings> {
+        match &self.endpoint {
+            Endpoint::Http(http) => http.login.as_ref(),
+            Endpoint::Stdio(_) | Endpoint::Provider => None,
+        }
+    }
+
+    /// Whether each end user has a login, connections and idempotency keys of their own.
+    pub(crate) fn is_per_user(&self) -> bool {
+        self.login().is_some_and(|login| login.per == Per::User)
     }
 
     /// A tool that is not classified is a write.

@@ -10,14 +10,15 @@ use url::Url;
 use super::credentials::{names_a_secret, secret_in_argument, secret_in_url, secret_in_value};
 use super::endpoint::{
     Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header,
-    is_loopback_literal, parse_url,
 };
+use super::login::LoginSettings;
 use super::profile::ProfileName;
 use super::revision::Revision;
 use super::secret::{Secret, Source};
 use super::tool_filter::ToolFilter;
 use super::tool_rules::ToolRules;
 use super::units::{Count, Size, TimeSpan};
+use super::urls::{is_loopback_literal, parse_url};
 use crate::json::Json;
 
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
@@ -30,7 +31,9 @@ pub(super) struct ServerEntry {
     pub bearer: Option<Source>,
     pub headers: BTreeMap<String, Source>,
     pub oauth: Option<OAuth>,
+    pub login: Option<LoginSettings>,
     pub allow_insecure_http: bool,
+    pub allow_private_addresses: bool,
     pub ca_file: Option<PathBuf>,
     pub client_cert: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
@@ -45,6 +48,9 @@ pub(super) struct ServerEntry {
     pub substituted: Vec<Secret>,
     #[serde(skip)]
     pub headers_helper: Option<Source>,
+    /// What an editor's file says about logging in.
+    #[serde(skip)]
+    pub imported_login: Option<LoginSettings>,
     /// The tools that an editor's file leaves it.
     #[serde(skip)]
     pub tool_filter: ToolFilter,
@@ -70,6 +76,7 @@ pub(super) struct ServerEntry {
     pub max_pages: Option<Count<100_000>>,
     pub max_tools: Option<Count<1_000_000>>,
     pub max_in_flight: Option<Count<100_000>>,
+    pub max_user_clients: Option<Count<100_000>>,
     pub tools: BTreeMap<String, ToolRules>,
 }
 
@@ -85,6 +92,7 @@ impl ServerEntry {
         self.command = imported.command;
         self.substituted = imported.substituted;
         self.headers_helper = imported.headers_helper;
+        self.imported_login = imported.imported_login;
         self.tool_filter = imported.tool_filter;
         self.alias = imported.alias;
         self.transport = self.transport.or(imported.transport);
@@ -141,6 +149,7 @@ impl ServerEntry {
             ("keep_alive", self.keep_alive.is_some()),
             ("headers", !self.headers.is_empty()),
             ("oauth", self.oauth.is_some()),
+            ("login", self.login.is_some()),
             ("ca_file", self.ca_file.is_some()),
             ("client_cert", self.client_cert.is_some()),
             ("client_key", self.client_key.is_some()),
@@ -162,8 +171,12 @@ impl ServerEntry {
                     .into(),
             );
         }
-        let secrets = self.bearer.iter().chain(self.oauth.iter().map(|oauth| &oauth.client_secret));
-        if secrets.into_iter().any(Source::is_literal) {
+        let secrets = [
+            self.bearer.as_ref(),
+            self.oauth.as_ref().map(|oauth| &oauth.client_secret),
+            self.login.as_ref().and_then(|login| login.client_secret.as_ref()),
+        ];
+        if secrets.into_iter().flatten().any(Source::is_literal) {
             return Err(
                 "keep secrets out of the config: write { env = \"NAME\" }, { file = \"PATH\" } \
                         or { command = [\"PROGRAM\"] }"
@@ -184,27 +197,46 @@ impl ServerEntry {
             headers: self.headers.clone(),
             headers_helper: self.headers_helper.clone(),
             oauth: self.oauth.clone(),
+            login: self.login_settings()?,
             allow_insecure_http: self.allow_insecure_http,
+            allow_private_addresses: self.allow_private_addresses,
             ca_file: self.ca_file.as_ref().map(|path| folder.join(path)),
             identity,
         })
     }
 
     fn check_headers(&self) -> Result<(), String> {
-        let mut authorizations =
-            usize::from(self.bearer.is_some()) + usize::from(self.oauth.is_some());
         for name in self.headers.keys() {
-            let header =
-                HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
+            HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
             if is_hosts_header(name) {
                 return Err(format!("the header `{name}` is set by the host; remove it"));
             }
-            authorizations += usize::from(header == "authorization");
         }
-        if authorizations > 1 {
-            return Err("use only one of `bearer`, `oauth` and an `Authorization` header".into());
+        if self.authorizations() > 1 {
+            return Err(
+                "use only one of `bearer`, `oauth`, `login` and an `Authorization` header".into()
+            );
         }
         Ok(())
+    }
+
+    /// How many of its keys would set the `Authorization` header.
+    fn authorizations(&self) -> usize {
+        let keys = [self.bearer.is_some(), self.oauth.is_some(), self.login.is_some()];
+        let headers = self.headers.keys().filter(|name| name.eq_ignore_ascii_case("authorization"));
+        keys.into_iter().filter(|is_set| *is_set).count() + headers.count()
+    }
+
+    /// A server with no credential can be logged in to, with no `login` table.
+    fn login_settings(&self) -> Result<Option<LoginSettings>, String> {
+        let imported = self.imported_login.clone().unwrap_or_else(LoginSettings::optional);
+        let settings = match self.login.clone() {
+            Some(own) => own.or(&imported),
+            None if self.authorizations() > 0 || self.headers_helper.is_some() => return Ok(None),
+            None => imported,
+        };
+        settings.check(self.allow_insecure_http)?;
+        Ok(Some(settings))
     }
 
     fn stdio(&self, command: &str, folder: &Path) -> Result<StdioEndpoint, String> {
@@ -324,6 +356,8 @@ impl ServerEntry {
         self.headers_helper = None;
         self.bearer = None;
         self.oauth = None;
+        self.login = None;
+        self.imported_login = None;
         self.client_cert = None;
         self.client_key = None;
         self.command = None;

@@ -5,10 +5,18 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::names::check_user_name;
+use super::urls::parse_page_url;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceConfig {
     pub listen: SocketAddr,
+    /// Where a browser reaches the service.
+    pub public_url: Option<Url>,
+    /// Where any tenant's logins may end.
+    pub return_urls: Vec<String>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
     pub max_request_size: usize,
@@ -41,10 +49,12 @@ pub enum Scope {
     ReconcileError,
     /// Submit scripts, and read, cancel and retry their runs.
     Scripts,
+    /// Begin, confirm, list and end logins to servers.
+    Logins,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Runs,
         Self::Tools,
         Self::Packs,
@@ -52,6 +62,7 @@ impl Scope {
         Self::ReconcileResult,
         Self::ReconcileError,
         Self::Scripts,
+        Self::Logins,
     ];
 
     /// The name that the config has for it.
@@ -64,6 +75,7 @@ impl Scope {
             Self::ReconcileResult => "reconcile-result",
             Self::ReconcileError => "reconcile-error",
             Self::Scripts => "scripts",
+            Self::Logins => "logins",
         }
     }
 }
@@ -78,6 +90,20 @@ pub(crate) struct Key {
     pub sha256: [u8; 32],
     #[serde(default)]
     pub scopes: BTreeSet<Scope>,
+    /// The end user for whom all its requests are made.
+    pub user: Option<String>,
+}
+
+pub(super) fn parse_public_url(text: &str) -> Result<Url, String> {
+    let url = parse_page_url("public_url", text)?;
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err("`public_url` has no query or fragment".into());
+    }
+    Ok(url)
+}
+
+pub(super) fn check_return_urls(urls: &[String]) -> Result<(), String> {
+    urls.iter().try_for_each(|url| parse_page_url("return_urls", url).map(drop))
 }
 
 fn hash<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<[u8; 32], D::Error> {
@@ -108,6 +134,16 @@ pub(super) fn check_keys(of_tenants: &[&Key], of_operators: &[Key]) -> Result<()
             "the operator `{}` has every scope; remove `scopes`, or make it a tenant's key",
             key.name
         ));
+    }
+    if let Some(key) = of_operators.iter().find(|key| key.user.is_some()) {
+        return Err(format!(
+            "the operator `{}` can act for any user; remove `user`, or make it a tenant's key",
+            key.name
+        ));
+    }
+    for key in of_tenants {
+        let checked = key.user.as_deref().map_or(Ok(()), check_user_name);
+        checked.map_err(|why| format!("the key `{}`: {why}", key.name))?;
     }
     Ok(())
 }

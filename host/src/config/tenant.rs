@@ -11,13 +11,15 @@ use super::grant::{Grant, GrantEntry};
 use super::limits::{Limits, LimitsEntry};
 use super::names::check_tenant_name;
 use super::servers::Servers;
-use super::service::Key;
+use super::service::{Key, check_return_urls};
 use crate::error::Result;
 use crate::json::Json;
 
 #[derive(Clone, Debug)]
 pub(crate) struct TenantConfig {
     pub keys: Vec<Key>,
+    /// Where its logins may end.
+    pub return_urls: Vec<String>,
     pub limits: Limits,
     /// By pack name.
     pub settings: BTreeMap<String, Json>,
@@ -33,6 +35,7 @@ pub(super) type Settings = BTreeMap<String, serde_json::Map<String, serde_json::
 #[serde(default, deny_unknown_fields, expecting = "a tenant's table")]
 pub(super) struct TenantEntry {
     pub keys: Vec<Key>,
+    pub return_urls: Vec<String>,
     pub limits: LimitsEntry,
     #[schemars(with = "Settings")]
     pub settings: BTreeMap<String, toml::Table>,
@@ -80,10 +83,16 @@ impl TenantEntry {
         let about_tenant =
             |why: String| document.error(Some(name.span()), format!("tenant `{name}`: {why}"));
         check_tenant_name(name.get_ref()).map_err(about_tenant)?;
+        check_return_urls(&self.return_urls).map_err(about_tenant)?;
         let own_limits = self.limits.over(limits);
         if let WrittenBy::Tenant { .. } = written_by {
             if !self.keys.is_empty() {
                 return Err(about_tenant("only the operator can set `keys`; remove them".into()));
+            }
+            // Whoever has the page gets the code of anyone who follows a link.
+            if !self.return_urls.is_empty() {
+                let why = "only the operator can set `return_urls`; remove them";
+                return Err(about_tenant(why.into()));
             }
             if let Some(key) = own_limits.first_above(&limits) {
                 return Err(about_tenant(format!(
@@ -113,6 +122,7 @@ impl TenantEntry {
         }
         Ok(TenantConfig {
             keys: self.keys,
+            return_urls: self.return_urls,
             limits: own_limits,
             settings: settings_as_json(self.settings),
             grants,

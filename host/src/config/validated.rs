@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use super::document::Document;
 use super::editors::{Imported, SkippedServer};
+use super::encryption_key::KeySources;
 use super::file::File;
 use super::grant::Grant;
 use super::limits::Limits;
@@ -16,7 +17,7 @@ use super::names::{absolute, folder_of, with_home};
 use super::server::Server;
 use super::server_entry::ServerEntry;
 use super::servers::Servers;
-use super::service::{ServiceConfig, check_keys};
+use super::service::{ServiceConfig, check_keys, check_return_urls, parse_public_url};
 use super::store::{StoreLocation, locate_store};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy, settings_as_json};
 use super::units::{Size, or_seconds};
@@ -37,6 +38,9 @@ pub struct Config {
     pub(crate) folder: PathBuf,
     pub(crate) store: StoreLocation,
     pub(crate) cache: Option<PathBuf>,
+    pub(crate) encryption_key: KeySources,
+    /// Holds the key of a SQLite store, if the config gives none.
+    pub(crate) key_file: Option<PathBuf>,
     pub(crate) lease: Duration,
     /// `None` purges nothing.
     pub(crate) retention: Option<Duration>,
@@ -187,9 +191,14 @@ impl Config {
         let keys: Vec<_> = tenants.values().flat_map(|tenant| &tenant.keys).collect();
         check_keys(&keys, &file.operators).map_err(|why| document.error(None, why))?;
 
+        check_return_urls(&file.return_urls).map_err(|why| document.error(None, why))?;
+        let public_url = file.public_url.as_deref().map(parse_public_url).transpose();
+
         let size = |set: Option<Size>, default| set.map_or(default, |set| set.0);
         let service = ServiceConfig {
             listen: file.listen.unwrap_or(([127, 0, 0, 1], 7420).into()),
+            public_url: public_url.map_err(|why| document.error(None, why))?,
+            return_urls: file.return_urls,
             allowed_hosts: file.allowed_hosts,
             allowed_origins: file.allowed_origins,
             max_request_size: size(file.max_request_size, 8 << 20),
@@ -200,8 +209,11 @@ impl Config {
             compile_memory: size(file.compile_memory, 4 << 30),
             operators: file.operators,
         };
+        let state_folder = user_folder("XDG_STATE_HOME", ".local/state");
         let mut config = Self {
             service,
+            encryption_key: file.encryption_key,
+            key_file: state_folder.map(|folder| folder.join("encryption.key")),
             store,
             cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
             lease: or_seconds(file.lease, 30),
@@ -233,7 +245,12 @@ impl Config {
 /// Compiled packs run as native code, so they are kept apart from any project folder,
 /// which may have come from a stranger.
 fn user_cache() -> Option<PathBuf> {
+    user_folder("XDG_CACHE_HOME", ".cache")
+}
+
+/// packhost's own folder in the one that the variable names, or else in `in_home`.
+fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     let named =
         |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("packhost"))
+    Some(named(variable).or_else(|| Some(named("HOME")?.join(in_home)))?.join("packhost"))
 }

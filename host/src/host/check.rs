@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
 use crate::packs::Pack;
 use crate::store::Store;
-use crate::tenants::Tenant;
+use crate::tenants::{Principal, Tenant};
 use crate::text::{counted, nearest, shorten};
 use crate::tools::{Binding, BindingProblem, Upstream};
 
@@ -52,11 +52,13 @@ fn about(subject: &str, notes: Notes) -> impl Iterator<Item = Finding> {
     })
 }
 
-pub(super) async fn everything(parts: &Parts, tenants: &[&Tenant]) -> Vec<Finding> {
+pub(super) async fn everything(parts: &Parts, principals: &[&Principal]) -> Vec<Finding> {
+    let tenants: Vec<_> = principals.iter().map(|principal| &*principal.tenant).collect();
     let mut findings: Vec<_> = about("store", check_store(&parts.store).await).collect();
     findings.extend(check_config(&parts.config));
-    findings.extend(check_servers(parts, tenants).await);
-    match check_packs(parts, tenants).await {
+    findings.extend(about("logins", check_encryption_key(parts, &tenants).await));
+    findings.extend(check_servers(parts, principals).await);
+    match check_packs(parts, &tenants).await {
         Ok(found) => findings.extend(found),
         Err(why) => findings.extend(about("packs", vec![(Severity::Error, why.to_string())])),
     }
@@ -82,6 +84,13 @@ async fn check_store(store: &Store) -> Notes {
     let warnings = store.warnings().await.unwrap_or_default();
     notes.extend(warnings.into_iter().map(|text| (Severity::Warning, text)));
     notes
+}
+
+async fn check_encryption_key(parts: &Parts, tenants: &[&Tenant]) -> Notes {
+    let mut grants = tenants.iter().flat_map(|tenant| tenant.grants.values());
+    let are_expected = grants.any(|grant| grant.server.login().is_some_and(|it| !it.is_optional));
+    let problem = parts.keeper.check_key(are_expected).await.err();
+    Vec::from_iter(problem.map(|why| (Severity::Error, why.to_string())))
 }
 
 fn check_config(config: &Config) -> Vec<Finding> {
@@ -141,23 +150,28 @@ async fn check_pack(pack: &Pack, tenant: &Tenant) -> Notes {
     notes
 }
 
-async fn check_servers(parts: &Parts, tenants: &[&Tenant]) -> Vec<Finding> {
+async fn check_servers(parts: &Parts, principals: &[&Principal]) -> Vec<Finding> {
     let mut checks = Vec::new();
-    for tenant in tenants {
-        checks.extend(tenant.grants.values().map(|grant| check_server(parts, tenant, grant)));
+    for principal in principals {
+        let grants = principal.tenant.grants.values();
+        checks.extend(grants.map(|grant| check_server(parts, principal, grant)));
     }
     join_all(checks).await.into_iter().flatten().collect()
 }
 
-async fn check_server(parts: &Parts, tenant: &Tenant, grant: &Grant) -> Vec<Finding> {
-    let upstream = parts.upstreams.get(&tenant.name, &grant.server);
+async fn check_server(parts: &Parts, principal: &Principal, grant: &Grant) -> Vec<Finding> {
+    let upstream = parts.upstreams.get(principal, &grant.server);
     let found = match &upstream.binding {
+        _ if principal.login_on(&grant.server).is_none() => {
+            let message = "not tried, since each user has their own login; name one with --user";
+            Ok(vec![(Severity::Warning, message.into())])
+        }
         Some(binding) => check_strict(grant, binding).await,
         None => check_open(grant, &upstream).await,
     };
     let mut notes = found.unwrap_or_else(|problem| vec![(Severity::Error, problem)]);
     notes.extend(grant.warning.clone().map(|warning| (Severity::Warning, warning)));
-    about(&subject(&parts.config, "server", &grant.server.id, tenant), notes).collect()
+    about(&subject(&parts.config, "server", &grant.server.id, &principal.tenant), notes).collect()
 }
 
 async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String> {

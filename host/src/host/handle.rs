@@ -13,6 +13,8 @@ use super::tenant::TenantHost;
 use crate::broker::{Elicitor, Observer};
 use crate::config::{Config, LOCAL_TENANT};
 use crate::error::{Result, error};
+use crate::logins::{Rekeyed, Unconfirmed};
+use crate::mcp::oauth::Callback;
 use crate::mcp::{ToolProvider, Vault};
 use crate::packs::{Loader, Pack, PackDirectory};
 use crate::run_state::HostKind;
@@ -81,8 +83,13 @@ impl Host {
     /// Tries the store, the configured packs, and the servers as these tenants reach them.
     /// No tool is called.
     pub async fn check(&self, tenants: &[TenantHost]) -> Vec<Finding> {
-        let tenants: Vec<_> = tenants.iter().map(|tenant| &*tenant.principal().tenant).collect();
-        check::everything(&self.0, &tenants).await
+        let principals: Vec<_> = tenants.iter().map(TenantHost::principal).collect();
+        check::everything(&self.0, &principals).await
+    }
+
+    /// Encrypts every stored login with the newest `encryption_key`, so that older keys can be dropped.
+    pub async fn rekey_logins(&self) -> Result<Rekeyed> {
+        self.0.keeper.rekey_all().await
     }
 
     /// Stops every run where it is, so that it can be resumed, waits for the writes in
@@ -91,7 +98,9 @@ impl Host {
     /// A write gets its server's `timeout`; a store that is down gets `drain_timeout`.
     pub async fn shutdown(&self) {
         self.0.shutdown.drain(self.config().drain_timeout).await;
-        tokio::join!(self.0.upstreams.shutdown(), self.0.store.close());
+        // Ending a session may take a login from the store.
+        self.0.upstreams.shutdown().await;
+        self.0.store.close().await;
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -124,7 +133,29 @@ impl Host {
     pub(crate) async fn tenant_for(&self, name: &str, key: Option<ApiKey>) -> Result<TenantHost> {
         let tenant = self.0.tenants.tenant(name).await?;
         let tenant = tenant.ok_or_else(|| error!(NotFound, "there is no tenant `{name}`"))?;
-        Ok(TenantHost::new(self.0.clone(), Principal { tenant, key }))
+        Ok(TenantHost::new(self.0.clone(), Principal { tenant, key, user: None }))
+    }
+
+    /// Takes what a browser has brought back to the service's redirect URI for this server.
+    pub(crate) async fn redeem_login(
+        &self,
+        server_id: &str,
+        callback: &Callback,
+    ) -> Result<Unconfirmed> {
+        let attempt = self.0.attempts.find(None, callback).await?;
+        if attempt.login.server_id != server_id {
+            return Err(error!(
+                Invalid,
+                "the answer came from the authorization server of another server"
+            ));
+        }
+        let tenant = self.tenant(&attempt.login.tenant).await?;
+        self.0.attempts.redeem(&tenant.principal().tenant, attempt, callback).await
+    }
+
+    /// Fails if the config gives an `encryption_key` that cannot be used.
+    pub(crate) async fn check_encryption_key(&self) -> Result<()> {
+        self.0.keeper.check_key(false).await
     }
 
     /// The tenant that an operator acts as without naming one.

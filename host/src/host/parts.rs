@@ -10,6 +10,7 @@ use tokio_util::sync::DropGuard;
 use crate::broker::{BrokerFactory, Elicitor, Observers};
 use crate::config::{Config, Endpoint};
 use crate::error::{Result, error};
+use crate::logins::{Attempts, Keeper, StoredSources};
 use crate::mcp::{ClientResources, ToolProvider, Vault};
 use crate::packs::{Loader, PackDirectory, StoredComponents};
 use crate::run_state::HostKind;
@@ -17,7 +18,7 @@ use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Retrier, Starter
 use crate::share::Shares;
 use crate::shutdown::Shutdown;
 use crate::store::Store;
-use crate::tenants::{ConfiguredTenants, Tenant, Tenants};
+use crate::tenants::{ConfiguredTenants, Principal, Tenant, Tenants};
 use crate::tools::{Pins, Upstreams};
 
 const PURGE_INTERVAL: Duration = Duration::from_secs(60);
@@ -43,6 +44,8 @@ pub(super) struct Parts {
     pub has_own_tenants: bool,
     pub store: Store,
     pub upstreams: Arc<Upstreams>,
+    pub keeper: Arc<Keeper>,
+    pub attempts: Attempts,
     pub loader: Arc<Loader>,
     pub packs: PackDirectory,
     pub quotas: Arc<Quotas>,
@@ -72,8 +75,10 @@ impl Parts {
         check_providers(&config, &providers)?;
         let shares = Arc::new(Shares::new(config.max_memory));
         let resources =
-            ClientResources::new(config.max_processes, vault, providers, shares.clone());
-        let upstreams = Arc::new(Upstreams::new(resources.into(), read_pins(&config).await?));
+            Arc::new(ClientResources::new(config.max_processes, vault, providers, shares.clone()));
+        let keeper = Arc::new(Keeper::new(&config, store.logins.clone(), resources.clone()));
+        let logins = Arc::new(StoredSources { keeper: keeper.clone(), shutdown: shutdown.clone() });
+        let upstreams = Arc::new(Upstreams::new(resources, read_pins(&config).await?, logins));
         if kind != HostKind::CommandLine {
             start_verifying(&tenants.all().await?, &upstreams);
         }
@@ -147,6 +152,8 @@ impl Parts {
             has_own_tenants,
             store,
             upstreams,
+            attempts: Attempts(keeper.clone()),
+            keeper,
             loader,
             packs,
             quotas,
@@ -189,8 +196,9 @@ async fn read_pins(config: &Config) -> Result<Pins> {
 /// Begins to verify, in the background, each server that requires a pin.
 fn start_verifying(tenants: &[Arc<Tenant>], upstreams: &Upstreams) {
     for tenant in tenants {
+        let principal = Principal::in_process(tenant.clone());
         for grant in tenant.grants.values().filter(|grant| grant.server.profile.requires_pin) {
-            if let Some(binding) = &upstreams.get(&tenant.name, &grant.server).binding {
+            if let Some(binding) = &upstreams.get(&principal, &grant.server).binding {
                 binding.start();
             }
         }

@@ -8,11 +8,12 @@ use futures_util::future::join_all;
 use tracing::Instrument;
 
 use super::listing::{Listed, collect, read_cursor};
+use super::logins::TenantLogins;
 use super::parts::Parts;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
 use crate::calls::{Answer, ToolCall, Writes};
-use crate::config::{Grant, Scope};
+use crate::config::{Grant, Scope, check_user_name};
 use crate::declarations::{TypeLanguage, server_tools};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::json::Json;
@@ -25,7 +26,9 @@ use crate::runs::{
     RunEvents, RunSummary, Started, Submission,
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
-use crate::store::{Cursor, EffectFilter, EffectStatus, Minute, RunFilter, RunRow, StoredPack};
+use crate::store::{
+    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunFilter, RunRow, StoredPack,
+};
 use crate::tenants::{PackSource, Principal};
 use crate::time::Backoff;
 use crate::tools;
@@ -53,6 +56,30 @@ impl TenantHost {
         &self.principal.tenant.name
     }
 
+    /// The host as one of the tenant's end users may use it. Its calls carry that user's own
+    /// logins, and it sees only that user's runs, effects and interrupts.
+    pub fn for_user(&self, user: &str) -> Result<Self> {
+        check_user_name(user).map_err(|why| error!(Invalid, "{why}"))?;
+        if !self.principal.sees(Some(user)) {
+            return Err(error!(
+                Forbidden,
+                "it acts for one user already, and cannot act for another"
+            ));
+        }
+        let principal = Principal { user: Some(user.to_owned()), ..self.principal.clone() };
+        Ok(Self { principal, ..self.clone() })
+    }
+
+    /// The end user for whom it acts, if any.
+    pub fn user(&self) -> Option<&str> {
+        self.principal.user.as_deref()
+    }
+
+    /// Its logins to servers.
+    pub fn logins(&self) -> TenantLogins {
+        TenantLogins::new(self.parts.clone(), self.principal.clone())
+    }
+
     /// Guards real systems from the runs and calls that are started from here on.
     #[must_use]
     pub fn with_writes(self, writes: Writes) -> Self {
@@ -61,6 +88,10 @@ impl TenantHost {
 
     pub(crate) fn principal(&self) -> &Principal {
         &self.principal
+    }
+
+    fn owner(&self) -> Owner {
+        Owner::of(&self.principal)
     }
 
     pub(crate) fn quota(&self) -> Arc<Quota> {
@@ -126,7 +157,7 @@ impl TenantHost {
             self.parts.store.runs.clone(),
             self.parts.shutdown.clone(),
             self.quota(),
-            self.name(),
+            self.principal.clone(),
             run_id,
         )
     }
@@ -139,12 +170,14 @@ impl TenantHost {
     /// Goes on with a run that was decided, or whose process is gone, once its lease lapses. Fails with
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
+        self.check_visible(run_id).await?;
         self.parts.resumer.resume(&self.principal, run_id).await
     }
 
     /// Executes a recorded run again with no network and no change to the store, on its own
     /// component or on `pack`. A call that the journal lacks fails it as `replay_diverged`.
     pub async fn replay(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
+        self.check_visible(run_id).await?;
         self.parts.resumer.replay(&self.principal, run_id, pack).await
     }
 
@@ -283,7 +316,7 @@ impl TenantHost {
             .parts
             .store
             .runs
-            .unfinished(self.name(), self.parts.kind, MAX_LISTED as u64)
+            .unfinished(self.owner(), self.parts.kind, MAX_LISTED as u64)
             .await?;
         Ok(rows.iter().map(Into::into).collect())
     }
@@ -309,15 +342,13 @@ impl TenantHost {
 
     pub(crate) async fn run_row(&self, run_id: &str) -> Result<RunRow> {
         let row = self.parts.store.runs.find(self.name(), run_id).await?;
-        if self.principal.sees_only_scripts() && !row.is_submitted() {
-            return Err(error!(NotFound, "there is no run `{run_id}`"));
-        }
+        row.check_seen_by(&self.principal)?;
         Ok(row)
     }
 
-    /// Fails for a run that the key's scopes hide, and otherwise costs nothing.
+    /// Fails for a run that its user or its key's scopes hide, and otherwise costs nothing.
     pub(crate) async fn check_visible(&self, run_id: &str) -> Result<()> {
-        if self.principal.sees_only_scripts() {
+        if self.principal.sees_only_scripts() || self.user().is_some() {
             self.run_row(run_id).await?;
         }
         Ok(())
@@ -331,7 +362,7 @@ impl TenantHost {
     ) -> Result<Listed<RunRow>> {
         let after = read_cursor(self.name(), cursor)?;
         let filter = RunFilter {
-            tenant: self.name().to_owned(),
+            owner: self.owner(),
             status,
             only_submitted: self.principal.sees_only_scripts(),
             after,
@@ -358,7 +389,7 @@ impl TenantHost {
     }
 
     pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
-        self.parts.store.runs.activity(self.name()).await
+        self.parts.store.runs.activity(self.owner()).await
     }
 }
 
@@ -380,7 +411,7 @@ impl TenantHost {
         limit: usize,
     ) -> Result<Listed<Interrupt>> {
         let after = read_cursor(self.name(), cursor)?;
-        let page = self.parts.store.waits.pending(self.name(), after, limit as u64).await?;
+        let page = self.parts.store.waits.pending(self.owner(), after, limit as u64).await?;
         Ok(Listed::new(page, |wait| Cursor {
             created_at: wait.created_at,
             mark: wait.raised_mark,
@@ -390,7 +421,11 @@ impl TenantHost {
 
     /// One interrupt, whether or not it has ended.
     pub async fn interrupt(&self, interrupt_id: &str) -> Result<Interrupt> {
-        self.parts.store.waits.find(self.name(), interrupt_id).await.map(Into::into)
+        let wait = self.parts.store.waits.find(self.name(), interrupt_id).await?;
+        if !self.principal.sees(wait.user.as_deref()) {
+            return Err(error!(NotFound, "there is no interrupt `{interrupt_id}`"));
+        }
+        Ok(wait.into())
     }
 
     /// Decides an interrupt, once. `actor` says who did, for the audit; the caller has
@@ -412,7 +447,8 @@ impl TenantHost {
         actor: &str,
         key: Option<&str>,
     ) -> Result<Interrupt> {
-        self.parts.decider.decide(self.name(), interrupt_id, decision, actor, key).await
+        let interrupt = self.interrupt(interrupt_id).await?;
+        self.parts.decider.decide(self.name(), interrupt, decision, actor, key).await
     }
 
     /// The latest writes, newest first, up to 100,000. If they may be large, use
@@ -436,22 +472,21 @@ impl TenantHost {
         limit: usize,
     ) -> Result<Listed<EffectRecord>> {
         let after = read_cursor(self.name(), cursor)?;
-        let filter =
-            EffectFilter { tenant: self.name().to_owned(), state, after, limit: limit as u64 };
+        let filter = EffectFilter { owner: self.owner(), state, after, limit: limit as u64 };
         let page = self.parts.store.ledger.list(filter).await?;
         Ok(Listed::new(page, |it| Cursor { created_at: it.created_at, mark: 0, id: it.id.clone() }))
     }
 
     /// One write, with its audit events.
     pub async fn effect(&self, effect_id: &str) -> Result<EffectRecord> {
-        let row = self.parts.store.ledger.find(self.name(), effect_id).await?;
+        let row = self.parts.store.ledger.find_for(&self.principal, effect_id).await?;
         let audit = self.parts.store.ledger.audit_of(&row).await?;
         Ok(EffectRecord { audit, ..row.into() })
     }
 
     /// Settles an unknown write without contacting its server, and returns the receipt.
     pub async fn reconcile(&self, request: Reconciliation) -> Result<AuditEvent> {
-        let receipt = reconcile(&self.parts.store.ledger, &self.principal.tenant, request).await?;
+        let receipt = reconcile(&self.parts.store.ledger, &self.principal, request).await?;
         self.parts.held.wake();
         Ok(receipt)
     }
@@ -525,7 +560,7 @@ impl TenantHost {
         nodes: Vec<NodeTool>,
         patience: Patience,
     ) -> Vec<ToolDescriptor> {
-        tools::catalog(&self.principal.tenant, &self.parts.upstreams, nodes, patience).await
+        tools::catalog(&self.principal, &self.parts.upstreams, nodes, patience).await
     }
 
     /// The part of the catalog that is packs' nodes.
@@ -552,13 +587,13 @@ impl TenantHost {
             .server
             .as_strict()
             .map_err(|why| error!(Config, "server `{server_id}`: {why}"))?;
-        let client = self.parts.upstreams.new_client(self.name(), &Arc::new(strict));
+        let client = self.parts.upstreams.new_client(&self.principal, &Arc::new(strict));
         tools::pin_server(&client, tools.to_vec(), self.parts.config.lock_file()).await
     }
 
     pub(crate) async fn servers(&self) -> Vec<ServerStatus> {
         let probe = |grant: &Grant| {
-            ServerStatus::probe(self.parts.upstreams.get(self.name(), &grant.server))
+            ServerStatus::probe(self.parts.upstreams.get(&self.principal, &grant.server))
         };
         join_all(self.principal.tenant.grants.values().map(probe)).await
     }

@@ -59,6 +59,10 @@ impl Replayer {
         self.bytes
     }
 
+    pub(crate) fn next_step(&self) -> u64 {
+        self.next_step
+    }
+
     /// Says what is known of each request of the next step, and which step that is.
     /// Fails as `replay_diverged` if the journal has other requests.
     pub(crate) fn step(&mut self, requests: &[Request]) -> Result<(u64, Vec<Replayed>), Halt> {

@@ -12,6 +12,10 @@ use crate::json::Json;
 pub(crate) struct Intent {
     pub effect_id: String,
     pub tenant: String,
+    /// The end user for whom it is made.
+    pub user: Option<String>,
+    /// Where its key is its user's own: the id that the same key has as the tenant's.
+    pub tenants_id: Option<String>,
     pub server_id: String,
     pub tool: String,
     /// `None` if it was derived.

@@ -13,6 +13,15 @@ pub(crate) fn explicit_id(tenant: &str, server_id: &str, tool: &str, key: &str) 
     id(tenant, &[b"explicit", server_id.as_bytes(), tool.as_bytes(), key.as_bytes()])
 }
 
+/// The id of a write that its caller named, given whose keys they are. `user` is set on a server
+/// where each has their own.
+pub(crate) fn owned_id(tenant: &str, user: Option<&str>, tenants_id: String) -> String {
+    match user {
+        Some(user) => id(tenant, &[b"user", user.as_bytes(), tenants_id.as_bytes()]),
+        None => tenants_id,
+    }
+}
+
 /// Numbers one run's identical writes that have no key.
 ///
 /// A call gets the lowest number that has not been answered. So a retry loop follows a
@@ -94,6 +103,7 @@ mod tests {
     #[test]
     fn ids_are_stable() {
         assert_eq!(explicit_id("t", "s", "tool", "key"), "t/40814ca883e24a05c7de27b83edab51b");
+        assert_eq!(owned_id("t", Some("ada"), "t/0".into()), "t/6d9dad72c438bde9fe0fcfd38ef08534");
         assert_eq!(
             DerivedKeys::new("t", "run").next("s", "tool", &[0; 32], &HashSet::new()),
             "t/41a69b5ec865cb22a564f03bf1937ba4"

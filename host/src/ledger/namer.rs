@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::chain::{ChainWrites, Operation};
-use super::key::{DerivedKeys, explicit_id};
+use super::key::DerivedKeys;
 
 /// Gives each write of a run its effect id. In a retry, that is the id of the earlier write that
 /// it repeats, so the ledger answers it.
 pub(crate) struct WriteNamer {
-    tenant: String,
     keys: DerivedKeys,
     chain: ChainWrites,
     /// For a key that a retry has put on an earlier write with none, that write's id.
@@ -31,31 +30,27 @@ impl WriteNamer {
     pub(crate) fn new(tenant: &str, first_run_id: &str, chain: ChainWrites) -> Self {
         let mut keys = DerivedKeys::new(tenant, first_run_id);
         keys.end_step(chain.to_make_again().map(|write| write.effect_id.clone()));
-        Self {
-            tenant: tenant.to_owned(),
-            keys,
-            chain,
-            renamed: HashMap::new(),
-            taken: HashSet::new(),
-        }
+        Self { keys, chain, renamed: HashMap::new(), taken: HashSet::new() }
     }
 
     /// Takes an id from the run's own journal. That comes before the step's other writes are named.
-    pub(crate) fn recall(
-        &mut self,
-        effect_id: &str,
-        server_id: &str,
-        tool: &str,
-        key: Option<&str>,
-    ) {
-        let of_key = key.map(|key| explicit_id(&self.tenant, server_id, tool, key));
-        self.take(effect_id, of_key);
+    /// `of_key` is the id that the write's key gives, if it has one.
+    pub(crate) fn take(&mut self, effect_id: &str, of_key: Option<String>) {
+        if let Some(of_key) = of_key.filter(|of_key| of_key != effect_id) {
+            self.renamed.insert(of_key, effect_id.to_owned());
+        }
+        self.chain.mark_matched(effect_id);
+        self.taken.insert(effect_id.to_owned());
     }
 
     /// The id of the step's next write.
-    pub(crate) fn name(&mut self, operation: &Operation, key: Option<&str>, path: Path) -> String {
+    pub(crate) fn name(
+        &mut self,
+        operation: &Operation,
+        of_key: Option<String>,
+        path: Path,
+    ) -> String {
         let Operation { server_id, tool, digest } = operation;
-        let of_key = key.map(|key| explicit_id(&self.tenant, server_id, tool, key));
         let own = match &of_key {
             Some(id) => self.renamed.get(id).unwrap_or(id).clone(),
             None => self.keys.next(server_id, tool, digest, &self.taken),
@@ -63,7 +58,7 @@ impl WriteNamer {
         let is_stale_error = path == Path::Own && self.chain.is_superseded(&own);
         let id = match self.chain.answers(&own) && !is_stale_error {
             true => own,
-            false => self.equal_applied_write(operation, key.is_some()).unwrap_or(own),
+            false => self.equal_applied_write(operation, of_key.is_some()).unwrap_or(own),
         };
         self.take(&id, of_key);
         id
@@ -74,14 +69,6 @@ impl WriteNamer {
         let is_unused = |id: &String| !self.keys.is_answered(id) && !self.taken.contains(id);
         let mut equal = self.chain.equal_to(operation).filter(|write| !(write.has_key && has_key));
         equal.find(|write| is_unused(&write.effect_id)).map(|write| write.effect_id.clone())
-    }
-
-    fn take(&mut self, effect_id: &str, of_key: Option<String>) {
-        if let Some(of_key) = of_key.filter(|of_key| of_key != effect_id) {
-            self.renamed.insert(of_key, effect_id.to_owned());
-        }
-        self.chain.mark_matched(effect_id);
-        self.taken.insert(effect_id.to_owned());
     }
 
     /// Ask it once all the step's writes are named, so that their order in a batch does not matter.

@@ -21,6 +21,9 @@ pub struct EffectRecord {
     pub run_id: Option<String>,
     /// Whose it is.
     pub tenant: String,
+    /// The end user for whom it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// The server.
     pub server_id: String,
     /// The tool.
@@ -65,6 +68,7 @@ impl From<EffectRow> for EffectRecord {
             attempt_id: row.attempt_id,
             run_id: row.run_id,
             tenant: row.tenant,
+            user: row.user,
             server_id: row.server_id,
             tool: row.tool,
             state: row.state,

@@ -83,7 +83,8 @@ impl World {
         let operation =
             Operation { server_id: "s".into(), tool: "post".into(), digest: arguments.digest() };
         let key = statement.key.as_deref();
-        let effect_id = namer.name(&operation, key, self.path);
+        let effect_id =
+            namer.name(&operation, key.map(|key| explicit_id("t", "s", "post", key)), self.path);
         if let Precedence::Conflict(_) =
             namer.chain().precedence(&effect_id, &operation, key.is_some())
         {
@@ -92,6 +93,8 @@ impl World {
             return false;
         }
         let intent = Intent {
+            user: None,
+            tenants_id: None,
             effect_id: effect_id.clone(),
             tenant: "t".into(),
             server_id: "s".into(),

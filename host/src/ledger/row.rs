@@ -20,6 +20,8 @@ const DEADLINE_MARGIN: Duration = Duration::from_secs(2);
 pub(crate) struct EffectRow {
     pub id: String,
     pub tenant: String,
+    /// The end user for whom its latest attempt was made.
+    pub user: Option<String>,
     pub server_id: String,
     pub state: EffectState,
     pub attempt_id: String,
@@ -73,6 +75,7 @@ impl EffectRow {
         Self {
             id: intent.effect_id.clone(),
             tenant: intent.tenant.clone(),
+            user: intent.user.clone(),
             server_id: intent.server_id.clone(),
             state: EffectState::Sending,
             attempt_id: attempt.id.clone(),
@@ -340,4 +343,10 @@ pub(crate) fn lost_write(effect_id: &str) -> CallError {
 pub(crate) fn answer_purged() -> CallError {
     let message = "this idempotency key was used before, and its answer is past `retention`; the write is not sent again";
     CallError::refused("idempotency_key_expired", "answer-purged", message)
+}
+
+/// The rejection of a key that was used while the server's `login.per` said otherwise.
+pub(crate) fn key_of_other_owner() -> CallError {
+    let message = "this idempotency key was used before the server's `login.per` changed, so it is not sent again; use a new key for a new operation";
+    CallError::refused("idempotency_key_mismatch", "other-owner", message)
 }

@@ -18,6 +18,8 @@ const DEADLINE: u64 = 12_000;
 
 pub(super) fn attempt(id: &str) -> Attempt {
     let intent = Intent {
+        user: None,
+        tenants_id: None,
         effect_id: "t/effect".into(),
         tenant: "t".into(),
         server_id: "server".into(),

@@ -1,4 +1,4 @@
-//! One tenant's client for one server: keeps a connection, and sends requests on it.
+//! One tenant's or user's client for one server: keeps a connection, and sends requests on it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::context::CallContext;
 use super::fault::{Fault, METHOD_NOT_FOUND, McpError};
 use super::listing::Listing;
+use super::login::{Account, ClientLogin, LoginSource};
 use super::negotiate::Handshake;
 use super::resources::ClientResources;
 use super::symptom::Symptom;
@@ -41,17 +42,46 @@ pub(crate) enum RoundResult {
 }
 
 impl Client {
-    pub(crate) fn new(server: Arc<Server>, tenant: &str, resources: Arc<ClientResources>) -> Self {
+    pub(crate) fn new(
+        server: Arc<Server>,
+        tenant: &str,
+        login: Option<Arc<dyn LoginSource>>,
+        resources: Arc<ClientResources>,
+    ) -> Self {
+        let login = login.map(|source| Arc::new(ClientLogin::new(source)));
         Self {
             share: resources.shares.of(tenant),
             requests: RequestWriter::new(&server),
-            transport: Transport::new(server.clone(), tenant, resources),
+            transport: Transport::new(server.clone(), tenant, resources, login),
             in_flight: Arc::new(Semaphore::new(server.max_in_flight)),
             connection: Mutex::default(),
             negotiating: tokio::sync::Mutex::default(),
             was_legacy: AtomicBool::new(false),
             server,
         }
+    }
+
+    /// Makes its calls count towards the `max_in_flight` of another client of its tenant.
+    pub(crate) fn sharing_room_with(self, other: &Self) -> Self {
+        Self { in_flight: other.in_flight.clone(), ..self }
+    }
+
+    /// Fails unless its login, if it has one, is good for a request. A connection that was made
+    /// for another account is dropped.
+    pub(crate) async fn check_login(&self) -> Result<Account, Fault> {
+        let Some(login) = &self.transport.login else { return Ok(Account::Same) };
+        let slow = |_| Fault::not_sent("timeout", "its login was not ready within its `timeout`");
+        let account =
+            tokio::time::timeout(self.server.timeout, login.check()).await.map_err(slow)??;
+        if account == Account::Changed {
+            lock(&self.connection).take();
+        }
+        Ok(account)
+    }
+
+    /// Whether its server was last seen to want a login.
+    pub(crate) fn wants_login(&self) -> bool {
+        self.transport.login.as_ref().is_some_and(|login| login.is_wanted())
     }
 
     /// Waits for room among the calls in flight.
@@ -183,6 +213,8 @@ impl Client {
                 Box::pin(handshake.run(self.was_legacy.swap(false, Ordering::Relaxed))).await?,
             );
             self.was_legacy.store(connection.revision < Revision::MODERN, Ordering::Relaxed);
+            // A gateway may have refused only the probe.
+            self.transport.login.iter().for_each(|login| login.set_wanted(false));
             *lock(&self.connection) = Some(connection.clone());
             Ok(connection)
         };

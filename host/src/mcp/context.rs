@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::login::Refresh;
 use super::question::{Question, QuestionAnswer};
 use crate::share::Room;
 use crate::time::{Deadline, Paused};
@@ -13,12 +14,14 @@ use crate::time::{Deadline, Paused};
 pub(crate) struct CallContext {
     pub deadline: Deadline,
     pub listener: Option<Arc<dyn Listener>>,
+    /// For a tool call.
+    pub refresh: Refresh,
 }
 
 impl CallContext {
     /// For a request that nobody watches.
     pub(crate) fn within(time: Duration) -> Self {
-        Self { deadline: Deadline::after(time), listener: None }
+        Self { deadline: Deadline::after(time), listener: None, refresh: Refresh::Allowed }
     }
 
     pub(super) fn is_write(&self) -> bool {

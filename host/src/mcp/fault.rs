@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::config::Server;
 use crate::json::Json;
 use crate::text::shorten;
 
@@ -11,6 +12,49 @@ pub(super) const VERSION_UNSUPPORTED: i64 = -32022;
 /// The request cannot be processed until a person has visited a URL, as to log in.
 pub(super) const URL_VISIT_REQUIRED: i64 = -32042;
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
+
+/// The reason of a request that did not run because its login's token must be replaced first.
+pub(crate) const TOKEN_EXPIRED: &str = "token-expired";
+/// How often one request goes again with a newer token. Each refresh may revoke the one before.
+pub(crate) const MAX_NEWER_TOKENS: usize = 3;
+
+/// Why a person must log in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LoginNeed {
+    NoLogin,
+    /// Its token has expired or is refused, and cannot be refreshed.
+    Expired,
+    MoreScopes,
+    /// Logins to the server are users' own, and the call is for none.
+    NoUser,
+}
+
+impl LoginNeed {
+    const ALL: [Self; 4] = [Self::NoLogin, Self::Expired, Self::MoreScopes, Self::NoUser];
+
+    fn reason(self) -> &'static str {
+        match self {
+            Self::NoLogin => "no-login",
+            Self::Expired => "login-expired",
+            Self::MoreScopes => "insufficient-scope",
+            Self::NoUser => "no-user",
+        }
+    }
+
+    /// What is needed, and how to get it.
+    pub(crate) fn explain(self, server: &Server) -> String {
+        let what = match self {
+            Self::NoLogin => "it needs a login",
+            Self::Expired => "its login has expired or was revoked",
+            Self::MoreScopes => "it needs a login with more scopes",
+            Self::NoUser => {
+                return "each user has their own login to it; name one with --user or the Packhost-User header".into();
+            }
+        };
+        let user = if server.is_per_user() { " --user USER" } else { "" };
+        format!("{what}; run `packhost login {}{user}`, or get a link from POST /logins", server.id)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum McpError {
@@ -95,6 +139,18 @@ impl Fault {
         Self { detail: Some(detail.to_string()), ..self }
     }
 
+    pub(crate) fn login_required(need: LoginNeed, server: &Server) -> Self {
+        Self::not_sent(need.reason(), need.explain(server))
+    }
+
+    pub(crate) fn token_expired() -> Self {
+        Self::not_sent(TOKEN_EXPIRED, "its login's token expired on the way")
+    }
+
+    pub(crate) fn needs_login(&self) -> bool {
+        LoginNeed::ALL.iter().any(|need| need.reason() == self.reason)
+    }
+
     pub(super) fn timeout() -> Self {
         Self::new("timeout", "it did not answer within its `timeout`")
     }
@@ -130,6 +186,10 @@ impl McpError {
         matches!(self, Self::Fault(fault) if fault.reason == reason)
     }
 
+    pub(crate) fn needs_login(&self) -> bool {
+        matches!(self, Self::Fault(fault) if fault.needs_login())
+    }
+
     /// Whether it is a failure that a new session would meet as well.
     pub(super) fn is_unrelated_to_session(&self) -> bool {
         match self {
@@ -138,7 +198,8 @@ impl McpError {
             Self::Fault(fault) => {
                 fault.delivery == Delivery::NotSent
                     || fault.salvage.is_some()
-                    || fault.reason == "reply-too-large"
+                    || fault.needs_login()
+                    || matches!(fault.reason, "reply-too-large" | TOKEN_EXPIRED)
             }
             Self::Unsupported { .. } | Self::InvalidTool(_) => true,
         }

@@ -18,6 +18,7 @@ mod inbox;
 mod intake;
 mod link;
 mod listing;
+mod login;
 mod message;
 mod negotiate;
 mod outgoing;
@@ -37,12 +38,17 @@ pub(crate) use connection::ServerInfo;
 pub use context::Progress;
 pub(crate) use context::{CallContext, Listener, TraceContext};
 pub(crate) use elicitation::{continue_from, questions};
-pub(crate) use fault::{Delivery, Fault, McpError, RpcError};
+pub(crate) use fault::{
+    Delivery, Fault, LoginNeed, MAX_NEWER_TOKENS, McpError, RpcError, TOKEN_EXPIRED,
+};
 pub(crate) use health::health_of;
+pub(crate) use http::oauth;
 pub(crate) use listing::{ListedTool, Listing};
+pub(crate) use login::{Account, LoginSource, LoginToken, Refresh, Remedy};
 pub(crate) use param_headers::HeaderPlan;
 pub use provider::{ProvidedCall, ProviderError, ToolProvider};
 pub use question::{Question, QuestionAnswer};
 pub(crate) use resources::ClientResources;
+pub(crate) use secrets::Secrets;
 pub use secrets::Vault;
 pub(crate) use wire::{Continuation, Operation};

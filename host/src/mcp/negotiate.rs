@@ -162,7 +162,7 @@ impl Handshake<'_> {
             && match probed {
                 ProbeOutcome::Offers(offered, _) => offers_modern(offered),
                 ProbeOutcome::Inconclusive(error) => {
-                    !error.has_reason("timeout") && !link.is_closed()
+                    !error.has_reason("timeout") && !error.needs_login() && !link.is_closed()
                 }
                 _ => false,
             }

@@ -12,7 +12,7 @@ use super::stdio::pool::Pool;
 use crate::share::Shares;
 
 pub(crate) struct ClientResources {
-    pub(super) vault: Option<Arc<dyn Vault>>,
+    pub vault: Option<Arc<dyn Vault>>,
     /// By server id.
     pub(super) providers: HashMap<String, Arc<dyn ToolProvider>>,
     pub(super) processes: Pool,

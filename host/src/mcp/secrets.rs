@@ -24,6 +24,7 @@ pub(super) const SHORTEST_SECRET: usize = 6;
 pub trait Vault: Send + Sync + 'static {
     /// The tenant's secret with this name. Called for each attempt, unless the config gives
     /// a `ttl`. The error goes to the operator's log, so it must hold no secret.
+    /// For `encryption_key`, the tenant is empty.
     async fn secret(
         &self,
         tenant: &str,
@@ -31,8 +32,8 @@ pub trait Vault: Send + Sync + 'static {
     ) -> Result<Secret, Box<dyn std::error::Error + Send + Sync>>;
 }
 
-/// The secrets of one tenant for one server.
-pub(super) struct Secrets {
+/// The secrets of one tenant for one server, or the host's own.
+pub(crate) struct Secrets {
     pub tenant: String,
     folder: PathBuf,
     /// Short of the call's own, so that a slow lookup is not blamed on the server.
@@ -54,7 +55,13 @@ impl Secrets {
         }
     }
 
-    pub(super) async fn resolve(&self, source: &Source) -> Result<Secret, Fault> {
+    /// A vault is asked for these in the name of no tenant.
+    pub(crate) fn of_host(folder: PathBuf, vault: Option<Arc<dyn Vault>>) -> Self {
+        const PATIENCE: Duration = Duration::from_secs(10);
+        Self { tenant: String::new(), folder, patience: PATIENCE, vault, kept: Mutex::default() }
+    }
+
+    pub(crate) async fn resolve(&self, source: &Source) -> Result<Secret, Fault> {
         let Some(ttl) = source.ttl else {
             return self.look_up(&source.origin).await.map_err(unavailable);
         };

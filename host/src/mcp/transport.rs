@@ -6,6 +6,7 @@ use super::fault::Fault;
 use super::http::client::HttpClient;
 use super::http::session::HttpSession;
 use super::link::Link;
+use super::login::ClientLogin;
 use super::provider::ProviderLink;
 use super::resources::ClientResources;
 use super::secrets::Secrets;
@@ -16,16 +17,23 @@ pub(super) struct Transport {
     server: Arc<Server>,
     tenant: String,
     resources: Arc<ClientResources>,
+    pub login: Option<Arc<ClientLogin>>,
     http: OnceLock<Arc<HttpClient>>,
     stdio: OnceLock<Launcher>,
 }
 
 impl Transport {
-    pub(super) fn new(server: Arc<Server>, tenant: &str, resources: Arc<ClientResources>) -> Self {
+    pub(super) fn new(
+        server: Arc<Server>,
+        tenant: &str,
+        resources: Arc<ClientResources>,
+        login: Option<Arc<ClientLogin>>,
+    ) -> Self {
         Self {
             server,
             tenant: tenant.to_owned(),
             resources,
+            login,
             http: OnceLock::new(),
             stdio: OnceLock::new(),
         }
@@ -43,7 +51,8 @@ impl Transport {
                 let client = match self.http.get() {
                     Some(client) => client,
                     None => {
-                        let client = HttpClient::new(server, config, secrets, resources)?;
+                        let login = self.login.clone();
+                        let client = HttpClient::new(server, config, secrets, login, resources)?;
                         self.http.get_or_init(|| client.into())
                     }
                 };

@@ -15,7 +15,7 @@ pub enum RunStatus {
     WaitingApproval,
     /// It waits for the answer to a server's question.
     WaitingInput,
-    /// It waits for an unknown write to be reconciled.
+    /// It waits for an unknown write to be reconciled, or for a login.
     WaitingExternal,
     /// It has an output.
     Completed,
@@ -44,7 +44,8 @@ impl RunStatus {
         match kind {
             InterruptKind::Approval => Self::WaitingApproval,
             InterruptKind::Input => Self::WaitingInput,
-            InterruptKind::External => Self::WaitingExternal,
+            // OpenWOP has no status for a login.
+            InterruptKind::External | InterruptKind::Login => Self::WaitingExternal,
         }
     }
 

@@ -32,12 +32,12 @@ impl Decider {
     pub(crate) async fn decide(
         &self,
         tenant: &str,
-        id: &str,
+        interrupt: Interrupt,
         decision: Decision,
         actor: &str,
         key: Option<&str>,
     ) -> Result<Interrupt> {
-        let interrupt = Interrupt::from(self.waits.find(tenant, id).await?);
+        let id = &interrupt.interrupt_id;
         let closing = Closing {
             token: Some(token_of(key)),
             actor: Some(actor.into()),
@@ -90,6 +90,11 @@ async fn closing_of(interrupt: &Interrupt, decision: Decision) -> Result<Closing
                 "this run goes on once effect {effect} is reconciled; decline to let it go on with an unknown outcome"
             ))
         }
+        (InterruptKind::Login, _) => Err(error!(
+            Invalid,
+            "this run goes on once there is a login to server `{}`; decline to let it go on without",
+            interrupt.server_id
+        )),
         (InterruptKind::Input, Decision::Accept) => {
             accept_answer(interrupt, Json::empty_object()).await
         }

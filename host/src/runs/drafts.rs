@@ -161,7 +161,7 @@ fn name_of(kind: InterruptKind) -> &'static str {
     match kind {
         InterruptKind::Approval => "approval",
         InterruptKind::Input => "clarification",
-        InterruptKind::External => "external-event",
+        InterruptKind::External | InterruptKind::Login => "external-event",
     }
 }
 

@@ -15,6 +15,7 @@ use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::shutdown::Shutdown;
 use crate::store::{RunRow, RunStore};
+use crate::tenants::Principal;
 use crate::time::{Backoff, timestamp};
 
 /// One event of a run, in OpenWOP's form. It holds no arguments or results of calls.
@@ -77,7 +78,7 @@ pub struct RunEvents {
     runs: RunStore,
     shutdown: Shutdown,
     quota: Arc<Quota>,
-    tenant: String,
+    reader: Principal,
     run_id: String,
     /// The sequence of the first event that has not been read.
     wanted: u64,
@@ -91,14 +92,14 @@ impl RunEvents {
         runs: RunStore,
         shutdown: Shutdown,
         quota: Arc<Quota>,
-        tenant: &str,
+        reader: Principal,
         run_id: &str,
     ) -> Self {
         Self {
             runs,
             shutdown,
             quota,
-            tenant: tenant.to_owned(),
+            reader,
             run_id: run_id.to_owned(),
             wanted: 0,
             progress: None,
@@ -147,9 +148,10 @@ impl RunEvents {
         let mut progress = self.progress().await?;
         let history = self
             .runs
-            .history(&self.tenant, &self.run_id, progress.mark, progress.last_call)
+            .history(&self.reader.tenant.name, &self.run_id, progress.mark, progress.last_call)
             .await?;
         let row = &history.row;
+        row.check_seen_by(&self.reader)?;
         let mut drafts = drafts_of(&history, &mut progress);
         let has_more = progress.mark == history.end_mark;
         let is_terminal = !has_more && row.lifecycle.finished_at().is_some();
@@ -178,7 +180,7 @@ impl RunEvents {
         } else if self.wanted == 0 {
             return Ok(Progress::default());
         }
-        let row = self.runs.find(&self.tenant, &self.run_id).await?;
+        let row = self.runs.find(&self.reader.tenant.name, &self.run_id).await?;
         Ok(self.quota.bookmarks.find(&row.id, row.created_at, self.wanted))
     }
 }

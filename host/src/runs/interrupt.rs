@@ -19,6 +19,9 @@ pub struct Interrupt {
     pub type_id: String,
     /// The node's name alone.
     pub node_id: String,
+    /// The end user for whom its run was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// What is needed.
     pub kind: InterruptKind,
     /// Where it stands.
@@ -44,9 +47,12 @@ pub struct Interrupt {
     /// The write, which is in the ledger once it has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect_id: Option<String>,
-    /// The server's question, or why the write is unknown.
+    /// The server's question, why the write is unknown, or how to log in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The user who must log in, unless the login is the whole tenant's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login_user: Option<String>,
     /// The JSON Schema of the answer to a question.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Json>,
@@ -84,6 +90,7 @@ impl From<WaitRow> for Interrupt {
             run_id: row.run_id,
             node_id: row.type_id.rsplit('.').next().unwrap_or_default().into(),
             type_id: row.type_id,
+            user: row.user,
             kind: row.kind,
             state: row.state,
             server_id: text(server_id).unwrap_or_default(),
@@ -94,6 +101,7 @@ impl From<WaitRow> for Interrupt {
             idempotency_key: text(key),
             effect_id: row.effect_id,
             message: text(message),
+            login_user: row.subject.field("loginUser"),
             schema,
             created_at: row.created_at,
             expires_at: row.expires_at,
@@ -112,6 +120,7 @@ pub enum Decision {
     Accept,
     /// Answers a question with this object.
     Answer(Json),
-    /// Refuses a call or a question. For an unknown write, lets the pack see that it is unknown.
+    /// Refuses a call or a question. For an unknown write, lets the pack see that it is unknown,
+    /// and for a login, that there is none.
     Decline,
 }

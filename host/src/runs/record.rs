@@ -82,6 +82,9 @@ pub struct RunSummary {
     pub status: RunStatus,
     /// `<pack name>.<node name>`.
     pub type_id: String,
+    /// The end user for whom it was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// It is unfinished and its lease has lapsed, so it waits to be resumed.
     pub orphaned: bool,
     /// When it was started, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
@@ -100,6 +103,7 @@ impl From<&RunRow> for RunSummary {
             run_id: row.id.clone(),
             status: row.status(),
             type_id: row.type_id(),
+            user: row.user.clone(),
             orphaned: row.lifecycle.is_due(row.now),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),
@@ -117,6 +121,9 @@ pub struct RunDetails {
     pub run: Run,
     /// `<pack name>.<node name>`.
     pub type_id: String,
+    /// The end user for whom it was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// Of the component.
     pub digest: String,
     /// When it was started, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
@@ -149,6 +156,7 @@ impl RunDetails {
         Ok(Self {
             run: Run::stored(row, payloads.outcome, pending),
             type_id: row.type_id(),
+            user: row.user.clone(),
             digest: row.digest.clone(),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),

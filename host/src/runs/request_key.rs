@@ -6,6 +6,7 @@ use crate::error::{Result, error};
 use crate::hash::hash_parts;
 use crate::json::Json;
 use crate::store::RunRow;
+use crate::tenants::Principal;
 
 /// A caller's name for one request to start a run.
 #[derive(Clone)]
@@ -19,8 +20,11 @@ pub(crate) struct RequestKey {
 }
 
 impl RequestKey {
-    pub(crate) fn new(tenant: &str, endpoint: &str, key: &str, body: &Json) -> Self {
-        let id = hash_parts(&[b"request", endpoint.as_bytes(), key.as_bytes()]);
+    /// Each end user has keys of their own.
+    pub(crate) fn new(caller: &Principal, endpoint: &str, key: &str, body: &Json) -> Self {
+        let tenant = &caller.tenant.name;
+        let parts = ["request", endpoint, key].into_iter().chain(caller.user.as_deref());
+        let id = hash_parts(&parts.map(str::as_bytes).collect::<Vec<_>>());
         Self {
             run_id: format!("{tenant}/{}", hex::encode(&id[..16])),
             digest: hex::encode(body.digest()),

@@ -228,6 +228,8 @@ impl Resumer {
 
     async fn read_execution(&self, run: StoredRun, replayer: Replayer) -> Result<Execution, Halt> {
         let StoredRun { principal, row, config, pack, account } = run;
+        // Whoever goes on with a run, its calls are those of the user who started it.
+        let principal = Principal { user: row.user.clone(), ..principal };
         let past = Past::read(&self.store, row.clone(), replayer, &account).await?;
         Ok(Execution {
             input: self.store.runs.input(&row).await?,

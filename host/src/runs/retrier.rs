@@ -97,8 +97,9 @@ impl Retrier {
                 seed: config.seed,
             }),
         };
+        let principal = Principal { user: earlier.user, ..principal.clone() };
         self.starter
-            .start(principal, writes.stricter(config.writes), &pack, &node, submission)
+            .start(&principal, writes.stricter(config.writes), &pack, &node, submission)
             .await
     }
 

@@ -123,6 +123,7 @@ impl Starter {
         let run = NewRun {
             id: run_id.clone(),
             tenant: tenant.name.clone(),
+            user: principal.user.clone(),
             origin: self.kind,
             holder: Uuid::new_v4().to_string(),
             period: self.config.lease,

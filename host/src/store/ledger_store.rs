@@ -12,9 +12,11 @@ use super::tables::{audit, effects, runs, waits};
 use crate::calls::Answer;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ledger::{
-    Attempt, AuditEvent, EffectRow, Intent, KeyStatus, OpenRound, Outcome, Stage, lost_write,
+    Attempt, AuditEvent, EffectRow, Intent, KeyStatus, OpenRound, Outcome, Stage,
+    key_of_other_owner, lost_write,
 };
 use crate::shutdown::Shutdown;
+use crate::tenants::Principal;
 use crate::time::{Backoff, Deadline};
 use crate::waits::{Closing, InterruptState};
 
@@ -67,6 +69,9 @@ impl LedgerStore {
             {
                 return Err(lease.lost());
             }
+            if effects::has_other_owner(&tx, &attempt.intent).await? {
+                return Ok(Claim::Settled(Err(key_of_other_owner())));
+            }
             let status = change(&tx, &attempt.intent, |row, now| row.claim(&attempt, now)).await?;
             Ok(match status {
                 Some(KeyStatus::Open(round)) => Claim::Granted { deadline, round },
@@ -85,7 +90,11 @@ impl LedgerStore {
         commit: Option<&RunCommit>,
     ) -> Result<Option<Deadline>> {
         let lease = commit.map(|commit| &commit.lease);
-        let claim = effects::insert(&EffectRow::claimed_by(attempt, 0), lease);
+        let claim = effects::insert(
+            &EffectRow::claimed_by(attempt, 0),
+            attempt.intent.tenants_id.as_deref(),
+            lease,
+        );
         let applied = match commit {
             Some(commit) => commit.apply(&self.database, "claim_write", Some(claim)).await?,
             None => {
@@ -274,9 +283,15 @@ impl LedgerStore {
         self.database.read(tenant, find).await
     }
 
+    /// Another user's write is not found.
+    pub(crate) async fn find_for(&self, reader: &Principal, id: &str) -> Result<EffectRow> {
+        let row = self.find(&reader.tenant.name, id).await?;
+        if reader.sees(row.user.as_deref()) { Ok(row) } else { Err(no_such_effect(id)) }
+    }
+
     /// Newest first.
     pub(crate) async fn list(&self, filter: EffectFilter) -> Result<Page<EffectRow>> {
-        let tenant = filter.tenant.clone();
+        let tenant = filter.owner.tenant.clone();
         self.expire_overdue(&tenant).await?;
         self.database
             .read(&tenant, move |tx| async move { effects::list(&tx, &filter).await })

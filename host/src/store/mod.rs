@@ -1,4 +1,4 @@
-//! Runs, journals, waits, the ledger and packs, on SQLite or PostgreSQL.
+//! Runs, journals, waits, the ledger, packs and logins, on SQLite or PostgreSQL.
 //!
 //! The rest of the host sees named operations, and no transaction or SQL. The rules that
 //! they apply are in [`crate::run_state`] and [`crate::ledger`].
@@ -8,6 +8,7 @@ mod commit;
 mod ledger_store;
 #[cfg(feature = "postgres")]
 mod libpq;
+mod login_store;
 mod pack_store;
 mod run_store;
 mod run_writer;
@@ -24,13 +25,17 @@ use crate::shutdown::Shutdown;
 
 pub(crate) use commit::RunCommit;
 pub(crate) use ledger_store::{Advance, Claim, LedgerStore};
+pub(crate) use login_store::{LoginStore, SavedLogin};
 pub(crate) use pack_store::PackStore;
 pub(crate) use run_store::{History, LeaseRequest, RunStore, Standing, Takeover};
 pub(crate) use run_writer::{Inserted, Parked, RunWriter};
-pub(crate) use sql::{Cursor, Page};
+pub(crate) use sql::{Cursor, Owner, Page};
 pub(crate) use tables::activity::Minute;
 pub(crate) use tables::effects::{EffectFilter, EffectStatus, UnknownWrites};
 pub(crate) use tables::journal::{CallPlace, CallSummary, StoredEntry};
+pub(crate) use tables::login_attempts::AttemptRow;
+pub(crate) use tables::logins::{LoginRow, RefreshFailure, StoredTokens};
+pub(crate) use tables::oauth_clients::ClientRow;
 pub use tables::packs::StoredPack;
 pub(crate) use tables::runs::{DueRun, NewRun, RunEnd, RunFilter, RunPayloads, RunRow};
 pub(crate) use tables::waits::ClosedWait;
@@ -45,6 +50,7 @@ pub(crate) struct Store {
     pub ledger: LedgerStore,
     pub waits: WaitStore,
     pub packs: PackStore,
+    pub logins: LoginStore,
     database: Arc<Database>,
 }
 
@@ -58,6 +64,7 @@ impl Store {
             ledger: LedgerStore { database: database.clone(), lease: config.lease, shutdown },
             waits: WaitStore(database.clone()),
             packs: PackStore(database.clone()),
+            logins: LoginStore(database.clone()),
             database,
         }
     }

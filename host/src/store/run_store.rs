@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::backend::{Access, Database};
 use super::commit::follow_waits;
-use super::sql::{Page, Tx};
+use super::sql::{Owner, Page, Tx};
 use super::tables::activity::Minute;
 use super::tables::journal::{CallPlace, CallSummary, StoredEntry};
 use super::tables::runs::{DueRun, RunFilter, RunPayloads, RunRow};
@@ -87,20 +87,23 @@ impl RunStore {
 
     /// Newest first.
     pub(crate) async fn list(&self, filter: RunFilter) -> Result<Page<RunRow>> {
-        let tenant = filter.tenant.clone();
+        let tenant = filter.owner.tenant.clone();
         self.0.read(&tenant, move |tx| async move { runs::list(&tx, &filter).await }).await
     }
 
     /// Those that this kind of host started and that are not waiting, oldest first.
     pub(crate) async fn unfinished(
         &self,
-        tenant: &str,
+        owner: Owner,
         kind: HostKind,
         limit: u64,
     ) -> Result<Vec<RunRow>> {
-        let own = tenant.to_owned();
+        let tenant = owner.tenant.clone();
         self.0
-            .read(tenant, move |tx| async move { runs::unfinished(&tx, &own, kind, limit).await })
+            .read(
+                &tenant,
+                move |tx| async move { runs::unfinished(&tx, &owner, kind, limit).await },
+            )
             .await
     }
 
@@ -204,9 +207,9 @@ impl RunStore {
     }
 
     /// The last hour, oldest first.
-    pub(crate) async fn activity(&self, tenant: &str) -> Result<Vec<Minute>> {
-        let own = tenant.to_owned();
-        self.0.read(tenant, move |tx| async move { activity::last_hour(&tx, &own).await }).await
+    pub(crate) async fn activity(&self, owner: Owner) -> Result<Vec<Minute>> {
+        let tenant = owner.tenant.clone();
+        self.0.read(&tenant, move |tx| async move { activity::last_hour(&tx, &owner).await }).await
     }
 }
 

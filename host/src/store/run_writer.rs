@@ -1,5 +1,6 @@
 //! [`RunWriter`].
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use super::backend::{Access, Database};
 use super::commit::{RunCommit, close_wait, follow_waits, insert_statements, store_component};
 use super::sql::Tx;
 use super::tables::runs::{NewRun, RunEnd, RunRow};
-use super::tables::{effects, runs, waits};
+use super::tables::{effects, logins, runs, waits};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 use crate::ledger::EffectState;
@@ -126,7 +127,8 @@ impl RunWriter {
     ) -> Result<Parked> {
         let access = Access::new(&commit.lease.tenant, "park_run");
         let park = move |tx: Tx| async move {
-            // Effects are locked before the run, as a reconciliation locks them.
+            // Logins and effects are locked before the run, as those who end such waits lock them.
+            let logged_in = already_logged_in(&tx, &raised).await?;
             let reconciled = already_reconciled(&tx, &commit.lease.tenant, &raised).await?;
             let mut run = commit.lock_run(&tx).await?;
             expire_held_waits(&tx, &run).await?;
@@ -136,6 +138,9 @@ impl RunWriter {
             }
             for wait in reconciled {
                 waits::close(&tx, &run.id, &wait.id, &InterruptState::Reconciled.into()).await?;
+            }
+            for wait in logged_in {
+                waits::close(&tx, &run.id, &wait.id, &InterruptState::Accepted.into()).await?;
             }
             let pending = waits::pending_of_run(&tx, &run.id).await?;
             let change = Change::Park { epoch: commit.lease.epoch, waits: pending };
@@ -191,4 +196,17 @@ async fn already_reconciled<'a>(
         }
     }
     Ok(reconciled)
+}
+
+/// Those of the waits whose login has come since their call was refused. Locks the logins.
+async fn already_logged_in<'a>(tx: &Tx, raised: &'a [Wait]) -> Result<Vec<&'a Wait>> {
+    let keys: BTreeSet<_> = raised.iter().filter_map(|wait| wait.login_key.as_ref()).collect();
+    let mut logged_in = Vec::new();
+    for key in keys {
+        logins::lock(tx, key).await?;
+        if logins::find(tx, key).await?.is_some_and(|login| login.is_in_good_standing()) {
+            logged_in.extend(raised.iter().filter(|wait| wait.login_key.as_ref() == Some(key)));
+        }
+    }
+    Ok(logged_in)
 }

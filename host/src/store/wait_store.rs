@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::backend::{Access, Database};
 use super::commit::follow_waits;
-use super::sql::{Cursor, Page, Tx};
+use super::sql::{Cursor, Owner, Page, Tx};
 use super::tables::runs::RunRow;
 use super::tables::{runs, waits};
 use crate::error::Result;
@@ -24,13 +24,14 @@ impl WaitStore {
     /// Oldest first.
     pub(crate) async fn pending(
         &self,
-        tenant: &str,
+        owner: Owner,
         after: Option<Cursor>,
         limit: u64,
     ) -> Result<Page<WaitRow>> {
-        let own = tenant.to_owned();
-        let list = move |tx| async move { waits::pending(&tx, &own, after.as_ref(), limit).await };
-        self.0.read(tenant, list).await
+        let tenant = owner.tenant.clone();
+        let list =
+            move |tx| async move { waits::pending(&tx, &owner, after.as_ref(), limit).await };
+        self.0.read(&tenant, list).await
     }
 
     /// Those of a run that were raised at `mark` or later, in that order.

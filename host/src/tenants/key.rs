@@ -12,6 +12,7 @@ pub struct TenantKey {
     pub(crate) tenant: String,
     pub(crate) name: String,
     pub(crate) scopes: BTreeSet<Scope>,
+    pub(crate) user: Option<String>,
 }
 
 impl TenantKey {
@@ -21,7 +22,18 @@ impl TenantKey {
         name: impl Into<String>,
         scopes: impl IntoIterator<Item = Scope>,
     ) -> Self {
-        Self { tenant: tenant.into(), name: name.into(), scopes: scopes.into_iter().collect() }
+        Self {
+            tenant: tenant.into(),
+            name: name.into(),
+            scopes: scopes.into_iter().collect(),
+            user: None,
+        }
+    }
+
+    /// Makes it the key of one end user, whom no `Packhost-User` header can override.
+    #[must_use]
+    pub fn for_user(self, user: impl Into<String>) -> Self {
+        Self { user: Some(user.into()), ..self }
     }
 }
 

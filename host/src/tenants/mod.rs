@@ -2,6 +2,7 @@
 
 mod directory;
 mod key;
+mod login_id;
 mod principal;
 mod tenant;
 
@@ -9,6 +10,7 @@ pub(crate) use directory::ConfiguredTenants;
 pub use directory::Tenants;
 pub use key::TenantKey;
 pub(crate) use key::{ApiKey, find_key};
+pub(crate) use login_id::LoginId;
 pub(crate) use principal::Principal;
 pub(crate) use tenant::PackSource;
 pub use tenant::Tenant;

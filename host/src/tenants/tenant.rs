@@ -17,6 +17,8 @@ pub struct Tenant {
     pub(crate) limits: Limits,
     /// By server id.
     pub(crate) grants: BTreeMap<String, Grant>,
+    /// Where its logins may end, beside the config's own `return_urls`.
+    pub(crate) return_urls: Vec<String>,
     keys: Vec<Key>,
     /// By pack name.
     settings: BTreeMap<String, Json>,
@@ -42,7 +44,7 @@ impl Tenant {
     /// The text may give settings, lower limits, and grant the servers whose ids are in `offered`.
     /// A grant may list `tools` and `resources`, and give the tenant's own `bearer` or `headers`
     /// as text. Anything else is an error: a lookup of a secret, a file, a `url`, a process's
-    /// `args` or `env`, API `keys`, a raised limit, or a grant that would use the operator's credential.
+    /// `args` or `env`, API `keys`, `login`, `return_urls`, a raised limit, or a grant that would use the operator's credential.
     pub fn from_untrusted_toml(
         config: &Config,
         name: &str,
@@ -58,6 +60,7 @@ impl Tenant {
         let whole = |server: &Arc<Server>| (server.id.clone(), Grant::whole(server.clone()));
         let table = TenantConfig {
             keys: Vec::new(),
+            return_urls: Vec::new(),
             limits: config.limits,
             settings: config.settings.clone(),
             grants: config.servers.by_id.values().map(whole).collect(),
@@ -70,6 +73,7 @@ impl Tenant {
             name: name.to_owned(),
             limits: table.limits,
             grants: table.grants,
+            return_urls: table.return_urls,
             keys: table.keys,
             settings: table.settings,
             shared_settings: config.settings.clone(),
@@ -80,7 +84,8 @@ impl Tenant {
     /// The one of its `keys` that has this SHA-256, for a [`Tenants::key`](crate::Tenants::key) to give.
     pub fn key(&self, sha256: &[u8; 32]) -> Option<TenantKey> {
         let key = find_key(&self.keys, sha256)?;
-        Some(TenantKey::new(&self.name, &key.name, key.scopes.iter().copied()))
+        let found = TenantKey::new(&self.name, &key.name, key.scopes.iter().copied());
+        Some(TenantKey { user: key.user.clone(), ..found })
     }
 
     /// A tenant names its own uploads, so a name must not get it what was written for another's.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::pin::{PinnedTool, ServerPin};
@@ -35,11 +35,13 @@ pub(crate) struct Binding {
     client: Arc<Client>,
     pin: Option<Arc<ServerPin>>,
     verifier: OnceLock<(watch::Receiver<Option<Verification>>, AbortOnDropHandle<()>)>,
+    /// A verification that lacks a login is tried again only when it is asked for.
+    asked: Arc<Notify>,
 }
 
 impl Binding {
     pub(super) fn new(client: Arc<Client>, pin: Option<Arc<ServerPin>>) -> Self {
-        Self { client, pin, verifier: OnceLock::new() }
+        Self { client, pin, verifier: OnceLock::new(), asked: Arc::default() }
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&PinnedTool> {
@@ -57,6 +59,7 @@ impl Binding {
                     self.client.clone(),
                     pin,
                     publish,
+                    self.asked.clone(),
                 ))),
             )
         });
@@ -66,16 +69,25 @@ impl Binding {
     /// The listing that matched the pin. Waits only for the first try.
     pub(crate) async fn verified(&self) -> Verification {
         let mut verdicts = self.start().ok_or(BindingProblem::NotPinned)?;
+        if verdicts.borrow_and_update().as_ref().is_some_and(lacks_login) {
+            self.asked.notify_one();
+            let _ = verdicts.changed().await;
+        }
         let verdict =
             verdicts.wait_for(Option::is_some).await.ok().and_then(|verdict| verdict.clone());
         verdict.unwrap_or(Err(BindingProblem::NotPinned))
     }
 }
 
+fn lacks_login(verdict: &Verification) -> bool {
+    matches!(verdict, Err(BindingProblem::Down(error)) if error.needs_login())
+}
+
 async fn verify_until_decided(
     client: Arc<Client>,
     pin: Arc<ServerPin>,
     publish: watch::Sender<Option<Verification>>,
+    asked: Arc<Notify>,
 ) {
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
     loop {
@@ -88,11 +100,15 @@ async fn verify_until_decided(
         if let Err(why) = &verdict {
             tracing::info!(server = client.server.id, "it is not bound: {why}");
         }
+        let waits_for_login = lacks_login(&verdict);
         publish.send_replace(Some(verdict));
         if decided {
             return;
+        } else if waits_for_login {
+            asked.notified().await;
+        } else {
+            backoff.wait().await;
         }
-        backoff.wait().await;
     }
 }
 

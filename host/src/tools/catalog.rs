@@ -9,8 +9,8 @@ use super::listing_cache::{BRIEF_WAIT, Patience, too_slow};
 use super::upstream::{Upstream, Upstreams};
 use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
 use crate::json::Json;
-use crate::mcp::{HeaderPlan, ListedTool};
-use crate::tenants::Tenant;
+use crate::mcp::{HeaderPlan, ListedTool, Listing, McpError};
+use crate::tenants::Principal;
 
 /// A node, as the catalog needs to know it.
 pub(crate) struct NodeTool {
@@ -21,17 +21,18 @@ pub(crate) struct NodeTool {
     pub reaches_mcp: bool,
 }
 
-/// Sorted by id. A server that is down, slow or not bound is left out.
+/// Sorted by id. A server that is down, slow, not bound or not logged in to is left out.
 pub(crate) async fn catalog(
-    tenant: &Tenant,
+    principal: &Principal,
     upstreams: &Upstreams,
     nodes: Vec<NodeTool>,
     patience: Patience,
 ) -> Vec<ToolDescriptor> {
-    let servers = tenant
+    let servers = principal
+        .tenant
         .grants
         .values()
-        .map(|grant| server_tools(grant, upstreams.get(&tenant.name, &grant.server), patience));
+        .map(|grant| server_tools(grant, upstreams.get(principal, &grant.server), patience));
     let mut tools: Vec<_> = join_all(servers)
         .await
         .into_iter()
@@ -65,17 +66,7 @@ async fn server_tools(
     upstream: Arc<Upstream>,
     patience: Patience,
 ) -> Vec<ToolDescriptor> {
-    let listing = match &upstream.binding {
-        Some(binding) if patience == Patience::Whole => {
-            binding.verified().await.map_err(|why| why.to_string())
-        }
-        Some(binding) => match tokio::time::timeout(BRIEF_WAIT, binding.verified()).await {
-            Ok(verdict) => verdict.map_err(|why| why.to_string()),
-            Err(_) => Err(too_slow()),
-        },
-        None => upstream.listing.get(&upstream.client, patience).await,
-    };
-    match listing {
+    match listing_of(&upstream, patience).await {
         Ok(listing) => {
             listing.tools.iter().filter_map(|tool| mcp_tool(grant, &upstream, tool)).collect()
         }
@@ -83,6 +74,22 @@ async fn server_tools(
             tracing::warn!(server = grant.server.id, "left out of the catalog: {why}");
             Vec::new()
         }
+    }
+}
+
+async fn listing_of(upstream: &Upstream, patience: Patience) -> Result<Arc<Listing>, String> {
+    let logged_in = within(patience, upstream.check_login()).await?;
+    logged_in.map_err(|why| McpError::from(why).to_string())?;
+    match &upstream.binding {
+        Some(binding) => within(patience, binding.verified()).await?.map_err(|why| why.to_string()),
+        None => upstream.listing.get(&upstream.client, patience).await,
+    }
+}
+
+async fn within<T>(patience: Patience, work: impl Future<Output = T>) -> Result<T, String> {
+    match patience {
+        Patience::Whole => Ok(work.await),
+        Patience::Brief => tokio::time::timeout(BRIEF_WAIT, work).await.map_err(|_| too_slow()),
     }
 }
 

@@ -48,6 +48,10 @@ impl ListingCache {
         (received.elapsed() < NAMES_TIME.max(listing.ttl.unwrap_or_default())).then_some(listing)
     }
 
+    pub(super) fn forget(&self) {
+        lock(&self.0).take();
+    }
+
     pub(super) async fn get(
         &self,
         client: &Arc<Client>,

@@ -19,4 +19,4 @@ pub use lock::PinReport;
 pub(crate) use lock::{Pins, pin_server};
 pub(crate) use names::{KnownNames, listing_with};
 pub(crate) use pin::{PinnedTool, check_result};
-pub(crate) use upstream::{Upstream, Upstreams};
+pub(crate) use upstream::{LoginSources, Upstream, Upstreams};

@@ -45,6 +45,7 @@ impl<'a> KnownNames<'a> {
 /// A listing in which to look for the names: a recent one if it has them all, and else a new one.
 /// `None` if the server gives none.
 pub(crate) async fn listing_with(upstream: &Upstream, names: &[&str]) -> Option<Arc<Listing>> {
+    upstream.check_login().await.ok()?;
     if let Some(binding) = &upstream.binding {
         return binding.verified().await.ok();
     }

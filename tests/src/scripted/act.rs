@@ -131,6 +131,14 @@ impl Act {
         }
     }
 
+    /// Changes the JSON of a response.
+    pub fn edit(self, change: impl FnOnce(&mut Value)) -> Self {
+        let Self::Http { status, headers, body } = self else { panic!("this act has no body") };
+        let mut json = body.parse().unwrap();
+        change(&mut json);
+        Self::Http { status, headers, body: json.to_string() }
+    }
+
     /// What a server of 2025-06-18 with sessions would do. Sessions are numbered from 1.
     pub fn legacy(request: &Received) -> Self {
         match request.method() {

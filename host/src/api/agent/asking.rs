@@ -120,7 +120,7 @@ fn question(interrupt: &Interrupt) -> Option<ElicitRequest> {
                 format!("Server `{server}` asks: {}", printable(interrupt.message.as_deref()?));
             (message, interrupt.schema.as_ref()?.to_value())
         }
-        InterruptKind::External => return None,
+        InterruptKind::External | InterruptKind::Login => return None,
     };
     let requested_schema =
         serde_json::from_value(schema).ok().filter(|_| message.len() <= MAX_SHOWN_SIZE)?;

@@ -6,6 +6,8 @@ use super::ranking::{Document, rank};
 use crate::declarations;
 use crate::declarations::ServerTool;
 use crate::error::{Result, error};
+use crate::host::TenantHost;
+use crate::mcp::LoginNeed;
 use crate::scripts::identifier_of;
 use crate::text::{counted, nearest, one_line, shorten};
 
@@ -30,11 +32,7 @@ pub(super) struct Describe {
 }
 
 /// One line for each of the best matches.
-pub(super) fn search<'a>(
-    request: &Search,
-    tools: &[ServerTool],
-    servers: impl Iterator<Item = &'a String>,
-) -> String {
+pub(super) fn search(request: &Search, tools: &[ServerTool], tenant: &TenantHost) -> String {
     let documents: Vec<_> = tools.iter().map(document).collect();
     let limit = request.limit.unwrap_or(DEFAULT_FOUND).clamp(1, MAX_FOUND);
     let found = rank(&request.query, &documents).into_iter().take(limit);
@@ -45,11 +43,26 @@ pub(super) fn search<'a>(
             counted(tools.len(), "tool")
         ));
     }
-    let silent = servers.filter(|id| tools.iter().all(|tool| tool.server.exact != **id));
-    lines.extend(silent.map(|id| {
-        format!("Server `{id}` lists no tools just now; it may be down, or still starting.")
-    }));
+    lines.extend(silent_servers(tools, tenant));
     lines.join("\n")
+}
+
+/// A line for each server that lists no tools.
+fn silent_servers(tools: &[ServerTool], tenant: &TenantHost) -> Vec<String> {
+    let wanted = tenant.logins().wanted();
+    let servers = tenant.principal().tenant.grants.keys();
+    let silent = servers.filter(|id| tools.iter().all(|tool| tool.server.exact != **id));
+    let explain = |id: &String| match wanted.iter().find(|server| server.id == *id) {
+        Some(server) => {
+            let has_owner = tenant.principal().login_on(server).is_some();
+            let need = if has_owner { LoginNeed::NoLogin } else { LoginNeed::NoUser };
+            format!("Server `{id}` lists no tools, so tell the user: {}.", need.explain(server))
+        }
+        None => {
+            format!("Server `{id}` lists no tools just now; it may be down, or still starting.")
+        }
+    };
+    silent.map(explain).collect()
 }
 
 fn document(tool: &ServerTool) -> Document {
@@ -87,7 +100,11 @@ fn name_of(tool: &ServerTool) -> String {
 }
 
 /// A name that is unknown gets a line of its own, so that the others are still described.
-pub(super) fn describe(request: &Describe, tools: &[ServerTool]) -> Result<String> {
+pub(super) fn describe(
+    request: &Describe,
+    tools: &[ServerTool],
+    tenant: &TenantHost,
+) -> Result<String> {
     if !(1..=MAX_DESCRIBED).contains(&request.tools.len()) {
         return Err(error!(
             Invalid,
@@ -110,6 +127,9 @@ pub(super) fn describe(request: &Describe, tools: &[ServerTool]) -> Result<Strin
                 ));
             }
         }
+    }
+    if !notes.is_empty() {
+        notes.extend(silent_servers(tools, tenant).iter().map(|line| format!("// {line}")));
     }
     if found.is_empty() {
         return Err(error!(NotFound, "{}", notes.join("\n")));

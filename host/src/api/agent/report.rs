@@ -11,6 +11,7 @@ use crate::ledger::{ChainWrite, WriteOutcome};
 use crate::run_state::RunStatus;
 use crate::runs::{Interrupt, Run, RunDetails};
 use crate::text::{counted, shorten};
+use crate::waits::InterruptKind;
 
 /// In bytes. Together they stay under the 50,000 characters at which some clients cut a result.
 const MAX_OUTPUT_SIZE: usize = 24_000;
@@ -107,6 +108,10 @@ fn next_step(run: &Run, writes: &[&ChainWrite], can_execute: bool) -> Option<Str
             };
             format!("{made}{unknown} {again}. A new run would make them all again.")
         }
+        _ if run.interrupts.iter().all(|it| it.kind == InterruptKind::Login) => format!(
+            "It waits for the user to log in. Tell them what `interrupts` says. Do not send it again: once they have \
+             logged in, call get_run with runId \"{id}\"."
+        ),
         _ => format!(
             "It waits for a person, who decides in the console or with `packhost waiting`. Tell the user what \
              `interrupts` asks for. Do not send it again: once they have decided, call get_run with runId \"{id}\"."

@@ -149,12 +149,10 @@ impl Agent {
 
     async fn read_catalog(&self, request: &CallToolRequestParams) -> Result<CallToolResponse> {
         let arguments = self.caller.take_arguments(request);
+        let tenant = &self.caller.tenant;
         let text = match &*request.name {
-            "search" => {
-                let servers = self.caller.tenant.principal().tenant.grants.keys();
-                catalog::search(&parse(&arguments)?, &self.server_tools().await?, servers)
-            }
-            _ => catalog::describe(&parse(&arguments)?, &self.server_tools().await?)?,
+            "search" => catalog::search(&parse(&arguments)?, &self.server_tools().await?, tenant),
+            _ => catalog::describe(&parse(&arguments)?, &self.server_tools().await?, tenant)?,
         };
         Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into())
     }
@@ -227,8 +225,9 @@ impl Agent {
         let script = code.map(Script::new);
         let Some(run_id) = retry_of else {
             let script = script.ok_or_else(|| error!(Invalid, "give the script as `code`"))?;
-            let key =
-                key.map(|key| RequestKey::new(tenant.name(), "/mcp/agent", &key, &arguments.json));
+            let key = key.map(|key| {
+                RequestKey::new(tenant.principal(), "/mcp/agent", &key, &arguments.json)
+            });
             let submission =
                 Submission::awaited(input.unwrap_or_else(Json::empty_object), labels, key);
             return tenant.start_script(script, submission).await;

@@ -10,7 +10,7 @@ use super::editor::Editor;
 use super::file::{EditorFile, not_understood};
 use super::values::{at, dotted, list, members, names};
 use super::variables::Variables;
-use super::{env_file, excluded_tools};
+use super::{env_file, excluded_tools, oauth};
 use crate::config::endpoint::HttpTransport;
 use crate::config::names::with_home;
 use crate::config::secret::{Origin, Secret, Source};
@@ -106,11 +106,12 @@ fn unknown_keys(fields: &Value) -> Vec<String> {
         OTHER_KEYS,
         HARMLESS_KEYS,
         excluded_tools::ENTRY_KEYS,
+        &oauth::keys(),
     ]
     .concat();
     let mut keys = Vec::new();
     for (key, value) in fields.as_object().into_iter().flatten() {
-        match value.as_object().filter(|_| key == "requestOptions") {
+        match value.as_object().filter(|_| matches!(&**key, "requestOptions" | "oauth" | "auth")) {
             Some(options) => keys.extend(options.keys().map(|option| format!("{key}/{option}"))),
             None => keys.push(key.clone()),
         }
@@ -167,7 +168,12 @@ impl<'a> Reader<'a> {
         // The host sends these by itself.
         headers
             .retain(|name, _| !matches!(name.to_lowercase().as_str(), "accept" | "content-type"));
+        // The server may well work without a login.
+        let imported_login = oauth::read(self.fields, &mut self.variables).inspect_err(|why| {
+            self.warnings.push(format!("its OAuth settings are ignored: {why}"))
+        });
         Ok(ServerEntry {
+            imported_login: imported_login.ok(),
             headers_helper: self.headers_helper(&url)?,
             url: Some(Secret::new(url)),
             transport,

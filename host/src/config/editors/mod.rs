@@ -10,6 +10,7 @@ mod excluded_servers;
 mod excluded_tools;
 mod file;
 mod imported;
+mod oauth;
 mod places;
 mod syntax;
 mod values;

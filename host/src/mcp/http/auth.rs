@@ -1,33 +1,44 @@
-//! The headers that the operator configured for a server, credentials among them.
+//! The headers that the operator configured for a server, and its credential.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
-use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Response, StatusCode};
 
-use super::oauth::OAuthClient;
-use crate::config::{HttpEndpoint, Source, is_hosts_header};
+use super::oauth::{Challenge, ClientCredentials};
+use crate::config::{HttpEndpoint, Server, Source, is_hosts_header};
 use crate::mcp::fault::Fault;
+use crate::mcp::login::{ClientLogin, LoginToken, Refresh, Remedy};
 use crate::mcp::secrets::{Secrets, unavailable};
 
 pub(super) struct Auth {
     config: HttpEndpoint,
     secrets: Secrets,
-    oauth: Option<OAuthClient>,
+    oauth: Option<ClientCredentials>,
+    login: Option<Arc<ClientLogin>>,
+}
+
+/// What one attempt is sent with.
+pub(super) struct Credentials {
+    pub headers: HeaderMap,
+    /// Set if they carry a login's token.
+    token: Option<LoginToken>,
 }
 
 impl Auth {
-    pub(super) fn new(config: HttpEndpoint, secrets: Secrets, connect_timeout: Duration) -> Self {
-        let oauth = config
-            .oauth
-            .clone()
-            .map(|oauth| OAuthClient::new(oauth, config.clone(), connect_timeout));
-        Self { config, secrets, oauth }
+    pub(super) fn new(
+        server: &Server,
+        config: &HttpEndpoint,
+        secrets: Secrets,
+        login: Option<Arc<ClientLogin>>,
+    ) -> Self {
+        let oauth = config.oauth.clone().map(|oauth| ClientCredentials::new(oauth, server, config));
+        Self { config: config.clone(), secrets, oauth, login }
     }
 
-    /// The headers for one attempt, looked up afresh.
-    pub(super) async fn headers(&self) -> Result<HeaderMap, Fault> {
+    /// They are looked up afresh.
+    pub(super) async fn credentials(&self, refresh: Refresh) -> Result<Credentials, Fault> {
         let mut headers = HeaderMap::new();
         for (name, source) in &self.config.headers {
             let value = sensitive(name, self.secrets.resolve(source).await?.expose())?;
@@ -36,18 +47,22 @@ impl Auth {
         if let Some(helper) = &self.config.headers_helper {
             headers.extend(self.headers_from(helper).await?);
         }
-        let token = match (&self.config.bearer, &self.oauth) {
+        let token = match &self.login {
+            Some(login) => login.token(refresh).await?,
+            None => None,
+        };
+        let bearer = match (&self.config.bearer, &self.oauth) {
             (Some(source), _) => Some(self.secrets.resolve(source).await?),
             (None, Some(oauth)) => oauth.token(&self.secrets).await?,
-            (None, None) => None,
+            (None, None) => token.as_ref().map(|token| token.secret.clone()),
         };
-        if let Some(token) = token {
+        if let Some(bearer) = bearer {
             headers.insert(
                 AUTHORIZATION,
-                sensitive("Authorization", &format!("Bearer {}", token.expose()))?,
+                sensitive("Authorization", &format!("Bearer {}", bearer.expose()))?,
             );
         }
-        Ok(headers)
+        Ok(Credentials { headers, token })
     }
 
     /// The headers that an editor's `headersHelper` prints.
@@ -73,18 +88,35 @@ impl Auth {
         }
     }
 
-    /// The server answered 401 or 403 to `sent`: drop what was being kept, where that may help.
-    pub(super) async fn rejected(&self, status: StatusCode, sent: &HeaderMap, answer: &HeaderMap) {
-        if status == StatusCode::FORBIDDEN {
-            let helper = self.config.headers_helper.as_ref();
-            return self.secrets.forget(|source| Some(source) == helper).await;
+    /// The server has let a request with these in.
+    pub(super) fn accepted(&self, sent: &Credentials) {
+        if let (Some(login), Some(token)) = (&self.login, &sent.token) {
+            login.accepted(token);
         }
-        self.secrets.forget(|_| true).await;
-        if let Some(oauth) = &self.oauth {
-            let token = sent
-                .get(AUTHORIZATION)
-                .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-            oauth.rejected(token, answer).await;
+    }
+
+    /// The server answered 401 or 403 to `sent`. Drops what was being kept, where that may help,
+    /// and says what a login could do.
+    pub(super) async fn rejected(
+        &self,
+        response: &Response,
+        sent: &Credentials,
+    ) -> Result<Remedy, Fault> {
+        let is_forbidden = response.status() == StatusCode::FORBIDDEN;
+        let challenge = Challenge::of(response.headers());
+        let helper = self.config.headers_helper.as_ref();
+        self.secrets.forget(|source| !is_forbidden || Some(source) == helper).await;
+        match (&self.oauth, &self.login) {
+            (Some(oauth), _) if !is_forbidden => {
+                let header = sent.headers.get(AUTHORIZATION);
+                let token = header.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+                oauth.rejected(token, challenge).await;
+                Ok(Remedy::None)
+            }
+            (_, Some(login)) if !is_forbidden || challenge.is_step_up && sent.token.is_some() => {
+                login.refused(sent.token.as_ref(), challenge).await
+            }
+            _ => Ok(Remedy::None),
         }
     }
 }

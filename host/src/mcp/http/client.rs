@@ -8,7 +8,7 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-use super::auth::Auth;
+use super::auth::{Auth, Credentials};
 use super::cookies::Cookies;
 use super::delivery::DeliveryTracker;
 use super::network::{
@@ -16,7 +16,8 @@ use super::network::{
 };
 use super::pool::Pool;
 use crate::config::{HttpEndpoint, Server};
-use crate::mcp::fault::{Delivery, Fault};
+use crate::mcp::fault::{Delivery, Fault, MAX_NEWER_TOKENS};
+use crate::mcp::login::{ClientLogin, Refresh, Remedy};
 use crate::mcp::resources::ClientResources;
 use crate::mcp::secrets::{SHORTEST_SECRET, Secrets};
 use crate::share::Share;
@@ -45,6 +46,7 @@ pub(super) struct HttpRequest<'a> {
     pub cookies: Option<&'a Cookies>,
     /// A 401 will not get it a second try, so its credential must be right at once.
     pub has_one_try: bool,
+    pub refresh: Refresh,
 }
 
 /// On a 401 or 403: the credentials that were sent, which its body may quote.
@@ -63,11 +65,12 @@ impl HttpClient {
         server: Arc<Server>,
         config: &HttpEndpoint,
         secrets: Secrets,
+        login: Option<Arc<ClientLogin>>,
         resources: Arc<ClientResources>,
     ) -> Result<Self, Fault> {
         let share = resources.shares.of(&secrets.tenant);
         let pool = Pool::new(config, server.connect_timeout)?;
-        let auth = Auth::new(config.clone(), secrets, server.connect_timeout);
+        let auth = Auth::new(&server, config, secrets, login);
         Ok(Self { share, server, resources, url: config.url.clone(), pool, auth })
     }
 
@@ -77,22 +80,31 @@ impl HttpClient {
         if request.has_one_try {
             self.auth.expect_challenge().await;
         }
-        let mut may_reauthorize = !request.has_one_try;
-        let mut credentials = self.auth.headers().await?;
+        let mut credentials = self.auth.credentials(request.refresh).await?;
+        let mut refusals = 0;
         let mut url = request.url.clone();
         let mut redirects = 0;
         let turned_away = || request.body.inspect(|(_, delivery)| delivery.turned_away());
         loop {
-            let mut response = self.send_until_taken(&request, &url, &credentials).await?;
+            let mut response = self.send_until_taken(&request, &url, &credentials.headers).await?;
             let status = response.status();
             if status == StatusCode::UNAUTHORIZED {
                 turned_away();
             }
             if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-                self.auth.rejected(status, &credentials, response.headers()).await;
-                response.extensions_mut().insert(Rejected(credentials.clone()));
-            }
-            if status.is_redirection() && !self.server.profile.follows_redirects {
+                let next = self.reauthorize(&request, &response, &credentials, refusals).await;
+                let refused = |fault| Fault {
+                    delivery: Delivery::TurnedAway,
+                    http_status: Some(status.as_u16()),
+                    ..fault
+                };
+                let Some(fresh) = next.map_err(refused)? else {
+                    response.extensions_mut().insert(Rejected(credentials.headers));
+                    return Ok(response);
+                };
+                credentials = fresh;
+                refusals += 1;
+            } else if status.is_redirection() && !self.server.profile.follows_redirects {
                 return Err(Fault::not_strict("redirect-rejected", "answered with a redirect"));
             } else if let Some(next) = same_origin_redirect(&response, &url) {
                 turned_away();
@@ -101,20 +113,33 @@ impl HttpClient {
                     return Err(too_many_redirects());
                 }
                 url = next;
-            } else if status == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_reauthorize) {
-                let fresh = self.auth.headers().await.map_err(|fault| Fault {
-                    delivery: Delivery::TurnedAway,
-                    http_status: Some(401),
-                    ..fault
-                })?;
-                if fresh == credentials {
-                    return Ok(response);
-                }
-                credentials = fresh;
             } else {
+                self.auth.accepted(&credentials);
                 return Ok(response);
             }
         }
+    }
+
+    /// After a 401 or a 403: other credentials to send the request with, if it may be sent again.
+    async fn reauthorize(
+        &self,
+        request: &HttpRequest<'_>,
+        response: &Response,
+        sent: &Credentials,
+        earlier_refusals: usize,
+    ) -> Result<Option<Credentials>, Fault> {
+        let may_resend = response.status() == StatusCode::UNAUTHORIZED && !request.has_one_try;
+        let may_refresh =
+            request.refresh == Refresh::Allowed && earlier_refusals < MAX_NEWER_TOKENS;
+        match self.auth.rejected(response, sent).await? {
+            Remedy::Login(need) => return Err(Fault::login_required(need, &self.server)),
+            Remedy::AnotherToken if may_resend && may_refresh => {}
+            Remedy::AnotherToken => return Err(Fault::token_expired()),
+            Remedy::None if may_resend && earlier_refusals == 0 => {}
+            Remedy::None => return Ok(None),
+        }
+        let fresh = self.auth.credentials(Refresh::Allowed).await?;
+        Ok((fresh.headers != sent.headers).then_some(fresh))
     }
 
     /// A proxy closes connections as a matter of course, as nginx does every 1,000 requests.

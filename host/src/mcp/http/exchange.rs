@@ -12,6 +12,7 @@ use crate::json::Json;
 use crate::mcp::context::CallContext;
 use crate::mcp::fault::{Delivery, Fault, McpError};
 use crate::mcp::inbox::OnAbandon;
+use crate::mcp::login::Refresh;
 use crate::mcp::param_headers;
 use crate::mcp::wire::RpcRequest;
 
@@ -31,7 +32,7 @@ pub(in crate::mcp) async fn exchange(
     let exchange = async {
         tokio::select! {
             biased;
-            outcome = post(session, request, &delivery) => outcome,
+            outcome = post(session, request, &delivery, context.refresh) => outcome,
             outcome = pending.reply() => outcome,
         }
     };
@@ -52,6 +53,7 @@ async fn post(
     session: &Arc<HttpSession>,
     request: &RpcRequest,
     delivery: &DeliveryTracker,
+    refresh: Refresh,
 ) -> Result<Json, McpError> {
     let mut post = session.post(&request.body, delivery);
     if request.is_modern() {
@@ -64,7 +66,10 @@ async fn post(
         headers.extend(request.param_headers.clone());
     }
     let profile = session.client.server.profile;
-    post.has_one_try = !profile.trusts_refusals && request.method == "tools/call";
+    if request.method == "tools/call" {
+        post.has_one_try = !profile.trusts_refusals;
+        post.refresh = refresh;
+    }
     let response = session.client.send(post).await?;
     if session.sse_endpoint.get().is_some() && response.status().is_success() {
         return match read_receipt(session, request, response).await {

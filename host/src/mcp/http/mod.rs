@@ -8,7 +8,7 @@ mod delivery;
 mod events;
 mod exchange;
 mod network;
-mod oauth;
+pub(crate) mod oauth;
 mod pool;
 pub(super) mod reply;
 pub(super) mod session;

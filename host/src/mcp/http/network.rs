@@ -36,6 +36,15 @@ impl Dialer {
 
     /// A client that never retries or redirects by itself, and uses no proxy for loopback.
     pub(super) fn client(&self, keep_alive: Duration) -> Result<reqwest::Client, Fault> {
+        self.adjusted_client(keep_alive, |builder| builder)
+    }
+
+    /// Like [`Dialer::client`], with more settings.
+    pub(super) fn adjusted_client(
+        &self,
+        keep_alive: Duration,
+        adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+    ) -> Result<reqwest::Client, Fault> {
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(self.tls.clone())
             .user_agent(concat!("packhost/", env!("CARGO_PKG_VERSION")))
@@ -47,7 +56,7 @@ impl Dialer {
             .http2_initial_connection_window_size(1 << 30)
             .pool_idle_timeout(keep_alive);
         let builder = if self.is_loopback { builder.no_proxy() } else { builder };
-        builder.build().map_err(|why| unusable(with_causes(&why)))
+        adjust(builder).build().map_err(|why| unusable(with_causes(&why)))
     }
 }
 

@@ -19,6 +19,7 @@ use crate::config::Revision;
 use crate::mcp::fault::Fault;
 use crate::mcp::inbox::Inbox;
 use crate::mcp::intake::Intake;
+use crate::mcp::login::Refresh;
 use crate::mcp::message::Message;
 use crate::mcp::wire;
 use crate::time::Backoff;
@@ -82,6 +83,7 @@ impl HttpSession {
             body: None,
             cookies: self.client.server.profile.takes_sessions.then_some(&self.cookies),
             has_one_try: false,
+            refresh: Refresh::Allowed,
         }
     }
 

@@ -6,9 +6,12 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 10] = [
+pub(crate) const TABLES: [&str; 13] = [
     "packhost_schema",
     "packhost_probe",
+    "packhost_logins",
+    "packhost_login_attempts",
+    "packhost_oauth_clients",
     "components",
     "engines",
     "packs",

@@ -2,6 +2,7 @@
 //! placeholders `{now}`, `{bytes}`, `{for_update}`, `{keep_from_update}` and `{unless_locked}`.
 
 mod dialect;
+mod owner;
 mod page;
 mod param;
 #[cfg(feature = "postgres")]
@@ -12,6 +13,7 @@ mod statement;
 mod tx;
 
 pub(super) use dialect::{TABLES, quoted};
+pub(crate) use owner::Owner;
 pub(super) use page::Listing;
 pub(crate) use page::{Cursor, Page};
 pub(super) use param::{AnswerColumns, Param, params};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::store::sql::{Tx, params};
+use crate::store::sql::{Owner, Tx, params};
 
 const MINUTE: u64 = 60_000;
 const MINUTES: u64 = 60;
@@ -26,13 +26,14 @@ pub(crate) struct Minute {
 }
 
 /// The last hour, oldest first.
-pub(crate) async fn last_hour(tx: &Tx, tenant: &str) -> Result<Vec<Minute>> {
+pub(crate) async fn last_hour(tx: &Tx, owner: &Owner) -> Result<Vec<Minute>> {
     let first = (tx.now().await? / MINUTE + 1 - MINUTES) * MINUTE;
-    let select = "SELECT minute, count(*), count(failed), CAST(avg(took) AS BIGINT), max(took) FROM (
-            SELECT (created_at - $2) / $3 AS minute, CASE WHEN status = 'failed' THEN 1 END AS failed,
+    let owned = owner.condition("runs");
+    let select = format!("SELECT minute, count(*), count(failed), CAST(avg(took) AS BIGINT), max(took) FROM (
+            SELECT (created_at - $3) / $4 AS minute, CASE WHEN status = 'failed' THEN 1 END AS failed,
                 CASE WHEN epoch = 1 AND finished_at >= created_at THEN finished_at - created_at END AS took
-            FROM runs WHERE tenant = $1 AND created_at >= $2 ORDER BY created_at DESC LIMIT $4
-        ) AS latest GROUP BY minute";
+            FROM runs WHERE {owned} AND created_at >= $3 ORDER BY created_at DESC LIMIT $5
+        ) AS latest GROUP BY minute");
     let empty = |index| Minute {
         start: first + index * MINUTE,
         runs: 0,
@@ -41,7 +42,7 @@ pub(crate) async fn last_hour(tx: &Tx, tenant: &str) -> Result<Vec<Minute>> {
         max_ms: None,
     };
     let mut minutes: Vec<_> = (0..MINUTES).map(empty).collect();
-    for mut row in tx.query(select, params![tenant, first, MINUTE, MAX_RUNS]).await? {
+    for mut row in tx.query(&select, &owner.params(params![first, MINUTE, MAX_RUNS])).await? {
         if let Some(minute) = minutes.get_mut(row.next::<u64>()? as usize) {
             minute.runs = row.next()?;
             minute.failed = row.next()?;

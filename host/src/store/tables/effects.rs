@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use crate::calls::Answer;
 use crate::error::Result;
-use crate::ledger::{EffectRow, EffectState};
+use crate::ledger::{EffectRow, EffectState, Intent};
 use crate::run_state::Lease;
 use crate::store::sql::{
-    AnswerColumns, Cursor, Listing, Page, Row, Statement, Tx, damaged, params,
+    AnswerColumns, Cursor, Listing, Owner, Page, Row, Statement, Tx, damaged, params,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct EffectFilter {
-    pub tenant: String,
+    pub owner: Owner,
     pub state: Option<EffectState>,
     /// The last write of the page before.
     pub after: Option<Cursor>,
@@ -30,7 +30,7 @@ pub(crate) struct EffectStatus {
 
 const COLUMNS: &str =
     "id, tenant, server_id, state, attempt_id, run_id, deadline, vanished, rounds, explicit_key,
-    created_at, updated_at, digest, tool, idempotency_key, output_schema, arguments, evidence";
+    created_at, updated_at, digest, tool, idempotency_key, output_schema, arguments, evidence, end_user";
 const UNSETTLED: &str = "state IN ('sending', 'awaiting_input', 'unknown')";
 
 fn read(mut row: Row) -> Result<EffectRow> {
@@ -53,6 +53,7 @@ fn read(mut row: Row) -> Result<EffectRow> {
         output_schema: row.next()?,
         arguments: row.next()?,
         evidence: row.next()?,
+        user: row.next()?,
         answer: row.answer()?,
     })
 }
@@ -111,12 +112,13 @@ pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRo
         size: "length(tool) + COALESCE(length(idempotency_key), 0) + COALESCE(length(output_schema), 0)
             + COALESCE(length(arguments), 0) + COALESCE(length(evidence), 0)",
         from: &format!(
-            "effects WHERE tenant = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3) {condition}
-            ORDER BY created_at DESC, id"
+            "effects WHERE {} AND created_at <= $3 AND (created_at < $3 OR id > $4) {condition}
+            ORDER BY created_at DESC, id",
+            filter.owner.condition("effects")
         ),
     };
     let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
-    tx.page(listing, params![&filter.tenant, time, id], filter.limit, read).await
+    tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
 }
 
 /// The writes that a run asked for, whoever sent them.
@@ -167,14 +169,35 @@ pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
     tx.column(&select, params![tenant]).await
 }
 
+/// Finds the uses that a key had while its server's `login.per` said otherwise: any user's, for
+/// the tenant's key with the id `own`, and for a user's key the tenant's, with the id `tenants`.
+fn other_owners(own: &str, tenants: &str) -> String {
+    format!(
+        "SELECT 1 FROM effects WHERE tenants_id = {own} AND state <> 'not_sent'
+        UNION ALL SELECT 1 FROM effects WHERE id = {tenants} AND state <> 'not_sent'"
+    )
+}
+
+pub(crate) async fn has_other_owner(tx: &Tx, intent: &Intent) -> Result<bool> {
+    let select = format!("{} LIMIT 1", other_owners("$1", "$2"));
+    Ok(tx
+        .query_one(&select, params![&intent.effect_id, intent.tenants_id.as_ref()])
+        .await?
+        .is_some())
+}
+
 /// Writes the first attempt of a key, whose times count from now. It does nothing if the key has
-/// had one, or if its run's lease is lost.
-pub(crate) fn insert(row: &EffectRow, lease: Option<&Lease>) -> Statement {
+/// had one, under any owner, or if its run's lease is lost.
+pub(crate) fn insert(
+    row: &EffectRow,
+    tenants_id: Option<&str>,
+    lease: Option<&Lease>,
+) -> Statement {
     static INSERT: LazyLock<String> = LazyLock::new(|| {
-        format!("INSERT INTO effects ({COLUMNS})
-        SELECT $1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL
-        WHERE $13 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE id = $5 AND epoch = $13 AND finished_at IS NULL {{keep_from_update}})
-        ON CONFLICT DO NOTHING")
+        format!("INSERT INTO effects ({COLUMNS}, tenants_id)
+        SELECT $1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL, $14, $15
+        WHERE ($13 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE id = $5 AND epoch = $13 AND finished_at IS NULL {{keep_from_update}}))
+        AND NOT EXISTS ({}) ON CONFLICT DO NOTHING", other_owners("$1", "$15"))
     });
     let params = params![
         &row.id,
@@ -190,6 +213,8 @@ pub(crate) fn insert(row: &EffectRow, lease: Option<&Lease>) -> Statement {
         row.output_schema.as_ref(),
         row.arguments.as_ref(),
         lease.map(|lease| lease.epoch),
+        row.user.as_ref(),
+        tenants_id,
     ];
     Statement::new(&INSERT, params)
 }
@@ -207,7 +232,7 @@ pub(crate) fn answer(id: &str, attempt_id: &str, answer: &Answer) -> Statement {
 async fn save(tx: &Tx, row: &EffectRow) -> Result<()> {
     let update = "UPDATE effects SET state = $2, attempt_id = $3, deadline = $4, vanished = $5, rounds = $6,
         failed = $7, answer = $8, evidence = $9, run_id = $10, idempotency_key = $11, output_schema = $12,
-        arguments = $13, created_at = $14, updated_at = {now} WHERE id = $1";
+        arguments = $13, created_at = $14, end_user = $15, updated_at = {now} WHERE id = $1";
     let AnswerColumns { failed, answer } = AnswerColumns::of(row.answer.as_ref());
     let params = params![
         &row.id,
@@ -224,6 +249,7 @@ async fn save(tx: &Tx, row: &EffectRow) -> Result<()> {
         row.output_schema.as_ref(),
         row.arguments.as_ref(),
         row.created_at,
+        row.user.as_ref(),
     ];
     tx.execute(update, params).await.map(drop)
 }

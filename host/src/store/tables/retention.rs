@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::packs;
+use super::{login_attempts, packs};
 use crate::error::Result;
 use crate::store::sql::{Tx, params};
 
@@ -48,6 +48,7 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
         tx.execute(&explicit, params![before, ROWS_AT_ONCE, true]).await?,
         delete_runs(tx, before).await?,
         tx.execute(audit, params![before, ROWS_AT_ONCE]).await?,
+        login_attempts::purge(tx, ROWS_AT_ONCE).await?,
     ];
     if purged.iter().any(|rows| *rows >= ROWS_AT_ONCE) {
         return Ok(true);

@@ -8,13 +8,15 @@ use crate::journal::{FIRST_JOURNAL_VERSION, JOURNAL_VERSION};
 use crate::json::Json;
 use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
 use crate::scripts::{Component, SUBMITTED_PACK};
-use crate::store::sql::{Cursor, Listing, Page, Row, Statement, Tx, params};
+use crate::store::sql::{Cursor, Listing, Owner, Page, Row, Statement, Tx, params};
+use crate::tenants::Principal;
 
 /// What is fixed for good when a run starts.
 #[derive(Debug)]
 pub(crate) struct NewRun {
     pub id: String,
     pub tenant: String,
+    pub user: Option<String>,
     pub origin: HostKind,
     /// Tells this start from another with the same id.
     pub holder: String,
@@ -37,9 +39,10 @@ impl NewRun {
         self.pack == SUBMITTED_PACK
     }
 
-    /// An older release has no engine, and would take a retry's writes for new ones.
+    /// An older release has no engine, would take a retry's writes for new ones, and knows no user.
     fn journal_version(&self) -> u64 {
-        let is_new_kind = self.component.script.is_some() || self.first_run_id.is_some();
+        let is_new_kind =
+            self.component.script.is_some() || self.first_run_id.is_some() || self.user.is_some();
         if is_new_kind { JOURNAL_VERSION } else { FIRST_JOURNAL_VERSION }
     }
 }
@@ -49,6 +52,8 @@ impl NewRun {
 pub(crate) struct RunRow {
     pub id: String,
     pub tenant: String,
+    /// The end user for whom it was started.
+    pub user: Option<String>,
     origin: String,
     pub pack: String,
     pub node: String,
@@ -76,6 +81,15 @@ impl RunRow {
     /// Whether it is the run of a submitted script.
     pub(crate) fn is_submitted(&self) -> bool {
         self.pack == SUBMITTED_PACK
+    }
+
+    /// Fails, as if there were no such run, unless the reader may see it.
+    pub(crate) fn check_seen_by(&self, reader: &Principal) -> Result<()> {
+        let is_hidden = reader.sees_only_scripts() && !self.is_submitted();
+        if is_hidden || !reader.sees(self.user.as_deref()) {
+            return Err(no_such_run(&self.id));
+        }
+        Ok(())
     }
 
     /// Fails unless this release understands its journal.
@@ -114,7 +128,7 @@ impl RunRow {
 
 #[derive(Clone)]
 pub(crate) struct RunFilter {
-    pub tenant: String,
+    pub owner: Owner,
     pub status: Option<RunStatus>,
     pub only_submitted: bool,
     /// The last run of the page before.
@@ -153,7 +167,7 @@ impl DueRun {
     }
 }
 
-const COLUMNS: &str = "id, tenant, origin, pack, node, digest, journal_version,
+const COLUMNS: &str = "id, tenant, end_user, origin, pack, node, digest, journal_version,
     status, parked, lease_until, finished_at, epoch, holder, crashes, journaled,
     created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now}";
 
@@ -161,6 +175,7 @@ fn read(mut row: Row) -> Result<RunRow> {
     Ok(RunRow {
         id: row.next()?,
         tenant: row.next()?,
+        user: row.next()?,
         origin: row.next()?,
         pack: row.next()?,
         node: row.next()?,
@@ -238,8 +253,8 @@ pub(crate) async fn save_payloads(
 pub(crate) fn insert(run: &NewRun) -> Statement {
     let insert =
         "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
-            holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input, first_run_id)
-        SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13, $14
+            holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input, first_run_id, end_user)
+        SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13, $14, $15
         WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6) ON CONFLICT DO NOTHING";
     let params = params![
         &run.id,
@@ -256,6 +271,7 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         &run.config,
         &run.input,
         run.first_run_id.as_ref(),
+        run.user.as_ref(),
     ];
     Statement::new(insert, params)
 }
@@ -327,26 +343,28 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
         columns: COLUMNS,
         size: "length(labels) + CASE WHEN status = 'failed' THEN length(outcome) ELSE 0 END",
         from: &format!(
-            "runs WHERE tenant = $1 AND (created_at, id) < ($2, $3) {condition} ORDER BY created_at DESC, id DESC"
+            "runs WHERE {} AND (created_at, id) < ($3, $4) {condition} ORDER BY created_at DESC, id DESC",
+            filter.owner.condition("runs")
         ),
     };
     let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
-    tx.page(listing, params![&filter.tenant, time, id], filter.limit, read).await
+    tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
 }
 
 /// Those of one origin that are not parked, or are due to go on. Oldest first: the `+ 0` keeps
 /// the planner from walking all of the tenant's runs in that order.
 pub(crate) async fn unfinished(
     tx: &Tx,
-    tenant: &str,
+    owner: &Owner,
     origin: HostKind,
     limit: u64,
 ) -> Result<Vec<RunRow>> {
     let select = format!(
-        "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND origin = $2 AND tenant = $1
-        AND (parked = 0 OR lease_until <= {{now}}) ORDER BY created_at + 0, id LIMIT $3"
+        "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND origin = $3 AND {}
+        AND (parked = 0 OR lease_until <= {{now}}) ORDER BY created_at + 0, id LIMIT $4",
+        owner.condition("runs")
     );
-    tx.query_as(&select, params![tenant, origin.as_str(), limit], read).await
+    tx.query_as(&select, &owner.params(params![origin.as_str(), limit]), read).await
 }
 
 /// Runs that [are due](Lifecycle::is_due), the oldest of each tenant, but for those whose

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::error::{Result, error};
 use crate::run_state::PendingWaits;
-use crate::store::sql::{Cursor, Listing, Page, Row, Tx, params};
+use crate::store::sql::{Cursor, Listing, Owner, Page, Row, Tx, params};
 use crate::waits::{Closing, InterruptKind, InterruptState, Wait, WaitRow};
 
 const COLUMNS: &str =
-    "waits.id, run_id, pack || '.' || node, kind, state, step, slot, round, effect_id,
+    "waits.id, run_id, pack || '.' || node, end_user, kind, state, step, slot, round, effect_id,
     raised_mark, waits.created_at, expires_at, closed_at, actor, token, subject, content, interim";
 const WAITS: &str = "waits JOIN runs ON runs.id = run_id";
 const SIZE: &str = "length(subject) + COALESCE(length(content), 0) + COALESCE(length(interim), 0)";
@@ -20,6 +20,7 @@ fn read(mut row: Row) -> Result<WaitRow> {
         id: row.next()?,
         run_id: row.next()?,
         type_id: row.next()?,
+        user: row.next()?,
         kind: row.variant()?,
         state: row.variant()?,
         step: row.next()?,
@@ -41,11 +42,12 @@ fn read(mut row: Row) -> Result<WaitRow> {
 /// `is_held` says that the run's process waits too, and that the wait ends with it.
 pub(crate) async fn raise(tx: &Tx, run_id: &str, wait: &Wait, is_held: bool) -> Result<()> {
     let insert = format!(
-        "INSERT INTO waits (id, run_id, tenant, kind, state, step, slot, round, held, effect_id, raised_mark, created_at, expires_at, subject, interim)
-         SELECT $1, id, tenant, $3, 'pending', $4, $5, $6, $7, $8, {MARK}, {{now}}, {{now}} + $9, $10, $11
+        "INSERT INTO waits (id, run_id, tenant, kind, state, step, slot, round, held, effect_id, raised_mark, created_at, expires_at, subject, interim, login_key)
+         SELECT $1, id, tenant, $3, 'pending', $4, $5, $6, $7, $8, {MARK}, {{now}}, {{now}} + $9, $10, $11, $12
          FROM runs WHERE id = $2 ON CONFLICT DO NOTHING"
     );
-    let Wait { id, kind, step, slot, round, effect_id, timeout, subject, interim } = wait;
+    let Wait { id, kind, step, slot, round, effect_id, login_key, timeout, subject, interim } =
+        wait;
     let params = params![
         id,
         run_id,
@@ -57,7 +59,8 @@ pub(crate) async fn raise(tx: &Tx, run_id: &str, wait: &Wait, is_held: bool) -> 
         effect_id.as_ref(),
         *timeout,
         subject,
-        interim.as_ref()
+        interim.as_ref(),
+        login_key.as_ref(),
     ];
     tx.execute(&insert, params).await.map(drop)
 }
@@ -99,17 +102,26 @@ async fn close_where(tx: &Tx, run_id: &str, condition: &str, state: InterruptSta
     Ok(())
 }
 
-/// A wait for the reconciliation of a write.
-pub(crate) struct WaitOnEffect {
+/// A pending wait, and its run.
+pub(crate) struct WaitOfRun {
     pub run_id: String,
     pub wait_id: String,
 }
 
 /// The pending waits for this write, in the order in which their runs are to be locked.
-pub(crate) async fn on_effect(tx: &Tx, effect_id: &str) -> Result<Vec<WaitOnEffect>> {
+pub(crate) async fn on_effect(tx: &Tx, effect_id: &str) -> Result<Vec<WaitOfRun>> {
     let select = "SELECT run_id, id FROM waits WHERE effect_id = $1 AND state = 'pending' AND kind = 'external' ORDER BY run_id";
-    let read = |mut row: Row| Ok(WaitOnEffect { run_id: row.next()?, wait_id: row.next()? });
-    tx.query_as(select, params![effect_id], read).await
+    tx.query_as(select, params![effect_id], read_with_run).await
+}
+
+/// Like [`on_effect`], for a login, and no more than `limit`.
+pub(crate) async fn on_login(tx: &Tx, login_key: &str, limit: u64) -> Result<Vec<WaitOfRun>> {
+    let select = "SELECT run_id, id FROM waits WHERE login_key = $1 AND state = 'pending' ORDER BY run_id LIMIT $2";
+    tx.query_as(select, params![login_key, limit], read_with_run).await
+}
+
+fn read_with_run(mut row: Row) -> Result<WaitOfRun> {
+    Ok(WaitOfRun { run_id: row.next()?, wait_id: row.next()? })
 }
 
 /// `None` if the run has no pending wait.
@@ -169,20 +181,21 @@ pub(crate) async fn closed_within(
     tx.query_as(select, params![run_id, marks.start, marks.end], read).await
 }
 
-/// A tenant's, oldest first.
+/// Oldest first.
 pub(crate) async fn pending(
     tx: &Tx,
-    tenant: &str,
+    owner: &Owner,
     after: Option<&Cursor>,
     limit: u64,
 ) -> Result<Page<WaitRow>> {
     let from = &format!(
-        "{WAITS} WHERE waits.tenant = $1 AND state = 'pending' AND expires_at > {{now}} AND waits.created_at >= $2
-        AND (waits.created_at, raised_mark, waits.id) > ($2, $3, $4) ORDER BY waits.created_at, raised_mark, waits.id"
+        "{WAITS} WHERE {} AND state = 'pending' AND expires_at > {{now}} AND waits.created_at >= $3
+        AND (waits.created_at, raised_mark, waits.id) > ($3, $4, $5) ORDER BY waits.created_at, raised_mark, waits.id",
+        owner.condition("waits")
     );
     let (time, mark, id) = after.map_or((0, 0, ""), |it| (it.created_at, it.mark, &it.id));
     let listing = Listing { columns: COLUMNS, size: SIZE, from };
-    tx.page(listing, params![tenant, time, mark, id], limit, read).await
+    tx.page(listing, &owner.params(params![time, mark, id]), limit, read).await
 }
 
 /// Of all tenants.

@@ -1,15 +1,24 @@
-//! What a 401 says about where to get a token.
+//! What a 401 or a 403 says about where to get a token.
 
 use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, PartialEq, Debug)]
-pub(super) struct Challenge {
+use super::scopes::Scopes;
+
+/// A longer one is ignored.
+const MAX_URL_SIZE: usize = 8 << 10;
+
+/// The parameters of `WWW-Authenticate`.
+#[derive(Clone, Default, PartialEq, Debug, Serialize, Deserialize)]
+pub(crate) struct Challenge {
     pub resource_metadata: Option<String>,
-    pub scope: Option<String>,
+    pub scopes: Scopes,
+    /// The token is good, but lacks these scopes.
+    pub is_step_up: bool,
 }
 
 impl Challenge {
-    pub(super) fn of(answer: &HeaderMap) -> Self {
+    pub(in crate::mcp::http) fn of(answer: &HeaderMap) -> Self {
         let mut challenge = Self::default();
         for mut rest in
             answer.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok())
@@ -28,10 +37,11 @@ impl Challenge {
                     .map(str::to_ascii_lowercase)
                     .as_deref()
                 {
-                    Some("resource_metadata") => {
+                    Some("resource_metadata") if value.len() <= MAX_URL_SIZE => {
                         challenge.resource_metadata = Some(value.to_owned())
                     }
-                    Some("scope") => challenge.scope = Some(value.to_owned()),
+                    Some("scope") => challenge.scopes = Scopes::parse(value),
+                    Some("error") => challenge.is_step_up = value == "insufficient_scope",
                     _ => {}
                 }
             }
@@ -49,7 +59,7 @@ mod tests {
         let header = r#"Bearer error_description="scope=no, thanks", Scope = "a b",resource_metadata=https://x.test/m?a=1"#;
         let challenge =
             Challenge::of(&HeaderMap::from_iter([(WWW_AUTHENTICATE, header.parse().unwrap())]));
-        assert_eq!(challenge.scope.as_deref(), Some("a b"));
+        assert_eq!(challenge.scopes.to_string(), "a b");
         assert_eq!(challenge.resource_metadata.as_deref(), Some("https://x.test/m?a=1"));
     }
 }

@@ -1,0 +1,61 @@
+//! [`Callback`].
+
+use url::form_urlencoded;
+
+use crate::text::{one_line, shorten};
+
+/// What a browser brings back from an authorization server. It holds secrets.
+#[derive(Default)]
+pub(crate) struct Callback {
+    pub state: String,
+    code: Option<String>,
+    iss: Option<String>,
+    error: Option<String>,
+    error_description: Option<String>,
+}
+
+impl Callback {
+    /// `None` if the query has no `state`, or has one of its parameters twice.
+    pub(crate) fn from_query(query: &str) -> Option<Self> {
+        let mut callback = Self::default();
+        let mut state = None;
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            let field = match &*name {
+                "state" => &mut state,
+                "code" => &mut callback.code,
+                "iss" => &mut callback.iss,
+                "error" => &mut callback.error,
+                "error_description" => &mut callback.error_description,
+                _ => continue,
+            };
+            if field.replace(value.into_owned()).is_some() {
+                return None;
+            }
+        }
+        Some(Self { state: state?, ..callback })
+    }
+
+    /// The authorization code, if the callback is from `issuer` (RFC 9207). The words of any other
+    /// are not shown.
+    pub(super) fn code_from(&self, issuer: &str, must_name_issuer: bool) -> Result<&str, String> {
+        match &self.iss {
+            Some(named) if named != issuer => {
+                return Err(
+                    "the answer came from another issuer than the one that was asked".into()
+                );
+            }
+            None if must_name_issuer => {
+                return Err("the answer does not name its issuer, as that one's always do".into());
+            }
+            _ => {}
+        }
+        if let Some(error) = &self.error {
+            let more = self.error_description.as_ref().map(|text| format!(": {text}"));
+            let said = format!("{error}{}", more.unwrap_or_default());
+            let said = shorten(&said, 500);
+            return Err(format!("the authorization server refused it ({})", one_line(&said)));
+        }
+        let code = self.code.as_deref().filter(|code| !code.is_empty());
+        code.ok_or_else(|| "the answer has no `code`".into())
+    }
+}
