@@ -240,3 +240,22 @@ fn what_is_long_is_cut_and_says_so_and_what_is_slow_is_answered_in_time() {
     gate.open();
     assert_eq!(agent.report("get_run", json!({ "runId": id_of(&slow) }))["output"], "call 1");
 }
+
+#[test]
+fn a_run_that_a_slow_store_has_yet_to_take_is_not_called_unknown() {
+    let (server, database) = (Scripted::plain(), Database::sqlite());
+    let project = database.project(service_config("", &server.config()));
+    let host = Serving::start(&project);
+    let mut agent = Agent::over_http(&project, CLIENTS[0], &host, "scripts");
+    // This has the engine compiled.
+    agent.report("execute", json!({ "code": "return 0" }));
+
+    let blocked = database.block_writes();
+    let report = std::thread::scope(|scope| {
+        let asking = scope.spawn(|| agent.report("execute", json!({ "code": "return 1" })));
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        drop(blocked);
+        asking.join().unwrap()
+    });
+    assert_eq!(report["output"], 1);
+}

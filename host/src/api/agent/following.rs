@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::model::InputRequiredResult;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
 use super::asking::{Asking, Round, ask_by_request};
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
 use crate::run_state::RunStatus;
-use crate::runs::Started;
+use crate::runs::{Run, Started};
 use crate::sync::lock;
 use crate::time::Backoff;
 
@@ -43,9 +44,9 @@ impl Follower {
     pub(super) async fn follow_new(self, started: Started) -> Result<Followed> {
         let Started { run_id, execution } = started;
         if let Some(execution) = execution
-            && let Ok(ended) = tokio::time::timeout(QUICK_RUN, execution).await
+            && let Some(ended) = self.end_if_quick(&run_id, execution).await?
         {
-            match ended? {
+            match ended {
                 Ok(run) if run.status != RunStatus::Running && !run.status.is_waiting() => {
                     return Ok(Followed::Report { run_id });
                 }
@@ -57,6 +58,22 @@ impl Follower {
             }
         }
         self.follow(run_id).await
+    }
+
+    /// `None` once a run has proved slow and is in the store, where it can be followed.
+    async fn end_if_quick(
+        &self,
+        run_id: &str,
+        mut execution: JoinHandle<Result<Run>>,
+    ) -> Result<Option<Result<Run>>> {
+        loop {
+            if let Ok(ended) = tokio::time::timeout(QUICK_RUN, &mut execution).await {
+                return Ok(Some(ended?));
+            }
+            if self.tenant.run_row(run_id).await.is_ok() {
+                return Ok(None);
+            }
+        }
     }
 
     pub(super) async fn follow(mut self, run_id: String) -> Result<Followed> {
