@@ -79,7 +79,7 @@ fn the_configs_schema_is_current_and_each_key_is_documented() {
     );
     let mut keys = BTreeSet::new();
     keys_of(&printed.json(), &mut keys);
-    let manual = ["configuration", "tools", "operating"]
+    let manual = ["configuration", "logins", "tools", "operating"]
         .map(|page| read(&format!("docs/{page}.md")))
         .concat();
     let words: BTreeSet<_> =

@@ -7,10 +7,7 @@ use serde_json::json;
 
 use super::{Caller, LOGIN_REQUIRED, log_in, project, read, service_config};
 
-on_both_stores!(
-    three_hosts_and_64_callers_refresh_once_for_each_of_100_expiries,
-    a_kill_in_mid_refresh_at_worst_asks_for_a_new_login,
-);
+on_both_stores!(a_kill_in_mid_refresh_at_worst_asks_for_a_new_login);
 
 fn is_refresh(request: &Received) -> bool {
     request.body.contains("grant_type=refresh_token")
@@ -22,7 +19,17 @@ fn logged_in(hosted: &Hosted, settings: &str) -> Project {
     project
 }
 
-fn three_hosts_and_64_callers_refresh_once_for_each_of_100_expiries(database: Database) {
+#[test]
+fn hosts_on_postgres_refresh_once_for_each_expiry() {
+    three_hosts_and_64_callers_cross_100_expiries(Database::postgres());
+}
+
+#[test]
+fn hosts_on_sqlite_refresh_once_for_each_expiry() {
+    three_hosts_and_64_callers_cross_100_expiries(Database::sqlite());
+}
+
+fn three_hosts_and_64_callers_cross_100_expiries(database: Database) {
     let hosted = Hosted::start();
     let config = format!("lease = '30s'\n{}", service_config(&hosted, "login = {}"));
     let project = project(&database, config);

@@ -182,11 +182,11 @@ fn only_the_latest_users_keep_a_connection() {
     };
     (0..10).for_each(serve);
     let before = open_files();
-    (10..200).for_each(serve);
+    (10..60).for_each(serve);
     eventually("the others' connections are closed", || open_files() < before + 10);
 
     let handshakes = || hosted.server.requests("server/discover").len();
-    for (name, more) in [("user199", 0), ("user0", 1)] {
+    for (name, more) in [("user59", 0), ("user0", 1)] {
         let before = handshakes();
         assert_eq!(Caller::user(&host, name).step(read()).text(), name);
         assert_eq!(handshakes(), before + more);

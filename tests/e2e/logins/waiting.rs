@@ -70,12 +70,12 @@ fn a_wait_cannot_be_approved_and_when_declined_the_call_is_refused() {
 fn a_script_waits_before_its_tools_are_named_and_goes_on_with_the_login() {
     let hosted = Hosted::start();
     let project = Project::new(hosted.server.config() + WAITS);
-    let script = "await tools.s.ofAda({}); return 'done'";
+    let script = "await tools.s.of_a_b({}); return 'done'";
     let parked = project.run(&["eval", script, "--user", "ada", "--json"]).exited(3).json();
-    let output = Begun::new(&project, &["--user", "ada"]).finish(&hosted, "Ada").succeeded();
+    let output = Begun::new(&project, &["--user", "ada"]).finish(&hosted, "a-b").succeeded();
     assert_contains!(output.stderr, "went on, and is completed");
     assert_eq!(project.json(&["runs", parked["runId"].as_str().unwrap()])["output"], "done");
-    assert_eq!(hosted.accounts().calls, [("Ada".into(), "of_Ada".into())]);
+    assert_eq!(hosted.accounts().calls, [("a-b".into(), "of_a-b".into())]);
 }
 
 #[test]

@@ -173,8 +173,8 @@ pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
 /// the tenant's key with the id `own`, and for a user's key the tenant's, with the id `tenants`.
 fn other_owners(own: &str, tenants: &str) -> String {
     format!(
-        "SELECT 1 FROM effects WHERE tenants_id = {own} AND state <> 'not_sent'
-        UNION ALL SELECT 1 FROM effects WHERE id = {tenants} AND state <> 'not_sent'"
+        "SELECT id FROM effects WHERE tenants_id = {own} AND state <> 'not_sent'
+        UNION ALL SELECT id FROM effects WHERE id = {tenants} AND state <> 'not_sent'"
     )
 }
 
