@@ -322,14 +322,13 @@ async fn check_pin(
     Ok(Some(pinned.clone()))
 }
 
-/// Waits until the server is known to match its pin, has room for a call, and has a good token.
+/// Waits until the server is known to match its pin, has a good token, and has room for a call.
 async fn wait_until_ready(upstream: &Upstream) -> Result<OwnedSemaphorePermit, CallError> {
     let server = &upstream.client.server;
     if let Some(binding) = &upstream.binding {
         binding.verified().await.map_err(|why| rejection::unbound(server, why))?;
     }
-    let room = upstream.client.room_for_call().await;
-    let room = room.map_err(|fault| rejection::harmless(server, fault.into()))?;
+    // First, so that one user's slow refresh takes none of the room that the tenant's users share.
     upstream.check_login().await.map_err(|fault| rejection::harmless(server, fault.into()))?;
-    Ok(room)
+    upstream.client.room_for_call().await.map_err(|fault| rejection::harmless(server, fault.into()))
 }

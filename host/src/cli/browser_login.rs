@@ -24,6 +24,13 @@ pub(super) async fn log_in(
     browser: Browser,
 ) -> Result<LoggedIn> {
     let server = logins.server(server_id)?;
+    if logins.has_login_elsewhere(server).await? {
+        return Err(error!(
+            Conflict,
+            "there is a login to `{0}` at another URL, which a new one would replace; run `packhost logout {0}` first, or give this server another id",
+            server.id
+        ));
+    }
     let mut loopback = Loopback::listen(server).await?;
     let spinner = context.terminal.spinner("Finding where to log in");
     let link = logins.begin(server_id, &loopback.redirect_uri).await?;

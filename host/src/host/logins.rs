@@ -136,6 +136,15 @@ impl TenantLogins {
         Attempts::server(&self.principal, server_id)
     }
 
+    /// Whether a new login would take the place of one to the same id at another URL.
+    pub(crate) async fn has_login_elsewhere(&self, server: &Server) -> Result<bool> {
+        let Principal { tenant, user, .. } = &self.principal;
+        let store = &self.parts.store.logins;
+        let found = store.of_owner(&tenant.name, user.clone(), server.id.clone()).await?;
+        let here = self.principal.login_on(server);
+        Ok(found.is_some_and(|row| row.tokens.is_some() && Some(row.id) != here))
+    }
+
     /// The servers that this process last saw to want a login.
     pub(crate) fn wanted(&self) -> Vec<Arc<Server>> {
         let servers = self.principal.tenant.grants.values().map(|grant| &grant.server);

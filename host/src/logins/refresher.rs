@@ -22,6 +22,8 @@ use crate::time::Backoff;
 
 /// How long the others wait for a host that dies in mid-refresh. A live one renews it.
 const LEASE: Duration = Duration::from_secs(10);
+/// They then wait this much longer, in case it was the store that was gone.
+const NOTICE: Duration = Duration::from_secs(5);
 const LEASE_RENEWAL: Duration = Duration::from_secs(2);
 /// For another host's refresh, which has 30 seconds for its request.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -87,7 +89,7 @@ impl Refresher {
     }
 
     async fn take_lease(&self, holder: &str) -> Result<bool> {
-        self.keeper.store.take_lease(&self.id, &self.version, holder, LEASE).await
+        self.keeper.store.take_lease(&self.id, &self.version, holder, LEASE, NOTICE).await
     }
 
     async fn end_lease(&self, holder: &str, failure: RefreshFailure) -> Result<()> {

@@ -26,6 +26,8 @@ use crate::tools::LoginSources;
 /// How long the store is asked whether a server with no `login` table has a login. Such a server
 /// may well need none, and so must work while the store is down.
 const GLANCE: Duration = Duration::from_secs(1);
+/// How long such a server is taken to have none, since another process may log in to it.
+const ABSENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct StoredSources {
     pub keeper: Arc<Keeper>,
@@ -88,8 +90,11 @@ struct State {
 enum Presence {
     #[default]
     Unknown,
-    /// As of this [`Keeper::generation`]. The store is not asked again until a 401.
-    Absent(u64),
+    /// As of this [`Keeper::generation`]. Until a 401, the store is asked again only after `until`.
+    Absent {
+        generation: u64,
+        until: Instant,
+    },
     Present,
 }
 
@@ -194,11 +199,19 @@ impl StoredSource {
     /// Like [`StoredSource::read`], but spares the store for a server that seems to need no login.
     async fn look(&self) -> Result<Option<Current>, Fault> {
         let presence = lock(&self.state).presence;
-        let absent = Presence::Absent(self.keeper.generation());
+        let absent = self.absent_now();
+        if let Presence::Absent { generation, until } = presence
+            && generation == self.keeper.generation()
+            && self.is_optional()
+        {
+            if Instant::now() < until {
+                return Ok(None);
+            }
+            // One call looks, and the others do not wait for it.
+            lock(&self.state).presence = absent;
+        }
         let row = if !self.is_optional() || presence == Presence::Present {
             self.read().await?
-        } else if presence == absent {
-            None
         } else {
             let row = timeout(GLANCE, self.read()).await.ok().and_then(Result::ok);
             row.unwrap_or_else(|| {
@@ -209,8 +222,12 @@ impl StoredSource {
         Ok(row.and_then(Current::of))
     }
 
+    fn absent_now(&self) -> Presence {
+        Presence::Absent { generation: self.keeper.generation(), until: Instant::now() + ABSENCE }
+    }
+
     async fn read(&self) -> Result<Option<LoginRow>, Fault> {
-        let absent = Presence::Absent(self.keeper.generation());
+        let absent = self.absent_now();
         let row = self.keeper.store.find(&self.id).await.map_err(unreadable)?;
         let is_present = row.as_ref().is_some_and(|row| row.tokens.is_some());
         lock(&self.state).presence = if is_present { Presence::Present } else { absent };

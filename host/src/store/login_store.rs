@@ -111,9 +111,11 @@ impl LoginStore {
         version: &str,
         holder: &str,
         period: Duration,
+        notice: Duration,
     ) -> Result<bool> {
-        let take = logins::take_lease(&id.key, version, holder, period);
-        self.apply(Access::lease(&id.tenant, "take_refresh_lease"), take).await
+        let take = logins::take_lease(&id.key, version, holder, period, notice);
+        let access = Access::lease(&id.tenant, "take_refresh_lease");
+        Ok(self.0.apply(access, take.into()).await?.last_took_effect())
     }
 
     /// False if `version` has been replaced or deleted. The challenge that is `answered` is forgotten.

@@ -112,6 +112,35 @@ fn a_token_does_not_follow_its_server_to_another_url() {
     project.configure(other.server.config());
     assert_eq!(project.step(read()).failure(), LOGIN_REQUIRED);
     assert!(other.server.received().iter().all(|it| it.header("authorization").is_empty()));
+    assert_contains!(project.run(&["login", "s"]).exited(1).stderr, "`packhost logout s` first");
+}
+
+#[test]
+fn a_running_host_notices_a_login_to_a_server_that_also_serves_strangers() {
+    let hosted = Hosted::with_quirk(|request, usual| {
+        let is_stranger = request.path == "/mcp" && request.header("authorization").is_empty();
+        if is_stranger { Act::Default } else { usual() }
+    });
+    let project = Project::new(super::service_config(&hosted, ""));
+    let host = Serving::start(&project);
+    let caller = super::Caller::tenant(&host, "a");
+    assert_eq!(caller.step(read()).text(), "call 1");
+    log_in(&project, &hosted, "ada", &["--tenant", "a"]);
+    eventually("its calls carry the login", || caller.step(read()).text() == "ada");
+}
+
+#[test]
+fn a_rotated_key_in_a_header_is_tried_before_a_login_is_asked_for() {
+    let hosted = Hosted::start();
+    let header =
+        "headers.X-Api-Key = { command = ['sh', '-c', 'echo >> n; wc -l < n'], ttl = '1h' }";
+    let project = Project::new(hosted.server.config() + header);
+    hosted.set_quirk(|request, usual| match (request.tool(), request.header("x-api-key")) {
+        ("write", "1") => usual(),
+        _ => Act::Default,
+    });
+    let output = project.run(&["call", "s", "write"]).succeeded();
+    assert!(!output.stderr.contains("To log in"), "{}", output.stderr);
 }
 
 #[test]

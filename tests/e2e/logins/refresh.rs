@@ -13,6 +13,20 @@ fn is_refresh(request: &Received) -> bool {
     request.body.contains("grant_type=refresh_token")
 }
 
+/// Each refresh takes effect, and its reply then waits at the gate.
+fn hold_refreshes(hosted: &Hosted) -> Gate {
+    let gate = Gate::default();
+    let held = gate.clone();
+    hosted.set_quirk(move |request, usual| {
+        let reply = usual();
+        if is_refresh(request) {
+            held.pass();
+        }
+        reply
+    });
+    gate
+}
+
 fn logged_in(hosted: &Hosted, settings: &str) -> Project {
     let project = Project::new(hosted.server.config() + settings);
     log_in(&project, hosted, "ada", &[]);
@@ -75,15 +89,7 @@ fn a_kill_in_mid_refresh_at_worst_asks_for_a_new_login(database: Database) {
     let hosted = Hosted::start();
     let project = project(&database, hosted.server.config());
     log_in(&project, &hosted, "ada", &[]);
-    let gate = Gate::default();
-    let held = gate.clone();
-    hosted.set_quirk(move |request, usual| {
-        let reply = usual();
-        if is_refresh(request) {
-            held.pass();
-        }
-        reply
-    });
+    let gate = hold_refreshes(&hosted);
     // The write is the first request to meet the expiry.
     hosted.accounts().expire_at("write");
     let write = keyed("write", json!({}), "k");
@@ -204,4 +210,61 @@ fn a_401_after_a_round_of_input_leaves_the_write_unknown_and_unrepeated() {
     assert_eq!(hosted.server.calls("write"), sent);
     let first_rounds = hosted.server.requests("tools/call").into_iter();
     assert_eq!(first_rounds.filter(|it| it.params()["requestState"].is_null()).count(), 1);
+}
+
+#[test]
+fn a_store_that_stalls_for_longer_than_the_lease_costs_no_second_refresh() {
+    let (hosted, database) = (Hosted::start(), Database::sqlite());
+    let project = project(&database, hosted.server.config());
+    log_in(&project, &hosted, "ada", &[]);
+    let gate = hold_refreshes(&hosted);
+    hosted.accounts().expire_tokens();
+    let first = project.spawn(&["call", "s", "read"]);
+    gate.await_arrivals(1);
+
+    // As after a stall: the lease has lapsed, and another process is the first to see that.
+    first.pause();
+    database.execute("UPDATE packhost_logins SET lease_until = 1");
+    let second = project.spawn(&["call", "s", "read"]);
+    eventually("it has seen that", || {
+        database.number("SELECT lease_until FROM packhost_logins") != 1
+    });
+    first.signal(rustix::process::Signal::CONT);
+    gate.open();
+    for command in [first, second] {
+        command.wait().succeeded();
+    }
+    assert_eq!(hosted.accounts().reuses, 0);
+}
+
+#[test]
+fn a_person_who_must_come_back_is_asked_for_a_login() {
+    let hosted = Hosted::start();
+    let project = logged_in(&hosted, "");
+    hosted.accounts().expire_tokens();
+    hosted.set_quirk(|request, usual| match is_refresh(request) {
+        true => Act::json(400, json!({ "error": "interaction_required" })),
+        false => usual(),
+    });
+    assert_eq!(project.step(read()).failure(), LOGIN_REQUIRED);
+}
+
+#[test]
+fn a_write_between_input_rounds_outlasts_a_failing_token_endpoint() {
+    let hosted = Hosted::start();
+    let project = logged_in(&hosted, "elicitation = 'ask'");
+    let failures = std::sync::atomic::AtomicUsize::new(0);
+    hosted.set_quirk(move |request, usual| match (request.tool(), request.count) {
+        ("write", 1) => crate::input_rounds::question(json!([])),
+        _ if is_refresh(request) && failures.fetch_add(1, Ordering::SeqCst) == 0 => {
+            Act::status(503)
+        }
+        _ => usual(),
+    });
+    let parked =
+        project.spawn_steps(json!([call("write", json!({}))]), &["--json"]).wait().exited(3).json();
+    hosted.accounts().expire_tokens();
+    let id = parked["interrupts"][0]["interruptId"].as_str().unwrap();
+    assert_eq!(project.json(&["decide", id, "--answer", "{}"])["output"][0].text(), "ada");
+    assert_eq!(hosted.accounts().calls.len(), 1);
 }

@@ -115,6 +115,9 @@ impl HttpClient {
                 url = next;
             } else {
                 self.auth.accepted(&credentials);
+                if refusals > 0 {
+                    self.auth.forget_refusal();
+                }
                 return Ok(response);
             }
         }
@@ -132,7 +135,17 @@ impl HttpClient {
         let may_refresh =
             request.refresh == Refresh::Allowed && earlier_refusals < MAX_NEWER_TOKENS;
         match self.auth.rejected(response, sent).await? {
-            Remedy::Login(need) => return Err(Fault::login_required(need, &self.server)),
+            Remedy::Login(need) => {
+                // A key in a header of its own may have been rotated.
+                if may_resend
+                    && earlier_refusals == 0
+                    && let Ok(fresh) = self.auth.credentials(Refresh::NotNow).await
+                    && fresh.headers != sent.headers
+                {
+                    return Ok(Some(fresh));
+                }
+                return Err(Fault::login_required(need, &self.server));
+            }
             Remedy::AnotherToken if may_resend && may_refresh => {}
             Remedy::AnotherToken => return Err(Fault::token_expired()),
             Remedy::None if may_resend && earlier_refusals == 0 => {}

@@ -202,10 +202,25 @@ pub(crate) fn save_challenge(id: &LoginId, serial: &str, challenge: &Json) -> [S
 }
 
 /// Takes or renews the right to refresh this version. It does nothing while another has that.
-pub(crate) fn take_lease(key: &str, version: &str, holder: &str, period: Duration) -> Statement {
-    let update = "UPDATE packhost_logins SET holder = $3, lease_until = {now} + $4
-        WHERE id = $1 AND version = $2 AND can_refresh = 1 AND (holder = $3 OR lease_until <= {now})";
-    Statement::new(update, params![key, version, holder, period])
+///
+/// A lease also lapses while the store is down, and its holder may then have new tokens to save.
+/// So a lapsed lease is first marked with `!`, and its holder gets `notice` to renew it.
+pub(crate) fn take_lease(
+    key: &str,
+    version: &str,
+    holder: &str,
+    period: Duration,
+    notice: Duration,
+) -> [Statement; 2] {
+    let mark = "UPDATE packhost_logins SET holder = '!' || holder, lease_until = {now} + $2
+        WHERE id = $1 AND holder <> '' AND holder NOT LIKE '!%' AND lease_until <= {now}";
+    let take = "UPDATE packhost_logins SET holder = $3, lease_until = {now} + $4
+        WHERE id = $1 AND version = $2 AND can_refresh = 1 AND (ltrim(holder, '!') = $3
+            OR (holder = '' OR holder LIKE '!%') AND lease_until <= {now})";
+    [
+        Statement::new(mark, params![key, notice]),
+        Statement::new(take, params![key, version, holder, period]),
+    ]
 }
 
 /// Ends a lease. The version stays, so that a slower refresh which did succeed can still be saved.
@@ -218,11 +233,11 @@ pub(crate) fn end_lease(
     let update = match failure {
         RefreshFailure::Lasting => {
             "UPDATE packhost_logins SET can_refresh = 0, use_until = {now}, holder = '', lease_until = 0
-            WHERE id = $1 AND version = $2 AND holder = $3"
+            WHERE id = $1 AND version = $2 AND ltrim(holder, '!') = $3"
         }
         RefreshFailure::Passing => {
             "UPDATE packhost_logins SET renew_at = ({now} + use_until) / 2, holder = '', lease_until = 0
-            WHERE id = $1 AND version = $2 AND holder = $3"
+            WHERE id = $1 AND version = $2 AND ltrim(holder, '!') = $3"
         }
     };
     Statement::new(update, params![key, version, holder])

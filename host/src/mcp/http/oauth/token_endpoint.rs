@@ -139,7 +139,11 @@ fn refusal(status: StatusCode, code: &str) -> TokenError {
         (_, "invalid_grant" | "bad_refresh_token" | "invalid_refresh_token" | "token_revoked") => {
             TokenError::InvalidGrant(message)
         }
-        (_, "invalid_client") => TokenError::InvalidClient(message),
+        // OpenID Connect's ways to say that the person must come back.
+        (_, "interaction_required" | "consent_required" | "login_required" | "access_denied") => {
+            TokenError::InvalidGrant(message)
+        }
+        (_, "invalid_client" | "unauthorized_client") => TokenError::InvalidClient(message),
         _ => TokenError::Refused(message),
     }
 }
