@@ -21,7 +21,7 @@ const PARAMETERS = new Map([
 ]);
 
 const host = {
-  ...hostOf({ mcp: natives, batch: natives, context: natives }),
+  ...hostOf({ mcp: natives, batch: natives, context: natives, interrupts: natives, state: natives }),
   log: (level, message) => natives.log(level, message.toWellFormed()),
   whenIdle,
 };

@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 
 use rquickjs::function::Func;
-use rquickjs::{Ctx, Error, IntoJs, Object, Result, TypedArray, Value};
+use rquickjs::{BigInt, Ctx, Error, IntoJs, Object, Result, TypedArray, Value};
 
 use crate::bindings::context::Level;
+use crate::bindings::interrupts::Outcome;
 use crate::bindings::mcp::{CallError, Effect, Failure, HealthState, Retry, ToolCall};
-use crate::bindings::{context, mcp, source, tools};
+use crate::bindings::{context, interrupts, mcp, source, state, tools};
 use crate::collation;
 use crate::compile::{Mapping, compile};
 use crate::place::Place;
@@ -19,6 +20,12 @@ pub(crate) fn object<'js>(js: &Ctx<'js>) -> Result<Object<'js>> {
     natives.set("listTools", Func::from(list_tools))?;
     natives.set("readResource", Func::from(read_resource))?;
     natives.set("serverHealth", Func::from(server_health))?;
+    natives.set("approve", Func::from(approve))?;
+    natives.set("ask", Func::from(ask))?;
+    natives.set("waitFor", Func::from(wait_for))?;
+    natives.set("get", Func::from(get_state))?;
+    natives.set("listEntries", Func::from(list_state))?;
+    natives.set("compareAndSet", Func::from(compare_and_set))?;
     natives.set("runId", Func::from(context::run_id))?;
     natives.set("settings", Func::from(context::settings))?;
     natives.set("nowMs", Func::from(|| context::now_ms() as f64))?;
@@ -70,6 +77,80 @@ fn server_health(js: Ctx<'_>, server_id: String) -> Result<Object<'_>> {
     object.set("state", state)?;
     object.set("discover", health.discover)?;
     Ok(object)
+}
+
+fn approve<'js>(
+    js: Ctx<'js>,
+    message: String,
+    details: Option<String>,
+    timeout_ms: Option<BigInt<'js>>,
+) -> Result<Value<'js>> {
+    let timeout_ms = timeout_ms.map(unsigned).transpose()?;
+    outcome(&js, interrupts::approve(&message, details.as_deref(), timeout_ms))
+}
+
+fn ask<'js>(
+    js: Ctx<'js>,
+    message: String,
+    schema: String,
+    timeout_ms: Option<BigInt<'js>>,
+) -> Result<Value<'js>> {
+    outcome(&js, interrupts::ask(&message, &schema, timeout_ms.map(unsigned).transpose()?))
+}
+
+fn wait_for<'js>(
+    js: Ctx<'js>,
+    name: String,
+    timeout_ms: Option<BigInt<'js>>,
+) -> Result<Value<'js>> {
+    outcome(&js, interrupts::wait_for(&name, timeout_ms.map(unsigned).transpose()?))
+}
+
+fn outcome<'js>(
+    js: &Ctx<'js>,
+    answer: std::result::Result<Outcome, CallError>,
+) -> Result<Value<'js>> {
+    match answer.or_else(|error| throw(js, error))? {
+        Outcome::Accepted(content) => tagged(js, "accepted", content),
+        Outcome::Declined => tagged(js, "declined", ()),
+        Outcome::Expired => tagged(js, "expired", ()),
+    }
+}
+
+fn get_state(js: Ctx<'_>, key: String) -> Result<Option<Object<'_>>> {
+    let found = state::get(&key).or_else(|error| throw(&js, error))?;
+    found.map(|found| entry(&js, found)).transpose()
+}
+
+fn list_state(js: Ctx<'_>, prefix: String, after: Option<String>) -> Result<Object<'_>> {
+    let page = state::list_entries(&prefix, after.as_deref()).or_else(|error| throw(&js, error))?;
+    let entries = page.entries.into_iter().map(|found| entry(&js, found));
+    let object = Object::new(js.clone())?;
+    object.set("entries", entries.collect::<Result<Vec<_>>>()?)?;
+    object.set("hasMore", page.has_more)?;
+    Ok(object)
+}
+
+fn compare_and_set<'js>(
+    js: Ctx<'js>,
+    key: String,
+    version: BigInt<'js>,
+    value: Option<String>,
+) -> Result<Option<f64>> {
+    let changed = state::compare_and_set(&key, unsigned(version)?, value.as_deref());
+    Ok(changed.or_else(|error| throw(&js, error))?.map(|version| version as f64))
+}
+
+fn entry<'js>(js: &Ctx<'js>, entry: state::Entry) -> Result<Object<'js>> {
+    let object = Object::new(js.clone())?;
+    object.set("key", entry.key)?;
+    object.set("value", entry.value)?;
+    object.set("version", entry.version as f64)?;
+    Ok(object)
+}
+
+fn unsigned(number: BigInt<'_>) -> Result<u64> {
+    number.to_i64().map(i64::cast_unsigned)
 }
 
 fn random_bytes(js: Ctx<'_>, count: u32) -> Result<TypedArray<'_, u8>> {

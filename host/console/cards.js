@@ -29,15 +29,37 @@ function loginCard(raw) {
   const { serverId, runId, loginUser: user, expiresAt } = interrupt;
   const tenant = tenantOf(runId);
   const actions = [
-    h("p", "It needs the login of ", user ? ["the user ", h("code", user)] : ["everyone in ", h("code", tenant)], ", whose calls will then use the account that you log in with."),
+    h("p", "It needs the login of ", user ? ["the user ", h("code", user)] : ["the tenant ", h("code", tenant)], ", whose calls will then use the account that you log in with."),
     can("logins") ? loginForm(serverId, () => ({ tenant, user })) : lacking("logins"),
     can("approve") && form(() => decide(interrupt, "decline"), h("p", h("button", "Go on without it"))),
   ];
   return card(badge("waits for a login", "warn"), raw, [" · times out ", time(expiresAt)], actions);
 }
 
+/** It looks unlike the host's own, and names no call, whatever the pack's words say. */
+function packCard(raw) {
+  const interrupt = raw.parse();
+  const { kind, message, signal, runId, typeId, createdAt, expiresAt } = interrupt;
+  const answer = kind === "approval" ? undefined : schemaFields(raw.member("schema"), signal ? "Its payload" : "Answer");
+  async function act(action) {
+    await decide(interrupt, action, action === "accept" ? answer?.read() : undefined);
+    announce(`${action === "accept" ? "Answered" : "Declined"}: ${typeId}`);
+  }
+  const yes = { approval: "Yes", input: "Send answer", signal: "Send it by hand" }[kind];
+  const buttons = h("div.row", h("button.primary", { value: "accept" }, yes), h("button", { value: "decline", formnovalidate: true }, answer ? "Decline" : "No"));
+  return h(
+    "article.card.stack",
+    h("div.row", badge(signal ? "waits for a signal" : "the pack asks", "busy"), h("h2", runLink(runId, typeId)), h("span.muted.end", time(createdAt))),
+    h("p.muted", signal ? h("code", signal) : "These are the pack's own words, which the host has not checked", " · times out ", time(expiresAt)),
+    message && h("blockquote", message),
+    labelled("The pack's details", raw.member("details")),
+    can("approve") ? form(act, answer?.fields, buttons) : lacking("approve"),
+  );
+}
+
 function interruptCard(raw) {
   const interrupt = raw.parse();
+  if (interrupt.fromPack) return packCard(raw);
   if (interrupt.kind === "login") return loginCard(raw);
   const { kind, message, expiresAt } = interrupt;
   const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;

@@ -6,8 +6,8 @@ import { form } from "./forms.js";
 
 /** Carries a login's code from the tab that it ends in to the one that began it. */
 const codes = new BroadcastChannel("login codes");
-/** Whose login this tab began. Without one, a code is ignored. */
-let begunFor;
+/** The login that this tab began. Without one, a code is ignored. */
+let begun;
 
 /** A button that turns into the link. `owner` gives the `tenant`, and any `user`. */
 export function loginForm(serverId, owner, ...fields) {
@@ -16,7 +16,7 @@ export function loginForm(serverId, owner, ...fields) {
     const whose = owner();
     const returnUrl = new URL("console", location.href).href;
     const { url } = (await request("POST", "logins", { ...whose, body: { serverId, returnUrl } })).parse();
-    begunFor = whose;
+    begun = { whose, link };
     link.replaceChildren(h("a", { href: url, target: "_blank", rel: "noreferrer" }, `Continue at ${new URL(url).host}`));
   }
   return form(begin, h("div.row", fields, h("button.primary", "Log in"), link));
@@ -32,11 +32,12 @@ export function logoutForm({ serverId, tenant, user }) {
 }
 
 codes.addEventListener("message", async ({ data: code }) => {
-  const whose = begunFor;
-  if (!whose) return;
+  if (!begun) return;
+  const { whose, link } = begun;
   try {
     const { serverId } = (await request("POST", "logins/confirm", { ...whose, body: { code } })).parse();
-    begunFor = undefined;
+    begun = undefined;
+    link.replaceChildren();
     announce(`Logged in to ${serverId}`);
     dispatchEvent(new Event("changed"));
   } catch (error) {

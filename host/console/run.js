@@ -9,10 +9,15 @@ import { Raw } from "./raw.js";
 
 const MAX_ROWS = 1000;
 
-function nameOf({ callTool, listTools, readResource, serverHealth, sleep }) {
+function nameOf({ callTool, listTools, readResource, serverHealth, sleep, interrupt, state }) {
   if (callTool) return `${callTool.serverId} ${callTool.name}`;
   if (readResource) return `${readResource.serverId} ${readResource.uri}`;
   if (listTools) return `${listTools.serverId} (list tools)`;
+  if (interrupt) return `(the pack's own ${Object.keys(interrupt.awaited)[0]})`;
+  if (state) {
+    const [[verb, { key, prefix }]] = Object.entries(state);
+    return `(state: ${verb} ${key ?? prefix})`;
+  }
   return serverHealth ? `${serverHealth.serverId} (health)` : `(sleep ${duration(sleep?.ms ?? 0)})`;
 }
 
@@ -25,7 +30,7 @@ function callRows(raws) {
   return calls.flatMap((call, index) => {
     const { request, result, error, endedMs, durationMs, effectId, effectState } = call;
     const outcome = error?.code ?? (endedMs === undefined ? "unanswered" : result?.isError === true ? "isError" : "ok");
-    const given = request.callTool?.arguments;
+    const given = request.callTool?.arguments ?? request.state?.compareAndSet?.value;
     const body = () => [
       effectId && h("p.muted", "Write ", h("code", effectId), ` is ${effectState ?? "not sent"}.`),
       h("div.columns", labelled("Arguments", given && new Raw(given)), labelled("Result", raws[index].member("result")), labelled("Rejection", raws[index].member("error"))),
@@ -64,13 +69,13 @@ function showWaterfall(list, raw) {
 }
 
 function overview(raw) {
-  const { runId, status, typeId, createdAt, finishedAt, error, retryOf, source } = raw.parse();
+  const { runId, status, typeId, createdAt, finishedAt, error, retryOf, source, wakeAt } = raw.parse();
   const cancel = async () => confirm("End this run for good?") && about("runs", runId, "POST", "cancel", {});
   const took = finishedAt && ` · took ${duration(Math.max(0, Date.parse(finishedAt) - Date.parse(createdAt)))}`;
   return h(
     "section.card.stack",
     h("div.row", badge(status), h("h2", typeId), !finishedAt && h("div.end", form(cancel, h("button", "Cancel run")))),
-    h("p.muted", h("code", runId), " · ", time(createdAt), took, retryOf && [" · retries ", runLink(retryOf, "an earlier run")]),
+    h("p.muted", h("code", runId), " · ", time(createdAt), took, wakeAt && [" · asleep until ", time(wakeAt)], retryOf && [" · retries ", runLink(retryOf, "an earlier run")]),
     error && h("p.problem", `${error.code}: ${error.message}`),
     h("div.columns", labelled("Input", raw.member("input")), labelled("Output", raw.member("output")), labelled("Details", raw.member("error")?.member("details"))),
     source && h("div", h("p.muted", "Source"), h("pre", { tabindex: 0 }, source)),
@@ -91,11 +96,11 @@ export function run(id) {
     const details = raw.parse();
     const unknown = new Set(details.calls.filter((call) => call.effectState === "unknown").map((call) => call.effectId));
     const writes = unknown.size ? await unknownWrites(tenantOf(id)) : [];
-    sync(head, [[details.status, () => overview(raw)]]);
+    sync(head, [[`${details.status} ${details.wakeAt}`, () => overview(raw)]]);
     sync(cards, cardsOf(listOf(raw, "interrupts"), writes.filter((write) => unknown.has(write.parse().effectId))));
     showWaterfall(calls, raw);
     sync(log, [[details.log.length, () => logOf(details.log)]]);
-    isSettled = details.finishedAt && details.calls.every((call) => !["unknown", "sending"].includes(call.effectState));
+    isSettled = details.finishedAt && details.calls.every((call) => !["unknown", "sending", "working"].includes(call.effectState));
   }
   const section = (title, content) => h("section.card.stack", h("h2", title), content);
   return { title: "Run", element: [head, cards, section("Calls", calls), section("Log", log)], refresh };

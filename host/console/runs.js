@@ -8,9 +8,9 @@ const PAGE = 100;
 const STATS_INTERVAL_MS = 10_000;
 const STATUSES = ["running", "waiting-approval", "waiting-input", "waiting-external", "completed", "failed", "cancelled"];
 
-const row = ({ runId, status, orphaned, typeId, createdAt, finishedAt }) => [
+const row = ({ runId, status, orphaned, wakeAt, typeId, createdAt, finishedAt }) => [
   runLink(runId, typeId),
-  badge(orphaned ? "orphaned" : status),
+  wakeAt ? h("div.row", badge("asleep"), h("span.muted", "until ", time(wakeAt))) : badge(orphaned ? "orphaned" : status),
   time(createdAt),
   finishedAt && duration(Math.max(0, Date.parse(finishedAt) - Date.parse(createdAt))),
   h("code.muted", `…${runId.slice(-12)}`),

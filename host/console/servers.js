@@ -1,23 +1,27 @@
 // The tenant's servers and its logins to them, and the catalog of their tools.
 
 import { can, get, session } from "./api.js";
-import { badge, h, labelled, table, time } from "./dom.js";
+import { badge, h, labelled, sync, table, time } from "./dom.js";
 import { loginForm, logoutForm } from "./logins.js";
 
 const PROBE_INTERVAL_MS = 15_000;
 const MAX_ROWS = 500;
 
-function loginCell({ serverId, loginPer }) {
+function loginCard({ serverId, loginPer }) {
   const name = loginPer === "user" && !session.me.user && h("input", { required: true, placeholder: "User", "aria-label": `User of ${serverId}` });
-  return loginForm(serverId, () => ({ tenant: session.tenant, user: name ? name.value.trim() : undefined }), name);
+  const owner = () => ({ tenant: session.tenant, user: name ? name.value.trim() : undefined });
+  return h("section.card", loginForm(serverId, owner, h("code", serverId), name));
 }
 
-const loginRow = (login) => [h("code", login.serverId), login.user ?? "everyone", badge(login.state), time(login.createdAt), logoutForm(login)];
+function loggedInCard(login) {
+  const about = h("span", h("code", login.serverId), ` for ${login.user ?? "the whole tenant"}`);
+  return h("article.card.row", about, badge(login.state), h("span.muted", time(login.createdAt)), h("div.end", logoutForm(login)));
+}
 
 export function servers() {
-  const columns = ["Server", "Health", "Calls itself.wide", "MCP.tight", "Transport.tight.wide", ""];
+  const columns = ["Server", "Health", "Calls itself.wide", "MCP.tight", "Transport.tight.wide"];
   const list = table(columns, "This tenant has no servers. Add one under [servers] in packhost.toml.");
-  const logins = table(["Server", "For", "State", "Since.wide", ""], "Nobody has logged in to a server.");
+  const [forms, logins] = [h("div.stack"), h("div.stack")];
   const more = h("p.muted", { hidden: true }, `These are the newest ${MAX_ROWS}. `, h("code", "packhost logins"), " lists more.");
   const row = (server) => [
     h("code", server.serverId),
@@ -25,20 +29,21 @@ export function servers() {
     server.serverInfo && `${server.serverInfo.name} ${server.serverInfo.version}`,
     server.revision,
     server.profile === "strict" ? `${server.transport}, strict` : server.transport,
-    server.loginPer && can("logins") && loginCell(server),
   ];
   let probed = { at: 0, logins: "" };
   async function refresh() {
     const page = can("logins") ? (await get(`logins?limit=${MAX_ROWS}`)).parse() : { logins: [] };
-    logins.show(page.logins.map((login) => [JSON.stringify(login), () => loginRow(login)]));
+    sync(logins, page.logins.map((login) => [JSON.stringify(login), () => loggedInCard(login)]));
     more.hidden = !page.nextCursor;
     // A login changes what a probe finds.
     const now = { at: Date.now(), logins: JSON.stringify(page.logins) };
     if (now.at - probed.at < PROBE_INTERVAL_MS && now.logins === probed.logins) return;
-    list.show((await get("servers")).parse().servers.map((server) => [JSON.stringify(server), () => row(server)]));
+    const found = (await get("servers")).parse().servers;
+    list.show(found.map((server) => [JSON.stringify(server), () => row(server)]));
+    sync(forms, found.filter((server) => server.loginPer && can("logins")).map((server) => [server.serverId, () => loginCard(server)]));
     probed = now;
   }
-  return { title: "Servers", element: [list.element, can("logins") && [h("h2", "Logins"), logins.element, more]], refresh };
+  return { title: "Servers", element: [list.element, forms, logins, more], refresh };
 }
 
 function toolRow(raw) {

@@ -99,12 +99,14 @@ mod run_handle;
 mod run_state;
 mod runs;
 mod sandbox;
+mod schedules;
 mod schema;
 mod scripts;
 mod share;
 mod shutdown;
 mod store;
 mod sync;
+mod task;
 mod tenants;
 mod text;
 mod time;
@@ -115,7 +117,8 @@ mod waits;
 pub use async_trait::async_trait;
 pub use broker::{AnswerSource, Elicitor, Event, Observer};
 pub use calls::{
-    Answer, CallError, Effect, Failure, Level, LogLine, Request, Retry, RunError, ToolCall, Writes,
+    Answer, Awaited, CallError, Effect, Failure, InterruptRequest, Level, LogLine, Request, Retry,
+    RunError, StateEntry, StateRequest, ToolCall, Writes,
 };
 pub use config::{
     Approval, Config, Egress, ReplayPolicy, SafetyTier, Scope, Secret, SkippedServer,
@@ -123,7 +126,8 @@ pub use config::{
 pub use declarations::TypeLanguage;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{
-    Finding, Host, HostBuilder, Listed, Severity, StartedRun, TenantHost, TenantLogins,
+    Finding, Host, HostBuilder, Listed, Schedule, Severity, StartedRun, TenantHost, TenantLogins,
+    TenantSchedules, TenantState,
 };
 pub use json::Json;
 pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
@@ -135,8 +139,9 @@ pub use packs::{Node, Pack};
 pub use reconcile::{Reconciliation, Verdict};
 pub use run_state::RunStatus;
 pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
+pub use schedules::{Firing, FiringOutcome, Overlap, ScheduleDefinition};
 pub use scripts::Script;
-pub use store::StoredPack;
+pub use store::{StateSummary, StoredPack};
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};
 pub use waits::{InterruptKind, InterruptState};

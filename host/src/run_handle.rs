@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tracing::Instrument;
 
+use crate::calls::Answer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Entry, JournalBuffer};
 use crate::json::Json;
@@ -14,8 +15,8 @@ use crate::run_state::Lease;
 use crate::share::{Account, Charge, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{
-    Claim, Inserted, LedgerStore, NewRun, Parked, RunCommit, RunEnd, RunRow, RunWriter, Store,
-    WaitStore,
+    Claim, Inserted, LedgerStore, NewRun, Parked, Pause, RunCommit, RunEnd, RunRow, RunWriter,
+    StateCommit, Store, WaitStore,
 };
 use crate::sync::lock;
 use crate::time::{Backoff, Deadline};
@@ -203,6 +204,11 @@ impl RunHandle {
         self.commit(Some(entry), |commit| self.ledger.claim_write(attempt, Some(commit))).await
     }
 
+    /// Commits a change of the pack's state together with its journal entry, and every answer before it.
+    pub(crate) async fn change_state(&self, state: StateCommit) -> Result<Answer> {
+        self.commit(None, |commit| self.writer.change_state(commit, state)).await
+    }
+
     /// Raises a wait that this process sits out, keeping its lease.
     pub(crate) async fn hold_wait(&self, wait: &Wait) -> Result<()> {
         self.commit(None, |commit| self.writer.hold_wait(commit, wait.clone())).await
@@ -225,9 +231,9 @@ impl RunHandle {
         self.writer.withdraw_wait(self.lease.clone(), wait.id).await
     }
 
-    pub(crate) async fn park(&self, waits: Vec<Wait>, log: Option<Json>) -> Result<Parked> {
+    pub(crate) async fn park(&self, pause: Pause, log: Option<Json>) -> Result<Parked> {
         self.is_ending.store(true, Ordering::SeqCst);
-        self.commit(None, |commit| self.writer.park_run(commit, waits.into(), log)).await
+        self.commit(None, |commit| self.writer.park_run(commit, pause, log)).await
     }
 
     pub(crate) async fn finish(&self, end: RunEnd) -> Result<()> {

@@ -15,14 +15,16 @@ use crate::json::Json;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum InterruptKind {
-    /// To approve a call before it is sent.
+    /// To approve a call before it is sent, or what a pack says that it is about to do.
     Approval,
-    /// To answer a server's question.
+    /// To answer a server's or a pack's question.
     Input,
     /// To find out what became of an unknown write.
     External,
     /// To log in to a server.
     Login,
+    /// To send the run a signal, which is usually a program's to do.
+    Signal,
 }
 
 impl InterruptKind {
@@ -33,6 +35,7 @@ impl InterruptKind {
             Self::Input => "input",
             Self::External => "external",
             Self::Login => "login",
+            Self::Signal => "signal",
         }
     }
 }
@@ -57,6 +60,13 @@ pub(crate) struct Wait {
     pub interim: Option<Json>,
 }
 
+impl Wait {
+    /// The name of the signal that it is for.
+    pub(crate) fn signal(&self) -> Option<String> {
+        (self.kind == InterruptKind::Signal).then(|| self.subject.field("signal"))?
+    }
+}
+
 /// Where an interrupt stands. It leaves `pending` once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -64,7 +74,7 @@ pub(crate) struct Wait {
 pub enum InterruptState {
     /// It waits for a person.
     Pending,
-    /// The call was approved, the question answered, or the person has logged in.
+    /// The call was approved, the question answered, the person has logged in, or the signal came.
     Accepted,
     /// A person said no.
     Declined,
@@ -133,6 +143,13 @@ impl From<InterruptState> for Closing {
 }
 
 impl WaitRow {
+    /// Whether a signal of this name would end it.
+    pub(crate) fn takes_signal(&self, name: &str, now: u64) -> bool {
+        self.kind == InterruptKind::Signal
+            && self.check_open(now).is_ok()
+            && self.subject.field::<String>("signal").as_deref() == Some(name)
+    }
+
     /// Whether this very decision ended it.
     pub(crate) fn was_closed_by(&self, decision: &Closing) -> bool {
         self.token == decision.token

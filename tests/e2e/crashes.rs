@@ -118,11 +118,18 @@ fn random_kills(database: Database) {
         |name, default: u64| std::env::var(name).map_or(default, |set| set.parse().unwrap());
     let (wanted, mut random) =
         (setting("CRASH_KILLS", 30), ChaCha8Rng::seed_from_u64(setting("CRASH_SEED", 1)));
-    let server = Scripted::on_call(|request| {
-        std::thread::sleep(Duration::from_millis(4));
-        Act::text(request.args())
+    let server = Scripted::start(|request| match request.method() {
+        "tools/call" if request.args()["n"] == 5 => Act::task("id"),
+        "tools/call" => {
+            std::thread::sleep(Duration::from_millis(4));
+            Act::text(request.args())
+        }
+        "tasks/get" if request.count % 2 == 1 => Act::result(json!({ "status": "working" })),
+        "tasks/get" => Act::result(json!({ "status": "completed", "result": { "content": [] } })),
+        _ => Act::Default,
     });
-    let project = database.project(format!("lease = '50ms'\n{}", server.config()));
+    let project =
+        database.project(format!("lease = '50ms'\npark_after = '20ms'\n{}", server.config()));
     let steps = |job: u64| {
         let write = |n: u64| json!({ "job": job, "n": n });
         let fan_out = batch([
@@ -130,12 +137,13 @@ fn random_kills(database: Database) {
             keyed("write", write(3), &format!("{job}-3")),
             call("read", json!({})),
         ]);
-        json!([call("read", json!({})), call("write", write(0)), keyed("write", write(1), &format!("{job}-1")), fan_out, { "sleep": 2 }, call("write", write(4))])
+        json!([call("read", json!({})), call("write", write(0)), keyed("write", write(1), &format!("{job}-1")), fan_out, { "sleep": 2 }, { "count": "runs" }, { "sleep": 25 }, call("write", write(4)), call("write", write(5))])
     };
     let start = Instant::now();
     project.steps(steps(0));
 
     let (mut kills, mut accepted, mut lifetime) = (0, HashSet::new(), start.elapsed());
+    let mut resumed = 0;
     for job in 1.. {
         // A run, and then up to three resumes of it, each killed at a random moment of its life.
         let mut process = project.spawn_steps(steps(job), &[]);
@@ -145,6 +153,8 @@ fn random_kills(database: Database) {
                 std::thread::sleep(Duration::from_millis(1));
             }
             let ended = process.kill();
+            resumed +=
+                u64::from(life == 0 && ended.code.is_none() && ended.stderr.contains("run "));
             accepted.extend(
                 ended.stderr.lines().filter_map(|line| Some(line.strip_prefix("run ")?.to_owned())),
             );
@@ -191,9 +201,9 @@ fn random_kills(database: Database) {
     };
     let (answered, unknown) = (in_state("answered"), in_state("unknown"));
     assert!(answered.iter().all(|effect| sends.contains_key(&effect["arguments"].to_string())));
-    assert_eq!(answered.len() + unknown.len(), completed.len() * 5);
-    let resumed = database.number("SELECT count(*) FROM runs WHERE epoch > 1");
-    assert!(resumed as u64 >= kills / 20, "only {resumed} runs were hit, which proves nothing");
+    assert_eq!(answered.len() + unknown.len(), completed.len() * 6);
+    assert_eq!(project.json(&["state", "private.test.probe", "runs"])["value"], completed.len());
+    assert!(resumed >= kills / 20, "only {resumed} runs were hit, which proves nothing");
     println!(
         "{kills} kills; {} runs, all completed, {resumed} of them resumed; {} writes sent, none twice; {} answered, {} unknown",
         completed.len(),

@@ -34,6 +34,23 @@ fn triage(example: &str) {
 }
 
 #[test]
+fn morning_asks_first_and_posts_only_what_is_new() {
+    let path = format!("{}:/usr/bin:/bin", binary("rmcp-peer").parent().unwrap().display());
+    let config = std::fs::read_to_string(in_repository("example-packs/morning/packhost.toml"));
+    let config = config.unwrap().replace("../../target/packs/morning.wasm", &pack("morning"));
+    let project = Project::new(config).env("PATH", path);
+    project.run(&["check"]).succeeded();
+    assert_contains!(project.run(&["schedules"]).succeeded().stdout, "(Europe/Berlin)");
+
+    let run = ["run", "community.example.morning", "--input", r#"{"project":"api"}"#];
+    assert_contains!(project.run(&run).exited(3).stderr, "Post 5 new issues to #news?");
+    let asked = project.json(&["waiting"])["interrupts"][0]["interruptId"].take();
+    let approved = project.json(&["decide", asked.as_str().unwrap(), "--accept"]);
+    assert_eq!(approved["output"], json!({ "posted": [101, 102, 103, 104, 105] }));
+    assert_eq!(project.json(&run)["output"], json!({ "posted": [] }));
+}
+
+#[test]
 fn the_demo_runs() {
     let target = binary("packhost").parent().unwrap().parent().unwrap().display().to_string();
     let project = Project::empty().env("CARGO_TARGET_DIR", target);

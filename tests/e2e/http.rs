@@ -14,7 +14,10 @@ fn a_request_carries_the_meta_keys_and_the_headers() {
             (meta("protocolVersion"), &meta("clientInfo")["name"]),
             (&json!("2026-07-28"), &json!("packhost"))
         );
-        assert_eq!(meta("clientCapabilities"), &json!({ "elicitation": { "form": {} } }));
+        assert_eq!(
+            meta("clientCapabilities"),
+            &json!({ "elicitation": { "form": {} }, "extensions": { "io.modelcontextprotocol/tasks": {} } })
+        );
         assert_eq!(
             [request.header("mcp-protocol-version"), request.header("mcp-method")],
             ["2026-07-28", request.method()]

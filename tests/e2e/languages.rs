@@ -23,6 +23,9 @@ in_each_language! {
     a_fan_out_is_concurrent_and_ordered,
     the_v1_shim_gives_result_and_raw,
     a_killed_run_repeats_its_clock_random_bytes_and_sleeps,
+    a_long_sleep_is_parked_and_takes_no_wall_time,
+    a_pack_asks_and_waits,
+    a_pack_keeps_state,
 }
 
 fn results_and_arguments_pass_through_byte_for_byte(probe: &str) {
@@ -237,4 +240,37 @@ fn what_would_end_the_js_engine_is_explained() {
         let shown = project.spawn_steps(json!([step]), &[]).wait().exited(1).stderr;
         explanation.into_iter().for_each(|part| assert_contains!(shown, part));
     }
+}
+
+fn a_long_sleep_is_parked_and_takes_no_wall_time(probe: &str) {
+    let database = Database::sqlite();
+    let project = database.project("park_after = '1s'\nlimits.wall_time = '3s'").probing(probe);
+    let seen = project.steps(json!(["now", { "sleep": 3200 }, "now"]));
+    assert!(seen[2].as_u64().unwrap() - seen[0].as_u64().unwrap() >= 3200, "{seen}");
+    assert!(database.number("SELECT epoch FROM runs") > 1, "it kept its instance");
+}
+
+fn a_pack_asks_and_waits(probe: &str) {
+    let project = Project::empty().probing(probe);
+    let step = |kind: &str| json!({ kind: ["name", null] });
+    let steps = ["approve", "approve", "ask", "ask", "wait_for"].map(step);
+    project.spawn_steps(json!(steps), &[]).wait().exited(3);
+    let waiting = || project.json(&["waiting"])["interrupts"][0].take();
+    for decision in ["--accept", "--decline", r#"--answer={"count":3}"#, "--decline"] {
+        project.run(&["decide", waiting()["interruptId"].as_str().unwrap(), decision]).exited(3);
+    }
+    let run = waiting()["runId"].take();
+    let run = project.json(&["signal", run.as_str().unwrap(), "name", "--payload", r#"{"a":[1]}"#]);
+    assert_eq!(run["output"], json!([true, "declined", 3, "declined", { "a": [1] }]));
+
+    project.spawn_steps(json!([{ "ask": ["name", 1] }]), &[]).wait().exited(3);
+    assert_eq!(project.json(&["resume"])["runs"][0]["output"], json!(["expired"]));
+}
+
+fn a_pack_keeps_state(probe: &str) {
+    let project = Project::empty().probing(probe);
+    let count = json!({ "count": "n" });
+    project.steps(json!([count, { "set": ["é/a", { "x": [null] }] }, { "set": ["é/b", 2] }]));
+    let seen = project.steps(json!([count, { "delete": "é/b" }, { "entries": "é/" }]));
+    assert_eq!(json!([seen[0], seen[2]]), json!([2, [["é/a", { "x": [null] }]]]));
 }

@@ -32,6 +32,7 @@ mod layering;
 mod ledger;
 mod legacy_questions;
 mod logins;
+mod long_runs;
 mod manual;
 mod mcp_json;
 mod negotiation;

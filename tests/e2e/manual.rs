@@ -79,7 +79,7 @@ fn the_configs_schema_is_current_and_each_key_is_documented() {
     );
     let mut keys = BTreeSet::new();
     keys_of(&printed.json(), &mut keys);
-    let manual = ["configuration", "logins", "tools", "operating"]
+    let manual = ["configuration", "logins", "schedules", "tools", "operating"]
         .map(|page| read(&format!("docs/{page}.md")))
         .concat();
     let words: BTreeSet<_> =
@@ -98,7 +98,7 @@ fn the_configs_schema_is_current_and_each_key_is_documented() {
 
 #[test]
 fn the_manuals_configs_load() {
-    for page in ["configuration", "tools"] {
+    for page in ["configuration", "schedules", "tools"] {
         let text = read(&format!("docs/{page}.md"));
         for block in between(&text, "```toml\n", "```") {
             let server = if block.contains("[servers.tracker]") {

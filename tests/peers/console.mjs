@@ -50,6 +50,14 @@ try {
   await page.getByLabel("The text of its result").fill("found it");
   await page.waitForResponse(/interrupts/);
   await button("Reconcile").click();
+
+  await see("the pack's own words");
+  await see(`words ${markup}`);
+  await assertInert();
+  assert.equal(await button("Approve").count(), 0);
+  await button("Yes").click();
+  await see("waits for a signal");
+  await button("Decline").click();
   await see("Nothing needs you");
 
   await visit("Runs");

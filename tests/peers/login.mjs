@@ -40,7 +40,7 @@ async function useConsole() {
   await page.getByLabel("User of s").fill("bob");
   await logInFromConsole("bob");
   page.on("dialog", (dialog) => dialog.accept());
-  await page.getByRole("row", { name: "bob active" }).getByRole("button", { name: "Log out" }).click();
+  await page.getByRole("article").filter({ hasText: "for bob" }).getByRole("button", { name: "Log out" }).click();
   await page.getByText("Logged out of s").waitFor();
 }
 

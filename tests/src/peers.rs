@@ -35,7 +35,7 @@ impl Peer {
         let script =
             |path: String| in_repository(&format!("tests/peers/{path}")).display().to_string();
         let (program, first) = match name {
-            "typescript-1" | "typescript-2" | "protected" => {
+            "typescript-1" | "typescript-2" | "protected" | "tasks" => {
                 (node(), script(format!("{name}.mjs")))
             }
             "everything" | "filesystem" => {

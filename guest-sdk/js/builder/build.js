@@ -23,10 +23,12 @@ function entryModule() {
     import * as mcp from "packhost:pack/mcp@0.1.0";
     import * as batch from "packhost:pack/batch@0.1.0";
     import * as context from "packhost:pack/context@0.1.0";
+    import * as interrupts from "packhost:pack/interrupts@0.1.0";
+    import * as state from "packhost:pack/state@0.1.0";
     import { exportNodes } from ${quoted(join(sdk, "src/component.js"))};
     import * as module from ${quoted(resolve(folder, main))};
     const about = ${quoted({ version, description })};
-    export const nodes = exportNodes(module, about, { mcp, batch, context }, () => authorsLines);`;
+    export const nodes = exportNodes(module, about, { mcp, batch, context, interrupts, state }, () => authorsLines);`;
 }
 
 async function bundle(input) {

@@ -46,7 +46,7 @@ function framesOf(error, places) {
  * What the component exports as `nodes`.
  * @param {Record<string, any>} module The pack's main module.
  * @param {{ version?: string, description?: string }} about
- * @param {{ mcp: any, batch: any, context: any }} imports
+ * @param {{ mcp: any, batch: any, context: any, interrupts: any, state: any }} imports
  * @param {() => Record<string, string>} places For lines of the bundle, the author's own.
  */
 export function exportNodes(module, about, imports, places) {

@@ -69,3 +69,11 @@ export class TransportError extends Failure {}
 
 /** The call was malformed, or broke a rule that the operator set. */
 export class RefusedError extends Failure {}
+
+/** The time limit of `ctx.approve`, `ctx.ask` or `ctx.waitFor` has passed. */
+export class ExpiredError extends NodeError {
+  /** @param {string} message */
+  constructor(message) {
+    super("wait_expired", message);
+  }
+}

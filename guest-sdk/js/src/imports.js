@@ -22,11 +22,17 @@ function rejecting(imported) {
   };
 }
 
+/** @param {number | undefined} number */
+const big = (number) => (number === undefined ? undefined : BigInt(number));
+
+/** @param {{ key: string, value: string, version: bigint }} entry */
+const entryOf = ({ key, value, version }) => ({ key, value, version: Number(version) });
+
 /**
  * @param {any} imports
  * @returns {import("./context.js").Host}
  */
-export function hostOf({ mcp, batch, context }) {
+export function hostOf({ mcp, batch, context, interrupts, state }) {
   /** @param {{ tag: string, val: any }} answer */
   const settled = ({ tag, val }) => (tag === "ok" ? val : rejection(val));
   return {
@@ -34,6 +40,18 @@ export function hostOf({ mcp, batch, context }) {
     listTools: rejecting(mcp.listTools),
     readResource: rejecting(mcp.readResource),
     serverHealth: rejecting(mcp.serverHealth),
+    approve: rejecting((message, details, ms) => interrupts.approve(message, details, big(ms))),
+    ask: rejecting((message, schema, ms) => interrupts.ask(message, schema, big(ms))),
+    waitFor: rejecting((name, ms) => interrupts.waitFor(name, big(ms))),
+    getState: rejecting((key) => {
+      const found = state.get(key);
+      return found && entryOf(found);
+    }),
+    listState: rejecting((prefix, after) => {
+      const { entries, hasMore } = state.listEntries(prefix, after);
+      return { entries: entries.map(entryOf), hasMore };
+    }),
+    compareAndSet: rejecting((key, version, value) => state.compareAndSet(key, big(version), value) !== undefined),
     runId: context.runId,
     now: () => Number(context.nowMs()),
     sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),

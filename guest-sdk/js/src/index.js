@@ -2,10 +2,12 @@
 /** @typedef {import("./mcp.js").Tool} Tool */
 /** @typedef {import("./mcp.js").ToolCall} ToolCall */
 /** @typedef {import("./pack.js").Pack} Pack */
+/** @typedef {import("./state.js").StateEntry} StateEntry */
 
 export { Context } from "./context.js";
 export {
   CallError,
+  ExpiredError,
   Failure,
   McpError,
   NodeError,
@@ -16,3 +18,4 @@ export {
 export { Mcp, textOf, throwIfError } from "./mcp.js";
 export { node } from "./pack.js";
 export { Raw, raw, stringify } from "./raw.js";
+export { State } from "./state.js";

@@ -2,8 +2,13 @@
 
 import { Context } from "./context.js";
 import { McpError, RefusedError, TransportError } from "./errors.js";
+import { FakeState } from "./fake-state.js";
 import { stringify } from "./raw.js";
 import { identifierOf, toolsOf } from "./tools.js";
+
+const DECLINED = Symbol("declined");
+const EXPIRED = Symbol("expired");
+const USUAL_TIMEOUT_MS = 7 * 86_400_000;
 
 /**
  * A tool's result of one text block.
@@ -47,6 +52,15 @@ export const unknownOutcome = () =>
     retry: "reconcile-first",
   });
 
+/** A person says yes to `ctx.approve`. */
+export const accepted = () => null;
+
+/** A person says no. */
+export const declined = () => DECLINED;
+
+/** The time limit passes, and so does that much of the clock. */
+export const expired = () => EXPIRED;
+
 /**
  * A host that answers from a script, and records what it was asked.
  *
@@ -64,6 +78,11 @@ export class FakeHost {
    * @type {{ level: import("./context.js").Level, message: string }[]}
    */
   logs = [];
+  /**
+   * What `ctx.approve` and `ctx.ask` have asked, and the names that `ctx.waitFor` has waited for.
+   * @type {string[]}
+   */
+  waits = [];
   /** The run's clock. A sleep advances it, and does not wait. */
   clockMs = 1_767_225_600_000;
   /** @type {Map<string, unknown[]>} */
@@ -71,6 +90,7 @@ export class FakeHost {
   /** @type {{ due: number, wake: () => void }[]} */
   #sleepers = [];
   #seed = 1;
+  #state = new FakeState();
   /** @type {{ serverId: string, name: string }[]} */
   #scriptedTools = [];
 
@@ -101,6 +121,12 @@ export class FakeHost {
       serverHealth: (serverId) => ({
         state: JSON.parse(this.#result(`the health of \`${serverId}\``)),
       }),
+      approve: (message, _, ms) => this.#outcome("an approval", message, ms),
+      ask: (message, _, ms) => this.#outcome("a question", message, ms),
+      waitFor: (name, ms) => this.#outcome(`the signal \`${name}\``, name, ms),
+      getState: (key) => this.#state.get(key),
+      listState: (prefix) => this.#state.list(prefix),
+      compareAndSet: (key, version, value) => this.#state.compareAndSet(key, version, value),
       runId: () => "local/test",
       now: () => this.clockMs,
       sleep: (ms) => this.#sleep(ms),
@@ -150,6 +176,60 @@ export class FakeHost {
   }
 
   /**
+   * Scripts `ctx.approve`, with `accepted()`, `declined()` or `expired()`.
+   * @param {...(null | symbol)} outcomes
+   */
+  onApprove(...outcomes) {
+    if (outcomes.some((outcome) => typeof outcome === "boolean")) throw new TypeError("script an approval with accepted() or declined()");
+    return this.#script("an approval", outcomes);
+  }
+
+  /**
+   * Scripts `ctx.ask`, with answers, `declined()` or `expired()`.
+   * @param {...unknown} outcomes
+   */
+  onAsk(...outcomes) {
+    return this.#script("a question", outcomes);
+  }
+
+  /**
+   * Scripts `ctx.waitFor`, with payloads or `expired()`.
+   * @param {string} name
+   * @param {...unknown} outcomes
+   */
+  onSignal(name, ...outcomes) {
+    return this.#script(`the signal \`${name}\``, outcomes);
+  }
+
+  /**
+   * Sets keys of the state, which every `context()` of this host shares.
+   * @param {Record<string, unknown>} values
+   */
+  withState(values) {
+    this.#state.assign(values);
+    return this;
+  }
+
+  /** The state's values, by key. */
+  get state() {
+    return this.#state.values();
+  }
+
+  /**
+   * @param {string} subject
+   * @param {string} asked
+   * @returns {import("./context.js").Outcome}
+   */
+  #outcome(subject, asked, timeoutMs = USUAL_TIMEOUT_MS) {
+    this.waits.push(asked);
+    const outcome = this.#take(subject);
+    if (outcome === DECLINED) return { tag: "declined" };
+    if (outcome !== EXPIRED) return { tag: "accepted", val: stringify(outcome) };
+    this.clockMs += timeoutMs;
+    return { tag: "expired" };
+  }
+
+  /**
    * @param {string} subject
    * @param {unknown[]} answers
    */
@@ -187,10 +267,15 @@ export class FakeHost {
   }
 
   /** @param {string} subject */
-  #next(subject) {
+  #take(subject) {
     const answers = this.#scripts.get(subject);
     if (!answers?.length) throw new Error(`the test has no answer for ${subject}`);
-    const answer = answers.length > 1 ? answers.shift() : answers[0];
+    return answers.length > 1 ? answers.shift() : answers[0];
+  }
+
+  /** @param {string} subject */
+  #next(subject) {
+    const answer = this.#take(subject);
     return answer instanceof Error ? answer : stringify(answer);
   }
 

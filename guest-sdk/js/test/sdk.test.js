@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { Context, Raw, RefusedError, node, raw, stringify, textOf, throwIfError } from "../src/index.js";
 import { describe, invoke } from "../src/pack.js";
-import { FakeHost, loginRequired, text, toolError, unavailable } from "../src/testing.js";
+import { FakeHost, accepted, declined, expired, loginRequired, text, toolError, unavailable } from "../src/testing.js";
 
 const AWKWARD = String.raw`{ "n" : 1180591620717411303425, "a":[ 1.0, "]\"\\", {"b":[]} ], "e":{} }`;
 
@@ -45,6 +45,29 @@ test("the kit answers in order, and repeats the last", async () => {
   assert.deepEqual(host.calls[0], call);
   await assert.rejects(mcp.callTool({ ...call, name: "other" }), /no answer for the tool `other` of `s`/);
   await assert.rejects(mcp.callTool({ serverId: "s" }), RefusedError);
+});
+
+test("the kit scripts decisions and signals", async () => {
+  const host = new FakeHost().onApprove(accepted(), declined(), expired()).onAsk({ count: 3 }, declined()).onSignal("paid", 0);
+  const ctx = host.context();
+  const start = ctx.nowMs();
+  assert.deepEqual([await ctx.approve("a"), await ctx.approve("b")], [true, false]);
+  await assert.rejects(ctx.approve("c", { timeoutMs: 5000 }), { code: "wait_expired" });
+  assert.equal(ctx.nowMs() - start, 5000);
+  assert.deepEqual([await ctx.ask("d", {}), await ctx.ask("e", {}), await ctx.waitFor("paid")], [{ count: 3 }, undefined, 0]);
+  assert.deepEqual(host.waits, ["a", "b", "c", "d", "e", "paid"]);
+  for (const options of [5000, { timeout: 5000 }, { timeoutMs: "soon" }]) await assert.rejects(ctx.waitFor("paid", options), RefusedError);
+});
+
+test("the kit keeps state from one run to the next", async () => {
+  const host = new FakeHost().withState({ "seen/b": 1, other: null });
+  const { state } = host.context();
+  await Promise.all([1, 2, 3].map((more) => state.update("seen/a", (sum = 0) => sum + more)));
+  const { version } = await state.entry("seen/b");
+  assert.deepEqual([await state.compareAndSet("seen/b", version, 2), await state.compareAndSet("seen/b", version, 3)], [true, false]);
+  await state.delete("other");
+  assert.deepEqual((await host.context().state.list("seen/")).map(({ value }) => value), [6, 2]);
+  assert.deepEqual(host.state, { "seen/a": 6, "seen/b": 2 });
 });
 
 test("the kit scripts a missing login", async () => {

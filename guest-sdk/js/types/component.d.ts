@@ -2,7 +2,7 @@
  * What the component exports as `nodes`.
  * @param {Record<string, any>} module The pack's main module.
  * @param {{ version?: string, description?: string }} about
- * @param {{ mcp: any, batch: any, context: any }} imports
+ * @param {{ mcp: any, batch: any, context: any, interrupts: any, state: any }} imports
  * @param {() => Record<string, string>} places For lines of the bundle, the author's own.
  */
 export declare function exportNodes(module: Record<string, any>, about: {
@@ -12,6 +12,8 @@ export declare function exportNodes(module: Record<string, any>, about: {
     mcp: any;
     batch: any;
     context: any;
+    interrupts: any;
+    state: any;
 }, places: () => Record<string, string>): {
     describe: () => string;
     /**

@@ -67,3 +67,8 @@ export declare class TransportError extends Failure {
 /** The call was malformed, or broke a rule that the operator set. */
 export declare class RefusedError extends Failure {
 }
+/** The time limit of `ctx.approve`, `ctx.ask` or `ctx.waitFor` has passed. */
+export declare class ExpiredError extends NodeError {
+    /** @param {string} message */
+    constructor(message: string);
+}

@@ -44,6 +44,12 @@ export declare const unavailable: () => TransportError;
 export declare const loginRequired: () => RefusedError;
 /** A write's reply was lost. */
 export declare const unknownOutcome: () => TransportError;
+/** A person says yes to `ctx.approve`. */
+export declare const accepted: () => null;
+/** A person says no. */
+export declare const declined: () => symbol;
+/** The time limit passes, and so does that much of the clock. */
+export declare const expired: () => symbol;
 /**
  * A host that answers from a script, and records what it was asked.
  *
@@ -65,6 +71,11 @@ export declare class FakeHost {
         level: import("./context.js").Level;
         message: string;
     }[];
+    /**
+     * What `ctx.approve` and `ctx.ask` have asked, and the names that `ctx.waitFor` has waited for.
+     * @type {string[]}
+     */
+    waits: string[];
     /** The run's clock. A sleep advances it, and does not wait. */
     clockMs: number;
     /**
@@ -105,4 +116,27 @@ export declare class FakeHost {
      * @param {...(import("./mcp.js").HealthState | Error)} states
      */
     onHealth(serverId: string, ...states: (import("./mcp.js").HealthState | Error)[]): this;
+    /**
+     * Scripts `ctx.approve`, with `accepted()`, `declined()` or `expired()`.
+     * @param {...(null | symbol)} outcomes
+     */
+    onApprove(...outcomes: (null | symbol)[]): this;
+    /**
+     * Scripts `ctx.ask`, with answers, `declined()` or `expired()`.
+     * @param {...unknown} outcomes
+     */
+    onAsk(...outcomes: unknown[]): this;
+    /**
+     * Scripts `ctx.waitFor`, with payloads or `expired()`.
+     * @param {string} name
+     * @param {...unknown} outcomes
+     */
+    onSignal(name: string, ...outcomes: unknown[]): this;
+    /**
+     * Sets keys of the state, which every `context()` of this host shares.
+     * @param {Record<string, unknown>} values
+     */
+    withState(values: Record<string, unknown>): this;
+    /** The state's values, by key. */
+    get state(): Record<string, any>;
 }

@@ -13,6 +13,7 @@ from ._context import Context, Level
 from ._errors import (
     CallError,
     Effect,
+    ExpiredError,
     Failure,
     McpError,
     NodeError,
@@ -25,11 +26,13 @@ from ._mcp import Mcp, ToolCall
 from ._pack import Pack
 from ._raw import Raw
 from ._results import Health, HealthState, Resource, Tool, ToolPage, ToolResult
+from ._state import State, StateEntry
 
 __all__ = [
     "CallError",
     "Context",
     "Effect",
+    "ExpiredError",
     "Failure",
     "Health",
     "HealthState",
@@ -43,6 +46,8 @@ __all__ = [
     "RefusedError",
     "Resource",
     "Retry",
+    "State",
+    "StateEntry",
     "Tool",
     "ToolCall",
     "ToolPage",

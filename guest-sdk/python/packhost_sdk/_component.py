@@ -14,10 +14,10 @@ from typing import Any
 
 from componentize_py_types import Err
 from wit_world.exports import nodes
-from wit_world.imports import batch, context, mcp
+from wit_world.imports import batch, context, interrupts, mcp, state
 
 from ._errors import CallError, McpError, NodeError, NotFoundError, RefusedError, TransportError
-from ._host import EncodedCall, Level
+from ._host import EncodedCall, EncodedEntry, Level, Outcome
 from ._pack import Pack
 from ._raw import Raw, encode, escape_surrogates
 
@@ -80,6 +80,23 @@ def _ask(function: Callable[..., Any], *arguments: object) -> Any:
         raise _rejection(error.value) from None
 
 
+def _text(given: object) -> str:
+    """Anything else would trap in the bindings, with no line of the author's."""
+    if not isinstance(given, str):
+        raise RefusedError("validation_error", f"{given!r} is not a string")
+    return escape_surrogates(given)
+
+
+def _outcome(outcome: Any) -> Outcome:
+    if isinstance(outcome, interrupts.Outcome_Accepted):
+        return Outcome("accepted", outcome.value)
+    return Outcome("declined" if isinstance(outcome, interrupts.Outcome_Declined) else "expired")
+
+
+def _entry(entry: Any) -> EncodedEntry:
+    return EncodedEntry(entry.key, entry.value, entry.version)
+
+
 class _WitHost:
     run_id = staticmethod(context.run_id)
     now_ms = staticmethod(context.now_ms)
@@ -99,6 +116,28 @@ class _WitHost:
     def server_health(self, server_id: str) -> tuple[str, str | None]:
         health = _ask(mcp.server_health, server_id)
         return _word(health.state), health.discover
+
+    def approve(self, message: str, details: str | None, timeout_ms: int | None) -> Outcome:
+        return _outcome(_ask(interrupts.approve, _text(message), details, timeout_ms))
+
+    def ask(self, message: str, schema: str, timeout_ms: int | None) -> Outcome:
+        return _outcome(_ask(interrupts.ask, _text(message), schema, timeout_ms))
+
+    def wait_for(self, name: str, timeout_ms: int | None) -> Outcome:
+        return _outcome(_ask(interrupts.wait_for, _text(name), timeout_ms))
+
+    def get_state(self, key: str) -> EncodedEntry | None:
+        found = _ask(state.get, _text(key))
+        return None if found is None else _entry(found)
+
+    def list_state(self, prefix: str, after: str | None) -> tuple[list[EncodedEntry], bool]:
+        page = _ask(state.list_entries, _text(prefix), after)
+        return [_entry(entry) for entry in page.entries], page.has_more
+
+    def compare_and_set(self, key: str, version: int, value: str | None) -> bool:
+        if not isinstance(version, int) or version not in range(2**64):
+            raise RefusedError("validation_error", "`version` must be an entry's, or 0")
+        return _ask(state.compare_and_set, _text(key), version, value) is not None
 
     def log(self, level: Level, message: str) -> None:
         context.log(context.Level[level.upper()], escape_surrogates(message))

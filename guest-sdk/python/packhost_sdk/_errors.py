@@ -73,3 +73,10 @@ class TransportError(Failure):
 
 class RefusedError(Failure):
     """The call was malformed, or broke a rule that the operator set."""
+
+
+class ExpiredError(NodeError):
+    """The time limit of `ctx.approve`, `ctx.ask` or `ctx.wait_for` has passed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("wait_expired", message)

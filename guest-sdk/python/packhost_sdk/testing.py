@@ -10,13 +10,16 @@ from typing import Any, Self
 
 from ._context import Context
 from ._errors import CallError, McpError, RefusedError, TransportError
-from ._host import EncodedCall, Level
+from ._host import EncodedCall, EncodedEntry, Level, Outcome
 from ._mcp import ToolCall
 from ._raw import Raw, encode
 from ._results import HealthState
 
 __all__ = [
     "FakeHost",
+    "accepted",
+    "declined",
+    "expired",
     "login_required",
     "rpc_error",
     "structured",
@@ -25,6 +28,8 @@ __all__ = [
     "unavailable",
     "unknown_outcome",
 ]
+
+_USUAL_TIMEOUT_MS = 7 * 86_400_000
 
 
 def text(content: str) -> dict[str, Any]:
@@ -63,6 +68,21 @@ def unknown_outcome() -> CallError:
     return TransportError(code, "the reply was lost", "unknown", "reconcile-first")
 
 
+def accepted() -> Outcome:
+    """A person says yes to `ctx.approve`."""
+    return Outcome("accepted")
+
+
+def declined() -> Outcome:
+    """A person says no."""
+    return Outcome("declined")
+
+
+def expired() -> Outcome:
+    """The time limit passes, and so does that much of the clock."""
+    return Outcome("expired")
+
+
 class FakeHost:
     """A host that answers from a script, and records what it was asked.
 
@@ -75,9 +95,13 @@ class FakeHost:
         """The tool calls so far, with their arguments decoded."""
         self.logs: list[tuple[Level, str]] = []
         """What `ctx.log` was given."""
+        self.waits: list[str] = []
+        """What `ctx.approve` and `ctx.ask` have asked, and what `ctx.wait_for` has waited for."""
         self.clock_ms = 1_767_225_600_000
         """The run's clock. A sleep advances it, and does not wait."""
         self._scripts: dict[str, list[object]] = {}
+        self._entries: dict[str, EncodedEntry] = {}
+        self._last_version = 0
         self._random = random.Random(0)
 
     def context(self, settings: Any = None) -> Context[Any]:
@@ -100,15 +124,50 @@ class FakeHost:
         """Scripts the probes of a server."""
         return self._script(f"the health of `{server_id}`", states)
 
+    def on_approve(self, *outcomes: Outcome) -> Self:
+        """Scripts `ctx.approve`, with `accepted()`, `declined()` or `expired()`."""
+        if not all(isinstance(outcome, Outcome) for outcome in outcomes):
+            raise TypeError("script an approval with accepted() or declined()")
+        return self._script("an approval", outcomes)
+
+    def on_ask(self, *outcomes: object) -> Self:
+        """Scripts `ctx.ask`, with answers, `declined()` or `expired()`."""
+        return self._script("a question", outcomes)
+
+    def on_signal(self, name: str, *outcomes: object) -> Self:
+        """Scripts `ctx.wait_for`, with payloads or `expired()`."""
+        return self._script(f"the signal `{name}`", outcomes)
+
+    def with_state(self, values: dict[str, object]) -> Self:
+        """Sets keys of the state, which every `context()` of this host shares."""
+        for key, value in values.items():
+            self.context().state.set(key, value)
+        return self
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The state's values, by key."""
+        return {entry.key: entry.value for entry in self.context().state.list()}
+
     def _script(self, subject: str, answers: tuple[object, ...]) -> Self:
         self._scripts.setdefault(subject, []).extend(answers)
         return self
 
-    def _next(self, subject: str) -> str | CallError:
+    def _take(self, subject: str) -> object:
         answers = self._scripts.get(subject)
         if not answers:
             raise AssertionError(f"the test has no answer for {subject}")
-        answer = answers.pop(0) if len(answers) > 1 else answers[0]
+        return answers.pop(0) if len(answers) > 1 else answers[0]
+
+    def _outcome(self, subject: str, asked: str, timeout_ms: int | None) -> Outcome:
+        self.waits.append(asked)
+        outcome = self._take(subject)
+        if outcome == expired():
+            self.clock_ms += _USUAL_TIMEOUT_MS if timeout_ms is None else timeout_ms
+        return outcome if isinstance(outcome, Outcome) else Outcome("accepted", encode(outcome))
+
+    def _next(self, subject: str) -> str | CallError:
+        answer = self._take(subject)
         return answer if isinstance(answer, CallError) else encode(answer)
 
     def _result(self, subject: str) -> str:
@@ -132,6 +191,30 @@ class FakeHost:
 
     def server_health(self, server_id: str) -> tuple[str, str | None]:
         return Raw(self._result(f"the health of `{server_id}`")).parse(), None
+
+    def approve(self, message: str, details: str | None, timeout_ms: int | None) -> Outcome:
+        return self._outcome("an approval", message, timeout_ms)
+
+    def ask(self, message: str, schema: str, timeout_ms: int | None) -> Outcome:
+        return self._outcome("a question", message, timeout_ms)
+
+    def wait_for(self, name: str, timeout_ms: int | None) -> Outcome:
+        return self._outcome(f"the signal `{name}`", name, timeout_ms)
+
+    def get_state(self, key: str) -> EncodedEntry | None:
+        return self._entries.get(key)
+
+    def list_state(self, prefix: str, after: str | None) -> tuple[list[EncodedEntry], bool]:
+        return sorted(e for e in self._entries.values() if e.key.startswith(prefix)), False
+
+    def compare_and_set(self, key: str, version: int, value: str | None) -> bool:
+        if version != (self._entries[key].version if key in self._entries else 0):
+            return False
+        self._last_version += 1
+        self._entries.pop(key, None)
+        if value is not None:
+            self._entries[key] = EncodedEntry(key, value, self._last_version)
+        return True
 
     def run_id(self) -> str:
         return "local/test"

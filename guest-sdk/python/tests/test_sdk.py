@@ -4,8 +4,27 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 import pytest
-from packhost_sdk import Context, NodeError, Pack, Raw, RefusedError, ToolCall, TransportError
-from packhost_sdk.testing import FakeHost, login_required, structured, text, tool_error, unavailable
+from packhost_sdk import (
+    Context,
+    ExpiredError,
+    NodeError,
+    Pack,
+    Raw,
+    RefusedError,
+    ToolCall,
+    TransportError,
+)
+from packhost_sdk.testing import (
+    FakeHost,
+    accepted,
+    declined,
+    expired,
+    login_required,
+    structured,
+    text,
+    tool_error,
+    unavailable,
+)
 
 
 class Colour(enum.Enum):
@@ -76,6 +95,30 @@ def test_a_function_that_cannot_be_a_node_is_refused():
     other.node(takes_bytes)
     with pytest.raises(TypeError, match="has no JSON form"):
         other._describe("1", None)
+
+
+def test_the_kit_scripts_decisions_and_signals():
+    host = FakeHost().on_approve(accepted(), declined(), expired())
+    ctx = host.on_ask({"size": 3}, declined()).on_signal("paid", 0).context()
+    start = ctx.now_ms()
+    assert [ctx.approve("a"), ctx.approve("b")] == [True, False]
+    with pytest.raises(ExpiredError):
+        ctx.approve("c", timeout=5)
+    assert ctx.now_ms() - start == 5000
+    assert [ctx.ask("d", Tree), ctx.ask("e", {}), ctx.wait_for("paid")] == [Tree(3), None, 0]
+    assert host.waits == ["a", "b", "c", "d", "e", "paid"]
+
+
+def test_the_kit_keeps_state_from_one_run_to_the_next():
+    host = FakeHost().with_state({"seen/b": 1, "other": None})
+    state = host.context().state
+    assert state.update("seen/a", lambda total: total + 6, default=0) == 6
+    version = state.entry("seen/b").version
+    assert [state.compare_and_set("seen/b", version, value) for value in (2, 3)] == [True, False]
+    assert state.get("other", "absent") is None
+    state.delete("other")
+    assert [entry.value for entry in host.context().state.list("seen/")] == [6, 2]
+    assert host.state == {"seen/a": 6, "seen/b": 2}
 
 
 def test_the_kit_scripts_a_missing_login():

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::Mcp;
 use crate::host::Host;
+use crate::{Mcp, Outcome, Raw, Result, State};
 
 /// The run that a node serves. A resumed run sees the same clock, bytes and answers again.
 ///
@@ -15,6 +16,8 @@ use crate::host::Host;
 pub struct Context<S = NoSettings> {
     /// Calls to MCP servers.
     pub mcp: Mcp,
+    /// What the pack keeps from one run to the next.
+    pub state: State,
     /// What the operator wrote under `[settings."<pack name>"]`.
     pub settings: S,
 }
@@ -38,7 +41,7 @@ pub enum Level {
 
 impl<S> Context<S> {
     pub(crate) fn new(host: Host, settings: S) -> Self {
-        Self { mcp: Mcp(host), settings }
+        Self { mcp: Mcp(host.clone()), state: State(host), settings }
     }
 
     /// The run's id.
@@ -51,9 +54,48 @@ impl<S> Context<S> {
         self.mcp.0.now_ms()
     }
 
-    /// Waits, without using the run's CPU time.
+    /// Waits, without using the run's CPU time. A long sleep parks the run, and may last for days.
     pub fn sleep(&self, duration: Duration) {
-        self.mcp.0.sleep_ms(duration.as_millis().try_into().unwrap_or(u64::MAX));
+        self.mcp.0.sleep_ms(milliseconds(duration));
+    }
+
+    /// Parks the run until a person says yes or no. They are shown the message and the `details`,
+    /// which may be `()`, as the pack's own words. `timeout` is 7 days if it is `None`.
+    pub fn approve(
+        &self,
+        message: &str,
+        details: impl Serialize,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Outcome> {
+        let details = Raw::encode(&details)?;
+        Outcome::decode(self.mcp.0.approve(
+            message,
+            details.as_str(),
+            timeout.into().map(milliseconds),
+        )?)
+    }
+
+    /// Like [`Context::approve`], for a person's answer to a form. `T` is a struct, whose fields make the form.
+    pub fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        message: &str,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Outcome<T>> {
+        let schema = Raw::encode(&schemars::schema_for!(T))?;
+        Outcome::decode(self.mcp.0.ask(
+            message,
+            schema.as_str(),
+            timeout.into().map(milliseconds),
+        )?)
+    }
+
+    /// Like [`Context::approve`], for the payload of the run's next signal of this name, which may have come already.
+    pub fn wait_for<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Outcome<T>> {
+        Outcome::decode(self.mcp.0.wait_for(name, timeout.into().map(milliseconds))?)
     }
 
     /// Unpredictable bytes, at most 16 MiB at a time.
@@ -70,4 +112,8 @@ impl<S> Context<S> {
     pub fn info(&self, message: impl AsRef<str>) {
         self.log(Level::Info, message);
     }
+}
+
+fn milliseconds(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

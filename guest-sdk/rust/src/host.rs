@@ -9,10 +9,12 @@ pub(crate) use component::Host;
 
 #[cfg(target_arch = "wasm32")]
 mod component {
-    use crate::bindings::packhost::pack::{batch, context, mcp};
+    use crate::bindings::packhost::pack::{batch, context, interrupts, mcp, state};
     use crate::{CallError, Health, HealthState, Level, Raw};
 
     type Answer = Result<Raw, CallError>;
+
+    type Waited = Result<interrupts::Outcome, CallError>;
 
     fn answer(reply: Result<String, mcp::CallError>) -> Answer {
         Ok(Raw::from_host(reply?))
@@ -46,6 +48,44 @@ mod component {
                 mcp::HealthState::Incompatible => HealthState::Incompatible,
             };
             Ok(Health { state, discover: health.discover.map(Raw::from_host) })
+        }
+
+        pub(crate) fn approve(
+            &self,
+            message: &str,
+            details: &str,
+            timeout_ms: Option<u64>,
+        ) -> Waited {
+            Ok(interrupts::approve(message, Some(details), timeout_ms)?)
+        }
+
+        pub(crate) fn ask(&self, message: &str, schema: &str, timeout_ms: Option<u64>) -> Waited {
+            Ok(interrupts::ask(message, schema, timeout_ms)?)
+        }
+
+        pub(crate) fn wait_for(&self, name: &str, timeout_ms: Option<u64>) -> Waited {
+            Ok(interrupts::wait_for(name, timeout_ms)?)
+        }
+
+        pub(crate) fn get_state(&self, key: &str) -> Result<Option<state::Entry>, CallError> {
+            Ok(state::get(key)?)
+        }
+
+        pub(crate) fn list_state(
+            &self,
+            prefix: &str,
+            after: Option<&str>,
+        ) -> Result<state::Page, CallError> {
+            Ok(state::list_entries(prefix, after)?)
+        }
+
+        pub(crate) fn compare_and_set(
+            &self,
+            key: &str,
+            version: u64,
+            value: Option<&str>,
+        ) -> Result<bool, CallError> {
+            Ok(state::compare_and_set(key, version, value)?.is_some())
         }
 
         pub(crate) fn run_id(&self) -> String {

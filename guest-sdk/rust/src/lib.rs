@@ -27,9 +27,11 @@ mod context;
 mod error;
 mod host;
 mod mcp;
+mod outcome;
 mod pack;
 mod raw;
 mod results;
+mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 pub mod v1;
@@ -38,12 +40,14 @@ pub use call::ToolCall;
 pub use context::{Context, Level, NoSettings};
 pub use error::{CallError, Effect, Error, Failure, Result, Retry};
 pub use mcp::{Mcp, Tools};
+pub use outcome::Outcome;
 pub use packhost_sdk_macros::{data, node};
 pub use raw::Raw;
 pub use results::{
     Content, Health, HealthState, Resource, ResourceContents, Tool, ToolPage, ToolResult,
 };
 pub use serde_json::{Value, json};
+pub use state::{State, StateEntry};
 pub use {schemars, serde, serde_json};
 
 #[doc(hidden)]

@@ -15,15 +15,16 @@
 //! ```
 
 use std::cell::RefCell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::bindings::packhost::pack::mcp as wit;
+use crate::bindings::packhost::pack::{interrupts, mcp as wit, state};
 use crate::{
-    CallError, Context, Effect, Failure, Health, HealthState, Level, NoSettings, Raw, Retry,
+    CallError, Context, Effect, Failure, Health, HealthState, Level, NoSettings, Outcome, Raw,
+    Retry,
 };
 
 /// What a scripted request gets.
@@ -109,6 +110,10 @@ struct State {
     scripts: HashMap<String, VecDeque<Answer>>,
     calls: Vec<Call>,
     logs: Vec<(Level, String)>,
+    outcomes: HashMap<String, VecDeque<interrupts::Outcome>>,
+    waits: Vec<String>,
+    entries: BTreeMap<String, state::Entry>,
+    last_version: u64,
     slept_ms: u64,
     seed: u64,
 }
@@ -163,6 +168,49 @@ impl FakeHost {
         self.script(format!("the health of `{server_id}`"), states.into_iter().map(result))
     }
 
+    /// Scripts `ctx.approve`. [`Outcome::Expired`] moves the clock on by the time limit.
+    #[must_use]
+    pub fn on_approve(self, outcomes: impl IntoIterator<Item = Outcome>) -> Self {
+        self.script_wait("an approval".into(), outcomes)
+    }
+
+    /// Scripts `ctx.ask`.
+    #[must_use]
+    pub fn on_ask<T: Serialize>(self, outcomes: impl IntoIterator<Item = Outcome<T>>) -> Self {
+        self.script_wait("a question".into(), outcomes)
+    }
+
+    /// Scripts `ctx.wait_for`.
+    #[must_use]
+    pub fn on_signal<T: Serialize>(
+        self,
+        name: &str,
+        outcomes: impl IntoIterator<Item = Outcome<T>>,
+    ) -> Self {
+        self.script_wait(format!("the signal `{name}`"), outcomes)
+    }
+
+    /// Sets a key of the state, which every context of this host shares.
+    ///
+    /// # Panics
+    ///
+    /// If the value has no JSON form.
+    #[must_use]
+    pub fn with_state(self, key: &str, value: impl Serialize) -> Self {
+        self.context().state.set(key, &value).expect("a value of the state is JSON");
+        self
+    }
+
+    /// The value that a key of the state has now.
+    pub fn state(&self, key: &str) -> Option<Value> {
+        self.0.borrow().entries.get(key)?.value.parse().ok()
+    }
+
+    /// What `ctx.approve` and `ctx.ask` have asked, and the names that `ctx.wait_for` has waited for.
+    pub fn waits(&self) -> Vec<String> {
+        self.0.borrow().waits.clone()
+    }
+
     /// The tool calls so far.
     pub fn calls(&self) -> Vec<Call> {
         self.0.borrow().calls.clone()
@@ -178,12 +226,48 @@ impl FakeHost {
         self
     }
 
-    fn next(&self, subject: String) -> Answer {
-        let mut state = self.0.borrow_mut();
-        let answers = state.scripts.entry(subject.clone()).or_default();
-        let answer = if answers.len() > 1 { answers.pop_front() } else { answers.front().cloned() };
-        answer.unwrap_or_else(|| panic!("the test has no answer for {subject}"))
+    fn script_wait<T: Serialize>(
+        self,
+        subject: String,
+        outcomes: impl IntoIterator<Item = Outcome<T>>,
+    ) -> Self {
+        let encode = |outcome| match outcome {
+            Outcome::Accepted(content) => interrupts::Outcome::Accepted(json!(content).to_string()),
+            Outcome::Declined => interrupts::Outcome::Declined,
+            Outcome::Expired => interrupts::Outcome::Expired,
+        };
+        self.0
+            .borrow_mut()
+            .outcomes
+            .entry(subject)
+            .or_default()
+            .extend(outcomes.into_iter().map(encode));
+        self
     }
+
+    fn next(&self, subject: String) -> Answer {
+        take(&mut self.0.borrow_mut().scripts, subject)
+    }
+
+    fn next_outcome(&self, subject: String, asked: &str, timeout_ms: Option<u64>) -> Waited {
+        const USUAL_TIMEOUT_MS: u64 = 7 * 86_400_000;
+        let mut state = self.0.borrow_mut();
+        state.waits.push(asked.into());
+        let outcome = take(&mut state.outcomes, subject);
+        if matches!(outcome, interrupts::Outcome::Expired) {
+            state.slept_ms += timeout_ms.unwrap_or(USUAL_TIMEOUT_MS);
+        }
+        Ok(outcome)
+    }
+}
+
+type Waited = Result<interrupts::Outcome, CallError>;
+
+/// The last one repeats.
+fn take<T: Clone>(scripts: &mut HashMap<String, VecDeque<T>>, subject: String) -> T {
+    let answers = scripts.entry(subject.clone()).or_default();
+    let answer = if answers.len() > 1 { answers.pop_front() } else { answers.front().cloned() };
+    answer.unwrap_or_else(|| panic!("the test has no answer for {subject}"))
 }
 
 /// What the SDK asks of a host.
@@ -211,6 +295,53 @@ impl FakeHost {
     pub(crate) fn server_health(&self, server_id: &str) -> Result<Health, CallError> {
         let state = self.next(format!("the health of `{server_id}`"))?.parse();
         Ok(Health { state: state.expect("only states are scripted"), discover: None })
+    }
+
+    pub(crate) fn approve(&self, message: &str, _: &str, timeout_ms: Option<u64>) -> Waited {
+        self.next_outcome("an approval".into(), message, timeout_ms)
+    }
+
+    pub(crate) fn ask(&self, message: &str, _: &str, timeout_ms: Option<u64>) -> Waited {
+        self.next_outcome("a question".into(), message, timeout_ms)
+    }
+
+    pub(crate) fn wait_for(&self, name: &str, timeout_ms: Option<u64>) -> Waited {
+        self.next_outcome(format!("the signal `{name}`"), name, timeout_ms)
+    }
+
+    pub(crate) fn get_state(&self, key: &str) -> Result<Option<state::Entry>, CallError> {
+        Ok(self.0.borrow().entries.get(key).cloned())
+    }
+
+    pub(crate) fn list_state(
+        &self,
+        prefix: &str,
+        _: Option<&str>,
+    ) -> Result<state::Page, CallError> {
+        let all = &self.0.borrow().entries;
+        let entries = all.values().filter(|entry| entry.key.starts_with(prefix)).cloned().collect();
+        Ok(state::Page { entries, has_more: false })
+    }
+
+    pub(crate) fn compare_and_set(
+        &self,
+        key: &str,
+        version: u64,
+        value: Option<&str>,
+    ) -> Result<bool, CallError> {
+        let State { entries, last_version, .. } = &mut *self.0.borrow_mut();
+        if entries.get(key).map_or(0, |entry| entry.version) != version {
+            return Ok(false);
+        }
+        *last_version += 1;
+        entries.remove(key);
+        if let Some(value) = value {
+            entries.insert(
+                key.into(),
+                state::Entry { key: key.into(), value: value.into(), version: *last_version },
+            );
+        }
+        Ok(true)
     }
 
     pub(crate) fn run_id(&self) -> String {
@@ -268,6 +399,42 @@ mod tests {
         assert_eq!(ctx.mcp.tools("s").map(|tool| tool.unwrap().name()).collect::<String>(), "ab");
         assert_eq!(ctx.mcp.read_resource("s", "u").unwrap().text(), "hi");
         assert_eq!(ctx.mcp.server_health("s").unwrap().state, HealthState::Unreachable);
+    }
+
+    #[test]
+    fn decisions_and_signals_can_be_scripted() {
+        let host = FakeHost::new()
+            .on_approve([Outcome::Accepted(()), Outcome::Expired])
+            .on_ask([Outcome::<Value>::Declined])
+            .on_signal("paid", [Outcome::Accepted(7)]);
+        let ctx = host.context();
+        let start = ctx.now_ms();
+        assert!(ctx.approve("a", (), None).unwrap().is_accepted());
+        assert_eq!(
+            ctx.approve("b", (), std::time::Duration::from_secs(5)).unwrap(),
+            Outcome::Expired
+        );
+        assert_eq!(ctx.now_ms() - start, 5000);
+        assert_eq!(ctx.ask::<Value>("c", None).unwrap(), Outcome::Declined);
+        assert_eq!(ctx.wait_for("paid", None).unwrap().accepted(), Some(7));
+        assert_eq!(host.waits(), ["a", "b", "c", "paid"]);
+    }
+
+    #[test]
+    fn state_is_kept_from_one_run_to_the_next() {
+        let host = FakeHost::new().with_state("seen/b", 1).with_state("other", "text");
+        let state = host.context().state;
+        assert_eq!(state.update("seen/a", |sum| sum.unwrap_or(0) + 6).unwrap(), 6);
+        let version = state.entry::<u8>("seen/b").unwrap().unwrap().version;
+        assert_eq!(
+            [2, 3].map(|value| state.compare_and_set("seen/b", version, &value).unwrap()),
+            [true, false]
+        );
+        assert!(state.get::<u8>("other").unwrap_err().to_string().contains("`other`"));
+        state.delete("other").unwrap();
+        let listed = host.context().state.list::<u8>("").unwrap();
+        assert_eq!(listed.iter().map(|entry| entry.value).collect::<Vec<_>>(), [6, 2]);
+        assert_eq!(host.state("seen/b"), Some(json!(2)));
     }
 
     #[test]

@@ -107,7 +107,7 @@ pub(super) async fn of_run(Extension(tenant): AsTenant, OwnId { id: run_id }: Ow
         attempt: 0,
         keying: if effect.explicit_key { "business-identity" } else { "activity-recipe" },
         state: match effect.state {
-            EffectState::Sending | EffectState::AwaitingInput => "claimed",
+            EffectState::Sending | EffectState::AwaitingInput | EffectState::Working => "claimed",
             EffectState::Answered | EffectState::Failed => "completed",
             EffectState::NotSent => "released",
             EffectState::Unknown => "escaped",

@@ -6,16 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within};
-use super::pages::{Wanted, respond};
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId};
+use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
 use crate::error::ErrorKind;
 use crate::json::Json;
 use crate::runs::{Decision, Interrupt};
-
-pub(super) const MAX_LISTED: u64 = 1000;
-/// The console asks for the list again and again, so a page ends once it has this many bytes.
-const MAX_PAGE_SIZE: usize = 16 << 20;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "InterruptList")]
@@ -37,7 +33,7 @@ pub(super) struct Resume {
 struct ResumeValue {
     interrupt_id: String,
     action: Action,
-    /// The answer to a server's question.
+    /// The answer to a question, or a signal's payload.
     content: Option<Json>,
 }
 
@@ -48,22 +44,13 @@ enum Action {
     Decline,
 }
 
-#[derive(Deserialize)]
-pub(super) struct ListQuery {
-    limit: Option<Within<1, MAX_LISTED>>,
-    cursor: Option<String>,
-}
-
-pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
-    let limit = query.limit.map_or(100, |limit| limit.0 as usize);
-    let wanted =
-        Wanted { name: "interrupts", cursor: query.cursor, limit, max_size: MAX_PAGE_SIZE };
+pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<PageQuery>) -> Reply {
     let own = tenant.clone();
     let read = move |cursor: Option<String>, limit| {
         let tenant = own.clone();
         async move { tenant.interrupts_page(cursor.as_deref(), limit).await }
     };
-    respond(&tenant, |writer| writer.listing(wanted, read)).await
+    respond(&tenant, |writer| writer.listing(query.wanted("interrupts"), read)).await
 }
 
 #[derive(Deserialize)]
@@ -101,4 +88,29 @@ pub(super) async fn decide(
     };
     let actor = tenant.principal().actor();
     ok(&tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await?)
+}
+
+#[derive(Deserialize)]
+pub(super) struct SignalPath {
+    name: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Signalled {
+    /// The run that has the signal, which is the latest retry of the one that was named.
+    run_id: String,
+    name: String,
+}
+
+/// The body is the payload.
+pub(super) async fn signal(
+    Extension(tenant): AsTenant,
+    OwnId { id }: OwnId,
+    InPath(SignalPath { name }): InPath<SignalPath>,
+    IdempotencyKey(key): IdempotencyKey,
+    body: JsonBody,
+) -> Reply {
+    let run_id = tenant.signal(&id, &name, body.json.clone(), key.as_deref()).await?;
+    ok(&Signalled { run_id, name })
 }

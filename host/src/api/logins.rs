@@ -10,16 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, InPath, InQuery, Within};
+use super::extract::{AsTenant, InPath, InQuery};
 use super::login_pages::{ServerPath, callback_url, document_url};
-use super::pages::{Wanted, respond};
+use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
 use super::state::Api;
 use crate::error::{Error, ErrorKind};
 use crate::host::TenantHost;
 use crate::logins::{KEY_UNUSABLE, Login, Redirect, Revocation};
-
-pub(super) const MAX_LISTED: u64 = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -81,21 +79,13 @@ pub(super) async fn confirm(Extension(tenant): AsTenant, body: JsonBody) -> Repl
     ok(&tenant.logins().confirm(&code).await.map_err(|why| refusal(&tenant, why))?)
 }
 
-#[derive(Deserialize)]
-pub(super) struct ListQuery {
-    limit: Option<Within<1, MAX_LISTED>>,
-    cursor: Option<String>,
-}
-
-pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<ListQuery>) -> Reply {
-    let limit = query.limit.map_or(100, |limit| limit.0 as usize);
-    let wanted = Wanted { name: "logins", cursor: query.cursor, limit, max_size: usize::MAX };
+pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<PageQuery>) -> Reply {
     let logins = tenant.logins();
     let read = move |cursor: Option<String>, limit| {
         let logins = logins.clone();
         async move { logins.list(cursor.as_deref(), limit).await }
     };
-    respond(&tenant, |writer| writer.listing(wanted, read)).await
+    respond(&tenant, |writer| writer.listing(query.wanted("logins"), read)).await
 }
 
 #[derive(Deserialize)]

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use axum::Extension;
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
-    PaginatedRequestParams, RequestMetaObject, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, GetTaskParams,
+    GetTaskResult, ListToolsResult, PaginatedRequestParams, ServerConfig, Tool, ToolAnnotations,
+    UpdateTaskParams,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -14,15 +15,18 @@ use serde_json::Value;
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, IdempotencyKey};
+use super::mcp_progress::Reporter;
 use super::mcp_schema::{input_schema, is_wrapped, object_schema};
+use super::mcp_tasks::{Offered, Tasks, offer, takes_tasks};
 use super::mcp_transport;
 use super::mcp_transport::{Arguments, Caller, Output, failure, protocol_error, server_config};
 use super::reply::{Refusal, Reply};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::TenantHost;
 use crate::json::Json;
 use crate::packs::Node;
 use crate::runs::{Labels, RequestKey, Run, Started, Submission};
+use crate::store::RunRow;
 use crate::tools::ToolDescriptor;
 
 pub(super) async fn handle(
@@ -60,30 +64,72 @@ impl ServerHandler for Nodes {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = run_node(self.0.clone(), request, context.meta);
-        self.0.tenant.quota().share.cpu.run(call).await.map(Into::into)
+        let call = run_node(self.0.clone(), request, context);
+        self.0.tenant.quota().share.cpu.run(call).await
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        Tasks(&self.0).get(&request.task_id, &context, async |row| self.result_of(row).await).await
+    }
+
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Tasks(&self.0).update(&request.task_id, request.input_responses).await
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Tasks(&self.0).cancel(&request.task_id).await
+    }
+}
+
+impl Nodes {
+    async fn result_of(&self, row: &RunRow) -> Result<CallToolResult> {
+        let tenant = &self.0.tenant;
+        let found = tenant.find_node(&row.type_id()).await.ok();
+        let node = found.as_ref().and_then(|(pack, node)| pack.node(Some(node)).ok());
+        Ok(result_of(&self.0, &tenant.standing(&row.id).await?, node))
     }
 }
 
 async fn run_node(
     caller: Caller,
     request: CallToolRequestParams,
-    meta: RequestMetaObject,
-) -> Result<CallToolResult, ErrorData> {
-    let (pack, node) = caller.tenant.find_node(&request.name).await.map_err(protocol_error)?;
+    context: RequestContext<RoleServer>,
+) -> Result<CallToolResponse, ErrorData> {
+    let tenant = &caller.tenant;
+    let (pack, node) = tenant.find_node(&request.name).await.map_err(protocol_error)?;
     let node = pack.node(Some(&node)).map_err(protocol_error)?;
-    let run = async {
+    let respond = async {
         let arguments = caller.take_arguments(&request);
-        let started =
-            start_node(&caller, &request.name, node, arguments, caller.labels(&meta)).await?;
-        caller.tenant.outcome(started).await
+        let labels = caller.labels(&context.meta);
+        let started = start_node(&caller, &request.name, node, arguments, labels).await?;
+        let run = if takes_tasks(&context) {
+            match offer(tenant, started).await? {
+                Offered::Ended(run) => run,
+                Offered::Task(task) => return Ok(CallToolResponse::Task(task)),
+            }
+        } else {
+            let run_id = started.run_id.clone();
+            Reporter::new(&caller, &context).during(&run_id, tenant.outcome(started)).await?
+        };
+        Ok::<_, Error>(CallToolResponse::from(result_of(&caller, &run, Some(node))))
     };
-    Ok(match run.await {
-        Ok(run) => {
-            output_of(&run, node).map_or_else(|| failure(&run), |output| caller.result(output))
-        }
-        Err(why) => failure(&Refusal::from(why)),
-    })
+    Ok(respond.await.unwrap_or_else(|why| failure(&Refusal::from(why)).into()))
+}
+
+fn result_of(caller: &Caller, run: &Run, node: Option<&Node>) -> CallToolResult {
+    output_of(run, node).map_or_else(|| failure(run), |output| caller.result(output))
 }
 
 /// `workflow` is the name by which the node was found.
@@ -106,10 +152,10 @@ pub(super) async fn start_node(
     caller.tenant.start_workflow(workflow, Submission::awaited(input, labels, key)).await
 }
 
-/// `None` unless the run has completed.
-pub(super) fn output_of(run: &Run, node: &Node) -> Option<Output> {
+/// `None` unless the run has completed. Its `node` is `None` if that is no longer offered.
+pub(super) fn output_of(run: &Run, node: Option<&Node>) -> Option<Output> {
     let text = run.output.clone().filter(|output| !output.is_deeper_than(Json::MAX_DEPTH))?;
-    let is_bare = text.is_object() && !is_wrapped(node.output_schema());
+    let is_bare = text.is_object() && !is_wrapped(node.and_then(Node::output_schema));
     let structured =
         if is_bare { text.clone() } else { Json::of(&BTreeMap::from([("value", &text)])) };
     Some(Output { text, structured })

@@ -1,24 +1,31 @@
 //! Carries an MCP server of the host's over HTTP or stdio, and keeps the bytes of what passes through.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::body::Body;
 use axum::http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Request, StatusCode};
+use axum::response::IntoResponse;
 use axum::response::Response;
+use axum::response::sse::{Event, Sse};
+use futures_util::{FutureExt, StreamExt, stream};
+use rmcp::RoleServer;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ContentBlock, Implementation, RequestMetaObject,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResult, ContentBlock, Implementation, ProgressNotificationParam,
+    RequestMetaObject, ServerCapabilities, ServerConfig,
 };
+use rmcp::service::Peer;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::body::JsonBody;
-use super::extract::labels;
+use super::extract::{header, labels};
 use super::reply::{Refusal, Reply};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::host::TenantHost;
@@ -26,6 +33,7 @@ use crate::json::Json;
 use crate::runs::Labels;
 use crate::sync::lock;
 
+const EVENT_STREAM: &str = "text/event-stream";
 const MAX_ENVELOPE_SIZE: usize = 1 << 20;
 
 /// Who calls a server's tools, and how.
@@ -38,6 +46,8 @@ pub(super) struct Caller {
     sent: Arc<Mutex<Option<Arguments>>>,
     /// Over HTTP, where a call leaves its output.
     output: Option<Arc<OnceLock<Output>>>,
+    /// Over HTTP, where its progress goes if the client takes an event stream.
+    progress: Option<mpsc::Sender<ProgressNotificationParam>>,
 }
 
 /// A call's arguments, which are charged to the tenant until this is dropped.
@@ -72,6 +82,19 @@ impl Caller {
         let in_meta = |key: &str| meta.get(key).and_then(Value::as_str);
         labels.join_trace(in_meta("traceparent"), in_meta("tracestate"));
         labels
+    }
+
+    /// It is dropped if the client has yet to read the last.
+    pub(super) async fn send_progress(
+        &self,
+        client: &Peer<RoleServer>,
+        progress: ProgressNotificationParam,
+    ) {
+        match &self.progress {
+            Some(stream) => drop(stream.try_send(progress)),
+            None if self.is_on_stdio() => drop(client.notify_progress(progress).await),
+            None => {}
+        }
     }
 
     pub(super) fn result(&self, output: Output) -> CallToolResult {
@@ -111,14 +134,18 @@ pub(super) async fn serve_http<S: ServerHandler>(
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", message));
     }
     let result = Arc::new(OnceLock::new());
+    let takes_streams =
+        header(&parts.headers, ACCEPT).is_some_and(|kinds| kinds.contains(EVENT_STREAM));
+    let (progress, mut reports) = mpsc::channel(1);
     let caller = Caller {
         tenant,
         idempotency_key,
         labels: labels(&parts.headers, "mcp"),
         sent: Arc::new(Mutex::new(arguments.map(|json| Arguments { json, _body: Some(body) }))),
         output: Some(result.clone()),
+        progress: takes_streams.then_some(progress),
     };
-    // The answer is always JSON, but rmcp refuses a client that does not take event streams too.
+    // rmcp's own answer is always JSON, but it refuses a client that does not take event streams too.
     parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     // `Host`, `Origin` and size were checked on the way here.
     let config = StreamableHttpServerConfig::default()
@@ -132,8 +159,41 @@ pub(super) async fn serve_http<S: ServerHandler>(
         NeverSessionManager::default().into(),
         config,
     );
-    let response =
-        service.handle(Request::from_parts(parts, Body::from(envelope))).await.map(Body::new);
+    let mut reply = Box::pin(async move {
+        let response = service.handle(Request::from_parts(parts, Body::from(envelope))).await;
+        reply_of(response.map(Body::new), &result).await
+    });
+    tokio::select! {
+        biased;
+        reply = &mut reply => reply,
+        Some(first) = reports.recv() => Ok(event_stream(first, reports, reply)),
+    }
+}
+
+/// A call's progress, and then its reply.
+fn event_stream(
+    first: ProgressNotificationParam,
+    mut later: mpsc::Receiver<ProgressNotificationParam>,
+    reply: impl Future<Output = Reply> + Send + 'static,
+) -> Response {
+    let message = async move {
+        let body = reply.await.into_response().into_body();
+        let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    let message = message.shared();
+    let reports =
+        stream::iter([first]).chain(stream::poll_fn(move |context| later.poll_recv(context)));
+    let notifications = reports.take_until(message.clone()).map(|params| {
+        json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params })
+            .to_string()
+    });
+    // A line break can only be white space, which an event must not have as a carriage return.
+    let event = |data: String| Ok::<_, Infallible>(Event::default().data(data.replace('\r', " ")));
+    Sse::new(notifications.chain(stream::once(message)).map(event)).into_response()
+}
+
+async fn reply_of(response: Response, result: &OnceLock<Output>) -> Reply {
     let is_json = response
         .headers()
         .get(CONTENT_TYPE)
@@ -156,7 +216,10 @@ async fn with_result(response: Response, output: &Output) -> Reply {
     let mut message = Json::new(String::from_utf8_lossy(&text))?;
     let content = Json::of(&[TextBlock { kind: "text", text: output.text.as_str() }]);
     for (name, value) in [("structuredContent", &output.structured), ("content", &content)] {
-        if let Some(stand_in) = message.member("result").and_then(|result| result.member(name)) {
+        // That of a task is one level down.
+        let result =
+            message.member("result").map(|result| result.member("result").unwrap_or(result));
+        if let Some(stand_in) = result.and_then(|result| result.member(name)) {
             message = Json::new(message.replacing(&stand_in, value.as_str()))?;
         }
     }
@@ -182,6 +245,7 @@ pub(super) async fn serve_stdio<S: ServerHandler>(
         labels: Labels { transport: Some("mcp".into()), ..Labels::default() },
         sent: Arc::default(),
         output: None,
+        progress: None,
     };
     let session = server(caller)
         .serve(rmcp::transport::stdio())
@@ -190,9 +254,9 @@ pub(super) async fn serve_stdio<S: ServerHandler>(
     Ok(session.waiting().await.map(drop)?)
 }
 
-/// Of a server that has only tools.
+/// Of a server that has only tools, whose calls may become tasks.
 pub(super) fn server_config() -> ServerConfig {
-    let capabilities = ServerCapabilities::builder().enable_tools().build();
+    let capabilities = ServerCapabilities::builder().enable_tools().enable_tasks().build();
     ServerConfig::new(capabilities)
         .with_server_info(Implementation::new("packhost", env!("CARGO_PKG_VERSION")))
 }
@@ -203,7 +267,8 @@ pub(super) fn failure(why: &impl Serialize) -> CallToolResult {
 }
 
 pub(super) fn protocol_error(error: Error) -> ErrorData {
-    let is_callers = error.kind() == ErrorKind::NotFound;
+    let is_callers =
+        matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid | ErrorKind::Forbidden);
     let message = Refusal::from(error).message;
     if is_callers {
         ErrorData::invalid_params(message, None)

@@ -10,7 +10,6 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::broker::{AnswerSource, Event, Observer};
-use crate::calls::Request;
 use crate::error::{Result, error};
 use crate::host::Host;
 use crate::store::UnknownWrites;
@@ -118,7 +117,7 @@ impl Observer for Metrics {
             Event::RunFinished(status) => {
                 self.runs.get_or_create(&[("status", status.as_str().into())]).inc();
             }
-            Event::CallFinished { request: Request::Sleep { .. }, .. } => {}
+            Event::CallFinished { request, .. } if request.server_id().is_none() => {}
             Event::CallFinished { answer, source: AnswerSource::Live, took, .. } => {
                 let outcome = answer.as_ref().map_or_else(|rejection| rejection.code(), |_| "ok");
                 if outcome == "ambiguous_external_outcome" {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::guard::Access;
 use super::reply::Refusal;
 use super::route::{Content, Route};
-use super::{effects, events, interrupts, logins, runs};
+use super::{effects, events, pages, runs};
 use crate::ledger::EffectState;
 use crate::run_state::RunStatus;
 
@@ -91,8 +91,7 @@ fn schema_of(route: &Route, parameter: &str) -> Value {
     match (parameter, route.path) {
         ("limit", "/runs") => whole(1, runs::MAX_LISTED),
         ("limit", "/effects") => whole(1, effects::MAX_LISTED),
-        ("limit", "/logins") => whole(1, logins::MAX_LISTED),
-        ("limit", _) => whole(1, interrupts::MAX_LISTED),
+        ("limit", _) => whole(1, pages::MAX_LISTED),
         ("timeout", _) => whole(1, events::LONGEST_POLL),
         ("afterSequence", _) => whole(0, u64::MAX),
         ("status", _) => inline().into_root_schema_for::<RunStatus>().to_value(),

@@ -8,10 +8,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::extract::Within;
 use super::held::held;
 use super::reply::Reply;
 use crate::error::{Error, Result, error};
@@ -159,4 +160,21 @@ pub(super) struct Wanted {
     pub cursor: Option<String>,
     pub limit: usize,
     pub max_size: usize,
+}
+
+pub(super) const MAX_LISTED: u64 = 1000;
+
+/// The query of a list that has no filter.
+#[derive(Deserialize)]
+pub(super) struct PageQuery {
+    limit: Option<Within<1, MAX_LISTED>>,
+    cursor: Option<String>,
+}
+
+impl PageQuery {
+    /// The list is the member `name` of the response, which ends once it has 16 MiB.
+    pub(super) fn wanted(self, name: &'static str) -> Wanted {
+        let limit = self.limit.map_or(100, |limit| limit.0 as usize);
+        Wanted { name, cursor: self.cursor, limit, max_size: 16 << 20 }
+    }
 }

@@ -13,13 +13,15 @@ use super::route::Route;
 use super::state::Api;
 use super::{
     agent, console, discovery, effects, events, health, interrupts, login_pages, logins, mcp,
-    metrics, openapi, overview, packs, runs, scripts, tools,
+    metrics, openapi, overview, pack_state, packs, runs, schedules, scripts, tools,
 };
 use crate::config::Scope;
+use crate::host::Schedule;
 use crate::json::Json;
 use crate::ledger::{AuditEvent, EffectRecord};
 use crate::logins::{Login, LoginLink};
 use crate::runs::{Interrupt, Polled, Run, RunDetails};
+use crate::schedules::ScheduleDefinition;
 use crate::store::StoredPack;
 
 fn table() -> Vec<Route> {
@@ -35,6 +37,9 @@ fn table() -> Vec<Route> {
     const ERROR: Access = Access::AnyOf(&[Scope::ReconcileError]);
     const APPROVE: Access = Access::AnyOf(&[Scope::Approve]);
     const WAITS: Access = Access::AnyOf(&[Scope::Runs, Scope::Approve]);
+    const SIGNALS: Access = Access::AnyOf(&[Scope::Signals]);
+    const STATE: Access = Access::AnyOf(&[Scope::State]);
+    const SCHEDULES: Access = Access::AnyOf(&[Scope::Schedules]);
     const LOGINS: Access = Access::AnyOf(&[Scope::Logins]);
     vec![
         Route::get("/healthz", Access::Probe, health::alive)
@@ -103,6 +108,36 @@ fn table() -> Vec<Route> {
             .summary("Decides what a run waits for")
             .takes::<interrupts::Resume>()
             .gives::<Interrupt>(),
+        Route::post("/runs/{runId}/signals/{name}", SIGNALS, interrupts::signal)
+            .summary("Gives a run an event from outside, which is kept until the run waits for it")
+            .takes::<Json>()
+            .gives::<interrupts::Signalled>(),
+        Route::get("/state", STATE, pack_state::packs)
+            .summary("Lists the packs that keep something")
+            .query(&["limit", "cursor"])
+            .gives::<pack_state::Packs>(),
+        Route::get("/state/{name}", STATE, pack_state::entries)
+            .summary("Lists a pack's keys and their values")
+            .query(&["limit", "cursor"])
+            .gives::<pack_state::Entries>(),
+        Route::delete("/state/{name}", STATE, pack_state::clear)
+            .summary("Deletes one of a pack's keys, or all of them")
+            .query(&["key"])
+            .gives::<pack_state::Cleared>(),
+        Route::get("/schedules", SCHEDULES, schedules::list)
+            .summary("Lists schedules, with their next and latest firings")
+            .query(&["limit", "cursor"])
+            .gives::<schedules::List>(),
+        Route::put("/schedules/{name}", SCHEDULES, schedules::put)
+            .summary("Makes or replaces a schedule")
+            .takes::<ScheduleDefinition>()
+            .gives::<Schedule>(),
+        Route::get("/schedules/{name}", SCHEDULES, schedules::show)
+            .summary("One schedule")
+            .gives::<Schedule>(),
+        Route::delete("/schedules/{name}", SCHEDULES, schedules::delete)
+            .summary("Deletes a schedule")
+            .status(StatusCode::NO_CONTENT),
         Route::get("/stats", RUNS, overview::stats)
             .summary("The last hour's runs, by minute")
             .gives::<overview::Stats>(),

@@ -20,6 +20,7 @@ use crate::run_state::RunStatus;
 use crate::runs::{DetailsReader, Labels, RunSummary, Started, Submission};
 use crate::store::{self, RunRow};
 use crate::text::shorten;
+use crate::time::timestamp;
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 pub(super) const MAX_LISTED: u64 = 500;
@@ -85,6 +86,9 @@ pub(super) struct Snapshot {
     /// Set while it waits.
     #[serde(skip_serializing_if = "Option::is_none")]
     current_node_id: Option<String>,
+    /// Set while it is asleep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wake_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<RunError>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,6 +109,7 @@ impl Snapshot {
             owner: labels.owner(row),
             event_log_schema_version: EVENT_LOG_VERSION,
             current_node_id: row.status().is_waiting().then(|| row.node.clone()),
+            wake_at: row.wake_at().map(timestamp),
             error: row.error.clone(),
             tags: labels.tags,
             metadata: labels.metadata.and_then(|text| text.parse().ok()),
@@ -197,11 +202,11 @@ pub(super) async fn invoke(
     answer_with_outcome(&tenant, started).await
 }
 
-/// Answers once the run has ended or waits.
+/// Answers once the run has ended, waits, or sleeps for longer than `wall_time`.
 pub(super) async fn answer_with_outcome(tenant: &TenantHost, started: Started) -> Reply {
     let is_replay = started.execution.is_none();
     let run = tenant.outcome(started).await?;
-    let status = if run.status.is_waiting() { StatusCode::ACCEPTED } else { StatusCode::OK };
+    let status = if run.is_parked() { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok(replayed_if(is_replay, json_with(status, &run)))
 }
 

@@ -37,6 +37,7 @@ impl Service {
         if let Some((name, problem)) = host.pack_directory().broken_workflows().await?.first() {
             return Err(error!(Config, "workflow `{name}`: {problem}"));
         }
+        host.scheduler().store_configured().await?;
         Ok(Self(Arc::new(Api {
             host,
             metrics,
@@ -60,7 +61,7 @@ impl Service {
     }
 
     /// What [`Service::serve`] does beside answering requests: it resumes the runs that are due
-    /// until `stop` completes, and then drains.
+    /// and fires schedules until `stop` completes, and then drains.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tokio::select! {
             () = stop => {}
@@ -88,7 +89,12 @@ impl Service {
 
     /// It never ends.
     async fn work_in_background(&self) {
-        tokio::join!(self.host().adopter().run_forever(), rekey_logins(self.host()));
+        let host = self.host();
+        tokio::join!(
+            host.adopter().run_forever(),
+            host.scheduler().run_forever(),
+            rekey_logins(host)
+        );
     }
 
     async fn drain(&self, connections: &Connections) -> Result<()> {

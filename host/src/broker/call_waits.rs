@@ -7,11 +7,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::decisions::Decisions;
-use crate::calls::{Halt, Request};
+use crate::calls::Request;
 use crate::config::{Elicitation, Server};
 use crate::journal::Entry;
 use crate::json::Json;
-use crate::ledger::OpenRound;
 use crate::mcp::{Question, QuestionAnswer};
 use crate::tenants::LoginId;
 use crate::text::shorten;
@@ -131,27 +130,25 @@ impl CallWaits {
         }
     }
 
-    /// What people answered to a round's questions, by the server's keys. Halts the run while any
-    /// is still to be asked.
+    /// What people answered to the questions of a round, or with the round 0 of a task, by the
+    /// server's keys. `Err` has the waits for those that are still to be asked.
     pub(super) fn answers(
         &self,
         server: &Server,
-        round: &OpenRound,
+        round: u64,
         questions: Vec<(String, Question)>,
-    ) -> Result<BTreeMap<String, Json>, Halt> {
+    ) -> Result<BTreeMap<String, Json>, Vec<Wait>> {
         let mut answers = BTreeMap::new();
         let mut waits = Vec::new();
         for (key, question) in questions {
-            let wait = self.question(server, round.number, &key, &question);
+            let wait = self.question(server, round, &key, &question);
             if let Some(decided) = self.decisions.of(&wait) {
                 answers.insert(key, Json::of(&answer_of(decided)));
             } else if server.elicitation == Elicitation::Ask {
                 waits.push(wait);
             }
         }
-        let Some(first) = waits.first_mut() else { return Ok(answers) };
-        first.interim = self.entry.effect_id.is_none().then(|| round.interim.clone());
-        Err(Halt::Waiting(waits))
+        if waits.is_empty() { Ok(answers) } else { Err(waits) }
     }
 
     fn wait(&self, kind: InterruptKind, timeout: Duration, subject: &Subject) -> Wait {

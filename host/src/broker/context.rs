@@ -4,11 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
+use super::pausing::Pauses;
 use crate::calls::Answer;
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
 use crate::share::{Charge, Cpu};
 use crate::shutdown::Shutdown;
+use crate::store::KeyUse;
+use crate::task::Task;
 use crate::time::Deadline;
 
 /// What the calls of one run share. A write in flight keeps it after the run has ended.
@@ -17,6 +20,7 @@ pub(super) struct RunContext {
     /// The W3C trace that the run is part of.
     pub trace: Option<TraceContext>,
     pub wall_time: Deadline,
+    pub pauses: Pauses,
     /// `None` for a direct call and for a replay, which store no run.
     pub handle: Option<Arc<RunHandle>>,
     pub decisions: Arc<Decisions>,
@@ -44,8 +48,28 @@ impl Dispatched {
     pub(super) fn live(answer: Answer) -> Self {
         Self { answer, source: AnswerSource::Live }
     }
+}
 
-    pub(super) fn from_ledger(answer: Answer) -> Self {
-        Self { answer, source: AnswerSource::Ledger }
+/// What a server, or the ledger in its place, makes of a call at first.
+pub(super) enum Response {
+    Final(Dispatched),
+    /// The answer is to be had by following this.
+    Task(Task),
+}
+
+impl Response {
+    pub(super) fn live(answer: Answer) -> Self {
+        Self::Final(Dispatched::live(answer))
+    }
+}
+
+impl From<KeyUse> for Response {
+    fn from(earlier: KeyUse) -> Self {
+        match earlier {
+            KeyUse::Settled(answer) => {
+                Self::Final(Dispatched { answer, source: AnswerSource::Ledger })
+            }
+            KeyUse::Working(task) => Self::Task(task),
+        }
     }
 }

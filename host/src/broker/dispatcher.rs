@@ -7,24 +7,30 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use super::call_waits::CallWaits;
-use super::context::{Dispatched, RunContext};
+use super::context::{Dispatched, Response, RunContext};
 use super::exchange::{Exchange, ExchangeEnd};
+use super::following::TaskFollower;
 use super::listener::{CallListener, WriteAttempt};
 use super::planner::{LiveCall, PlannedCall};
 use super::policy::{Permission, Policy, tool_is_not};
 use super::rejection::{self, LOGIN_REQUIRED};
+use super::retries::{backoff, retry_delay};
 use super::write::{PreparedWrite, not_sent};
-use crate::calls::{Answer, CallError, Effect, Halt, Request};
+use crate::calls::{Answer, CallError, Effect, Halt, Request, Underway};
 use crate::config::{Elicitation, OnUnknown, Server};
 use crate::error::{Error, Result, error};
 use crate::journal::{Entry, Negotiation};
 use crate::json::Json;
 use crate::ledger::{Attempt, Intent};
-use crate::mcp::{MAX_NEWER_TOKENS, Operation, Refresh};
+use crate::mcp::{Fault, MAX_NEWER_TOKENS, Operation, TaskEnd};
 use crate::store::LedgerStore;
+use crate::task::Task;
 use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream, Upstreams};
 use crate::waits::{InterruptKind, InterruptState, Wait};
+
+/// How often a write's open round waits for a failing authorization server, in about an hour.
+const MAX_TRIES_BETWEEN_ROUNDS: usize = 64;
 
 /// Sends the reads and writes of one run.
 pub(super) struct Dispatcher {
@@ -54,7 +60,7 @@ impl Dispatcher {
         planned: &PlannedCall,
         call: &LiveCall,
     ) -> Result<Dispatched, Halt> {
-        let mut dispatched = self.answer(planned, call).await?;
+        let mut dispatched = self.answer_with_retries(planned, call).await?;
         if let Err(refusal) = &dispatched.answer
             && refusal.code() == LOGIN_REQUIRED
             && let Some(wait) =
@@ -64,7 +70,10 @@ impl Dispatcher {
         }
         let Some(intent) = &call.intent else { return Ok(dispatched) };
         // A rejection says that nothing happened, which is not so of a write that was left in a round.
-        if call.was_begun && dispatched.answer.is_err() {
+        if call.was_begun
+            && let Err(rejection) = &dispatched.answer
+        {
+            Box::pin(self.keep_round_for_login(planned, call, intent, rejection)).await?;
             let abandon = self.ledger.abandon_open_round(intent.clone(), &self.run.run_id);
             dispatched.answer =
                 self.run.wall_time.excluding(abandon).await?.unwrap_or(dispatched.answer);
@@ -75,7 +84,121 @@ impl Dispatcher {
         }
     }
 
-    async fn answer(&self, planned: &PlannedCall, call: &LiveCall) -> Result<Dispatched, Halt> {
+    /// Halts the run rather than give up a write's open round for want of a token.
+    async fn keep_round_for_login(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+        intent: &Arc<Intent>,
+        rejection: &CallError,
+    ) -> Result<(), Halt> {
+        let needs_login = rejection.code() == LOGIN_REQUIRED;
+        let server = self.server_of(planned).filter(|server| server.login().is_some());
+        let Some(server) = server.filter(|_| needs_login || rejection::lacks_credential(rejection))
+        else {
+            return Ok(());
+        };
+        if !self.ledger.is_between_rounds(intent, &self.run.run_id).await? {
+            return Ok(());
+        }
+        if needs_login {
+            let login = self.policy.principal.login_on(server);
+            let wait = login
+                .and_then(|it| self.waits(planned, call).login(server, it, &rejection.to_string()));
+            return wait.map_or(Ok(()), |wait| Err(Halt::Waiting(vec![wait])));
+        }
+        let underway = planned.entry.underway.clone().unwrap_or_default();
+        if underway.failures >= MAX_TRIES_BETWEEN_ROUNDS {
+            return Ok(());
+        }
+        let delay = backoff(underway.failures);
+        Err(Halt::Sleeping(underway.failed_once_more(delay)))
+    }
+
+    /// Makes the call again after a failure that is safe, as often as its server's `retries` say.
+    async fn answer_with_retries(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+    ) -> Result<Dispatched, Halt> {
+        let RunContext { pauses, wall_time, shutdown, .. } = &*self.run;
+        let mut underway = planned.entry.underway.clone().unwrap_or_default();
+        loop {
+            if underway.wake_at > 0 {
+                wall_time.excluding(pauses.wait_or_park(&underway, shutdown)).await?;
+            }
+            let dispatched = match self.answer(planned, call, underway.task.take()).await? {
+                Response::Final(dispatched) => dispatched,
+                Response::Task(task) => {
+                    Box::pin(self.follow(planned, call, task, underway.clone())).await?
+                }
+            };
+            let Some(server) = self.server_of(planned).filter(|server| server.retries > 0) else {
+                return Ok(dispatched);
+            };
+            let Some(delay) = retry_delay(server, &dispatched, underway.failures) else {
+                return Ok(dispatched);
+            };
+            underway = underway.failed_once_more(delay);
+            // A direct call has a caller who waits, and cannot be parked.
+            let is_too_long = pauses.park_after.is_none() && delay > server.timeout;
+            if is_too_long || !pauses.is_within_lifetime(underway.wake_at) {
+                return Ok(dispatched);
+            }
+        }
+    }
+
+    /// Follows a task to its end. That of a write is in the ledger, and that of a read is journaled.
+    async fn follow(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+        task: Task,
+        mut underway: Underway,
+    ) -> Result<Dispatched, Halt> {
+        self.require_ad_hoc_server(&planned.request)?;
+        if let (None, Some(handle)) = (&call.intent, &self.run.handle) {
+            underway.task = Some(task.clone());
+            if planned.entry.underway.as_ref().is_none_or(|known| known.task != underway.task) {
+                handle.record(vec![Entry {
+                    underway: Some(underway.clone()),
+                    ..planned.entry.clone()
+                }]);
+                self.run.wall_time.excluding(handle.flush()).await?;
+            }
+        }
+        let server = self.server_of(planned);
+        let end = match server {
+            Some(server) => {
+                let upstream = self.upstream(server);
+                let listener = self.listener(planned, call, server);
+                TaskFollower::new(&upstream.client, listener, task.clone(), underway)
+                    .follow()
+                    .await?
+            }
+            None => TaskEnd::Lost(Fault::new(
+                "not-granted",
+                "it is no longer granted, so the call's task cannot be followed",
+            )),
+        };
+        let server_id = planned.request.server_id().unwrap_or_default();
+        Ok(Dispatched::live(match &call.intent {
+            Some(intent) => {
+                let outcome = rejection::of_task(server_id, &task, end);
+                let end = self.ledger.end_task(&intent.tenant, &intent.effect_id, outcome);
+                self.run.wall_time.excluding(end).await?
+            }
+            None => rejection::of_read_task(server_id, end),
+        }))
+    }
+
+    /// `task` is set for a read that became one before the run was resumed.
+    async fn answer(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+        task: Option<Task>,
+    ) -> Result<Response, Halt> {
         // The ledger comes before today's grants, since the run may have sent this already. A
         // declined approval outranks both, even if another run has used the key since.
         let approval = self.run.decisions.outcome(&planned.entry, InterruptKind::Approval);
@@ -86,17 +209,19 @@ impl Dispatcher {
             return Ok(stored);
         }
         self.require_ad_hoc_server(&planned.request)?;
-
         let server = match &call.ruling.permission {
-            Permission::Deny(refusal) => return Ok(Dispatched::live(Err(refusal.clone()))),
+            Permission::Deny(refusal) => return Ok(Response::live(Err(refusal.clone()))),
             Permission::Allow(server)
             | Permission::Ask(server)
             | Permission::LedgerOnly(server, _) => server,
         };
+        if let Some(task) = task.filter(|_| call.intent.is_none()) {
+            return Ok(Response::Task(task));
+        }
         let upstream = self.upstream(server);
         let outgoing = match check_pin(&upstream, planned, call).await {
             Ok(pinned) => Outgoing { planned, call, upstream, pinned },
-            Err(refusal) => return Ok(Dispatched::live(Err(refusal))),
+            Err(refusal) => return Ok(Response::live(Err(refusal))),
         };
         match (&call.ruling.permission, &call.intent) {
             (Permission::Allow(_), Some(intent)) => Box::pin(self.write(outgoing, intent)).await,
@@ -112,7 +237,7 @@ impl Dispatcher {
     }
 
     /// A request that changes nothing, and so skips the ledger.
-    async fn read(&self, outgoing: Outgoing<'_>) -> Result<Dispatched, Halt> {
+    async fn read(&self, outgoing: Outgoing<'_>) -> Result<Response, Halt> {
         let Outgoing { planned, call, upstream, pinned } = &outgoing;
         let client = &upstream.client;
         let server = &client.server;
@@ -125,21 +250,20 @@ impl Dispatcher {
             Request::ReadResource { uri, .. } => Operation::ReadResource { uri: uri.clone() },
             Request::ServerHealth { .. } => {
                 let health = Json::of(&upstream.health().await);
-                return Ok(Dispatched::live(Ok(health)));
+                return Ok(Response::live(Ok(health)));
             }
-            Request::Sleep { .. } => return Err(error!(Internal, "a sleep has no server").into()),
+            other => return Err(error!(Internal, "`{other}` has no server").into()),
         };
         let _in_flight = match wait_until_ready(upstream).await {
             Ok(room) => room,
-            Err(rejection) => return Ok(Dispatched::live(Err(rejection))),
+            Err(rejection) => return Ok(Response::live(Err(rejection))),
         };
         let exchange = Exchange {
             client,
             operation,
-            listener: Arc::new(self.listener(&outgoing)),
+            listener: Arc::new(self.listener(planned, call, server)),
             round: call.was_begun.then(|| self.run.decisions.open_round(&planned.entry)).flatten(),
             deadline: Deadline::after(server.timeout),
-            refresh: Refresh::Allowed,
         };
         let answer = match exchange.run().await? {
             ExchangeEnd::Complete(result) => {
@@ -148,26 +272,24 @@ impl Dispatcher {
                     Err(failure) => Err(CallError::Transport(failure)),
                 }
             }
+            ExchangeEnd::Task(task) => return Ok(Response::Task(task)),
+            ExchangeEnd::NoLogin(fault) => Err(rejection::harmless(server, fault.into())),
             ExchangeEnd::Failed { error, .. } => Err(rejection::harmless(server, error)),
             ExchangeEnd::TooManyRounds(_) => {
                 Err(CallError::Transport(rejection::rounds_exceeded(server)))
             }
             ExchangeEnd::Superseded(answer) => answer,
         };
-        Ok(Dispatched::live(answer))
+        Ok(Response::live(answer))
     }
 
     /// A token is refreshed only while the write's key is free, so that a crash meanwhile leaves
     /// nothing unknown.
-    async fn write(
-        &self,
-        outgoing: Outgoing<'_>,
-        intent: &Arc<Intent>,
-    ) -> Result<Dispatched, Halt> {
+    async fn write(&self, outgoing: Outgoing<'_>, intent: &Arc<Intent>) -> Result<Response, Halt> {
         for _ in 0..MAX_NEWER_TOKENS {
-            let dispatched = self.try_write(&outgoing, intent).await?;
-            if !rejection::needs_newer_token(&dispatched.answer) {
-                return Ok(dispatched);
+            match self.try_write(&outgoing, intent).await? {
+                Response::Final(last) if rejection::needs_newer_token(&last.answer) => {}
+                response => return Ok(response),
             }
         }
         self.try_write(&outgoing, intent).await
@@ -178,7 +300,7 @@ impl Dispatcher {
         &self,
         outgoing: &Outgoing<'_>,
         intent: &Arc<Intent>,
-    ) -> Result<Dispatched, Halt> {
+    ) -> Result<Response, Halt> {
         let Outgoing { planned, call, upstream, pinned } = outgoing;
         loop {
             // A key that was used before needs no server.
@@ -192,6 +314,14 @@ impl Dispatcher {
                 Ok(room) => room,
                 Err(rejection) => return Ok(self.stored_answer_or(call, rejection).await?),
             };
+            let unreachable = match upstream.client.warm_up(&intent.tool).await {
+                // Under a claim, this would end an open round that a later token can go on with.
+                Err(why) if call.was_begun && why.lacks_token() => {
+                    let rejection = rejection::harmless(&upstream.client.server, why);
+                    return Ok(self.stored_answer_or(call, rejection).await?);
+                }
+                warmed => warmed.err(),
+            };
             let attempt = Attempt {
                 id: Uuid::now_v7().to_string(),
                 intent: intent.clone(),
@@ -200,32 +330,32 @@ impl Dispatcher {
                 output_schema: pinned.as_ref().map(|pinned| pinned.output_schema.clone()),
             };
             let write = PreparedWrite {
-                unreachable: upstream.client.warm_up(&intent.tool).await.err(),
+                unreachable,
                 write: WriteAttempt { ledger: self.ledger.clone(), attempt: attempt.into() },
                 entry: planned.entry.clone(),
                 upstream: upstream.clone(),
                 pinned: pinned.clone(),
-                listener: self.listener(outgoing),
+                listener: self.listener(planned, call, &upstream.client.server),
                 _in_flight: in_flight,
             };
             // A task of its own, so that the answer is recorded even if the run ends meanwhile.
             let task = self.writes.track_future(self.run.cpu.run_write(write.claim_and_send()));
             match self.run.shutdown.spawn(task).await.map_err(Error::from)?? {
-                Some(dispatched) => return Ok(dispatched),
+                Some(response) => return Ok(response),
                 None => self.run.wall_time.excluding(self.ledger.wait_while_busy(intent)).await?,
             }
         }
     }
 
     /// What came of a write's key before. Waiting for that does not count towards `wall_time`.
-    async fn stored_answer(&self, call: &LiveCall) -> Result<Option<Dispatched>> {
+    async fn stored_answer(&self, call: &LiveCall) -> Result<Option<Response>> {
         let Some(intent) = &call.intent else { return Ok(None) };
-        let stored = self.run.wall_time.excluding(self.ledger.stored_answer(intent)).await?;
-        Ok(stored.map(Dispatched::from_ledger))
+        let stored = self.run.wall_time.excluding(self.ledger.earlier_use(intent)).await?;
+        Ok(stored.map(Into::into))
     }
 
-    async fn stored_answer_or(&self, call: &LiveCall, rejection: CallError) -> Result<Dispatched> {
-        Ok(self.stored_answer(call).await?.unwrap_or(Dispatched::live(Err(rejection))))
+    async fn stored_answer_or(&self, call: &LiveCall, rejection: CallError) -> Result<Response> {
+        Ok(self.stored_answer(call).await?.unwrap_or(Response::live(Err(rejection))))
     }
 
     /// Keeps an unknown outcome from the pack, where its server says to wait for the real one.
@@ -236,7 +366,7 @@ impl Dispatcher {
         answer: &Answer,
     ) -> Option<Wait> {
         let Err(CallError::Transport(failure)) = answer else { return None };
-        let server = &self.policy.grant(planned.request.server_id()?).ok()?.server;
+        let server = self.server_of(planned)?;
         let must_wait = failure.effect == Effect::Unknown
             && server.on_unknown == OnUnknown::Wait
             && self.policy.can_wait
@@ -274,6 +404,11 @@ impl Dispatcher {
         })
     }
 
+    /// If it is granted.
+    fn server_of(&self, planned: &PlannedCall) -> Option<&Arc<Server>> {
+        Some(&self.policy.grant(planned.request.server_id()?).ok()?.server)
+    }
+
     fn upstream(&self, server: &Arc<Server>) -> Arc<Upstream> {
         self.upstreams.get(&self.policy.principal, server)
     }
@@ -287,12 +422,22 @@ impl Dispatcher {
         )
     }
 
-    fn listener(&self, outgoing: &Outgoing<'_>) -> CallListener {
-        let server = outgoing.upstream.client.server.clone();
-        let meets_a_person = self.policy.can_wait
-            && (server.elicitation == Elicitation::Ask || outgoing.call.was_begun);
-        let waits = meets_a_person.then(|| self.waits(outgoing.planned, outgoing.call));
-        CallListener { run: self.run.clone(), server, waits, write: None, room: None.into() }
+    fn listener(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+        server: &Arc<Server>,
+    ) -> CallListener {
+        let meets_a_person =
+            self.policy.can_wait && (server.elicitation == Elicitation::Ask || call.was_begun);
+        let waits = meets_a_person.then(|| self.waits(planned, call));
+        CallListener {
+            run: self.run.clone(),
+            server: server.clone(),
+            waits,
+            write: None,
+            room: None.into(),
+        }
     }
 }
 

@@ -9,7 +9,9 @@ use super::decisions::Decisions;
 use super::dispatcher::Dispatcher;
 use super::heritage::Heritage;
 use super::observer::{Elicitor, Observers};
+use super::pack_state::PackState;
 use super::past::{Journals, Past};
+use super::pausing::Pauses;
 use super::planner::Planner;
 use super::policy::Policy;
 use super::steps::Broker;
@@ -21,7 +23,7 @@ use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
 use crate::share::{Account, Cpu, Use};
 use crate::shutdown::Shutdown;
-use crate::store::LedgerStore;
+use crate::store::{LedgerStore, StateRoom, StateStore};
 use crate::tenants::Principal;
 use crate::time::Deadline;
 use crate::tools::Upstreams;
@@ -29,6 +31,7 @@ use crate::tools::Upstreams;
 pub(crate) struct BrokerFactory {
     pub upstreams: Arc<Upstreams>,
     pub ledger: LedgerStore,
+    pub states: StateStore,
     pub observers: Observers,
     pub elicitor: Option<Arc<dyn Elicitor>>,
     pub shutdown: Shutdown,
@@ -41,7 +44,10 @@ pub(crate) struct BrokerSetup {
     pub first_run_id: String,
     pub principal: Principal,
     pub limits: Limits,
+    pub pauses: Pauses,
     pub writes: Writes,
+    /// The name of the pack, whose state it has.
+    pub pack: String,
     /// The only servers that the pack asks for, if it lists them.
     pub pack_servers: Option<Vec<String>>,
     /// Servers that the run was given on the command line, and this resume of it was not.
@@ -71,7 +77,9 @@ impl BrokerFactory {
             None => (Replayer::default(), Vec::new()),
         };
         let mut earlier_writes = ChainWrites::default();
+        let mut state_history = None;
         if let Some(heritage) = setup.heritage {
+            state_history = heritage.state.is_ahead().then_some(heritage.state);
             earlier_writes = heritage.writes;
             journals.earlier = heritage.journals;
             journals.charges.push(heritage.charge);
@@ -93,6 +101,7 @@ impl BrokerFactory {
                 &setup.first_run_id,
                 earlier_writes,
             ),
+            state_history,
             is_after_failure: false,
             policy: policy.clone(),
             decisions: decisions.clone(),
@@ -101,6 +110,7 @@ impl BrokerFactory {
             run_id: setup.run_id,
             trace: setup.trace,
             wall_time: Deadline::after(setup.limits.wall_time),
+            pauses: setup.pauses,
             handle: setup.handle,
             decisions,
             observers: self.observers.clone(),
@@ -109,14 +119,23 @@ impl BrokerFactory {
             cpu: setup.cpu,
             step_charge: setup.account.charge(Use::Calls).into(),
         };
+        let run = Arc::new(run);
+        let Limits { state_keys, state_size, .. } = setup.limits;
+        let state = PackState {
+            run: run.clone(),
+            store: self.states.clone(),
+            policy: policy.clone(),
+            pack: setup.pack,
+            room: StateRoom { keys: state_keys as u64, size: state_size as u64 },
+        };
         let dispatcher = Dispatcher {
-            run: Arc::new(run),
+            run,
             policy,
             upstreams: self.upstreams.clone(),
             ledger: self.ledger.clone(),
             missing_servers: setup.missing_servers,
             writes: TaskTracker::new(),
         };
-        Broker::new(planner, dispatcher, journals, setup.clock, setup.limits)
+        Broker::new(planner, dispatcher, state, journals, setup.clock, setup.limits)
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::past::StoredJournal;
 use crate::calls::{CallError, Halt, Request};
 use crate::error::Result;
-use crate::journal::Entry;
+use crate::journal::{Entry, StateHistory};
 use crate::json::Json;
 use crate::ledger::{
     ChainWrite, ChainWrites, EffectState, Operation, WriteOutcome, explicit_id, owned_id,
 };
 use crate::share::{Account, Charge, Use};
-use crate::store::{RunRow, Store, StoredEntry};
+use crate::store::{Page, RunRow, Store, StoredEntry};
 use crate::text::shorten;
 
 /// How much of a write's arguments is kept to show.
@@ -19,9 +19,10 @@ const SHOWN_SIZE: usize = 500;
 
 pub(crate) struct Heritage {
     pub writes: ChainWrites,
+    pub(super) state: StateHistory,
     /// Newest first.
     pub(super) journals: Vec<StoredJournal>,
-    /// For the writes.
+    /// For the writes and the state.
     pub(super) charge: Charge,
 }
 
@@ -34,12 +35,40 @@ impl Heritage {
     ) -> Result<Self, Halt> {
         let mut charge = account.charge(Use::Calls);
         let mut writes = ChainWrites::default();
+        let mut state = StateHistory::default();
         for run in &runs {
             writes.add_run(writes_of(store, run, &mut charge).await?);
+            read_state_history(store, run, &mut state, &mut charge).await?;
         }
         let journals = runs.into_iter().rev().map(|run| StoredJournal::new(store, run, account));
-        Ok(Self { writes, journals: journals.collect(), charge })
+        Ok(Self { writes, state, journals: journals.collect(), charge })
     }
+}
+
+async fn read_state_history(
+    store: &Store,
+    run: &RunRow,
+    history: &mut StateHistory,
+    charge: &mut Charge,
+) -> Result<(), Halt> {
+    let mut from = Some((0, 0));
+    while let Some(start) = from {
+        let page = store.runs.journaled_state(run, start).await?;
+        from = place_after(&page);
+        for StoredEntry { entry, .. } in page.rows {
+            if let (Request::State(request), Some(recorded)) = (entry.request()?, &entry.recorded) {
+                charge.try_add(entry.size())?;
+                history.observe(&request, &recorded.answer);
+            }
+        }
+    }
+    history.end_run();
+    Ok(())
+}
+
+/// Where the next page starts, if there is one.
+fn place_after(page: &Page<StoredEntry>) -> Option<(u64, u64)> {
+    page.rows.last().filter(|_| page.has_more).map(|it| (it.entry.step, it.entry.slot + 1))
 }
 
 async fn writes_of(
@@ -51,8 +80,7 @@ async fn writes_of(
     let mut from = Some((0, 0));
     while let Some(start) = from {
         let page = store.runs.journaled_writes(run, start).await?;
-        from =
-            page.rows.last().filter(|_| page.has_more).map(|it| (it.entry.step, it.entry.slot + 1));
+        from = place_after(&page);
         for stored in page.rows {
             let (Request::CallTool(call), Some(effect_id)) =
                 (stored.entry.request()?, &stored.entry.effect_id)
@@ -95,7 +123,9 @@ async fn outcome_of(
         None => as_told,
         // Also for a JSON-RPC error that says that the server did not take the write.
         Some(EffectState::NotSent) => WriteOutcome::NotSent,
-        Some(EffectState::Sending | EffectState::AwaitingInput) => WriteOutcome::InFlight,
+        Some(EffectState::Sending | EffectState::AwaitingInput | EffectState::Working) => {
+            WriteOutcome::InFlight
+        }
         Some(EffectState::Unknown) => WriteOutcome::Unknown,
         Some(EffectState::Answered | EffectState::Failed) => {
             let answer = store.ledger.find(&run.tenant, effect_id).await?.answer;

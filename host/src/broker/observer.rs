@@ -30,6 +30,12 @@ pub enum Event<'a> {
     },
     /// It is parked until a person decides.
     RunWaiting(RunStatus),
+    /// It is parked until a time.
+    #[non_exhaustive]
+    RunSleeping {
+        /// In milliseconds since the Unix epoch.
+        wake_at: u64,
+    },
     /// Its outcome is stored.
     RunFinished(RunStatus),
     /// A request is under way.

@@ -6,11 +6,15 @@ use std::sync::Arc;
 
 use super::decisions::Decisions;
 use super::naming::{Misnamed, name_as_before};
+use super::pack_interrupts::{PackInterrupt, malformed};
+use super::pack_state::{StatePlan, retry_conflict};
 use super::policy::{Earlier, Permission, Policy, Ruling};
 use super::rejection;
-use crate::calls::{Halt, Request};
+use crate::calls::{Answer, CallError, Halt, Request, StateChange, StateRequest, Writes};
 use crate::config::SafetyTier;
-use crate::journal::{EarlierAnswer, Entry, Precedent, Recorded, Replayed, Replayer};
+use crate::journal::{
+    EarlierAnswer, Entry, Precedent, Recorded, Repeat, Replayed, Replayer, StateHistory,
+};
 use crate::json::Json;
 use crate::ledger::{
     Intent, Operation, Path, Precedence, WriteNamer, answer_purged, explicit_id, owned_id,
@@ -37,6 +41,21 @@ pub(super) enum Plan {
         ms: u64,
     },
     Dispatch(LiveCall),
+    /// A wait of the pack's own.
+    Interrupt(Box<PackInterrupt>),
+    State(Box<StatePlan>),
+    /// A request for no server, whose answer is known at once.
+    Known(Answer),
+}
+
+impl Plan {
+    /// Whether the journal has its answer by the end of its step.
+    pub(super) fn is_journaled(&self) -> bool {
+        match self {
+            Self::State(plan) => matches!(**plan, StatePlan::Change { .. }),
+            other => matches!(other, Self::Replay(_)),
+        }
+    }
 }
 
 /// A request for a server, which the journal has no answer to.
@@ -64,6 +83,8 @@ pub(super) struct Planner {
     pub policy: Arc<Policy>,
     pub decisions: Arc<Decisions>,
     pub namer: WriteNamer,
+    /// Set while a retry has changes of the state left to repeat.
+    pub state_history: Option<StateHistory>,
     /// The last step had a call that failed in the run that this one follows.
     pub is_after_failure: bool,
 }
@@ -89,8 +110,16 @@ impl Planner {
             let path = if is_followed { Path::Followed } else { Path::Own };
             let (entry, plan) = match (replayed, &request) {
                 (Replayed::Answered(entry, recorded), _) => (entry, Plan::Replay(recorded)),
+                (Replayed::Begun(entry), &Request::Sleep { ms }) => (entry, Plan::Sleep { ms }),
                 (_, &Request::Sleep { ms }) => {
                     (Entry::new(step, slot, &request), Plan::Sleep { ms })
+                }
+                (_, Request::Interrupt(interrupt)) => {
+                    let plan = PackInterrupt::new(interrupt).map(|it| Plan::Interrupt(it.into()));
+                    with_entry(step, slot, &request, plan.map_err(malformed))
+                }
+                (_, Request::State(state)) => {
+                    with_entry(step, slot, &request, self.plan_state(state))
                 }
                 (Replayed::Begun(entry), _) => {
                     let earlier = Earlier {
@@ -158,6 +187,43 @@ impl Planner {
     /// Ends a step, given the ids of its writes that got a result or a JSON-RPC error.
     pub(super) fn end_step(&mut self, answered: impl IntoIterator<Item = String>) {
         self.namer.end_step(answered);
+    }
+
+    /// Takes note of an answer about the state, wherever it came from.
+    pub(super) fn observe_state(&mut self, request: &StateRequest, answer: &Answer) {
+        if let Some(history) = &mut self.state_history {
+            history.observe(request, answer);
+        }
+        self.state_history.take_if(|history| !history.is_ahead());
+    }
+
+    fn plan_state(&self, request: &StateRequest) -> Result<Plan, CallError> {
+        let history = self.state_history.as_ref();
+        let plan = match (request, request.check().map_err(malformed)?) {
+            (_, Some(_)) if self.policy.writes == Writes::Refuse => {
+                let why = "a change of the state is a write, and this run's writes are refused";
+                return Err(CallError::refused("forbidden", "writes-refused", why));
+            }
+            (_, Some(change)) => match history.map_or(Repeat::No, |it| it.change(&change)) {
+                Repeat::No => StatePlan::Change { change, is_replacement: false },
+                Repeat::Replace { version } => StatePlan::Change {
+                    change: StateChange { version, ..change },
+                    is_replacement: true,
+                },
+                Repeat::Answer(answer) => return Ok(Plan::Known(Ok(answer))),
+                Repeat::Conflict => return Err(retry_conflict(&change.key)),
+            },
+            (StateRequest::List { prefix, after }, None) => {
+                StatePlan::List { prefix: prefix.clone(), after: after.clone() }
+            }
+            (StateRequest::Get { key } | StateRequest::CompareAndSet { key, .. }, None) => {
+                match history.and_then(|history| history.read(key)) {
+                    Some(answer) => return Ok(Plan::Known(Ok(answer))),
+                    None => StatePlan::Get { key: key.clone() },
+                }
+            }
+        };
+        Ok(Plan::State(plan.into()))
     }
 
     /// An older run may still match where a newer one, with a mistake in it, did not.
@@ -269,6 +335,19 @@ impl Planner {
     }
 }
 
+/// What is refused is not journaled whole.
+fn with_entry(
+    step: u64,
+    slot: u64,
+    request: &Request,
+    plan: Result<Plan, CallError>,
+) -> (Entry, Plan) {
+    match plan {
+        Ok(plan) => (Entry::new(step, slot, request), plan),
+        Err(refusal) => (Entry::refused(step, slot, request), Plan::Known(Err(refusal))),
+    }
+}
+
 /// Gives a call the earlier run's clock, and its answer too if it is a read or a sleep that
 /// succeeded. A write's answer is the ledger's to give.
 fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer, skips_sleep: bool) {
@@ -281,8 +360,13 @@ fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer, skips_sleep: bool) {
             let is_in_ledger = intent.is_some() && earlier.was_write;
             !(is_denied || is_in_ledger || *was_begun)
         }
-        Plan::Sleep { .. } => skips_sleep,
-        Plan::Replay(_) | Plan::Inherit(_) => false,
+        Plan::Sleep { .. } => skips_sleep && call.entry.underway.is_none(),
+        Plan::Interrupt(_) => true,
+        // A change is the state's history's to repeat.
+        Plan::State(_) | Plan::Known(Ok(_)) => {
+            !matches!(call.request, Request::State(StateRequest::CompareAndSet { .. }))
+        }
+        Plan::Known(Err(_)) | Plan::Replay(_) | Plan::Inherit(_) => false,
     };
     if can_inherit && earlier.has_succeeded {
         call.entry.effect_id = None;

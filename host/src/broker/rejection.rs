@@ -4,7 +4,8 @@ use crate::calls::{Answer, CallError, Effect, Failure};
 use crate::config::Server;
 use crate::json::Json;
 use crate::ledger::{ChainWrite, Intent, Outcome, WriteOutcome};
-use crate::mcp::{Delivery, Fault, McpError, RpcError, TOKEN_EXPIRED};
+use crate::mcp::{Delivery, Fault, McpError, RpcError, TOKEN_EXPIRED, TaskEnd};
+use crate::task::Task;
 use crate::text::shorten;
 use crate::tools::{BindingProblem, PinnedTool};
 
@@ -22,10 +23,10 @@ pub(super) fn harmless(server: &Server, error: McpError) -> CallError {
         }
         McpError::Rpc(error) => CallError::Mcp(error.json),
         McpError::Fault(fault) if fault.needs_login() => {
-            let failure = Failure { code: LOGIN_REQUIRED.into(), ..failure(server, fault) };
+            let failure = Failure { code: LOGIN_REQUIRED.into(), ..failure(&server.id, fault) };
             CallError::Refused(failure.with_detail("serverId", id.as_str()))
         }
-        McpError::Fault(fault) => CallError::Transport(failure(server, fault)),
+        McpError::Fault(fault) => CallError::Transport(failure(&server.id, fault)),
         McpError::Unsupported { message, .. } => {
             let message = format!("server `{id}`: {message}");
             CallError::Transport(Failure::new(
@@ -57,18 +58,18 @@ fn told_to_wait(server: &Server, error: &RpcError) -> Failure {
         retry_after_ms: error.retry_after_ms,
         ..Fault::new("http-status", message)
     };
-    let failure = failure(server, fault);
+    let failure = failure(&server.id, fault);
     let exact = error.json.as_str();
     if exact.len() > MAX_QUOTED_ERROR { failure } else { failure.with_detail("rpcError", exact) }
 }
 
 /// The part of a fault that a pack may see. The rest goes to the operator's log.
-fn failure(server: &Server, fault: Fault) -> Failure {
+fn failure(server_id: &str, fault: Fault) -> Failure {
     if fault.detail.is_some() {
-        tracing::warn!(server = server.id, "{}", McpError::from(fault.clone()));
+        tracing::warn!(server = server_id, "{}", McpError::from(fault.clone()));
     }
     let mut failure =
-        Failure::unavailable(fault.reason, format!("server `{}`: {}", server.id, fault.message));
+        Failure::unavailable(fault.reason, format!("server `{server_id}`: {}", fault.message));
     if let Some(status) = fault.http_status {
         failure = failure.with_detail("httpStatus", status);
     }
@@ -111,7 +112,34 @@ pub(super) fn of_write(server: &Server, error: McpError, after_round: bool) -> O
             None,
         ),
     };
-    let failure = failure(server, fault);
+    maybe_written(failure(&server.id, fault), evidence)
+}
+
+/// What the end of a write's task proves.
+pub(super) fn of_task(server_id: &str, task: &Task, end: TaskEnd) -> Outcome {
+    match end {
+        TaskEnd::Completed(result) => Outcome::Answered(Ok(result)),
+        TaskEnd::Failed(error) => Outcome::Answered(Err(CallError::Mcp(error))),
+        TaskEnd::Lost(fault) => maybe_written(failure(server_id, fault), Some(task.evidence())),
+    }
+}
+
+/// A read whose task is lost can simply be made again.
+pub(super) fn of_read_task(server_id: &str, end: TaskEnd) -> Answer {
+    match end {
+        TaskEnd::Completed(result) => Ok(result),
+        TaskEnd::Failed(error) => Err(CallError::Mcp(error)),
+        TaskEnd::Lost(fault) => Err(CallError::Transport(failure(server_id, fault))),
+    }
+}
+
+/// Whether a call was not sent because its login could not be read or refreshed, which may pass.
+pub(super) fn lacks_credential(rejection: &CallError) -> bool {
+    let CallError::Transport(Failure { details, .. }) = rejection else { return false };
+    details.field::<String>("reason").is_some_and(|reason| reason == "credential-unavailable")
+}
+
+fn maybe_written(failure: Failure, evidence: Option<Json>) -> Outcome {
     let message = format!("{}, so the write may or may not have happened", failure.message);
     Outcome::Unknown {
         failure: Failure { code: "ambiguous_external_outcome".into(), message, ..failure },

@@ -13,10 +13,12 @@ use super::dispatcher::Dispatcher;
 use super::gathered::{Answered, Gathered};
 use super::naming::{Misnamed, name_exactly};
 use super::observer::{AnswerSource, Event};
+use super::pack_state::PackState;
 use super::past::{Journals, StoredJournal};
 use super::planner::{Plan, PlannedCall, Planner};
 use crate::calls::{
-    Answer, CallError, Halt, Level, LogLine, Request, RunError, answer_size, is_tool_error,
+    Answer, CallError, Halt, Level, LogLine, Request, RunError, Underway, answer_size,
+    is_tool_error,
 };
 use crate::config::Limits;
 use crate::error::Result;
@@ -39,6 +41,7 @@ const LONG_SLEEP_MS: u64 = 100;
 pub(crate) struct Broker {
     run: Arc<RunContext>,
     dispatcher: Dispatcher,
+    pack_state: PackState,
     journals: Journals,
     limits: Limits,
     state: Mutex<State>,
@@ -48,6 +51,8 @@ struct State {
     planner: Planner,
     clock: RunClock,
     calls: usize,
+    /// The long sleeps, and the waits of its own, that the run has asked for.
+    parks: usize,
     journal_bytes: usize,
     /// Those that the journal has been told of.
     negotiations: HashSet<Negotiation>,
@@ -84,11 +89,7 @@ impl Services for Broker {
         self.end_step(calls, &gathered)?;
         // The journal is charged for them from here on, and the sandbox for its own copies.
         lock(&self.run.step_charge).set(0);
-        if !gathered.waits.is_empty() {
-            gathered.waits.sort_by_key(|wait| wait.slot);
-            return Err(Halt::Waiting(gathered.waits));
-        }
-        Ok(gathered.answers.into_iter().flatten().map(|answered| answered.answer).collect())
+        gathered.into_answers()
     }
 
     fn now_ms(&self) -> u64 {
@@ -108,6 +109,7 @@ impl Broker {
     pub(super) fn new(
         planner: Planner,
         dispatcher: Dispatcher,
+        pack_state: PackState,
         journals: Journals,
         clock: RunClock,
         limits: Limits,
@@ -116,11 +118,19 @@ impl Broker {
             planner,
             clock,
             calls: 0,
+            parks: 0,
             journal_bytes: 0,
             negotiations: HashSet::new(),
             log: Vec::new(),
         };
-        Self { run: dispatcher.run.clone(), dispatcher, journals, limits, state: Mutex::new(state) }
+        Self {
+            run: dispatcher.run.clone(),
+            dispatcher,
+            pack_state,
+            journals,
+            limits,
+            state: Mutex::new(state),
+        }
     }
 
     /// The run's `wall_time`, which stands still while it waits for the store or a person.
@@ -149,11 +159,23 @@ impl Broker {
 
     /// Counts and charges a step's requests, before anything is done with them.
     async fn admit(&self, requests: &[Request]) -> Result<(), Halt> {
-        let calls = {
+        let is_park = |request: &&Request| match request {
+            Request::Sleep { ms } => self.run.pauses.parks_for(Duration::from_millis(*ms)),
+            other => matches!(other, Request::Interrupt(_)),
+        };
+        let (calls, parks) = {
             let mut state = lock(&self.state);
             state.calls += requests.len();
-            state.calls
+            state.parks += requests.iter().filter(is_park).count();
+            (state.calls, state.parks)
         };
+        if parks > self.limits.parks {
+            let what = format!(
+                "slept or waited more than {} times, and is executed again after each, so a job with no end needs a schedule",
+                self.limits.parks
+            );
+            return Err(RunError::over_limit("sandbox_invocation_error", "parks", what).into());
+        }
         if calls > self.limits.calls {
             let what = format!("made more than {} calls", self.limits.calls);
             return Err(RunError::over_limit("sandbox_invocation_error", "calls", what).into());
@@ -231,7 +253,9 @@ impl Broker {
     async fn flush_journal_before(&self, calls: &[PlannedCall]) -> Result<()> {
         let Some(handle) = &self.run.handle else { return Ok(()) };
         let writes = calls.iter().filter_map(PlannedCall::intent).count();
-        let is_long_sleep = matches!(calls[0].plan, Plan::Sleep { ms } if ms >= LONG_SLEEP_MS);
+        // Parking carries it too.
+        let is_long_sleep = matches!(calls[0].plan, Plan::Sleep { ms }
+            if ms >= LONG_SLEEP_MS && !self.run.pauses.parks_for(Duration::from_millis(ms)));
         // Each claim of a batch would otherwise carry the whole buffer.
         if writes > 1 || is_long_sleep || handle.needs_flush() {
             self.run.wall_time.excluding(handle.flush()).await?;
@@ -271,28 +295,52 @@ impl Broker {
     async fn answer(&self, planned: &PlannedCall) -> Result<Answered, Halt> {
         let request = &planned.request;
         let start = Instant::now();
+        if !matches!(planned.plan, Plan::Replay(_) | Plan::Inherit(_)) {
+            self.run.notify(Event::CallStarted(request));
+        }
         let Dispatched { answer, source } = match &planned.plan {
             Plan::Replay(recorded) | Plan::Inherit(recorded) => {
                 Dispatched { answer: recorded.answer.clone(), source: AnswerSource::Journal }
             }
             Plan::Sleep { ms } => {
-                self.run.notify(Event::CallStarted(request));
-                let left = lock(&self.state).clock.left_of_sleep(*ms, now_ms());
-                Deadline::after(Duration::from_millis(left)).passed().await;
+                self.sleep(*ms, &planned.entry).await?;
                 Dispatched::live(Ok(Value::Null.into()))
             }
+            Plan::Interrupt(interrupt) => {
+                Dispatched::live(Box::pin(interrupt.answer(&self.run, &planned.entry)).await?)
+            }
+            Plan::State(plan) => Dispatched::live(
+                Box::pin(self.pack_state.answer(plan, &planned.entry, self.now_ms())).await?,
+            ),
+            Plan::Known(answer) => Dispatched::live(answer.clone()),
             Plan::Dispatch(call) => {
-                self.run.notify(Event::CallStarted(request));
                 self.dispatcher.dispatch(planned, call).instrument(call_span(planned)).await?
             }
         };
         let took = match &planned.plan {
             Plan::Replay(recorded) | Plan::Inherit(recorded) => recorded.took,
+            Plan::Sleep { ms } => start.elapsed().max(Duration::from_millis(*ms)),
             _ => start.elapsed(),
         };
         lock(&self.run.step_charge).try_add(answer_size(&answer))?;
         self.run.notify(Event::CallFinished { request, answer: &answer, source, took });
         Ok(Answered { answer, took })
+    }
+
+    /// The journal has when a sleep ends, once the run has been parked for it.
+    async fn sleep(&self, ms: u64, entry: &Entry) -> Result<(), Halt> {
+        let RunContext { pauses, shutdown, .. } = &*self.run;
+        let left = Duration::from_millis(lock(&self.state).clock.left_of_sleep(ms, now_ms()));
+        if let Some(underway) = &entry.underway {
+            return self.run.wall_time.excluding(pauses.wait_or_park(underway, shutdown)).await;
+        }
+        if !pauses.parks_for(left) {
+            Deadline::after(left).passed().await;
+            return Ok(());
+        }
+        let underway = Underway::default().delayed_by(left);
+        pauses.check_lifetime(underway.wake_at)?;
+        Err(Halt::Sleeping(underway))
     }
 
     /// Moves the clock, and journals what is new. A call that waits is journaled with no answer.
@@ -311,15 +359,19 @@ impl Broker {
 
         let mut answered_writes = Vec::new();
         let mut entries = Vec::new();
-        for (PlannedCall { request, mut entry, plan, .. }, answered) in
-            calls.into_iter().zip(&gathered.answers)
+        for (index, (PlannedCall { request, mut entry, plan, .. }, answered)) in
+            calls.into_iter().zip(&gathered.answers).enumerate()
         {
+            if let (Request::State(request), Some(answered)) = (&request, answered) {
+                state.planner.observe_state(request, &answered.answer);
+            }
             if let Some(Answered { answer: Ok(_) | Err(CallError::Mcp(_)), .. }) = answered {
                 answered_writes.extend(entry.effect_id.clone());
             }
-            if !matches!(plan, Plan::Replay(_)) {
+            if !plan.is_journaled() {
                 entry.recorded =
                     answered.as_ref().map(|answered| self.record(&mut state, &request, answered));
+                entry.underway = gathered.sleeping.get(&index).cloned();
                 entries.push(entry);
             }
         }
@@ -368,7 +420,9 @@ fn move_clock(clock: &mut RunClock, calls: &[PlannedCall]) {
                 is_live = true;
                 slept = *ms;
             }
-            Plan::Dispatch(_) | Plan::Inherit(_) => is_live = true,
+            Plan::Dispatch(_) | Plan::Interrupt(_) | Plan::Inherit(_) => is_live = true,
+            // A change of the state is journaled with its commit, and so with the time before it.
+            Plan::State(_) | Plan::Known(_) => return,
         }
     }
     let earlier = calls.iter().try_fold(0, |latest, call| Some(call.earlier_clock?.max(latest)));

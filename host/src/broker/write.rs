@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::context::Dispatched;
+use super::context::Response;
 use super::exchange::{Exchange, ExchangeEnd};
 use super::listener::{CallListener, WriteAttempt};
 use super::rejection;
-use crate::calls::{Answer, Halt};
+use crate::calls::{Halt, Underway};
 use crate::error::Error;
 use crate::journal::Entry;
 use crate::ledger::{OpenRound, Outcome};
-use crate::mcp::{McpError, Operation, Refresh};
+use crate::mcp::{McpError, Operation};
 use crate::store::Claim;
 use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream};
@@ -32,7 +32,7 @@ pub(super) struct PreparedWrite {
 
 impl PreparedWrite {
     /// `None` if another attempt has the key just now.
-    pub(super) async fn claim_and_send(self) -> Result<Option<Dispatched>, Halt> {
+    pub(super) async fn claim_and_send(self) -> Result<Option<Response>, Halt> {
         let run = &self.listener.run;
         let claim = async {
             let attempt = self.write.attempt.clone();
@@ -42,15 +42,13 @@ impl PreparedWrite {
             }
         };
         Ok(match run.wall_time.excluding(claim).await.map_err(not_sent)? {
-            Claim::Granted { deadline, round } => {
-                Some(Dispatched::live(self.send(deadline, round).await?))
-            }
-            Claim::Settled(answer) => Some(Dispatched::from_ledger(answer)),
+            Claim::Granted { deadline, round } => Some(self.send(deadline, round).await?),
+            Claim::Used(earlier) => Some(earlier.into()),
             Claim::Busy => None,
         })
     }
 
-    async fn send(self, deadline: Deadline, round: Option<OpenRound>) -> Result<Answer, Halt> {
+    async fn send(self, deadline: Deadline, round: Option<OpenRound>) -> Result<Response, Halt> {
         let WriteAttempt { ledger, attempt } = &self.write;
         let client = &self.upstream.client;
         let server = &client.server;
@@ -65,9 +63,7 @@ impl PreparedWrite {
                     arguments: attempt.intent.arguments.clone(),
                 };
                 let listener = listener.clone();
-                Exchange { client, operation, listener, round, deadline, refresh: Refresh::NotNow }
-                    .run()
-                    .await?
+                Exchange { client, operation, listener, round, deadline }.run().await?
             }
         };
         let outcome = match end {
@@ -84,9 +80,20 @@ impl PreparedWrite {
                 failure: rejection::rounds_exceeded(server),
                 evidence: Some(interim),
             },
-            ExchangeEnd::Superseded(answer) => return Ok(answer),
+            ExchangeEnd::Task(task) => {
+                let working = ledger.settle_write(attempt, Outcome::Working(task.clone()));
+                // The ledger has its say again when the task ends.
+                drop(wall_time.excluding(working).await?);
+                return Ok(Response::Task(task));
+            }
+            // The run is parked with the round open, and then waits for the login.
+            ExchangeEnd::NoLogin(_) if attempt.run_id.is_some() => {
+                return Err(Halt::Sleeping(Underway::default()));
+            }
+            ExchangeEnd::NoLogin(fault) => rejection::of_write(server, fault.into(), true),
+            ExchangeEnd::Superseded(answer) => return Ok(Response::live(answer)),
         };
-        Ok(wall_time.excluding(ledger.settle_write(attempt, outcome)).await?)
+        Ok(Response::live(wall_time.excluding(ledger.settle_write(attempt, outcome)).await?))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What stops a pack in place of an answer.
 
 use super::run_error::RunError;
+use super::underway::Underway;
 use crate::error::{Error, error};
 use crate::share::Shortage;
 use crate::waits::Wait;
@@ -17,6 +18,9 @@ pub(crate) enum Halt {
     /// It needs a person. It is parked, and goes on from its journal.
     #[error("the run is waiting")]
     Waiting(Vec<Wait>),
+    /// It has nothing to do for a long time, and is parked until then.
+    #[error("the run is asleep")]
+    Sleeping(Underway),
 }
 
 impl Halt {

@@ -1,8 +1,10 @@
 //! What a pack asks for.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::abridge::abridge;
+use super::interrupt_request::InterruptRequest;
+use super::state_request::StateRequest;
 use crate::json::Json;
 use crate::text::shorten;
 
@@ -95,6 +97,10 @@ pub enum Request {
         /// For how long.
         ms: u64,
     },
+    /// A wait of the pack's own. Its answer is `{accepted}`, `"declined"` or `"expired"`.
+    Interrupt(InterruptRequest),
+    /// A read or a change of the pack's state.
+    State(StateRequest),
 }
 
 impl Request {
@@ -105,8 +111,13 @@ impl Request {
             | Self::ListTools { server_id, .. }
             | Self::ReadResource { server_id, .. }
             | Self::ServerHealth { server_id } => Some(server_id),
-            Self::Sleep { .. } => None,
+            Self::Sleep { .. } | Self::Interrupt(_) | Self::State(_) => None,
         }
+    }
+
+    /// Whether 0.1.0 could read it in a journal.
+    pub(crate) fn is_in_first_journal_version(&self) -> bool {
+        !matches!(self, Self::Interrupt(_) | Self::State(_))
     }
 
     /// The bytes of its texts.
@@ -116,6 +127,8 @@ impl Request {
             Self::ListTools { cursor, .. } => [cursor.as_deref(), None, None],
             Self::ReadResource { uri, .. } => [Some(uri.as_str()), None, None],
             Self::ServerHealth { .. } | Self::Sleep { .. } => [None; 3],
+            Self::Interrupt(request) => return request.size(),
+            Self::State(request) => return request.size(),
         };
         others.into_iter().chain([self.server_id()]).flatten().map(str::len).sum()
     }
@@ -136,18 +149,10 @@ impl Request {
             Self::ReadResource { uri, .. } => Self::ReadResource { server_id, uri: abridge(uri) },
             Self::ServerHealth { .. } => Self::ServerHealth { server_id },
             Self::Sleep { .. } => self.clone(),
+            Self::Interrupt(request) => Self::Interrupt(request.abridged()),
+            Self::State(request) => Self::State(request.abridged()),
         }
     }
-}
-
-/// Journals hold what this gives, so it can never change.
-fn abridge(text: &str) -> String {
-    const LONGEST: usize = 4 << 10;
-    if text.len() <= LONGEST {
-        return text.to_owned();
-    }
-    let start = &text[..text.floor_char_boundary(LONGEST / 4)];
-    format!("{start}… ({} bytes, sha256:{})", text.len(), hex::encode(Sha256::digest(text)))
 }
 
 /// A short label, such as `tracker search`. It holds the pack's own text.
@@ -160,6 +165,8 @@ impl std::fmt::Display for Request {
             Self::ReadResource { uri, .. } => write!(f, "{server} (read {})", shorten(uri, 128)),
             Self::ServerHealth { .. } => write!(f, "{server} (health)"),
             Self::Sleep { ms } => write!(f, "(sleep {ms} ms)"),
+            Self::Interrupt(request) => request.fmt(f),
+            Self::State(request) => request.fmt(f),
         }
     }
 }

@@ -145,7 +145,7 @@ pub(super) enum Command {
         /// The server's id
         #[arg(id = "server_id", value_name = "SERVER")]
         server: String,
-        /// Also forgets one whose encryption key is lost
+        /// Also forgets one that cannot be revoked, as when its encryption key is lost
         #[arg(long)]
         force: bool,
     },
@@ -176,8 +176,28 @@ pub(super) enum Command {
         #[arg(long, default_value_t = 100)]
         limit: usize,
     },
-    /// Approves or refuses a call, or answers a server's question, and goes on with the run
+    /// Approves or refuses what a run waits for, or answers its question, and goes on with the run
     Decide(DecideArgs),
+    /// Gives a run an event from outside, and goes on with the run if it waits for that
+    Signal {
+        /// The run's id
+        run: String,
+        /// The signal's name
+        name: String,
+        /// Its payload
+        #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
+        payload: String,
+        /// Names this signal, so that a repeat of the command does nothing
+        #[arg(long, value_name = "KEY")]
+        key: Option<String>,
+    },
+    /// Lists the packs that keep something, or shows or clears what one keeps
+    State(StateArgs),
+    /// Lists the schedules with their last and next firings, or shows one's latest firings
+    Schedules {
+        /// The schedule's name
+        name: Option<String>,
+    },
     /// Goes on with the runs whose process is gone, or whose wait is over
     Resume {
         /// Only this run
@@ -228,7 +248,7 @@ pub(super) enum Command {
         /// What audits and runs call it
         #[arg(long, default_value = "default")]
         name: String,
-        /// runs, scripts, tools, packs, approve, logins, reconcile-result, reconcile-error [default: runs,tools]
+        /// runs, scripts, tools, packs, approve, signals, state, schedules, logins, reconcile-result, reconcile-error [default: runs,tools]
         #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
         scopes: Vec<Scope>,
     },
@@ -297,11 +317,25 @@ pub(super) enum TypesLanguage {
 }
 
 #[derive(Args)]
+pub(super) struct StateArgs {
+    /// The pack's name
+    pub pack: Option<String>,
+    /// Only this key
+    pub key: Option<String>,
+    /// Deletes the key, or with no key all of the pack's
+    #[arg(long, requires = "pack")]
+    pub clear: bool,
+    /// How many to list
+    #[arg(long, default_value_t = 1000)]
+    pub limit: usize,
+}
+
+#[derive(Args)]
 #[command(group = ArgGroup::new("decision").required(true))]
 pub(super) struct DecideArgs {
     /// The interrupt's id, from `packhost waiting`
     pub interrupt: String,
-    /// Sends the call as it was shown
+    /// Approves what was shown
     #[arg(long, group = "decision")]
     pub accept: bool,
     /// Answers the question with this object

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::calls::{Request, is_tool_error};
+use crate::calls::{InterruptOutcome, Request, StateRequest, is_tool_error};
 use crate::json::Json;
 use crate::runs::Interrupt;
 use crate::text::one_line;
@@ -11,8 +11,14 @@ use crate::text::one_line;
 pub(super) const UNATTRIBUTED: &str =
     "the server does not say which of its open calls it is asking about";
 
-/// The whole call on one line, so that nothing in it can hide.
+/// The whole call, or what the pack itself asks, on one line, so that nothing in it can hide.
 pub(super) fn call_of(interrupt: &Interrupt) -> String {
+    if let Some(name) = &interrupt.signal {
+        return format!("the signal `{name}`");
+    }
+    if interrupt.from_pack {
+        return one_line(&format!("the pack's own question {}", interrupt.packs_words())).into();
+    }
     if interrupt.unattributed {
         return format!("a call to `{}` ({UNATTRIBUTED})", interrupt.server_id);
     }
@@ -36,6 +42,12 @@ pub(super) fn describe_result(request: &Request, result: &Json) -> &'static str 
                 .find(|known| *known == state)
                 .unwrap_or("unreachable")
         }
+        Request::Interrupt(_) => match result.parse() {
+            Ok(InterruptOutcome::Declined) => "declined",
+            Ok(InterruptOutcome::Expired) => "expired",
+            _ => "ok",
+        },
+        Request::State(StateRequest::CompareAndSet { .. }) if result.as_str() == "null" => "lost",
         _ => "ok",
     }
 }

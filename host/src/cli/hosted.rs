@@ -10,7 +10,8 @@ use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use super::{
-    author, effects, inspect, logins, prompt, run, runs, scripts, serve, tools, trace, waiting,
+    author, effects, inspect, logins, prompt, run, runs, schedules, scripts, serve, state, tools,
+    trace, waiting,
 };
 use crate::config::Config;
 use crate::error::{Result, error};
@@ -59,6 +60,10 @@ pub(super) async fn with_host(
         builder = builder.elicitor(prompt.clone());
     }
     let context = Context { host: builder.build().await?, options, terminal, prompt };
+    if matches!(command, Command::Serve { .. } | Command::Agent) {
+        context.host.keep_following_stray_tasks();
+    }
+    let may_write = !matches!(command, Command::Login { .. });
     let mut signals = Signals::listen()?;
 
     // In a task, so that reading stdin does not keep a signal from being seen.
@@ -74,7 +79,7 @@ pub(super) async fn with_host(
         () = signals.next() => None,
     };
     terminal.set_status(None);
-    if outcome.is_none() {
+    if outcome.is_none() && may_write {
         terminal.note("Stopping, once the writes in flight are recorded. Interrupt again to leave them unknown.");
     }
     tokio::select! {
@@ -149,6 +154,11 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         Command::Replay { run, pack } => run::replay(context, &run, pack.as_deref()).await,
         Command::Waiting { limit } => waiting::list_waiting(context, limit).await,
         Command::Decide(args) => waiting::decide(context, args).await,
+        Command::Signal { run, name, payload, key } => {
+            waiting::signal(context, &run, &name, &payload, key.as_deref()).await
+        }
+        Command::State(args) => state::state(context, args).await,
+        Command::Schedules { name } => schedules::schedules(context, name.as_deref()).await,
         Command::Cancel { run } => run::cancel(context, &run).await,
         Command::Effects { effect: Some(effect), .. } => {
             effects::show_effect(context, &effect).await

@@ -64,7 +64,8 @@ async fn bind(server: &Server) -> Result<(TcpListener, String)> {
     let cannot = |why| {
         error!(
             Config,
-            "cannot listen for the browser: {why}; end the program that has the port, or change `login.redirect_port`"
+            "cannot listen for the browser at {}: {why}; end the program that has the port, or change `login.redirect_port`",
+            stated.as_deref().unwrap_or("127.0.0.1")
         )
     };
     let listener = match stated.as_ref().and_then(|uri| Url::parse(uri).ok()) {

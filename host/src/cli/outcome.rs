@@ -18,7 +18,7 @@ pub(super) fn show_outcome(context: &Context, run: &Run) -> Result<Status> {
         (_, Some(error)) => show_error(context, error),
         (Some(output), _) if !context.options.json => context.terminal.print_raw(output)?,
         (Some(_), _) => {}
-        (None, None) if run.status.is_waiting() => show_interrupts(context, run),
+        (None, None) if run.is_parked() => show_interrupts(context, run),
         (None, None) => {
             context.terminal.error(&format!("run {} is {}", run.run_id, run.status.as_str()))
         }
@@ -26,7 +26,7 @@ pub(super) fn show_outcome(context: &Context, run: &Run) -> Result<Status> {
     if context.options.json {
         context.terminal.print_json(run)?;
     }
-    Ok(if run.status.is_waiting() {
+    Ok(if run.is_parked() {
         Status::Waiting
     } else {
         Status::done_if(run.status == RunStatus::Completed)
@@ -35,6 +35,13 @@ pub(super) fn show_outcome(context: &Context, run: &Run) -> Result<Status> {
 
 pub(super) fn show_interrupts(context: &Context, run: &Run) {
     run.interrupts.iter().for_each(|interrupt| context.terminal.note(&explain(context, interrupt)));
+    if run.wake_at.is_some() {
+        context.terminal.note(&asleep(run));
+    }
+}
+
+pub(super) fn asleep(run: &Run) -> String {
+    format!("Run {} is asleep until {}.", run.run_id, timestamp(run.wake_at.unwrap_or_default()))
 }
 
 pub(super) fn show_error(context: &Context, error: &RunError) {
@@ -60,9 +67,20 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
     let flags = context.repeated_flags();
     let effect = interrupt.effect_id.as_deref().unwrap_or_default();
     let (need, yes) = match interrupt.kind {
-        InterruptKind::Approval => ("approval of", format!("packhost decide {id}{flags} --accept")),
+        InterruptKind::Approval => {
+            let need = if interrupt.from_pack { "a yes or no to" } else { "approval of" };
+            (need, format!("packhost decide {id}{flags} --accept"))
+        }
         InterruptKind::Input => {
-            ("an answer during", format!("packhost decide {id}{flags} --answer JSON"))
+            let need = if interrupt.from_pack { "an answer to" } else { "an answer during" };
+            (need, format!("packhost decide {id}{flags} --answer JSON"))
+        }
+        InterruptKind::Signal => {
+            let name = interrupt.signal.as_deref().unwrap_or_default();
+            (
+                "a program to send",
+                format!("packhost signal {run_id}{flags} --payload JSON -- {name}"),
+            )
         }
         InterruptKind::External => (
             "the outcome of",
@@ -77,7 +95,8 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
         }
     };
     let mut lines = vec![format!("Run {run_id} waits for {need} {}", call_of(interrupt))];
-    lines.extend(interrupt.message.iter().map(|message| one_line(message).into()));
+    let message = interrupt.message.as_ref().filter(|_| !interrupt.from_pack);
+    lines.extend(message.map(|message| one_line(message).into()));
     lines.extend(
         interrupt.schema.iter().map(|schema| format!("Schema: {}", one_line(schema.as_str()))),
     );

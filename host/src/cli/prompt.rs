@@ -44,6 +44,17 @@ impl Prompt {
         let mut form = Form { terminal: &self.terminal, lines: &mut lines };
         let message = interrupt.message.as_deref().unwrap_or_default();
         let decision = match interrupt.kind {
+            InterruptKind::Signal => return None,
+            InterruptKind::Approval | InterruptKind::Input if interrupt.from_pack => {
+                let schema = interrupt.schema.clone().unwrap_or_else(Json::empty_object);
+                let words = one_line(&interrupt.packs_words()).into_owned();
+                self.terminal.labelled(Color::Dim, "The pack asks, in its own words:", &words);
+                match form.fill_in(&schema).await? {
+                    QuestionAnswer::Accept(_) if interrupt.schema.is_none() => Decision::Accept,
+                    QuestionAnswer::Accept(content) => Decision::Answer(content),
+                    _ => Decision::Decline,
+                }
+            }
             InterruptKind::Approval => {
                 self.terminal.labelled(Color::Yellow, "Needs approval:", &call_of(interrupt));
                 if form.agrees("Send it?").await? { Decision::Accept } else { Decision::Decline }
@@ -136,6 +147,10 @@ impl Form<'_> {
             &format!("Server `{server_id}` asks:"),
             &shorten(message, 4000),
         );
+        self.fill_in(schema).await
+    }
+
+    async fn fill_in(&mut self, schema: &Json) -> Option<QuestionAnswer> {
         let schema = schema.to_value();
         let fields = schema["properties"].as_object().cloned().unwrap_or_default();
         let is_required = |name: &str| {

@@ -77,6 +77,7 @@ pub(super) async fn resume_one(context: &Context, run: &str) -> Result<Status> {
 }
 
 pub(super) async fn resume_all(context: &Context) -> Result<Status> {
+    context.host.follow_stray_tasks().await?;
     let mut unfinished = Vec::new();
     for tenant in context.tenants().await? {
         unfinished.extend(
@@ -116,7 +117,7 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
     }
     runs.iter().for_each(|run| show_interrupts(context, run));
     all_well &= runs.iter().all(|run| run.status != RunStatus::Failed);
-    Ok(if all_well && runs.iter().any(|run| run.status.is_waiting()) {
+    Ok(if all_well && runs.iter().any(Run::is_parked) {
         Status::Waiting
     } else {
         Status::done_if(all_well)
@@ -144,6 +145,7 @@ pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) ->
 pub(super) async fn cancel(context: &Context, run: &str) -> Result<Status> {
     let (tenant, id) = context.owner_of(run).await?;
     let run = tenant.cancel(&id).await?;
+    context.host.follow_stray_tasks().await?;
     if context.options.json {
         context.terminal.print_json(&run)?
     } else {

@@ -44,6 +44,7 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
     let facts = [
         ("run", Some(id)),
         ("status", Some(details.run.status.as_str().into())),
+        ("wakes", details.run.wake_at.map(timestamp)),
         ("node", Some(details.type_id)),
         ("retry of", details.retry_of),
         ("digest", Some(details.digest)),
@@ -93,11 +94,15 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
 }
 
 fn summary_row(run: RunSummary) -> [String; 5] {
-    let status = if run.orphaned { "orphaned" } else { run.status.as_str() };
+    let status = match run.wake_at {
+        Some(wake_at) => format!("asleep until {}", timestamp(wake_at)),
+        None if run.orphaned => "orphaned".into(),
+        None => run.status.as_str().into(),
+    };
     let took = run
         .finished_at
         .map(|end| elapsed(Duration::from_millis(end.saturating_sub(run.created_at))));
-    [run.run_id, status.into(), run.type_id, timestamp(run.created_at), took.unwrap_or_default()]
+    [run.run_id, status, run.type_id, timestamp(run.created_at), took.unwrap_or_default()]
 }
 
 fn call_row(call: &CallRecord) -> [String; 5] {

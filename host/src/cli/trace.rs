@@ -11,6 +11,7 @@ use crate::calls::{Answer, Level, Request};
 use crate::mcp::Progress;
 use crate::sync::lock;
 use crate::text::{one_line, shorten};
+use crate::time::timestamp;
 
 pub(super) struct Trace {
     terminal: Arc<Terminal>,
@@ -51,6 +52,12 @@ impl Trace {
         );
     }
 
+    fn show_parked(&self, run_id: &str, status: Option<&str>) {
+        *lock(&self.parked) = run_id.into();
+        self.in_flight.store(0, Ordering::Relaxed);
+        self.terminal.set_status(status);
+    }
+
     fn show_progress(&self, server_id: &str, progress: &Progress) {
         let total = progress.total.map(|total| format!("/{total}")).unwrap_or_default();
         let message = shorten(progress.message.as_deref().unwrap_or_default(), 200);
@@ -65,10 +72,9 @@ impl Observer for Trace {
             Event::RunStarted { .. }
             | Event::CallFinished { source: AnswerSource::Journal, .. }
                 if *lock(&self.parked) == run_id => {}
-            Event::RunWaiting(_) => {
-                *lock(&self.parked) = run_id.into();
-                self.in_flight.store(0, Ordering::Relaxed);
-                self.terminal.set_status(None);
+            Event::RunWaiting(_) => self.show_parked(run_id, None),
+            Event::RunSleeping { wake_at } => {
+                self.show_parked(run_id, Some(&format!("asleep until {}", timestamp(wake_at))))
             }
             Event::RunStarted { resumed } => {
                 self.terminal.labelled(Color::Dim, if resumed { "resuming" } else { "run" }, run_id)

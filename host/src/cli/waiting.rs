@@ -1,4 +1,4 @@
-//! `waiting` and `decide`, and what becomes of a run that needs a person.
+//! `waiting`, `decide` and `signal`, and what becomes of a run that needs a person.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use super::args::DecideArgs;
 use super::browser_login::{Browser, log_in};
 use super::context::{Context, actor};
 use super::input::json_argument;
-use super::outcome::{explain, show_outcome};
+use super::outcome::{asleep, explain, show_outcome};
 use super::prompt::Response;
 use super::status::Status;
 use crate::error::{ErrorKind, Result};
@@ -14,10 +14,14 @@ use crate::host::TenantHost;
 use crate::reconcile::Reconciliation;
 use crate::runs::{Decision, Run};
 
-/// On a terminal, asks for each decision and goes on. The run is parked meanwhile, so
-/// nothing is lost if nobody answers.
+/// Waits through the run's sleeps, and on a terminal asks for each decision and goes on. The run is
+/// parked meanwhile, so nothing is lost if the command is stopped.
 pub(super) async fn attend(context: &Context, tenant: &TenantHost, mut run: Run) -> Result<Status> {
-    while let (Some(prompt), Some(interrupt)) = (&context.prompt, run.interrupts.first()) {
+    loop {
+        run = sleep_through(context, tenant, run).await?;
+        let (Some(prompt), Some(interrupt)) = (&context.prompt, run.interrupts.first()) else {
+            break;
+        };
         let taken = match prompt.respond(interrupt).await {
             Some(Response::Decision(decision)) => {
                 tenant.decide(&interrupt.interrupt_id, decision, &actor()).await.map(drop)
@@ -73,11 +77,47 @@ pub(super) async fn decide(context: &Context, args: DecideArgs) -> Result<Status
     context.terminal.note(&format!("{id} is {}.", decided.state.as_str()));
     if tenant.is_parked_here(&decided.run_id).await? {
         return attend(context, &tenant, tenant.resume(&decided.run_id).await?).await;
-    } else if context.options.json {
-        context.terminal.print_json(&tenant.run_details(&decided.run_id).await?.run)?;
     }
     context.terminal.note(&format!("Run {} goes on in the host that has it.", decided.run_id));
+    show_as_json(context, &tenant, &decided.run_id).await
+}
+
+pub(super) async fn signal(
+    context: &Context,
+    run: &str,
+    name: &str,
+    payload: &str,
+    key: Option<&str>,
+) -> Result<Status> {
+    let (tenant, id) = context.owner_of(run).await?;
+    let id = tenant.signal(&id, name, json_argument("--payload", payload)?, key).await?;
+    context.terminal.note(&format!("Run {id} has the signal `{name}`."));
+    let row = tenant.run_row(&id).await?;
+    if row.lifecycle.is_parked() && tenant.must_resume(&row) {
+        return attend(context, &tenant, tenant.resume(&id).await?).await;
+    }
+    show_as_json(context, &tenant, &id).await
+}
+
+async fn show_as_json(context: &Context, tenant: &TenantHost, run_id: &str) -> Result<Status> {
+    if context.options.json {
+        context.terminal.print_json(&tenant.standing(run_id).await?)?;
+    }
     Ok(Status::Done)
+}
+
+async fn sleep_through(context: &Context, tenant: &TenantHost, run: Run) -> Result<Run> {
+    // A service's run is shown as it stands.
+    if run.wake_at.is_none() || !tenant.is_parked_here(&run.run_id).await? {
+        return Ok(run);
+    }
+    context.terminal.note(&format!(
+        "{} If you stop this command, `packhost resume {}{}` goes on with it.",
+        asleep(&run),
+        run.run_id,
+        context.repeated_flags()
+    ));
+    tenant.sleep_through(run).await
 }
 
 pub(super) async fn list_waiting(context: &Context, limit: usize) -> Result<Status> {

@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use super::encryption_key::KeySources;
 use super::limits::LimitsEntry;
+use super::schedule::ScheduleEntry;
 use super::secret::Source;
 use super::server_entry::ServerEntry;
 use super::service::Key;
@@ -42,6 +43,7 @@ pub(super) struct File {
     pub store_timeout: Option<TimeSpan>,
     pub cache: Option<PathBuf>,
     pub lease: Option<TimeSpan>,
+    pub park_after: Option<TimeSpan>,
     pub retention: Option<TimeSpan>,
     pub drain_timeout: Option<TimeSpan>,
     pub max_runs: Option<Count<100_000>>,
@@ -55,6 +57,8 @@ pub(super) struct File {
     pub settings: BTreeMap<String, toml::Table>,
     #[schemars(with = "BTreeMap<String, TenantEntry>")]
     pub tenants: Option<BTreeMap<Spanned<String>, TenantEntry>>,
+    #[schemars(with = "BTreeMap<String, ScheduleEntry>")]
+    pub schedules: BTreeMap<Spanned<String>, ScheduleEntry>,
     pub workflows: BTreeMap<String, String>,
 }
 

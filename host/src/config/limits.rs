@@ -14,7 +14,7 @@ pub(crate) struct Limits {
     pub memory: usize,
     pub cpu_time: Duration,
     pub wall_time: Duration,
-    /// MCP calls and sleeps.
+    /// MCP calls, sleeps, and calls of `interrupts` and `state`.
     pub calls: usize,
     /// Bytes of one call's arguments.
     pub arguments_size: usize,
@@ -25,12 +25,21 @@ pub(crate) struct Limits {
     pub journal_size: usize,
     pub table_elements: usize,
     pub handles: usize,
+    /// From its start, for its sleeps, its own waits and its tasks.
+    pub lifetime: Duration,
+    /// Long sleeps and waits of its own, after each of which it is executed again.
+    pub parks: usize,
+    /// Of its pack's state.
+    pub state_keys: usize,
+    /// Bytes of the keys and values of its pack's state.
+    pub state_size: usize,
     /// This and the rest are for a tenant as a whole, on each host.
     pub concurrent_runs: usize,
     pub queued_runs: usize,
     pub requests_per_second: usize,
     pub open_requests: usize,
     pub stored_packs: usize,
+    pub schedules: usize,
 }
 
 impl Limits {
@@ -56,6 +65,11 @@ impl Limits {
             requests_per_second,
             open_requests,
             stored_packs,
+            lifetime,
+            parks,
+            state_keys,
+            state_size,
+            schedules,
         } = *self;
         let raised = [
             ("memory", memory > ceiling.memory),
@@ -73,6 +87,11 @@ impl Limits {
             ("requests_per_second", requests_per_second > ceiling.requests_per_second),
             ("open_requests", open_requests > ceiling.open_requests),
             ("stored_packs", stored_packs > ceiling.stored_packs),
+            ("lifetime", lifetime > ceiling.lifetime),
+            ("parks", parks > ceiling.parks),
+            ("state_keys", state_keys > ceiling.state_keys),
+            ("state_size", state_size > ceiling.state_size),
+            ("schedules", schedules > ceiling.schedules),
         ];
         raised.into_iter().find(|(_, is_raised)| *is_raised).map(|(key, _)| key)
     }
@@ -96,6 +115,11 @@ impl Default for Limits {
             requests_per_second: 1000,
             open_requests: 256,
             stored_packs: 32,
+            lifetime: Duration::from_secs(30 * 86_400),
+            parks: 2000,
+            state_keys: 10_000,
+            state_size: 64 << 20,
+            schedules: 1000,
         }
     }
 }
@@ -120,6 +144,11 @@ pub(super) struct LimitsEntry {
     requests_per_second: Option<Count<1_000_000>>,
     open_requests: Option<Count<1_000_000>>,
     stored_packs: Option<Count<1_000_000>>,
+    lifetime: Option<TimeSpan>,
+    parks: Option<Count<100_000_000>>,
+    state_keys: Option<Count<100_000_000>>,
+    state_size: Option<Size>,
+    schedules: Option<Count<1_000_000>>,
 }
 
 impl LimitsEntry {
@@ -142,6 +171,11 @@ impl LimitsEntry {
                 .map_or(base.requests_per_second, |set| set.0),
             open_requests: self.open_requests.map_or(base.open_requests, |set| set.0),
             stored_packs: self.stored_packs.map_or(base.stored_packs, |set| set.0),
+            lifetime: self.lifetime.map_or(base.lifetime, |set| set.0),
+            parks: self.parks.map_or(base.parks, |set| set.0),
+            state_keys: self.state_keys.map_or(base.state_keys, |set| set.0),
+            state_size: self.state_size.map_or(base.state_size, |set| set.0),
+            schedules: self.schedules.map_or(base.schedules, |set| set.0),
         }
     }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Server {
     pub wait_timeout: Duration,
     pub on_unknown: OnUnknown,
     pub idle_timeout: Duration,
+    /// How often a call that failed safely is made again.
+    pub retries: usize,
     pub max_rounds: usize,
     pub max_reply_size: usize,
     pub max_json_depth: usize,
@@ -71,6 +73,7 @@ impl Server {
             wait_timeout: or_seconds(entry.wait_timeout, 7 * 86_400),
             on_unknown: entry.on_unknown,
             idle_timeout: or_seconds(entry.idle_timeout, 300),
+            retries: entry.retries.map_or(0, |set| set.0),
             max_rounds: entry.max_rounds.map_or(4, |set| set.0),
             max_reply_size: entry.max_reply_size.map_or(16 << 20, |set| set.0),
             max_json_depth: entry.max_json_depth.map_or(128, |set| set.0),

@@ -70,6 +70,7 @@ pub(super) struct ServerEntry {
     pub input_timeout: Option<TimeSpan>,
     pub wait_timeout: Option<TimeSpan>,
     pub idle_timeout: Option<TimeSpan>,
+    pub retries: Option<Count<100, 0>>,
     pub max_rounds: Option<Count<16>>,
     pub max_reply_size: Option<Size>,
     pub max_json_depth: Option<Count<{ Json::MAX_DEPTH }>>,
@@ -341,6 +342,8 @@ impl ServerEntry {
             "speaks 2026-07-28 only; remove `minimum_revision`"
         } else if self.transport == Some(HttpTransport::Sse) {
             "speaks Streamable HTTP only; remove `transport`"
+        } else if self.retries.is_some_and(|set| set.0 > 0) {
+            "sends each call once; remove `retries`"
         } else if self.elicitation != Elicitation::Decline {
             "has no input rounds; remove `elicitation`"
         } else {

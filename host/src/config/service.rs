@@ -51,10 +51,16 @@ pub enum Scope {
     Scripts,
     /// Begin, confirm, list and end logins to servers.
     Logins,
+    /// Send signals to runs.
+    Signals,
+    /// Read and clear what packs keep.
+    State,
+    /// Set, list and delete schedules, which start runs.
+    Schedules,
 }
 
 impl Scope {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Runs,
         Self::Tools,
         Self::Packs,
@@ -63,6 +69,9 @@ impl Scope {
         Self::ReconcileError,
         Self::Scripts,
         Self::Logins,
+        Self::Signals,
+        Self::State,
+        Self::Schedules,
     ];
 
     /// The name that the config has for it.
@@ -76,6 +85,9 @@ impl Scope {
             Self::ReconcileError => "reconcile-error",
             Self::Scripts => "scripts",
             Self::Logins => "logins",
+            Self::Signals => "signals",
+            Self::State => "state",
+            Self::Schedules => "schedules",
         }
     }
 }

@@ -44,20 +44,21 @@ pub(super) struct TenantEntry {
 }
 
 pub(super) fn settings_as_json(tables: BTreeMap<String, toml::Table>) -> BTreeMap<String, Json> {
-    fn convert(value: toml::Value) -> Value {
-        match value {
-            toml::Value::String(text) => text.into(),
-            toml::Value::Integer(number) => number.into(),
-            toml::Value::Float(number) => number.into(),
-            toml::Value::Boolean(flag) => flag.into(),
-            toml::Value::Datetime(time) => time.to_string().into(),
-            toml::Value::Array(list) => list.into_iter().map(convert).collect(),
-            toml::Value::Table(table) => {
-                table.into_iter().map(|(key, value)| (key, convert(value))).collect()
-            }
+    tables.into_iter().map(|(pack, table)| (pack, toml_as_json(table.into()).into())).collect()
+}
+
+pub(super) fn toml_as_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) => number.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(list) => list.into_iter().map(toml_as_json).collect(),
+        toml::Value::Table(table) => {
+            table.into_iter().map(|(key, value)| (key, toml_as_json(value))).collect()
         }
     }
-    tables.into_iter().map(|(pack, table)| (pack, convert(table.into()).into())).collect()
 }
 
 /// Who wrote a tenant's table, which decides what it may say.

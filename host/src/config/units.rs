@@ -58,15 +58,15 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
-/// A whole number from 1 to `MAX`.
+/// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Count<const MAX: usize>(pub usize);
+pub(super) struct Count<const MAX: usize, const MIN: usize = 1>(pub usize);
 
-impl<'de, const MAX: usize> Deserialize<'de> for Count<MAX> {
+impl<'de, const MAX: usize, const MIN: usize> Deserialize<'de> for Count<MAX, MIN> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match usize::deserialize(deserializer) {
-            Ok(count) if (1..=MAX).contains(&count) => Ok(Self(count)),
-            _ => Err(D::Error::custom(format!("write a whole number from 1 to {MAX}"))),
+            Ok(count) if (MIN..=MAX).contains(&count) => Ok(Self(count)),
+            _ => Err(D::Error::custom(format!("write a whole number from {MIN} to {MAX}"))),
         }
     }
 }
@@ -91,13 +91,13 @@ impl JsonSchema for Size {
     }
 }
 
-impl<const MAX: usize> JsonSchema for Count<MAX> {
+impl<const MAX: usize, const MIN: usize> JsonSchema for Count<MAX, MIN> {
     fn schema_name() -> Cow<'static, str> {
-        format!("UpTo{MAX}").into()
+        if MIN == 1 { format!("UpTo{MAX}") } else { format!("From{MIN}To{MAX}") }.into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "integer", "minimum": 1, "maximum": MAX })
+        json_schema!({ "type": "integer", "minimum": MIN, "maximum": MAX })
     }
 }
 

@@ -14,6 +14,7 @@ use super::file::File;
 use super::grant::Grant;
 use super::limits::Limits;
 use super::names::{absolute, folder_of, with_home};
+use super::schedule::ConfiguredSchedule;
 use super::server::Server;
 use super::server_entry::ServerEntry;
 use super::servers::Servers;
@@ -42,6 +43,8 @@ pub struct Config {
     /// Holds the key of a SQLite store, if the config gives none.
     pub(crate) key_file: Option<PathBuf>,
     pub(crate) lease: Duration,
+    /// The shortest sleep that a run is parked for.
+    pub(crate) park_after: Duration,
     /// `None` purges nothing.
     pub(crate) retention: Option<Duration>,
     pub(crate) store_timeout: Duration,
@@ -52,6 +55,7 @@ pub struct Config {
     pub(crate) max_processes: usize,
     pub(crate) packs: Vec<PathBuf>,
     pub(crate) workflows: BTreeMap<String, String>,
+    pub(crate) schedules: Vec<ConfiguredSchedule>,
     pub(crate) limits: Limits,
     pub(crate) settings: BTreeMap<String, Json>,
     pub(crate) servers: Servers,
@@ -194,6 +198,15 @@ impl Config {
         check_return_urls(&file.return_urls).map_err(|why| document.error(None, why))?;
         let public_url = file.public_url.as_deref().map(parse_public_url).transpose();
 
+        let first_tenant = tenants.keys().next().map_or(LOCAL_TENANT, String::as_str);
+        let only_tenant = (tenants.len() <= 1).then_some(first_tenant);
+        let mut schedules = Vec::new();
+        for (name, entry) in file.schedules {
+            let about =
+                |why| document.error(Some(name.span()), format!("schedule `{name}`: {why}"));
+            schedules.push(entry.validate(name.get_ref(), only_tenant).map_err(about)?);
+        }
+
         let size = |set: Option<Size>, default| set.map_or(default, |set| set.0);
         let service = ServiceConfig {
             listen: file.listen.unwrap_or(([127, 0, 0, 1], 7420).into()),
@@ -217,6 +230,7 @@ impl Config {
             store,
             cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
             lease: or_seconds(file.lease, 30),
+            park_after: or_seconds(file.park_after, 10),
             retention: Some(or_seconds(file.retention, 14 * 86_400)),
             store_timeout: or_seconds(file.store_timeout, 30),
             drain_timeout: or_seconds(file.drain_timeout, 40),
@@ -225,6 +239,7 @@ impl Config {
             max_processes: file.max_processes.map_or(128, |set| set.0),
             packs: file.packs.iter().map(|path| folder.join(path)).collect(),
             workflows: file.workflows,
+            schedules,
             limits,
             settings: settings_as_json(file.settings),
             servers,

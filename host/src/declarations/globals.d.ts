@@ -15,6 +15,21 @@ declare const ctx: {
     readResource(request: { serverId: string; uri: string }): Promise<any>;
     serverHealth(request: { serverId: string }): Promise<{ state: string; discover?: any }>;
   };
+  /** JSON values by key, which are kept from one run to the next. */
+  readonly state: {
+    get(key: string): Promise<any>;
+    set(key: string, value: unknown): Promise<void>;
+    delete(key: string): Promise<void>;
+    /** `change` is called again if another run changes the key meanwhile. */
+    update<T>(key: string, change: (value: any) => T | Promise<T>): Promise<T>;
+    list(prefix?: string): Promise<{ key: string; value: any; version: number }[]>;
+    entry(key: string): Promise<{ key: string; value: any; version: number }>;
+    compareAndSet(key: string, version: number, value: unknown): Promise<boolean>;
+  };
+  /** These three park the run, and throw once `timeoutMs` has passed. */
+  approve(message: string, options?: { details?: unknown; timeoutMs?: number }): Promise<boolean>;
+  ask(message: string, schema: object, options?: { timeoutMs?: number }): Promise<any>;
+  waitFor(name: string, options?: { timeoutMs?: number }): Promise<any>;
   nowMs(): number;
   sleep(ms: number): Promise<void>;
   randomBytes(count: number): Uint8Array;

@@ -13,7 +13,7 @@ fn tool(schema: Json) -> ToolDescriptor {
         description: None,
         input_schema: None,
         output_schema: Some(schema),
-        reaches_mcp: false,
+        has_effects: false,
     };
     ToolDescriptor { tool_id: "mcp:s.t".into(), source: ToolSource::Mcp, ..node_tool(node) }
 }

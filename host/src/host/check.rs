@@ -1,11 +1,13 @@
 //! `packhost check`: tries the store, every server and every pack, and says what to fix.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::parts::Parts;
+use super::scheduler::Scheduler;
 use crate::config::{Config, Grant, Server};
 use crate::error::Result;
 use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
@@ -52,7 +54,7 @@ fn about(subject: &str, notes: Notes) -> impl Iterator<Item = Finding> {
     })
 }
 
-pub(super) async fn everything(parts: &Parts, principals: &[&Principal]) -> Vec<Finding> {
+pub(super) async fn everything(parts: &Arc<Parts>, principals: &[&Principal]) -> Vec<Finding> {
     let tenants: Vec<_> = principals.iter().map(|principal| &*principal.tenant).collect();
     let mut findings: Vec<_> = about("store", check_store(&parts.store).await).collect();
     findings.extend(check_config(&parts.config));
@@ -89,7 +91,10 @@ async fn check_store(store: &Store) -> Notes {
 async fn check_encryption_key(parts: &Parts, tenants: &[&Tenant]) -> Notes {
     let mut grants = tenants.iter().flat_map(|tenant| tenant.grants.values());
     let are_expected = grants.any(|grant| grant.server.login().is_some_and(|it| !it.is_optional));
-    let problem = parts.keeper.check_key(are_expected).await.err();
+    let problem = match parts.keeper.check_key(are_expected).await {
+        Ok(()) if are_expected && parts.store.exists() => parts.keeper.check_stored().await.err(),
+        checked => checked.err(),
+    };
     Vec::from_iter(problem.map(|why| (Severity::Error, why.to_string())))
 }
 
@@ -119,7 +124,7 @@ fn check_config(config: &Config) -> Vec<Finding> {
     findings
 }
 
-async fn check_packs(parts: &Parts, tenants: &[&Tenant]) -> Result<Vec<Finding>> {
+async fn check_packs(parts: &Arc<Parts>, tenants: &[&Tenant]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for pack in parts.packs.configured().await? {
         for tenant in tenants {
@@ -129,6 +134,12 @@ async fn check_packs(parts: &Parts, tenants: &[&Tenant]) -> Result<Vec<Finding>>
     }
     for (name, problem) in parts.packs.broken_workflows().await? {
         findings.extend(about(&format!("workflow {name}"), vec![(Severity::Error, problem)]));
+    }
+    for schedule in &parts.config.schedules {
+        if let Err(why) = Scheduler::new(parts.clone()).check(schedule).await {
+            let subject = format!("schedule {}", schedule.name);
+            findings.extend(about(&subject, vec![(Severity::Error, why.to_string())]));
+        }
     }
     Ok(findings)
 }

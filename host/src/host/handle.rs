@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::check;
 use super::check::Finding;
 use super::parts::{Extensions, Parts};
+use super::scheduler::Scheduler;
 use super::tenant::TenantHost;
 use crate::broker::{Elicitor, Observer};
 use crate::config::{Config, LOCAL_TENANT};
@@ -172,6 +173,21 @@ impl Host {
     /// The runs that this process is executing or has queued.
     pub(crate) fn held_runs(&self) -> usize {
         self.0.held.count()
+    }
+
+    /// For a command that goes on for long. Any other host does this by itself.
+    pub(crate) fn keep_following_stray_tasks(&self) {
+        let follow = self.0.strays.clone().follow_forever();
+        tokio::spawn(self.0.shutdown.token().run_until_cancelled_owned(follow));
+    }
+
+    /// Polls the tasks of the writes that no run is following, and cancels those of cancelled runs.
+    pub(crate) async fn follow_stray_tasks(&self) -> Result<()> {
+        if self.0.store.exists() { self.0.strays.follow_once().await } else { Ok(()) }
+    }
+
+    pub(crate) fn scheduler(&self) -> Scheduler {
+        Scheduler::new(self.0.clone())
     }
 
     pub(crate) fn adopter(&self) -> Adopter {

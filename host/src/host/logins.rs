@@ -80,7 +80,7 @@ impl TenantLogins {
         let callback = Callback::from_query(query).ok_or_else(|| {
             error!(
                 Invalid,
-                "that is not the whole address that the browser ended at, which has one `state`"
+                "that is not the whole address that the browser ended at, which has a `code` and a `state`"
             )
         })?;
         Ok(self.logged_in(self.parts.attempts.finish(&self.principal, &callback).await?).await)
@@ -121,12 +121,12 @@ impl TenantLogins {
     }
 
     /// Forgets the login, and asks its authorization server to revoke it. One that no encryption
-    /// key opens is an error, and is kept.
+    /// key opens, or whose server is not in the config, is an error and is kept.
     pub async fn logout(&self, server_id: &str) -> Result<Revocation> {
         self.parts.keeper.logout(&self.principal, server_id, Locked::Keep).await
     }
 
-    /// Like [`TenantLogins::logout`], but also forgets a login whose key is lost.
+    /// Like [`TenantLogins::logout`], but also forgets a login whose key or server is gone.
     pub async fn force_logout(&self, server_id: &str) -> Result<Revocation> {
         self.parts.keeper.logout(&self.principal, server_id, Locked::Forget).await
     }

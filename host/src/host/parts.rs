@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio_util::sync::DropGuard;
 
-use crate::broker::{BrokerFactory, Elicitor, Observers};
+use crate::broker::{BrokerFactory, Elicitor, Observers, StrayTasks};
 use crate::config::{Config, Endpoint};
 use crate::error::{Result, error};
 use crate::logins::{Attempts, Keeper, StoredSources};
@@ -55,8 +56,9 @@ pub(super) struct Parts {
     pub retrier: Retrier,
     pub resumer: Arc<Resumer>,
     pub decider: Decider,
+    pub strays: Arc<StrayTasks>,
     pub shutdown: Shutdown,
-    _purging: DropGuard,
+    _background: DropGuard,
 }
 
 impl Parts {
@@ -98,6 +100,7 @@ impl Parts {
         let brokers = BrokerFactory {
             upstreams: upstreams.clone(),
             ledger: store.ledger.clone(),
+            states: store.states.clone(),
             observers: observers.clone(),
             elicitor,
             shutdown: shutdown.clone(),
@@ -143,8 +146,21 @@ impl Parts {
             observers,
         };
 
-        let purging = shutdown.token();
-        tokio::spawn(purging.clone().run_until_cancelled_owned(purge_forever(store.clone())));
+        let strays = Arc::new(StrayTasks {
+            store: store.clone(),
+            tenants: tenants.clone(),
+            upstreams: upstreams.clone(),
+            shutdown: shutdown.clone(),
+            woken: Notify::new(),
+        });
+        let background = shutdown.token();
+        tokio::spawn(background.clone().run_until_cancelled_owned(purge_forever(store.clone())));
+        // Most commands are too brief, and `resume` and `cancel` do this once.
+        if kind != HostKind::CommandLine {
+            tokio::spawn(
+                background.clone().run_until_cancelled_owned(strays.clone().follow_forever()),
+            );
+        }
         Ok(Self {
             config,
             kind,
@@ -164,7 +180,8 @@ impl Parts {
             resumer,
             decider,
             shutdown,
-            _purging: purging.drop_guard(),
+            strays,
+            _background: background.drop_guard(),
         })
     }
 }

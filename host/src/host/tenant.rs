@@ -10,12 +10,14 @@ use tracing::Instrument;
 use super::listing::{Listed, collect, read_cursor};
 use super::logins::TenantLogins;
 use super::parts::Parts;
+use super::schedules::TenantSchedules;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
+use super::state::TenantState;
 use crate::calls::{Answer, ToolCall, Writes};
 use crate::config::{Grant, Scope, check_user_name};
 use crate::declarations::{TypeLanguage, server_tools};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::json::Json;
 use crate::ledger::{AuditEvent, ChainWrites, EffectRecord, EffectState};
 use crate::packs::{Pack, Upload};
@@ -23,14 +25,13 @@ use crate::reconcile::{Reconciliation, reconcile};
 use crate::run_state::{HostKind, RunStatus};
 use crate::runs::{
     Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryRequest, Run, RunDetails,
-    RunEvents, RunSummary, Started, Submission,
+    RunEvents, RunSummary, Started, Submission, Waiter, must_resume,
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
     Cursor, EffectFilter, EffectStatus, Minute, Owner, RunFilter, RunRow, StoredPack,
 };
 use crate::tenants::{PackSource, Principal};
-use crate::time::Backoff;
 use crate::tools;
 use crate::tools::{NodeTool, Patience, PinReport, ToolDescriptor};
 
@@ -80,6 +81,16 @@ impl TenantHost {
         TenantLogins::new(self.parts.clone(), self.principal.clone())
     }
 
+    /// Its schedules.
+    pub fn schedules(&self) -> TenantSchedules {
+        TenantSchedules::new(self.parts.clone(), self.principal.clone())
+    }
+
+    /// What its packs keep from one run to the next.
+    pub fn state(&self) -> TenantState {
+        TenantState::new(self.parts.store.states.clone(), self.principal.clone())
+    }
+
     /// Guards real systems from the runs and calls that are started from here on.
     #[must_use]
     pub fn with_writes(self, writes: Writes) -> Self {
@@ -103,6 +114,9 @@ impl TenantHost {
 impl TenantHost {
     /// Runs a node until it ends or waits. A run that fails is `Ok`, with its `error`; `Err` means
     /// that it was not started, or was stopped. Dropping the future does not stop the run.
+    ///
+    /// It waits through sleeps that end within `wall_time`. After a longer one has begun, it
+    /// gives the run with its `wake_at`: see [`TenantHost::sleep_through`].
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
         let submission = Submission::awaited(input.into(), Labels::default(), None);
         self.await_execution(self.submit(pack, node, submission).await?).await
@@ -171,7 +185,14 @@ impl TenantHost {
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
         self.check_visible(run_id).await?;
-        self.parts.resumer.resume(&self.principal, run_id).await
+        self.waiter().resume(run_id).await
+    }
+
+    /// Waits for a run that is asleep, however long that takes, and goes on with it until it ends
+    /// or needs a person. Any other run is given back as it is.
+    pub async fn sleep_through(&self, run: Run) -> Result<Run> {
+        self.check_visible(&run.run_id).await?;
+        self.waiter_for(self.principal.tenant.limits.lifetime * 2).through_sleeps(run).await
     }
 
     /// Executes a recorded run again with no network and no change to the store, on its own
@@ -189,7 +210,33 @@ impl TenantHost {
     /// Succeeds again for the same key.
     pub(crate) async fn cancel_once(&self, run_id: &str, key: Option<&str>) -> Result<Run> {
         self.check_visible(run_id).await?;
-        self.parts.decider.cancel(self.name(), run_id, key).await
+        let run = self.parts.decider.cancel(self.name(), run_id, key).await?;
+        let strays = self.parts.strays.clone();
+        strays.woken.notify_one();
+        let principal = self.principal.clone();
+        let id = run.run_id.clone();
+        // A slow server must not hold up the answer.
+        self.parts.shutdown.spawn(async move { strays.cancel_reads(&principal, &id).await });
+        Ok(run)
+    }
+
+    /// Gives a run an event from outside, and returns the id of the run that got it, which is
+    /// that of its latest retry if it has one. The signal is kept until the run waits for it.
+    ///
+    /// A repeat with the same `key` does nothing. A service resumes its own runs; for others, call
+    /// [`TenantHost::resume`].
+    pub async fn signal(
+        &self,
+        run_id: &str,
+        name: &str,
+        payload: impl Into<Json>,
+        key: Option<&str>,
+    ) -> Result<String> {
+        let actor = self.principal.subject().unwrap_or_else(|| self.parts.kind.as_str().into());
+        let run = self.parts.store.runs.find(self.name(), run_id).await?;
+        // Its scope is for any run, also beside `scripts`.
+        run.check_seen_by(&Principal { key: None, ..self.principal.clone() })?;
+        self.parts.decider.signal(run, name, &payload.into(), &actor, key).await
     }
 
     /// A key that started a run before gets that run, whatever has changed since.
@@ -248,37 +295,18 @@ impl TenantHost {
         self.parts.retrier.start(&self.principal, self.writes, earlier, request).await
     }
 
-    /// Waits for a run to end or be parked, here or on another host.
+    /// Waits for a run to end, to need a person or to sleep for long, here or on another host.
     pub(crate) async fn outcome(&self, started: Started) -> Result<Run> {
-        if let Some(execution) = started.execution {
-            match execution.await? {
-                Ok(run)
-                    if run.status == RunStatus::Running && self.parts.kind != HostKind::Service =>
-                {
-                    return self.resume(&run.run_id).await;
-                }
-                Ok(run) if run.status == RunStatus::Running => {}
-                Err(why) if self.will_be_taken_up(&why) => {}
-                Err(why) if why.is_short_of_memory() => return self.resume(&started.run_id).await,
-                ended => return ended,
-            }
-        }
-        let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
-        loop {
-            if self.run_row(&started.run_id).await?.status() != RunStatus::Running {
-                let run = self.standing(&started.run_id).await?;
-                if run.status != RunStatus::Running {
-                    return Ok(run);
-                }
-            }
-            backoff.wait().await;
-        }
+        self.waiter().outcome(started).await
     }
 
-    /// Whether another process has the run, or a service will resume it once it has the memory.
-    fn will_be_taken_up(&self, why: &Error) -> bool {
-        why.kind() == ErrorKind::Busy
-            || why.is_short_of_memory() && self.parts.kind == HostKind::Service
+    /// It waits through the sleeps that end within `wall_time`.
+    fn waiter(&self) -> Waiter {
+        self.waiter_for(self.principal.tenant.limits.wall_time)
+    }
+
+    fn waiter_for(&self, patience: Duration) -> Waiter {
+        Waiter::new(self.parts.resumer.clone(), self.principal.clone(), patience)
     }
 
     async fn submit(&self, pack: &Pack, node: &str, submission: Submission) -> Result<Started> {
@@ -289,11 +317,11 @@ impl TenantHost {
     async fn await_execution(&self, started: Started) -> Result<Run> {
         let execution =
             started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
+        let waiter = self.waiter();
         match execution.await? {
-            // Its wait was over before it was parked.
-            Ok(run) if run.status == RunStatus::Running => self.resume(&run.run_id).await,
-            Err(why) if why.is_short_of_memory() => self.resume(&started.run_id).await,
-            ended => ended,
+            Ok(run) if run.is_due() => waiter.resume(&run.run_id).await,
+            Err(why) if why.is_short_of_memory() => waiter.resume(&started.run_id).await,
+            ended => waiter.through_sleeps(ended?).await,
         }
     }
 }
@@ -310,13 +338,19 @@ impl TenantHost {
         collect(limit.min(MAX_LISTED), page).await
     }
 
-    /// The unfinished runs that this kind of host can resume, oldest first. None is waiting.
+    /// The unfinished runs that this kind of host can resume, oldest first. None is waiting, or
+    /// asleep for longer than `wall_time`.
     pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
         let rows = self
             .parts
             .store
             .runs
-            .unfinished(self.owner(), self.parts.kind, MAX_LISTED as u64)
+            .unfinished(
+                self.owner(),
+                self.parts.kind,
+                self.principal.tenant.limits.wall_time,
+                MAX_LISTED as u64,
+            )
             .await?;
         Ok(rows.iter().map(Into::into).collect())
     }
@@ -384,8 +418,12 @@ impl TenantHost {
 
     /// Whether the run is due, and only a call of [`TenantHost::resume`] would go on with it.
     pub(crate) fn must_resume(&self, run: &RunRow) -> bool {
-        let kind = self.parts.kind;
-        kind != HostKind::Service && run.was_started_by(kind) && run.lifecycle.is_due(run.now)
+        must_resume(self.parts.kind, run)
+    }
+
+    /// How many calls it has made.
+    pub(crate) async fn journal_length(&self, run: &RunRow) -> Result<u64> {
+        self.parts.store.runs.journal_length(run).await
     }
 
     pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {

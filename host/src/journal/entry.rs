@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::calls::{Answer, Request, answer_size};
+use crate::calls::{Answer, Request, Underway, answer_size};
 use crate::error::{Result, error};
 use crate::json::Json;
 
@@ -10,8 +10,8 @@ use crate::json::Json;
 /// that changes any of that must still resume runs of the earlier versions.
 ///
 /// A run is stored as [`FIRST_JOURNAL_VERSION`] until it needs this one, so that during an upgrade
-/// the older hosts can resume most runs. Version 2 may hold abridged requests, or be of a script
-/// or a retry.
+/// the older hosts can resume most runs. Version 2 may hold requests that are abridged, under
+/// way or of a newer interface, or be of a script or a retry.
 pub(crate) const JOURNAL_VERSION: u64 = 2;
 pub(crate) const FIRST_JOURNAL_VERSION: u64 = 1;
 
@@ -22,12 +22,14 @@ pub(crate) struct Entry {
     pub slot: u64,
     /// A [`Request`].
     pub request: Json,
-    /// Whether this process has cut the request short.
-    pub is_abridged: bool,
+    /// Whether this process has made it so that the first journal version cannot hold it.
+    pub needs_this_version: bool,
     /// Set for a write.
     pub effect_id: Option<String>,
     /// `None` while this is only the intent to write.
     pub recorded: Option<Recorded>,
+    /// Set if it has no answer, and its run was parked for it or it is a task.
+    pub underway: Option<Underway>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +42,13 @@ pub(crate) struct Recorded {
     pub summary: Json,
 }
 
+impl Recorded {
+    /// For a request that is no tool call, and so has no events.
+    pub(crate) fn plain(answer: Answer, clock: u64, took: Duration) -> Self {
+        Self { answer, clock, took, summary: Json::empty_object() }
+    }
+}
+
 impl Entry {
     /// A request that has no answer yet.
     pub(crate) fn new(step: u64, slot: u64, request: &Request) -> Self {
@@ -47,16 +56,19 @@ impl Entry {
             step,
             slot,
             request: Json::of(request),
-            is_abridged: false,
+            needs_this_version: !request.is_in_first_journal_version(),
             effect_id: None,
             recorded: None,
+            underway: None,
         }
     }
 
     /// A request that was refused, which is not worth keeping whole.
     pub(crate) fn refused(step: u64, slot: u64, request: &Request) -> Self {
         let abridged = request.abridged();
-        Self { is_abridged: abridged != *request, ..Self::new(step, slot, &abridged) }
+        let mut entry = Self::new(step, slot, &abridged);
+        entry.needs_this_version |= abridged != *request;
+        entry
     }
 
     pub(crate) fn request(&self) -> Result<Request> {

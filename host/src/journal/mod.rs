@@ -5,6 +5,7 @@ mod clock;
 mod entry;
 mod precedent;
 mod replayer;
+mod state_history;
 mod summary;
 
 pub(crate) use buffer::JournalBuffer;
@@ -12,4 +13,5 @@ pub(crate) use clock::RunClock;
 pub(crate) use entry::{Entry, FIRST_JOURNAL_VERSION, JOURNAL_VERSION, Recorded};
 pub(crate) use precedent::{EarlierAnswer, Precedent};
 pub(crate) use replayer::{Replayed, Replayer};
+pub(crate) use state_history::{Repeat, StateHistory};
 pub(crate) use summary::{Negotiation, Summary};

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Recorded};
 use super::replayer::Replayer;
-use crate::calls::{Health, HealthState, Request, is_tool_error};
+use crate::calls::{Health, HealthState, InterruptOutcome, Request, is_tool_error};
 
 /// The journal of a run that is being retried, which the retry follows for as long as their calls match.
 pub(crate) struct Precedent {
@@ -55,6 +55,7 @@ impl Precedent {
             Request::ServerHealth { .. } => {
                 Health::read(result).is_some_and(|health| health.state == HealthState::Reachable)
             }
+            Request::Interrupt(_) => matches!(result.parse(), Ok(InterruptOutcome::Accepted(_))),
             _ => true,
         });
         Some(EarlierAnswer {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::chain::Operation;
 use crate::calls::{Answer, CallError, Failure};
 use crate::json::Json;
+use crate::task::Task;
 
 /// A write that someone wants to make.
 #[derive(Debug)]
@@ -70,6 +71,8 @@ pub(crate) enum Stage {
 pub(crate) enum Outcome {
     /// A result, or a JSON-RPC error.
     Answered(Answer),
+    /// Its server goes on with it in the background.
+    Working(Task),
     /// It provably never ran.
     NotSent(CallError),
     /// `evidence` is a reply that could not be used.

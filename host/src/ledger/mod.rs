@@ -3,6 +3,7 @@
 //! ```text
 //! sending ──> answered
 //!    ├<─────> awaiting_input
+//!    ├──────> working ──> answered | unknown
 //!    ├──────> not_sent            the key may be claimed again
 //!    └──────> unknown ──> answered | failed
 //! ```

@@ -13,6 +13,7 @@ use super::row::{EffectRow, KeyStatus};
 use super::state::EffectState;
 use super::tests::{TIMEOUT, attempt, failure, reconcile, result, round};
 use crate::calls::{Answer, CallError};
+use crate::task::Task;
 use crate::time::millis;
 
 const SEEDS: u64 = 3000;
@@ -89,6 +90,15 @@ impl World {
                 self.is_not_applied |=
                     reconcile(row, AuditKind::ReconciledNotApplied, self.now).is_ok()
             }
+            // Whoever follows its task learns how that ended.
+            (9, Some(row)) if row.state == EffectState::Working => {
+                let forgotten = Outcome::Unknown { failure: failure(), evidence: None };
+                let is_done = self.random.random();
+                row.end_task(
+                    if is_done { Outcome::Answered(result("paid")) } else { forgotten },
+                    self.now,
+                );
+            }
             _ => self.step_sender(index),
         }
     }
@@ -106,7 +116,7 @@ impl World {
                 KeyStatus::Open(None) => send(0),
                 KeyStatus::Open(Some(open)) => Next::AwaitInput { round: open.number },
                 KeyStatus::Busy => Next::Claim,
-                KeyStatus::Settled(_) => Next::Nothing,
+                KeyStatus::Settled(_) | KeyStatus::Working(_) => Next::Nothing,
             },
             Next::Send { round, until } => match self.random.random_range(0..4) {
                 choice if (choice == 0 || now >= until) && round == 0 => {
@@ -151,7 +161,8 @@ impl World {
         assert!(!self.executed.contains(&round), "round {round} was sent twice");
         assert!(!self.is_not_applied, "the write happened after the ledger said not applied");
         self.executed.push(round);
-        match self.random.random_range(0..3) {
+        match self.random.random_range(0..4) {
+            3 => Next::Settle(Outcome::Working(Task { task_id: "t".into(), ..Task::default() })),
             0 => Next::Settle(Outcome::Answered(result("paid"))),
             1 => Next::Settle(Outcome::Unknown { failure: failure(), evidence: None }),
             _ => Next::AwaitInput { round: round + 1 },

@@ -48,7 +48,7 @@ pub struct EffectRecord {
     /// Why it is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// A reply that came but broke its pin.
+    /// A reply that could not be used, or the `taskId` of a write that became a task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Json>,
     /// The decisions about it. Filled in only when one effect is asked for.

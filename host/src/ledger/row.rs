@@ -10,6 +10,7 @@ use super::state::EffectState;
 use crate::calls::{Answer, CallError, Effect, Failure, Retry};
 use crate::error::{Result, error};
 use crate::json::Json;
+use crate::task::Task;
 use crate::time::{millis, timestamp};
 
 /// The stored deadline is this much later than the sender's own, so that the sender reports first.
@@ -26,7 +27,7 @@ pub(crate) struct EffectRow {
     pub state: EffectState,
     pub attempt_id: String,
     pub run_id: Option<String>,
-    /// When an attempt in flight counts as lost.
+    /// When an attempt in flight counts as lost, or a task that no run follows is polled.
     pub deadline: u64,
     /// The attempt's host never reported back, so it may still be about to send.
     pub vanished: bool,
@@ -42,7 +43,8 @@ pub(crate) struct EffectRow {
     /// The schema that was pinned when the call was made.
     pub output_schema: Option<Json>,
     pub arguments: Option<Json>,
-    /// What the key's next caller gets. Between rounds, the `input_required` result.
+    /// What the key's next caller gets. Between rounds it is the `input_required` result, and while
+    /// the write is `working`, its task.
     pub answer: Option<Answer>,
     /// A reply that could not be used.
     pub evidence: Option<Json>,
@@ -55,6 +57,8 @@ pub(crate) enum KeyStatus {
     Open(Option<OpenRound>),
     /// It was used before, and this is what came of it.
     Settled(Answer),
+    /// Its server is working on it, and any caller may follow the task.
+    Working(Task),
     /// Another attempt is in flight.
     Busy,
 }
@@ -113,9 +117,12 @@ impl EffectRow {
                 return KeyStatus::Open(self.open_round());
             }
             EffectState::Sending => self.mark_lost(),
-            EffectState::Answered | EffectState::Unknown | EffectState::Failed => {}
+            EffectState::Working
+            | EffectState::Answered
+            | EffectState::Unknown
+            | EffectState::Failed => {}
         }
-        KeyStatus::Settled(self.stored_answer())
+        self.task().map_or_else(|| KeyStatus::Settled(self.stored_answer()), KeyStatus::Working)
     }
 
     /// Gives the key to the attempt if it is [`KeyStatus::Open`].
@@ -132,7 +139,7 @@ impl EffectRow {
                 *self = Self { created_at: self.created_at, ..Self::claimed_by(attempt, now) };
                 self.await_input(round.clone());
             }
-            KeyStatus::Settled(_) | KeyStatus::Busy => {}
+            KeyStatus::Settled(_) | KeyStatus::Working(_) | KeyStatus::Busy => {}
         }
         status
     }
@@ -174,7 +181,42 @@ impl EffectRow {
 
     /// Records what became of the attempt.
     pub(crate) fn settle(&mut self, attempt: &Attempt, outcome: Outcome, now: u64) -> Settled {
+        self.settle_attempt(&attempt.id, outcome, now)
+    }
+
+    /// Records what became of its task. Of all who follow that, the first to know decides.
+    pub(crate) fn end_task(&mut self, outcome: Outcome, now: u64) -> Settled {
+        self.settle_attempt(&self.attempt_id.clone(), outcome, now)
+    }
+
+    /// Its task, while it is `working`.
+    pub(crate) fn task(&self) -> Option<Task> {
+        match (self.state, &self.answer) {
+            (EffectState::Working, Some(Ok(task))) => task.parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// Gives its task to one host, for `time`, if a poll is due.
+    pub(crate) fn take_task(&mut self, time: Duration, now: u64) -> Option<Task> {
+        let task = self.task().filter(|_| self.deadline <= now)?;
+        self.deadline = now + millis(time);
+        Some(task)
+    }
+
+    /// Keeps what a poll has learnt of its task, until the next.
+    pub(crate) fn leave_task(&mut self, task: &Task, now: u64) {
+        if self.state == EffectState::Working {
+            self.answer = Some(Ok(Json::of(task)));
+            self.deadline = now + millis(task.slow_interval(now));
+        }
+    }
+
+    fn settle_attempt(&mut self, attempt_id: &str, outcome: Outcome, now: u64) -> Settled {
         let (state, answer, evidence) = match outcome {
+            Outcome::Working(task) => {
+                (EffectState::Working, Ok(Json::of(&task)), Some(task.evidence()))
+            }
             Outcome::Answered(answer) => (EffectState::Answered, answer, None),
             Outcome::NotSent(error) => (EffectState::NotSent, Err(error), None),
             Outcome::Unknown { failure, evidence } => {
@@ -182,19 +224,24 @@ impl EffectRow {
             }
         };
         // Another attempt has the key only if this one ran nothing, or was left between rounds.
-        if self.attempt_id != attempt.id {
+        if self.attempt_id != attempt_id {
             return Settled { answer, late_reply: None };
         }
         let is_reply = state == EffectState::Answered;
         let mut late_reply = None;
-        if self.state.is_in_flight() || self.state == EffectState::Unknown {
+        let is_open = self.state.is_in_flight() || self.state == EffectState::Working;
+        if is_open || self.state == EffectState::Unknown {
             if self.state == EffectState::Unknown && is_reply {
                 late_reply = Some(self.late_reply(None, now));
             }
             // Only a reply settles an unknown write, but its sender is now known to have stopped.
-            if self.state.is_in_flight() || is_reply {
+            if is_open || is_reply {
                 self.state = state;
                 self.answer = Some(answer);
+            }
+            // A direct call follows its own task, as far as anyone can tell, until its deadline.
+            if self.state == EffectState::Working && self.run_id.is_some() {
+                self.deadline = now;
             }
             self.vanished = false;
             self.evidence = evidence.or(self.evidence.take());
@@ -228,6 +275,12 @@ impl EffectRow {
                 "the write is still in flight; if its host is gone, it becomes unknown at {deadline}"
             ));
         }
+        if self.state == EffectState::Working {
+            return Err(error!(
+                Busy,
+                "the write's server is still working on it, and the host follows that to its end"
+            ));
+        }
         if self.state != EffectState::Unknown {
             let state = self.state.as_str();
             return Err(error!(
@@ -248,10 +301,14 @@ impl EffectRow {
         Ok(())
     }
 
+    pub(crate) fn is_left_in_round_by(&self, run_id: &str) -> bool {
+        self.run_id.as_deref() == Some(run_id) && self.state == EffectState::AwaitingInput
+    }
+
     /// The run will never answer the write's question. Gives what that makes of the write, if it
     /// was left between rounds.
     pub(crate) fn abandon_round(&mut self, run_id: &str) -> Option<Answer> {
-        if self.run_id.as_deref() != Some(run_id) || self.state != EffectState::AwaitingInput {
+        if !self.is_left_in_round_by(run_id) {
             return None;
         }
         let message = "the server had this write and asked a question, whose answer was never sent, so it may or may not have happened";

@@ -11,6 +11,8 @@ pub enum EffectState {
     Sending,
     /// It is between input rounds.
     AwaitingInput,
+    /// Its server goes on with it as a task, which the host follows.
+    Working,
     /// It has a result or a JSON-RPC error, which the same key gets again.
     Answered,
     /// It provably never ran, and the key may be claimed again.
@@ -26,6 +28,7 @@ impl EffectState {
     pub const ALL: &[Self] = &[
         Self::Sending,
         Self::AwaitingInput,
+        Self::Working,
         Self::Answered,
         Self::NotSent,
         Self::Unknown,
@@ -37,6 +40,7 @@ impl EffectState {
         match self {
             Self::Sending => "sending",
             Self::AwaitingInput => "awaiting_input",
+            Self::Working => "working",
             Self::Answered => "answered",
             Self::NotSent => "not_sent",
             Self::Unknown => "unknown",

@@ -96,7 +96,7 @@ impl Attempts {
         let grant = principal.tenant.grant(server_id).ok_or_else(|| {
             error!(
                 NotFound,
-                "no MCP server `{}` is configured and granted",
+                "no MCP server `{}` is configured and granted; if it came from --server or --mcp-config, pass that again",
                 shorten(server_id, 128)
             )
         })?;

@@ -25,7 +25,7 @@ pub(crate) struct Keeper {
     saved: AtomicU64,
 }
 
-/// What a logout does with a login that no key opens.
+/// What a logout does with a login that cannot be revoked, since no key opens it or its server is gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Locked {
     Keep,
@@ -57,6 +57,18 @@ impl Keeper {
     pub(crate) async fn check_key(&self, are_expected: bool) -> Result<()> {
         if self.keyring.is_configured() || are_expected && !self.keyring.lacks_key_file() {
             self.cipher().await?;
+        }
+        Ok(())
+    }
+
+    /// Fails if no key opens one of the store's first page of logins.
+    pub(crate) async fn check_stored(&self) -> Result<()> {
+        // A store that is down has a finding of its own.
+        let Ok(page) = self.store.all_after(String::new()).await else { return Ok(()) };
+        for LoginRow { id, tokens, .. } in page.rows {
+            if let Some(stored) = tokens {
+                self.open(&id, &stored).await?;
+            }
         }
         Ok(())
     }
@@ -148,8 +160,13 @@ impl Keeper {
     pub(crate) async fn describe(&self, tenant: &Tenant, row: LoginRow) -> Login {
         let state = match &row.tokens {
             Some(stored) if self.open(&row.id, stored).await.is_err() => LoginState::Locked,
-            Some(stored) if !stored.is_spent(row.now) && is_in_use(tenant, &row.id) => {
-                if row.challenge.is_some() { LoginState::Challenged } else { LoginState::Active }
+            Some(_) if !is_in_use(tenant, &row.id) => LoginState::Unused,
+            Some(stored) if !stored.is_spent(row.now) => {
+                if row.challenge.is_some() {
+                    LoginState::Challenged
+                } else {
+                    LoginState::Active
+                }
             }
             _ => LoginState::Expired,
         };
@@ -179,6 +196,13 @@ impl Keeper {
         let stored = tokens.ok_or_else(missing)?;
         if locked == Locked::Keep {
             self.open(&id, &stored).await?;
+            if server.is_none() {
+                return Err(error!(
+                    Conflict,
+                    "the config has no server `{}`, so its tokens cannot be revoked; pass its --server or --mcp-config, or force the logout",
+                    shorten(server_id, 128)
+                ));
+            }
         }
         let last = self.store.delete(&id).await?.and_then(|row| row.tokens).unwrap_or(stored);
         tracing::info!(server = id.server_id, tenant = id.tenant, user = id.user, "logged out");

@@ -50,8 +50,10 @@ pub enum LoginState {
     Active,
     /// Calls carry its token, but the server has refused that or asked for more scopes.
     Challenged,
-    /// It cannot be refreshed, or the config no longer uses it.
+    /// It cannot be refreshed.
     Expired,
+    /// This host's config has no server that would use it.
+    Unused,
     /// None of the encryption keys opens it.
     Locked,
 }
@@ -63,6 +65,7 @@ impl LoginState {
             Self::Active => "active",
             Self::Challenged => "challenged",
             Self::Expired => "expired",
+            Self::Unused => "unused",
             Self::Locked => "locked",
         }
     }

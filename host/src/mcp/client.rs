@@ -39,6 +39,15 @@ pub(crate) struct Client {
 pub(crate) enum RoundResult {
     Complete(Json),
     InputRequired(Json),
+    /// The server goes on with the call in the background.
+    Task(Json),
+}
+
+impl RoundResult {
+    pub(super) fn into_result(self) -> Json {
+        let (Self::Complete(result) | Self::InputRequired(result) | Self::Task(result)) = self;
+        result
+    }
 }
 
 impl Client {
@@ -183,6 +192,14 @@ impl Client {
             Some("input_required") if !matches!(operation, Operation::ListTools { .. }) => {
                 return Ok(RoundResult::InputRequired(result));
             }
+            Some("task")
+                if !matches!(
+                    operation,
+                    Operation::ListTools { .. } | Operation::ReadResource { .. }
+                ) =>
+            {
+                return Ok(RoundResult::Task(result));
+            }
             Some(_) => Fault::malformed("has a `resultType` that the host did not offer to take"),
         };
         Err(fault.into())
@@ -285,9 +302,7 @@ impl Client {
         loop {
             let operation = Operation::ListTools { cursor };
             let page = self.send(&operation, &Continuation::default(), true, context).await;
-            let page =
-                page.map(|(RoundResult::Complete(page) | RoundResult::InputRequired(page))| page);
-            cursor = listing.add(page, &self.server)?;
+            cursor = listing.add(page.map(RoundResult::into_result), &self.server)?;
             if cursor.is_none() {
                 return Ok(listing);
             }

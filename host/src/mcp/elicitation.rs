@@ -58,15 +58,25 @@ pub(crate) async fn questions(server: &Server, interim: &Json) -> Vec<(String, Q
 pub(crate) async fn continue_from(
     server: &Server,
     interim: &Json,
-    mut given: BTreeMap<String, Json>,
+    given: BTreeMap<String, Json>,
     context: &CallContext,
 ) -> Result<Continuation, Fault> {
     let request_state = interim.member("requestState").filter(|json| json.as_str() != "null");
-    let Some(requests) = requests_of(interim)? else {
-        let state =
-            request_state.ok_or_else(|| Fault::malformed("requires input but names none"))?;
-        return Ok(Continuation { input_responses: None, request_state: Some(state) });
-    };
+    let input_responses = answers_to(server, interim, given, context).await?;
+    if input_responses.is_none() && request_state.is_none() {
+        return Err(Fault::malformed("requires input but names none"));
+    }
+    Ok(Continuation { input_responses, request_state })
+}
+
+/// The answers to the `inputRequests` of a round or a task, if it has those.
+pub(crate) async fn answers_to(
+    server: &Server,
+    interim: &Json,
+    mut given: BTreeMap<String, Json>,
+    context: &CallContext,
+) -> Result<Option<BTreeMap<String, Json>>, Fault> {
+    let Some(requests) = requests_of(interim)? else { return Ok(None) };
     let call = context.listener.clone().map(|listener| OpenCall {
         deadline: context.deadline.clone(),
         listener,
@@ -79,7 +89,7 @@ pub(crate) async fn continue_from(
             open.insert(answer(server, params, &about).await);
         }
     }
-    Ok(Continuation { input_responses: Some(given), request_state })
+    Ok(Some(given))
 }
 
 /// The result of one `elicitation/create`.

@@ -11,6 +11,7 @@ pub(super) const CAPABILITY_MISSING: i64 = -32021;
 pub(super) const VERSION_UNSUPPORTED: i64 = -32022;
 /// The request cannot be processed until a person has visited a URL, as to log in.
 pub(super) const URL_VISIT_REQUIRED: i64 = -32042;
+pub(super) const INVALID_PARAMS: i64 = -32602;
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 
 /// The reason of a request that did not run because its login's token must be replaced first.
@@ -188,6 +189,11 @@ impl McpError {
 
     pub(crate) fn needs_login(&self) -> bool {
         matches!(self, Self::Fault(fault) if fault.needs_login())
+    }
+
+    /// Whether it needs a login, or its credential could not be had just now.
+    pub(crate) fn lacks_token(&self) -> bool {
+        self.needs_login() || self.has_reason("credential-unavailable")
     }
 
     /// Whether it is a failure that a new session would meet as well.

@@ -30,6 +30,7 @@ mod resources;
 mod secrets;
 mod stdio;
 mod symptom;
+mod tasks;
 mod transport;
 mod wire;
 
@@ -37,7 +38,7 @@ pub(crate) use client::{Client, RoundResult};
 pub(crate) use connection::ServerInfo;
 pub use context::Progress;
 pub(crate) use context::{CallContext, Listener, TraceContext};
-pub(crate) use elicitation::{continue_from, questions};
+pub(crate) use elicitation::{answers_to, continue_from, questions};
 pub(crate) use fault::{
     Delivery, Fault, LoginNeed, MAX_NEWER_TOKENS, McpError, RpcError, TOKEN_EXPIRED,
 };
@@ -51,4 +52,5 @@ pub use question::{Question, QuestionAnswer};
 pub(crate) use resources::ClientResources;
 pub(crate) use secrets::Secrets;
 pub use secrets::Vault;
+pub(crate) use tasks::{TaskEnd, TaskState, announced_task, answer_task, cancel_task, poll_task};
 pub(crate) use wire::{Continuation, Operation};

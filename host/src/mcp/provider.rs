@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::context::CallContext;
-use super::fault::{Delivery, Fault, METHOD_NOT_FOUND, McpError, RpcError};
+use super::fault::{Delivery, Fault, INVALID_PARAMS, METHOD_NOT_FOUND, McpError, RpcError};
 use super::wire::RpcRequest;
 use crate::config::{Revision, Server};
 use crate::json::Json;
@@ -54,8 +54,6 @@ pub enum ProviderError {
     #[error("{0}")]
     Unknown(String),
 }
-
-const INVALID_PARAMS: i64 = -32602;
 
 /// One tenant's way to a provider.
 #[derive(Clone)]

@@ -11,12 +11,21 @@ use super::context::TraceContext;
 use crate::config::{Endpoint, Revision, Server};
 use crate::json::Json;
 
-/// What a pack can ask of a server.
+/// What a server is asked for a pack.
 #[derive(Clone, Debug)]
 pub(crate) enum Operation {
     CallTool { name: String, arguments: Json },
     ListTools { cursor: Option<String> },
     ReadResource { uri: String },
+    Task { method: TaskMethod, id: String },
+}
+
+/// What the host can ask about a call's task.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum TaskMethod {
+    Get,
+    Update,
+    Cancel,
 }
 
 /// What a request gains in its next input round.
@@ -35,7 +44,7 @@ pub(super) struct RpcRequest {
     pub method: &'static str,
     /// `None` for `initialize`, which has yet to agree on one.
     pub revision: Option<Revision>,
-    /// The tool or resource, for `Mcp-Name`.
+    /// The tool, resource or task, for `Mcp-Name`.
     pub name: Option<String>,
     pub param_headers: HeaderMap,
     pub body: Bytes,
@@ -52,6 +61,8 @@ struct Params<'a> {
     cursor: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     uri: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_responses: Option<&'a BTreeMap<String, Json>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,9 +95,12 @@ impl RequestWriter {
         } else {
             json!({})
         };
+        if server.profile.takes_tasks {
+            capabilities["extensions"]["io.modelcontextprotocol/tasks"] = json!({});
+        }
         if matches!(&server.endpoint, Endpoint::Http(http) if http.oauth.is_some()) {
-            capabilities["extensions"] =
-                json!({ "io.modelcontextprotocol/oauth-client-credentials": {} });
+            capabilities["extensions"]["io.modelcontextprotocol/oauth-client-credentials"] =
+                json!({});
         }
         let modern_meta = json!({
             "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
@@ -124,8 +138,17 @@ impl RequestWriter {
                 params.uri = Some(uri);
                 "resources/read"
             }
+            Operation::Task { method, id } => {
+                params.task_id = Some(id);
+                match method {
+                    TaskMethod::Get => "tasks/get",
+                    TaskMethod::Update => "tasks/update",
+                    TaskMethod::Cancel => "tasks/cancel",
+                }
+            }
         };
-        self.with_meta(method, revision, params, wants_progress && method != "tools/list", trace)
+        let has_progress = matches!(method, "tools/call" | "resources/read");
+        self.with_meta(method, revision, params, wants_progress && has_progress, trace)
     }
 
     pub(super) fn list_tools(&self, revision: Revision, cursor: Option<&str>) -> RpcRequest {
@@ -169,7 +192,7 @@ impl RequestWriter {
             trace,
             progress_token: progress.then_some(id),
         });
-        let name = params.name.or(params.uri).map(str::to_owned);
+        let name = params.name.or(params.uri).or(params.task_id).map(str::to_owned);
         RpcRequest { revision: Some(revision), name, ..RpcRequest::new(id, method, &params) }
     }
 

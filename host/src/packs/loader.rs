@@ -144,7 +144,9 @@ impl Loader {
         let described = described.await.map_err(|halt| match halt {
             Halt::Failed(why) => error!(Pack, "its `describe` failed: {why}"),
             Halt::HostError(why) => why,
-            Halt::Waiting(_) => error!(Internal, "`describe` has nothing to wait for"),
+            Halt::Waiting(_) | Halt::Sleeping(_) => {
+                error!(Internal, "`describe` has nothing to wait for")
+            }
         })?;
         if let Some(failure) = script_failure(&described).filter(|_| program.script.is_some()) {
             return Err(failure);

@@ -136,14 +136,14 @@ impl Pack {
 
     /// Its nodes, for the catalog.
     pub(crate) fn tools(&self) -> impl Iterator<Item = NodeTool> {
-        let reaches_mcp = self.loaded.program.reaches_mcp
+        let has_effects = self.loaded.program.has_effects
             && self.servers().is_none_or(|servers| !servers.is_empty());
         self.nodes().iter().map(move |node| NodeTool {
             type_id: format!("{}.{}", self.name(), node.name()),
             description: node.description().map(str::to_owned),
             input_schema: node.input_schema().cloned(),
             output_schema: node.output_schema().cloned(),
-            reaches_mcp,
+            has_effects,
         })
     }
 }

@@ -92,6 +92,8 @@ pub(crate) enum Change<'a> {
     Park {
         epoch: u64,
         waits: Option<PendingWaits>,
+        /// How long it sleeps, if it has no pending wait.
+        sleep: Duration,
     },
     /// A wait was raised, decided or timed out.
     WaitsChanged(Option<PendingWaits>),
@@ -149,6 +151,10 @@ impl Lifecycle {
             (Change::WaitsChanged(waits), Running { lease_until, .. }) => {
                 Running { lease_until, waiting_for: waits.map(|waits| waits.kind) }
             }
+            (Change::Park { waits: None, sleep, .. }, _) if !sleep.is_zero() => {
+                Parked { wake_at: now.saturating_add(millis(sleep)), waiting_for: None }
+            }
+            (Change::WaitsChanged(None), Parked { waiting_for: None, .. }) => self.state,
             (Change::Park { waits, .. } | Change::WaitsChanged(waits), _) => Parked {
                 wake_at: waits.map_or(0, |waits| waits.timeout_at),
                 waiting_for: waits.map(|waits| waits.kind),
@@ -220,6 +226,14 @@ impl Lifecycle {
             RunState::Running { lease_until, .. } => lease_until.is_none_or(|until| until <= now),
             RunState::Parked { wake_at, .. } => wake_at <= now,
             RunState::Finished { .. } => false,
+        }
+    }
+
+    /// When it wakes, if it is asleep.
+    pub(crate) fn wake_at(&self, now: u64) -> Option<u64> {
+        match self.state {
+            RunState::Parked { wake_at, waiting_for: None } if wake_at > now => Some(wake_at),
+            _ => None,
         }
     }
 

@@ -9,13 +9,13 @@ use crate::waits::InterruptKind;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RunStatus {
-    /// It is under way or queued. If its process is gone, it can be resumed.
+    /// It is under way, queued or asleep. If its process is gone, it can be resumed.
     Running,
-    /// It waits for a call to be approved.
+    /// It waits for an approval.
     WaitingApproval,
-    /// It waits for the answer to a server's question.
+    /// It waits for the answer to a question.
     WaitingInput,
-    /// It waits for an unknown write to be reconciled, or for a login.
+    /// It waits for an unknown write to be reconciled, for a login, or for a signal.
     WaitingExternal,
     /// It has an output.
     Completed,
@@ -45,7 +45,9 @@ impl RunStatus {
             InterruptKind::Approval => Self::WaitingApproval,
             InterruptKind::Input => Self::WaitingInput,
             // OpenWOP has no status for a login.
-            InterruptKind::External | InterruptKind::Login => Self::WaitingExternal,
+            InterruptKind::External | InterruptKind::Login | InterruptKind::Signal => {
+                Self::WaitingExternal
+            }
         }
     }
 

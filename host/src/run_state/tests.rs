@@ -29,7 +29,7 @@ fn holders_changes(epoch: u64) -> [Change<'static>; 4] {
     [
         Change::Renew { epoch, period: PERIOD },
         Change::Release { epoch },
-        Change::Park { epoch, waits: APPROVAL },
+        Change::Park { epoch, waits: APPROVAL, sleep: Duration::ZERO },
         Change::Finish { epoch, status: RunStatus::Completed },
     ]
 }
@@ -76,7 +76,9 @@ fn a_late_renewal_undoes_nothing() {
 
 #[test]
 fn a_parked_run_wakes_when_its_waits_are_over() {
-    let parked = started().after(Change::Park { epoch: 1, waits: APPROVAL }, 10).unwrap();
+    let parked = started()
+        .after(Change::Park { epoch: 1, waits: APPROVAL, sleep: Duration::ZERO }, 10)
+        .unwrap();
     assert_eq!(parked.status(), RunStatus::WaitingApproval);
     assert!(!parked.is_due(4999) && parked.is_due(5000));
     assert_eq!(parked.after(take("second", 1), 5000), Err(Refused::Waiting));

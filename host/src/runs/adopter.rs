@@ -14,6 +14,10 @@ use crate::tenants::{Principal, Tenant, Tenants};
 
 /// For each tenant, in one round.
 const ADOPTED_AT_ONCE: u64 = 256;
+/// After a round that found a run, since more may be due than one round takes.
+const BUSY_INTERVAL: Duration = Duration::from_millis(100);
+/// How many times as long as a round took it rests before the next.
+const REST_RATIO: u32 = 3;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a component that did not load is left alone. It doubles with each failure in a row.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -63,22 +67,33 @@ impl Adopter {
     pub(crate) async fn run_forever(mut self) {
         let interval = (self.resumer.lease / 3).min(LONGEST_INTERVAL);
         loop {
-            if let Err(why) = self.adopt_due_runs().await {
+            let start = Instant::now();
+            let pause = self.adopt_due_runs(interval).await.unwrap_or_else(|why| {
                 tracing::warn!("cannot look for runs to resume: {why}");
-            }
-            let _ = tokio::time::timeout(interval, self.resumer.held.woken()).await;
+                interval
+            });
+            // However many are due, looking for them takes a small share of the store.
+            let rest = (start.elapsed() * REST_RATIO).min(interval);
+            tokio::time::sleep(rest).await;
+            let _ =
+                tokio::time::timeout(pause.saturating_sub(rest), self.resumer.held.woken()).await;
         }
     }
 
-    async fn adopt_due_runs(&mut self) -> Result<()> {
-        let paused = self.paused_components();
-        for run in self.resumer.store.runs.due(self.resumer.kind, ADOPTED_AT_ONCE, paused).await? {
+    /// Returns how long it may wait before it looks again, which is `interval` at most.
+    async fn adopt_due_runs(&mut self, interval: Duration) -> Result<Duration> {
+        let Resumer { store, kind, .. } = &*self.resumer.clone();
+        let mut pause = store.runs.next_due(*kind, interval).await?;
+        for run in store.runs.due(*kind, ADOPTED_AT_ONCE, self.paused_components()).await? {
             // This host's own run may look lost after an outage of the store.
             if self.resumer.held.contains(&run.id) || lock(&self.adopting).contains(&run.id) {
                 continue;
             }
             match self.tenants.tenant(&run.tenant).await? {
-                Some(tenant) => self.adopt(tenant, run)?,
+                Some(tenant) => {
+                    pause = pause.min(BUSY_INTERVAL);
+                    self.adopt(tenant, run)?;
+                }
                 None if self.missing_tenants.insert(run.tenant.clone()) => tracing::warn!(
                     tenant = run.tenant,
                     "it has unfinished runs but is no longer a tenant; add it again to finish or cancel them"
@@ -86,13 +101,14 @@ impl Adopter {
                 None => {}
             }
         }
-        Ok(())
+        Ok(pause)
     }
 
     /// Leaves the run for later if its tenant's queue is full. It waits for nothing, so that one
     /// tenant's runs do not hold up another's.
     fn adopt(&self, tenant: Arc<Tenant>, run: DueRun) -> Result<()> {
         let quota = self.quotas.of(&tenant);
+        let Some(adoption) = quota.begin_adoption() else { return Ok(()) };
         let Ok(place) = quota.queue_run() else { return Ok(()) };
         lock(&self.adopting).insert(run.id.clone());
         let resumer = self.resumer.clone();
@@ -100,7 +116,7 @@ impl Adopter {
         let suspects = self.suspects.clone();
         let adopting = self.adopting.clone();
         let resume = async move {
-            let _place = place;
+            let _places = (place, adoption);
             let Ok(turn) = resumer.shutdown.interrupt(suspects.turn(&run, &quota)).await else {
                 return;
             };

@@ -7,13 +7,15 @@ use uuid::Uuid;
 
 use super::held::HeldRuns;
 use super::interrupt::{Decision, Interrupt};
+use super::lineage::retry_id;
 use super::record::Run;
 use crate::broker::{Event, Observers};
-use crate::error::{Result, error};
+use crate::calls::{check_signal_name, read_payload};
+use crate::error::{ErrorKind, Result, error};
 use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::schema::Schema;
-use crate::store::{RunStore, WaitStore};
+use crate::store::{RunRow, RunStore, Signal, WaitStore};
 use crate::waits::{Closing, InterruptKind, InterruptState};
 
 const MAX_ANSWER_SIZE: usize = 1 << 20;
@@ -55,6 +57,41 @@ impl Decider {
         Ok(decided.into())
     }
 
+    /// Gives a run an event from outside, which is kept until the run waits for it. Returns the
+    /// run's id. A repeat with the same `key` succeeds again, and does nothing.
+    ///
+    /// A retry knows itself by the id of its first run, so it gets the signals that are sent there.
+    pub(crate) async fn signal(
+        &self,
+        run: RunRow,
+        name: &str,
+        payload: &Json,
+        actor: &str,
+        key: Option<&str>,
+    ) -> Result<String> {
+        check_signal_name(name).map_err(|why| error!(Invalid, "{why}"))?;
+        let signal = Signal {
+            name: name.into(),
+            payload: check_payload(payload)?,
+            actor: actor.into(),
+            token: token_of(key),
+        };
+        let run = self.latest_retry_of(run).await?;
+        self.waits.send_signal(&run.tenant, &run.id, signal).await?;
+        self.held.wake();
+        Ok(run.id)
+    }
+
+    async fn latest_retry_of(&self, mut run: RunRow) -> Result<RunRow> {
+        while matches!(run.status(), RunStatus::Failed | RunStatus::Cancelled) {
+            match self.runs.find(&run.tenant, &retry_id(&run.id)).await {
+                Err(why) if why.kind() == ErrorKind::NotFound => break,
+                found => run = found?,
+            }
+        }
+        Ok(run)
+    }
+
     /// Ends a run wherever it is. Its process notices at its next commit; a write that it has in
     /// flight is still recorded. A repeat with the same `key` succeeds again.
     pub(crate) async fn cancel(
@@ -70,6 +107,10 @@ impl Decider {
     }
 }
 
+fn check_payload(payload: &Json) -> Result<Json> {
+    read_payload("the payload", payload.as_str()).map_err(|why| error!(Invalid, "{why}"))
+}
+
 /// What the store knows a request by.
 fn token_of(key: Option<&str>) -> String {
     key.map_or_else(|| Uuid::new_v4().to_string(), |key| hex::encode(Sha256::digest(key)))
@@ -81,7 +122,7 @@ async fn closing_of(interrupt: &Interrupt, decision: Decision) -> Result<Closing
         (_, Decision::Decline) => Ok(InterruptState::Declined.into()),
         (InterruptKind::Approval, Decision::Accept) => Ok(InterruptState::Accepted.into()),
         (InterruptKind::Approval, Decision::Answer(_)) => {
-            Err(error!(Invalid, "an approval takes no content: the call is sent as it was shown"))
+            Err(error!(Invalid, "an approval takes no content: it is of what was shown"))
         }
         (InterruptKind::External, _) => {
             let effect = interrupt.effect_id.as_deref().unwrap_or_default();
@@ -95,6 +136,11 @@ async fn closing_of(interrupt: &Interrupt, decision: Decision) -> Result<Closing
             "this run goes on once there is a login to server `{}`; decline to let it go on without",
             interrupt.server_id
         )),
+        (InterruptKind::Signal, Decision::Accept) => Ok(InterruptState::Accepted.into()),
+        (InterruptKind::Signal, Decision::Answer(payload)) => Ok(Closing {
+            content: Some(check_payload(&payload)?),
+            ..InterruptState::Accepted.into()
+        }),
         (InterruptKind::Input, Decision::Accept) => {
             accept_answer(interrupt, Json::empty_object()).await
         }
@@ -108,8 +154,8 @@ async fn accept_answer(question: &Interrupt, answer: Json) -> Result<Closing> {
     }
     let schema = Schema::compile(&question.schema.clone().unwrap_or_else(Json::empty_object)).await;
     let schema = schema
-        .map_err(|why| error!(Invalid, "the server's schema is unusable, so decline: {why}"))?;
+        .map_err(|why| error!(Invalid, "the question's schema is unusable, so decline: {why}"))?;
     let checked = schema.check(&answer).await;
-    checked.map_err(|why| error!(Invalid, "the answer fails the server's schema {why}"))?;
+    checked.map_err(|why| error!(Invalid, "the answer fails the question's schema {why}"))?;
     Ok(Closing { content: Some(answer), ..InterruptState::Accepted.into() })
 }

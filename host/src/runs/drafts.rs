@@ -161,7 +161,7 @@ fn name_of(kind: InterruptKind) -> &'static str {
     match kind {
         InterruptKind::Approval => "approval",
         InterruptKind::Input => "clarification",
-        InterruptKind::External | InterruptKind::Login => "external-event",
+        InterruptKind::External | InterruptKind::Login | InterruptKind::Signal => "external-event",
     }
 }
 
@@ -172,9 +172,21 @@ fn object<const N: usize>(members: [(&str, Json); N]) -> Json {
 
 /// Like every event, it holds no arguments: `GET /interrupts` has those.
 fn requested(wait: &WaitRow, kind: &str) -> Json {
-    let Interrupt { interrupt_id, server_id, tool, effect_id, message, schema, .. } =
-        wait.clone().into();
+    let Interrupt {
+        interrupt_id,
+        server_id,
+        tool,
+        effect_id,
+        message,
+        schema,
+        from_pack,
+        signal,
+        ..
+    } = wait.clone().into();
     let mut data = json!({ "interruptId": interrupt_id, "serverId": server_id, "tool": tool, "effectId": effect_id });
+    if from_pack {
+        data = json!({ "interruptId": interrupt_id, "fromPack": true, "signal": signal });
+    }
     if let Some(schema) = schema {
         data["questions"] =
             json!([{ "id": interrupt_id, "question": message, "schema": schema.to_value() }]);

@@ -9,7 +9,7 @@ use super::labels::new_run_id;
 use super::lineage::Lineage;
 use super::quota::Quotas;
 use super::record::Run;
-use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Past};
+use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Past, Pauses};
 use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
 use crate::error::{Result, error};
@@ -21,10 +21,9 @@ use crate::run_handle::RunHandle;
 use crate::sandbox::{Services, Setup};
 use crate::share::{Account, Charge, Share, Use};
 use crate::shutdown::Shutdown;
-use crate::store::{Parked, RunEnd, Store};
+use crate::store::{Parked, Pause, RunEnd, Store};
 use crate::tenants::Principal;
 use crate::time::now_ms;
-use crate::waits::Wait;
 
 pub(crate) struct Executor {
     pub config: Arc<Config>,
@@ -67,7 +66,7 @@ struct Executed {
 
 enum Ending {
     Finished(Result<Json, RunError>),
-    Waiting(Vec<Wait>),
+    Parked(Pause),
 }
 
 impl Executor {
@@ -99,10 +98,15 @@ impl Executor {
         let log = (!log.is_empty()).then(|| Json::of(&log));
         match ending {
             Ending::Finished(outcome) => self.finish(handle, outcome, log).await,
-            Ending::Waiting(waits) => {
-                let Parked { status, pending } = handle.park(waits, log).await?;
-                self.observers.notify(handle.run_id(), Event::RunWaiting(status));
-                Ok(Run::without_outcome(handle.run_id().to_owned(), status, pending))
+            Ending::Parked(pause) => {
+                let Parked { status, pending, wake_at } = handle.park(pause, log).await?;
+                let event = wake_at
+                    .map_or(Event::RunWaiting(status), |wake_at| Event::RunSleeping { wake_at });
+                self.observers.notify(handle.run_id(), event);
+                Ok(Run {
+                    wake_at,
+                    ..Run::without_outcome(handle.run_id().to_owned(), status, pending)
+                })
             }
         }
     }
@@ -126,7 +130,7 @@ impl Executor {
         let run_id = execution.run_id.clone();
         match self.invoke_on_share(execution, &turn, None).await?.ending {
             Ending::Finished(outcome) => Ok(Run::ended(run_id, outcome)),
-            Ending::Waiting(_) => Err(error!(Internal, "a replay makes no call that could wait")),
+            Ending::Parked(_) => Err(error!(Internal, "a replay makes no call that could wait")),
         }
     }
 
@@ -143,6 +147,12 @@ impl Executor {
             first_run_id: run_id.clone(),
             run_id,
             limits: principal.tenant.limits,
+            pauses: Pauses {
+                park_after: None,
+                lifetime: principal.tenant.limits.lifetime,
+                started_at: now_ms(),
+            },
+            pack: String::new(),
             principal,
             writes,
             pack_servers: None,
@@ -168,7 +178,9 @@ impl Executor {
                 answers.pop().ok_or_else(|| error!(Internal, "the call went unanswered"))
             }
             Err(Halt::HostError(why)) => Err(why),
-            Err(Halt::Waiting(_)) => Err(error!(Internal, "a direct call has nothing to wait for")),
+            Err(Halt::Waiting(_) | Halt::Sleeping(_)) => {
+                Err(error!(Internal, "a direct call has nothing to wait for"))
+            }
             Err(Halt::Failed(why)) => Err(error!(Invalid, "{}", why.message)),
         }
     }
@@ -222,7 +234,13 @@ impl Executor {
             run_id: run_id.clone(),
             first_run_id: first_run_id.clone(),
             limits: config.limits,
+            pauses: Pauses {
+                park_after: Some(self.config.park_after),
+                lifetime: config.limits.lifetime,
+                started_at: execution.started_at,
+            },
             writes: config.writes,
+            pack: pack.name().to_owned(),
             pack_servers: pack.servers().map(<[_]>::to_vec),
             missing_servers: config.missing_servers(&self.config, &principal.tenant),
             principal,
@@ -256,7 +274,8 @@ impl Executor {
                 Ending::Finished(share.cpu.check(size, check_output(&broker, node, output)).await)
             }
             Err(Halt::Failed(error)) => Ending::Finished(Err(error)),
-            Err(Halt::Waiting(waits)) => Ending::Waiting(waits),
+            Err(Halt::Waiting(waits)) => Ending::Parked(Pause::Waits(waits.into())),
+            Err(Halt::Sleeping(underway)) => Ending::Parked(Pause::Sleep(underway.time_left())),
             Err(Halt::HostError(why)) => {
                 // The lease is kept until these are recorded, or a resume would take them for lost.
                 broker.drain_writes().await;

@@ -10,8 +10,11 @@ use tokio_util::sync::CancellationToken;
 use super::record::Run;
 use crate::error::{ErrorKind, Result, error};
 use crate::run_handle::RunHandle;
-use crate::run_state::{HostKind, RunStatus};
+use crate::run_state::HostKind;
 use crate::sync::lock;
+use crate::time::now_ms;
+
+const SOON_MS: u64 = 2500;
 
 /// The runs whose lease this process holds.
 pub(crate) struct HeldRuns {
@@ -45,7 +48,8 @@ impl HeldRuns {
         };
         lock(&self.by_id).remove(run_id);
         match outcome {
-            Ok(run) if run.status == RunStatus::Running => {
+            // A longer sleep is seen by one of the next regular looks.
+            Ok(run) if run.is_due() || run.wake_at.is_some_and(|at| at < now_ms() + SOON_MS) => {
                 self.wake();
                 Ok(run)
             }

@@ -26,7 +26,16 @@ pub struct Interrupt {
     pub kind: InterruptKind,
     /// Where it stands.
     pub state: InterruptState,
-    /// The server of the call.
+    /// The pack itself asks, in its own words. It then names no call, and accepting it approves none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_pack: bool,
+    /// What the pack shows beside its message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Json>,
+    /// The name of the signal that the pack waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+    /// The server of the call. It is empty if the pack itself asks.
     pub server_id: String,
     /// It is a question whose server did not say which of several calls it is about. It then names
     /// no call, and may be about another of the tenant's runs.
@@ -47,7 +56,7 @@ pub struct Interrupt {
     /// The write, which is in the ledger once it has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect_id: Option<String>,
-    /// The server's question, why the write is unknown, or how to log in.
+    /// The question, why the write is unknown, or how to log in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The user who must log in, unless the login is the whole tenant's.
@@ -74,9 +83,20 @@ pub struct Interrupt {
     /// Who ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<String>,
-    /// The answer that they gave to a question.
+    /// The answer to a question, or a signal's payload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Json>,
+}
+
+impl Interrupt {
+    /// A pack's message in quotes, and its details. The host's own words never look like these.
+    pub(crate) fn packs_words(&self) -> String {
+        let message = Json::of(&self.message.as_deref().unwrap_or_default());
+        match &self.details {
+            Some(details) => format!("{message} with the details {}", details.clone().compacted()),
+            None => message.to_string(),
+        }
+    }
 }
 
 impl From<WaitRow> for Interrupt {
@@ -93,6 +113,9 @@ impl From<WaitRow> for Interrupt {
             user: row.user,
             kind: row.kind,
             state: row.state,
+            from_pack: row.subject.field("fromPack").unwrap_or(false),
+            details: row.subject.member("details").filter(|json| json.as_str() != "null"),
+            signal: row.subject.field("signal"),
             server_id: text(server_id).unwrap_or_default(),
             unattributed: row.subject.field("unattributed").unwrap_or(false),
             tool: text(tool),

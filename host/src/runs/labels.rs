@@ -13,7 +13,7 @@ use crate::tenants::Tenant;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Labels {
     pub workflow_id: Option<String>,
-    /// The name of the API key.
+    /// The name of the API key, or `schedule:` and that of the schedule.
     pub subject: Option<String>,
     pub transport: Option<String>,
     pub tags: Option<Vec<String>>,

@@ -19,6 +19,7 @@ mod resumer;
 mod retrier;
 mod starter;
 mod suspects;
+mod waiter;
 
 pub(crate) use adopter::Adopter;
 pub(crate) use decide::Decider;
@@ -34,4 +35,5 @@ pub use record::{CallRecord, Run, RunDetails, RunSummary};
 pub(crate) use request_key::RequestKey;
 pub(crate) use resumer::Resumer;
 pub(crate) use retrier::{Retrier, RetryRequest};
-pub(crate) use starter::{Started, Starter, Submission};
+pub(crate) use starter::{Started, Starter, Submission, check_input};
+pub(crate) use waiter::{Waiter, must_resume};

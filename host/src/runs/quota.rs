@@ -65,6 +65,7 @@ pub(crate) struct Quota {
     /// Runs that are executing or queued.
     runs: Arc<Semaphore>,
     executing: Arc<Semaphore>,
+    adopted: Arc<Semaphore>,
     open_requests: Arc<Semaphore>,
     uploading: Semaphore,
     requests: Mutex<Bucket>,
@@ -80,6 +81,7 @@ impl Quota {
             sizes,
             runs: Arc::new(Semaphore::new(sizes.concurrent_runs + sizes.queued_runs)),
             executing: Arc::new(Semaphore::new(sizes.concurrent_runs)),
+            adopted: Arc::new(Semaphore::new(sizes.concurrent_runs + sizes.queued_runs / 4)),
             open_requests: Arc::new(Semaphore::new(sizes.open_requests)),
             uploading: Semaphore::new(1),
             suspects_place: Semaphore::new(1),
@@ -100,6 +102,11 @@ impl Quota {
                 "the tenant's queue of runs is full (`limits.queued_runs`); try again later"
             )
         })
+    }
+
+    /// Runs that come due together leave most of the queue to new ones.
+    pub(super) fn begin_adoption(&self) -> Option<OwnedSemaphorePermit> {
+        self.adopted.clone().try_acquire_owned().ok()
     }
 
     /// A pack that takes several places in the pool counts as that many runs.

@@ -30,9 +30,26 @@ pub struct Run {
     /// What it waits for, if it does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interrupts: Vec<Interrupt>,
+    /// When it wakes, if it is asleep, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
+    #[serde(
+        serialize_with = "serialize_optional_timestamp",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Option<String>")]
+    pub wake_at: Option<u64>,
 }
 
 impl Run {
+    /// Whether it waits for a person or is asleep.
+    pub fn is_parked(&self) -> bool {
+        self.status.is_waiting() || self.wake_at.is_some()
+    }
+
+    /// Whether it can go on at once, as when its wait was over before it was parked.
+    pub(crate) fn is_due(&self) -> bool {
+        self.status == RunStatus::Running && self.wake_at.is_none()
+    }
+
     pub(super) fn ended(run_id: String, outcome: Result<Json, RunError>) -> Self {
         let status = if outcome.is_ok() { RunStatus::Completed } else { RunStatus::Failed };
         Self {
@@ -41,6 +58,7 @@ impl Run {
             error: outcome.as_ref().err().cloned(),
             output: outcome.ok(),
             interrupts: Vec::new(),
+            wake_at: None,
         }
     }
 
@@ -53,6 +71,7 @@ impl Run {
             output: None,
             error: None,
             interrupts: pending.map(Into::into).collect(),
+            wake_at: None,
         }
     }
 
@@ -60,6 +79,7 @@ impl Run {
         Self {
             output: outcome.filter(|_| row.status() == RunStatus::Completed),
             error: row.error.clone(),
+            wake_at: row.wake_at(),
             ..Self::without_outcome(row.id.clone(), row.status(), waits)
         }
     }
@@ -95,6 +115,13 @@ pub struct RunSummary {
     #[serde(serialize_with = "serialize_optional_timestamp")]
     #[schemars(with = "Option<String>")]
     pub finished_at: Option<u64>,
+    /// When it wakes, if it is asleep, likewise.
+    #[serde(
+        serialize_with = "serialize_optional_timestamp",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Option<String>")]
+    pub wake_at: Option<u64>,
 }
 
 impl From<&RunRow> for RunSummary {
@@ -107,6 +134,7 @@ impl From<&RunRow> for RunSummary {
             orphaned: row.lifecycle.is_due(row.now),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),
+            wake_at: row.wake_at(),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::journal::Replayer;
 use crate::packs::{LoadError, Pack, StoredComponents};
 use crate::run_handle::RunHandle;
-use crate::run_state::{HostKind, RunStatus};
+use crate::run_state::HostKind;
 use crate::share::{Account, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{LeaseRequest, RunRow, Store, Takeover};
@@ -53,7 +53,7 @@ struct StoredRun {
 }
 
 impl Resumer {
-    /// Goes on with a run until it finishes or waits. Waits out the lease of a process that is
+    /// Goes on with a run until it finishes or is parked. Waits out the lease of a process that is
     /// gone, and fails if one is seen to renew it.
     pub(crate) async fn resume(
         self: &Arc<Self>,
@@ -78,7 +78,7 @@ impl Resumer {
             };
             // It is still `running` if its wait was over before it was parked.
             match self.shutdown.try_spawn(resume.in_current_span())?.await? {
-                Ok(run) if run.status == RunStatus::Running => {}
+                Ok(run) if run.is_due() => {}
                 Err(why) if why.is_short_of_memory() => backoff.wait().await,
                 ended => return ended,
             }
@@ -119,7 +119,7 @@ impl Resumer {
         }
     }
 
-    /// `None` if the run has finished, or is waiting.
+    /// `None` if the run has finished, or is parked.
     async fn wait_for_lease(&self, request: &LeaseRequest) -> Result<Option<RunRow>> {
         let run_id = &request.run_id;
         let start = Instant::now();
@@ -213,7 +213,9 @@ impl Resumer {
             Ok(execution) => self.executor.execute(execution, turn, handle).await,
             Err(Halt::Failed(error)) => self.executor.finish(handle, Err(error), None).await,
             Err(Halt::HostError(why)) => Err(why),
-            Err(Halt::Waiting(_)) => Err(error!(Internal, "reading a run waits for nobody")),
+            Err(Halt::Waiting(_) | Halt::Sleeping(_)) => {
+                Err(error!(Internal, "reading a run waits for nobody"))
+            }
         }
     }
 

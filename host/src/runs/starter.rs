@@ -115,7 +115,7 @@ impl Starter {
         quota.share.cpu.check(size, check_input(tenant, node, &input)).await?;
         let account = quota.share.memory.account();
         let config = self.run_config(tenant, pack, writes, continued).await?;
-        labels.subject = principal.subject();
+        labels.subject = principal.subject().or(labels.subject);
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
 
         let run_id = key.as_ref().map_or_else(|| new_run_id(tenant), |key| key.run_id.clone());
@@ -210,7 +210,8 @@ impl Starter {
     }
 }
 
-async fn check_input(tenant: &Tenant, node: &Node, input: &Json) -> Result<()> {
+/// Fails unless a run of the node could start on it.
+pub(crate) async fn check_input(tenant: &Tenant, node: &Node, input: &Json) -> Result<()> {
     if input.as_str().len() > tenant.limits.output_size {
         return Err(error!(Invalid, "the input is larger than `limits.output_size`"));
     }

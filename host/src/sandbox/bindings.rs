@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use generated::packhost::pack::{context, mcp};
+use generated::packhost::pack::{context, interrupts, mcp, state};
+use serde::de::DeserializeOwned;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Result, StoreContextMut};
 
 use super::state::InstanceState;
 use crate::calls;
-use crate::calls::{Answer, Request};
+use crate::calls::{
+    Answer, Awaited, InterruptOutcome, InterruptRequest, Request, StateEntry, StatePage,
+    StateRequest,
+};
 use crate::json::Json;
 
 mod generated {
@@ -17,6 +21,8 @@ mod generated {
         world: "pack",
         imports: {
             "packhost:pack/context.sleep-ms": async | trappable,
+            "packhost:pack/interrupts": async | trappable,
+            "packhost:pack/state": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -31,6 +37,8 @@ type WitAnswer<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
 
 pub(super) fn add_to_linker(linker: &mut Linker<InstanceState>) -> Result<()> {
     context::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    interrupts::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
+    state::add_to_linker::<_, HasSelf<InstanceState>>(linker, |state| state)?;
     let mut mcp = linker.instance("packhost:pack/mcp@0.1.0")?;
     mcp.func_wrap_async("call-tool", |store, (call,): (mcp::ToolCall,)| {
         Box::new(ask(store, call.into()))
@@ -121,6 +129,92 @@ impl context::Host for InstanceState {
         };
         self.log.line(level, &message);
         Ok(())
+    }
+}
+
+impl interrupts::Host for InstanceState {
+    async fn approve(
+        &mut self,
+        message: String,
+        details: Option<String>,
+        timeout_ms: Option<u64>,
+    ) -> Result<WitAnswer<interrupts::Outcome>> {
+        interrupt(self, Awaited::Approval { message, details }, timeout_ms).await
+    }
+
+    async fn ask(
+        &mut self,
+        message: String,
+        schema: String,
+        timeout_ms: Option<u64>,
+    ) -> Result<WitAnswer<interrupts::Outcome>> {
+        interrupt(self, Awaited::Answer { message, schema }, timeout_ms).await
+    }
+
+    async fn wait_for(
+        &mut self,
+        name: String,
+        timeout_ms: Option<u64>,
+    ) -> Result<WitAnswer<interrupts::Outcome>> {
+        interrupt(self, Awaited::Signal { name }, timeout_ms).await
+    }
+}
+
+async fn interrupt(
+    instance: &mut InstanceState,
+    awaited: Awaited,
+    timeout_ms: Option<u64>,
+) -> Result<WitAnswer<interrupts::Outcome>> {
+    let request = Request::Interrupt(InterruptRequest { awaited, timeout_ms });
+    Ok(ask_for(instance, request).await?.map(|outcome| match outcome {
+        InterruptOutcome::Accepted(content) => interrupts::Outcome::Accepted(content.to_string()),
+        InterruptOutcome::Declined => interrupts::Outcome::Declined,
+        InterruptOutcome::Expired => interrupts::Outcome::Expired,
+    }))
+}
+
+impl state::Host for InstanceState {
+    async fn get(&mut self, key: String) -> Result<WitAnswer<Option<state::Entry>>> {
+        let found = ask_for::<Option<StateEntry>>(self, Request::State(StateRequest::Get { key }));
+        Ok(found.await?.map(|entry| entry.map(Into::into)))
+    }
+
+    async fn list_entries(
+        &mut self,
+        prefix: String,
+        after: Option<String>,
+    ) -> Result<WitAnswer<state::Page>> {
+        let page = ask_for(self, Request::State(StateRequest::List { prefix, after })).await?;
+        Ok(page.map(|StatePage { entries, has_more }| state::Page {
+            entries: entries.into_iter().map(Into::into).collect(),
+            has_more,
+        }))
+    }
+
+    async fn compare_and_set(
+        &mut self,
+        key: String,
+        version: u64,
+        value: Option<String>,
+    ) -> Result<WitAnswer<Option<u64>>> {
+        ask_for(self, Request::State(StateRequest::CompareAndSet { key, version, value })).await
+    }
+}
+
+/// For a request whose answer is the host's own JSON.
+async fn ask_for<T: DeserializeOwned>(
+    instance: &mut InstanceState,
+    request: Request,
+) -> Result<WitAnswer<T>> {
+    Ok(match instance.ask(request).await? {
+        Ok(answer) => Ok(answer.parse()?),
+        Err(refusal) => Err(refusal.into()),
+    })
+}
+
+impl From<StateEntry> for state::Entry {
+    fn from(StateEntry { key, value, version }: StateEntry) -> Self {
+        Self { key, value: value.to_string(), version }
     }
 }
 

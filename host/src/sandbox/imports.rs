@@ -13,7 +13,9 @@ const PACK_VERSION: &str = "0.1.0";
 const NODES: &str = "packhost:pack/nodes";
 const MCP_INTERFACES: [&str; 3] =
     ["packhost:pack/mcp", "packhost:pack/batch", "packhost:engine/tools"];
-const OTHER_INTERFACES: [&str; 2] = ["packhost:pack/context", "packhost:engine/source"];
+const STATE: &str = "packhost:pack/state";
+const OTHER_INTERFACES: [&str; 4] =
+    ["packhost:pack/context", "packhost:pack/interrupts", STATE, "packhost:engine/source"];
 const WASI_PACKAGES: [&str; 6] =
     ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
 const MAX_LISTED: usize = 50;
@@ -63,10 +65,10 @@ impl Surface {
         }
     }
 
-    pub(super) fn reaches_mcp(&self) -> bool {
-        self.imports
-            .iter()
-            .any(|(name, is_callable)| *is_callable && MCP_INTERFACES.contains(&split(name).0))
+    /// Whether it can call a server or change its state.
+    pub(super) fn has_effects(&self) -> bool {
+        let has_effects = |interface| MCP_INTERFACES.contains(&interface) || interface == STATE;
+        self.imports.iter().any(|(name, is_callable)| *is_callable && has_effects(split(name).0))
     }
 
     pub(super) fn into_imports(self) -> Vec<String> {

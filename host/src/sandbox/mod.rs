@@ -101,7 +101,7 @@ impl Sandbox {
             ticker: self.ticker.clone(),
             room: self.room.clone(),
             places,
-            reaches_mcp: surface.reaches_mcp(),
+            has_effects: surface.has_effects(),
             imports: surface.into_imports().into(),
             script: None,
         })

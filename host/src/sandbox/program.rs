@@ -38,7 +38,7 @@ pub(crate) struct Program {
     /// How many places in the pool one instance takes.
     pub places: u32,
     pub imports: Arc<[String]>,
-    pub reaches_mcp: bool,
+    pub has_effects: bool,
     /// What it runs, if it is an engine.
     pub script: Option<Arc<Script>>,
 }

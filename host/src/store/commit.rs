@@ -64,8 +64,12 @@ impl RunCommit {
     }
 
     fn appends(&self) -> impl Iterator<Item = Statement> {
-        let is_abridged = self.entries.iter().any(|entry| entry.is_abridged);
-        let version = is_abridged.then(|| runs::require_this_journal_version(&self.lease));
+        let is_newer = |entry: &Entry| entry.needs_this_version || entry.underway.is_some();
+        let version = self
+            .entries
+            .iter()
+            .any(is_newer)
+            .then(|| runs::require_this_journal_version(&self.lease));
         version
             .into_iter()
             .chain(self.entries.iter().map(|entry| journal::append(&self.lease, entry)))

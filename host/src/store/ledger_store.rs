@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::backend::{Access, Database};
 use super::commit::{RunCommit, close_wait};
 use super::sql::{Page, Tx};
-use super::tables::effects::{EffectFilter, EffectStatus, UnknownWrites};
+use super::tables::effects::{EffectFilter, EffectStatus, StrayTask, UnknownWrites};
 use super::tables::runs::RunRow;
 use super::tables::{audit, effects, runs, waits};
 use crate::calls::Answer;
@@ -16,6 +16,7 @@ use crate::ledger::{
     key_of_other_owner, lost_write,
 };
 use crate::shutdown::Shutdown;
+use crate::task::Task;
 use crate::tenants::Principal;
 use crate::time::{Backoff, Deadline};
 use crate::waits::{Closing, InterruptState};
@@ -34,11 +35,20 @@ pub(crate) struct LedgerStore {
 /// What came of a claim.
 pub(crate) enum Claim {
     /// The attempt may send until `deadline`, and goes on from `round` if there is one.
-    Granted { deadline: Deadline, round: Option<OpenRound> },
-    /// The key was used before, and this is what came of it.
-    Settled(Answer),
+    Granted {
+        deadline: Deadline,
+        round: Option<OpenRound>,
+    },
+    Used(KeyUse),
     /// Another attempt is in flight.
     Busy,
+}
+
+/// What came of a key that was used before.
+pub(crate) enum KeyUse {
+    Settled(Answer),
+    /// Its server is still working on it.
+    Working(Task),
 }
 
 /// What came of moving an attempt to its next stage.
@@ -70,12 +80,13 @@ impl LedgerStore {
                 return Err(lease.lost());
             }
             if effects::has_other_owner(&tx, &attempt.intent).await? {
-                return Ok(Claim::Settled(Err(key_of_other_owner())));
+                return Ok(Claim::Used(KeyUse::Settled(Err(key_of_other_owner()))));
             }
             let status = change(&tx, &attempt.intent, |row, now| row.claim(&attempt, now)).await?;
             Ok(match status {
                 Some(KeyStatus::Open(round)) => Claim::Granted { deadline, round },
-                Some(KeyStatus::Settled(answer)) => Claim::Settled(answer),
+                Some(KeyStatus::Settled(answer)) => Claim::Used(KeyUse::Settled(answer)),
+                Some(KeyStatus::Working(task)) => Claim::Used(KeyUse::Working(task)),
                 // The row is gone only if it was purged just now, and the caller comes back.
                 Some(KeyStatus::Busy) | None => Claim::Busy,
             })
@@ -106,7 +117,7 @@ impl LedgerStore {
     }
 
     /// What came of the key before, without claiming it. Waits for an attempt in flight.
-    pub(crate) async fn stored_answer(&self, intent: &Arc<Intent>) -> Result<Option<Answer>> {
+    pub(crate) async fn earlier_use(&self, intent: &Arc<Intent>) -> Result<Option<KeyUse>> {
         loop {
             let own = intent.clone();
             let look_up = move |tx: Tx| async move {
@@ -115,7 +126,8 @@ impl LedgerStore {
             match self.database.write(Access::new(&intent.tenant, "look_up_write"), look_up).await?
             {
                 None | Some(KeyStatus::Open(_)) => return Ok(None),
-                Some(KeyStatus::Settled(answer)) => return Ok(Some(answer)),
+                Some(KeyStatus::Settled(answer)) => return Ok(Some(KeyUse::Settled(answer))),
+                Some(KeyStatus::Working(task)) => return Ok(Some(KeyUse::Working(task))),
                 Some(KeyStatus::Busy) => self.wait_while_busy(intent).await?,
             }
         }
@@ -222,6 +234,79 @@ impl LedgerStore {
             Ok(settled.answer)
         };
         self.database.write(access, settle).await
+    }
+
+    /// Commits what came of a write's task, and returns what the ledger now says.
+    pub(crate) async fn end_task(
+        &self,
+        tenant: &str,
+        id: &str,
+        outcome: Outcome,
+    ) -> Result<Answer> {
+        let access = Access::outcome(tenant, "end_task");
+        let tenant = tenant.to_owned();
+        let id = id.to_owned();
+        let end = move |tx: Tx| async move {
+            let settled = effects::change(&tx, &tenant, &id, |row, now| row.end_task(outcome, now));
+            let settled = settled.await?.ok_or_else(|| no_such_effect(&id))?;
+            if let Some(event) = &settled.late_reply {
+                record_decision(&tx, &tenant, event).await?;
+            }
+            Ok(settled.answer)
+        };
+        self.database.write(access, end).await
+    }
+
+    /// The tasks that no run is following, and that are due for a poll.
+    pub(crate) async fn stray_tasks(&self, for_each_tenant: u64) -> Result<Vec<StrayTask>> {
+        let list = move |tx| async move { effects::stray_tasks(&tx, for_each_tenant).await };
+        self.database.read(Database::HOST, list).await
+    }
+
+    /// `None` if another host has taken it first.
+    pub(crate) async fn take_task(
+        &self,
+        stray: &StrayTask,
+        time: Duration,
+    ) -> Result<Option<Task>> {
+        let take = move |row: &mut EffectRow, now| row.take_task(time, now);
+        Ok(self.change_stray("take_task", stray, take).await?.flatten())
+    }
+
+    /// Until its next poll.
+    pub(crate) async fn leave_task(&self, stray: &StrayTask, task: Task) -> Result<()> {
+        let leave = move |row: &mut EffectRow, now| row.leave_task(&task, now);
+        self.change_stray("leave_task", stray, leave).await.map(drop)
+    }
+
+    async fn change_stray<T: Send + 'static>(
+        &self,
+        operation: &'static str,
+        stray: &StrayTask,
+        transition: impl FnOnce(&mut EffectRow, u64) -> T + Clone + Send + Sync + 'static,
+    ) -> Result<Option<T>> {
+        let StrayTask { tenant, effect_id, .. } = stray.clone();
+        let access = Access::new(&tenant, operation);
+        let apply = move |tx: Tx| async move {
+            effects::change(&tx, &tenant, &effect_id, transition).await
+        };
+        self.database.write(access, apply).await
+    }
+
+    /// Whether the run was left between the write's input rounds.
+    pub(crate) async fn is_between_rounds(
+        &self,
+        intent: &Arc<Intent>,
+        run_id: &str,
+    ) -> Result<bool> {
+        let own = intent.clone();
+        let find =
+            move |tx: Tx| async move { effects::find(&tx, &own.tenant, &own.effect_id).await };
+        Ok(self
+            .database
+            .read(&intent.tenant, find)
+            .await?
+            .is_some_and(|row| row.is_left_in_round_by(run_id)))
     }
 
     /// If the run was left between the write's input rounds, makes the write unknown and gives that answer.

@@ -1,4 +1,4 @@
-//! Runs, journals, waits, the ledger, packs and logins, on SQLite or PostgreSQL.
+//! Runs, journals, waits, the ledger, packs, logins, state and schedules, on SQLite or PostgreSQL.
 //!
 //! The rest of the host sees named operations, and no transaction or SQL. The rules that
 //! they apply are in [`crate::run_state`] and [`crate::ledger`].
@@ -12,7 +12,9 @@ mod login_store;
 mod pack_store;
 mod run_store;
 mod run_writer;
+mod schedule_store;
 mod sql;
+mod state_store;
 mod tables;
 mod wait_store;
 
@@ -24,20 +26,26 @@ use crate::error::Result;
 use crate::shutdown::Shutdown;
 
 pub(crate) use commit::RunCommit;
-pub(crate) use ledger_store::{Advance, Claim, LedgerStore};
+pub(crate) use ledger_store::{Advance, Claim, KeyUse, LedgerStore};
 pub(crate) use login_store::{LoginStore, SavedLogin};
 pub(crate) use pack_store::PackStore;
 pub(crate) use run_store::{History, LeaseRequest, RunStore, Standing, Takeover};
-pub(crate) use run_writer::{Inserted, Parked, RunWriter};
+pub(crate) use run_writer::{Inserted, Parked, Pause, RunWriter, StateCommit};
+pub(crate) use schedule_store::{DueSchedules, ScheduleStore};
 pub(crate) use sql::{Cursor, Owner, Page};
+pub(crate) use state_store::StateStore;
 pub(crate) use tables::activity::Minute;
-pub(crate) use tables::effects::{EffectFilter, EffectStatus, UnknownWrites};
+pub(crate) use tables::effects::{EffectFilter, EffectStatus, StrayTask, UnknownWrites};
 pub(crate) use tables::journal::{CallPlace, CallSummary, StoredEntry};
 pub(crate) use tables::login_attempts::AttemptRow;
 pub(crate) use tables::logins::{LoginRow, RefreshFailure, StoredTokens};
 pub(crate) use tables::oauth_clients::ClientRow;
 pub use tables::packs::StoredPack;
 pub(crate) use tables::runs::{DueRun, NewRun, RunEnd, RunFilter, RunPayloads, RunRow};
+pub(crate) use tables::schedules::{DueSchedule, ScheduleRow};
+pub(crate) use tables::signals::Signal;
+pub use tables::states::StateSummary;
+pub(crate) use tables::states::{StateOwner, StateRoom};
 pub(crate) use tables::waits::ClosedWait;
 pub(crate) use wait_store::WaitStore;
 
@@ -51,6 +59,8 @@ pub(crate) struct Store {
     pub waits: WaitStore,
     pub packs: PackStore,
     pub logins: LoginStore,
+    pub states: StateStore,
+    pub schedules: ScheduleStore,
     database: Arc<Database>,
 }
 
@@ -65,6 +75,8 @@ impl Store {
             waits: WaitStore(database.clone()),
             packs: PackStore(database.clone()),
             logins: LoginStore(database.clone()),
+            schedules: ScheduleStore(database.clone()),
+            states: StateStore(database.clone()),
             database,
         }
     }
@@ -72,6 +84,11 @@ impl Store {
     /// False for a SQLite file that is yet to be made.
     pub(crate) fn exists(&self) -> bool {
         self.database.exists()
+    }
+
+    /// Whether any operation has opened it.
+    pub(crate) fn is_open(&self) -> bool {
+        self.database.is_open()
     }
 
     /// Opens the store, and says what and where it is.

@@ -11,7 +11,8 @@ use super::tables::journal::{CallPlace, CallSummary, StoredEntry};
 use super::tables::runs::{DueRun, RunFilter, RunPayloads, RunRow};
 use super::tables::waits::ClosedWait;
 use super::tables::{activity, effects, journal, runs, waits};
-use crate::error::{Result, error};
+use crate::error::Result;
+use crate::journal::Entry;
 use crate::json::Json;
 use crate::run_state::{Change, HostKind, Refused};
 use crate::waits::WaitRow;
@@ -91,19 +92,20 @@ impl RunStore {
         self.0.read(&tenant, move |tx| async move { runs::list(&tx, &filter).await }).await
     }
 
-    /// Those that this kind of host started and that are not waiting, oldest first.
+    /// Those that this kind of host started and that are neither waiting nor asleep for longer than
+    /// `patience`, oldest first.
     pub(crate) async fn unfinished(
         &self,
         owner: Owner,
         kind: HostKind,
+        patience: Duration,
         limit: u64,
     ) -> Result<Vec<RunRow>> {
         let tenant = owner.tenant.clone();
         self.0
-            .read(
-                &tenant,
-                move |tx| async move { runs::unfinished(&tx, &owner, kind, limit).await },
-            )
+            .read(&tenant, move |tx| async move {
+                runs::unfinished(&tx, &owner, kind, patience, limit).await
+            })
             .await
     }
 
@@ -119,6 +121,13 @@ impl RunStore {
             .read(Database::HOST, move |tx| async move {
                 runs::due(&tx, kind, for_each_tenant, &skipped).await
             })
+            .await
+    }
+
+    /// How long until another run is due, or else `horizon`.
+    pub(crate) async fn next_due(&self, kind: HostKind, horizon: Duration) -> Result<Duration> {
+        self.0
+            .read(Database::HOST, move |tx| async move { runs::next_due(&tx, kind, horizon).await })
             .await
     }
 
@@ -168,6 +177,31 @@ impl RunStore {
         let id = run.id.clone();
         let read = move |tx| async move { journal::writes(&tx, &id, from).await };
         self.0.read(&run.tenant, read).await
+    }
+
+    /// Like [`RunStore::journal`], but only the requests about the state.
+    pub(crate) async fn journaled_state(
+        &self,
+        run: &RunRow,
+        from: (u64, u64),
+    ) -> Result<Page<StoredEntry>> {
+        let id = run.id.clone();
+        self.0
+            .read(&run.tenant, move |tx| async move { journal::of_state(&tx, &id, from).await })
+            .await
+    }
+
+    /// The requests of its last step that are no writes and have no answer.
+    pub(crate) async fn unanswered(&self, run: &RunRow) -> Result<Vec<Entry>> {
+        let id = run.id.clone();
+        let page =
+            self.0.read(&run.tenant, move |tx| async move { journal::unanswered(&tx, &id).await });
+        Ok(page.await?.map(|stored| stored.entry).rows)
+    }
+
+    pub(crate) async fn journal_length(&self, run: &RunRow) -> Result<u64> {
+        let id = run.id.clone();
+        self.0.read(&run.tenant, move |tx| async move { journal::length(&tx, &id).await }).await
     }
 
     pub(crate) async fn standing(&self, tenant: &str, run_id: &str) -> Result<Standing> {
@@ -241,10 +275,8 @@ async fn take_lease(tx: &Tx, request: &LeaseRequest) -> Result<Takeover> {
 
 async fn cancel(tx: &Tx, tenant: &str, run_id: &str, token: &str) -> Result<()> {
     let mut run = runs::lock(tx, tenant, run_id).await?;
-    let cancelled = run.lifecycle.after(Change::Cancel { token }, run.now).map_err(|_| {
-        let status = run.status().as_str();
-        error!(Conflict, "run {run_id} has already ended as {status}").with_code("run_terminal")
-    })?;
+    let cancelled =
+        run.lifecycle.after(Change::Cancel { token }, run.now).map_err(|_| run.already_ended())?;
     waits::cancel(tx, run_id).await?;
     // Nobody will answer its writes' questions. A process that has the run records its own.
     if run.lifecycle.is_parked() {
@@ -252,6 +284,7 @@ async fn cancel(tx: &Tx, tenant: &str, run_id: &str, token: &str) -> Result<()> 
             effects::change(tx, tenant, &id, |effect, _| effect.abandon_round(run_id)).await?;
         }
     }
+    effects::hasten_tasks(tx, run_id).await?;
     runs::save(tx, &mut run, cancelled).await?;
     runs::save_payloads(tx, run_id, Some(&Json::empty_object()), None).await
 }

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::backend::{Access, Database};
 use super::commit::{RunCommit, close_wait, follow_waits, insert_statements, store_component};
 use super::sql::Tx;
 use super::tables::runs::{NewRun, RunEnd, RunRow};
-use super::tables::{effects, logins, runs, waits};
+use super::tables::states::{Changed, StateOwner, StateRoom};
+use super::tables::{effects, journal, logins, runs, signals, states, waits};
+use crate::calls::{Answer, CallError, StateChange};
 use crate::error::{ErrorKind, Result};
+use crate::journal::{Entry, Recorded};
 use crate::json::Json;
 use crate::ledger::EffectState;
 use crate::run_state::{Change, Lease, RunState, RunStatus};
@@ -32,6 +35,28 @@ pub(crate) struct Parked {
     /// `Running` if what it waits for has happened meanwhile.
     pub status: RunStatus,
     pub pending: Vec<WaitRow>,
+    pub wake_at: Option<u64>,
+}
+
+/// What a run is parked for.
+#[derive(Clone)]
+pub(crate) enum Pause {
+    Waits(Arc<[Wait]>),
+    Sleep(Duration),
+}
+
+/// A change of a pack's state, and the journal's entry that goes with it.
+#[derive(Clone)]
+pub(crate) struct StateCommit {
+    pub owner: StateOwner,
+    pub change: StateChange,
+    pub room: StateRoom,
+    /// Without its answer.
+    pub entry: Entry,
+    /// The run's.
+    pub clock: u64,
+    /// The answer if the key has another version.
+    pub if_lost: Answer,
 }
 
 impl RunWriter {
@@ -118,14 +143,47 @@ impl RunWriter {
         self.0.write(access, withdraw).await
     }
 
-    /// Raises the waits, and lets go of the run until they are over.
+    /// Makes the change and journals its answer, both or neither.
+    pub(crate) async fn change_state(
+        &self,
+        commit: RunCommit,
+        state: StateCommit,
+    ) -> Result<Answer> {
+        let access = Access::new(&commit.lease.tenant, "change_state");
+        let change = move |tx: Tx| async move {
+            let StateCommit { owner, change, room, entry, clock, if_lost } = state;
+            let run = commit.lock_run(&tx).await?;
+            // This may be a commit whose reply was lost.
+            if let Some(answer) = journal::answer_to(&tx, &run.id, &entry).await? {
+                return Ok(answer);
+            }
+            let begun = Instant::now();
+            let answer = match states::change(&tx, &owner, &change, room).await? {
+                Changed::Made { version } => Ok(Json::of(&version)),
+                Changed::Lost => if_lost,
+                Changed::Full(limit) => Err(state_is_full(limit)),
+            };
+            let recorded = Recorded::plain(answer.clone(), clock, begun.elapsed());
+            let entries =
+                commit.entries.iter().cloned().chain([Entry { recorded: Some(recorded), ..entry }]);
+            RunCommit { entries: entries.collect(), ..commit.clone() }.store_entries(&tx).await?;
+            Ok(answer)
+        };
+        self.0.write(access, change).await
+    }
+
+    /// Raises any waits, and lets go of the run until its pause is over.
     pub(crate) async fn park_run(
         &self,
         commit: RunCommit,
-        raised: Arc<[Wait]>,
+        pause: Pause,
         log: Option<Json>,
     ) -> Result<Parked> {
         let access = Access::new(&commit.lease.tenant, "park_run");
+        let (raised, sleep) = match pause {
+            Pause::Waits(waits) => (waits, Duration::ZERO),
+            Pause::Sleep(time) => (Arc::default(), time),
+        };
         let park = move |tx: Tx| async move {
             // Logins and effects are locked before the run, as those who end such waits lock them.
             let logged_in = already_logged_in(&tx, &raised).await?;
@@ -135,6 +193,9 @@ impl RunWriter {
             commit.store_entries(&tx).await?;
             for wait in &*raised {
                 waits::raise(&tx, &run.id, wait, false).await?;
+                if let Some(name) = wait.signal() {
+                    take_early_signal(&tx, &run, wait, &name).await?;
+                }
             }
             for wait in reconciled {
                 waits::close(&tx, &run.id, &wait.id, &InterruptState::Reconciled.into()).await?;
@@ -143,10 +204,11 @@ impl RunWriter {
                 waits::close(&tx, &run.id, &wait.id, &InterruptState::Accepted.into()).await?;
             }
             let pending = waits::pending_of_run(&tx, &run.id).await?;
-            let change = Change::Park { epoch: commit.lease.epoch, waits: pending };
+            let change = Change::Park { epoch: commit.lease.epoch, waits: pending, sleep };
             commit.change_run(&tx, &mut run, change).await?;
             runs::save_payloads(&tx, &run.id, None, log.as_ref()).await?;
-            Ok(Parked { status: run.status(), pending: waits::open_of_run(&tx, &run.id).await? })
+            let pending = waits::open_of_run(&tx, &run.id).await?;
+            Ok(Parked { status: run.status(), pending, wake_at: run.wake_at() })
         };
         self.0.write(access, park).await
     }
@@ -171,6 +233,21 @@ impl RunWriter {
         };
         self.0.write(access, finish).await
     }
+}
+
+async fn take_early_signal(tx: &Tx, run: &RunRow, wait: &Wait, name: &str) -> Result<()> {
+    // A commit whose reply was lost may have given it one already.
+    if waits::find(tx, &run.tenant, &wait.id).await?.state == InterruptState::Pending
+        && let Some(closing) = signals::take(tx, &run.id, name).await?
+    {
+        waits::close(tx, &run.id, &wait.id, &closing).await?;
+    }
+    Ok(())
+}
+
+fn state_is_full(limit: &str) -> CallError {
+    let message = format!("the pack's state is full; delete some keys, or raise `limits.{limit}`");
+    CallError::refused("state_limit_exceeded", limit, message)
 }
 
 async fn expire_held_waits(tx: &Tx, run: &RunRow) -> Result<()> {

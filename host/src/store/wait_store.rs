@@ -6,9 +6,12 @@ use super::backend::{Access, Database};
 use super::commit::follow_waits;
 use super::sql::{Cursor, Owner, Page, Tx};
 use super::tables::runs::RunRow;
-use super::tables::{runs, waits};
-use crate::error::Result;
+use super::tables::signals::Signal;
+use super::tables::{runs, signals, waits};
+use crate::error::{Result, error};
 use crate::waits::{Closing, WaitRow};
+
+const MAX_EARLY_SIGNALS: u64 = 100;
 
 /// What runs wait for, and the decisions that end it.
 #[derive(Clone)]
@@ -44,6 +47,50 @@ impl WaitStore {
     /// Of all tenants.
     pub(crate) async fn count_pending(&self) -> Result<u64> {
         self.0.read(Database::HOST, |tx| async move { waits::count_pending(&tx).await }).await
+    }
+
+    /// Ends the run's wait for the signal, or keeps the signal until the run comes to one. A repeat
+    /// with the same token succeeds again, and does nothing.
+    pub(crate) async fn send_signal(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        signal: Signal,
+    ) -> Result<()> {
+        let access = Access::new(tenant, "send_signal");
+        let tenant = tenant.to_owned();
+        let run_id = run_id.to_owned();
+        let send = move |tx: Tx| async move {
+            let mut run = runs::lock(&tx, &tenant, &run_id).await?;
+            match signals::sent_before(&tx, &run_id, &signal).await? {
+                Some(digest) if digest == signal.payload.digest() => return Ok(()),
+                Some(_) => {
+                    return Err(error!(
+                        KeyMismatch,
+                        "this key was used before with another payload"
+                    ));
+                }
+                None => run.check_unfinished()?,
+            }
+            let counts = signals::count(&tx, &run_id).await?;
+            let pending = waits::open_of_run(&tx, &run_id).await?;
+            let awaiting = pending.iter().find(|wait| wait.takes_signal(&signal.name, run.now));
+            if awaiting.is_none() && counts.untaken >= MAX_EARLY_SIGNALS {
+                return Err(error!(
+                    Limited,
+                    "the run has {MAX_EARLY_SIGNALS} signals that it has not waited for"
+                ));
+            }
+            signals::insert(&tx, &run_id, counts.all, &signal).await?;
+            if let Some(wait) = awaiting
+                && let Some(closing) = signals::take(&tx, &run_id, &signal.name).await?
+            {
+                waits::close(&tx, &run_id, &wait.id, &closing).await?;
+                follow_waits(&tx, &mut run).await?;
+            }
+            Ok(())
+        };
+        self.0.write(access, send).await
     }
 
     /// One decision wins. A repeat with the same token succeeds again.

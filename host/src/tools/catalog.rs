@@ -18,7 +18,7 @@ pub(crate) struct NodeTool {
     pub description: Option<String>,
     pub input_schema: Option<Json>,
     pub output_schema: Option<Json>,
-    pub reaches_mcp: bool,
+    pub has_effects: bool,
 }
 
 /// Sorted by id. A server that is down, slow, not bound or not logged in to is left out.
@@ -44,7 +44,7 @@ pub(crate) async fn catalog(
 }
 
 pub(crate) fn node_tool(node: NodeTool) -> ToolDescriptor {
-    let rules = match node.reaches_mcp {
+    let rules = match node.has_effects {
         true => (SafetyTier::Write, ReplayPolicy::NonDeterministic, Egress::HostMediated),
         false => (SafetyTier::Pure, ReplayPolicy::Idempotent, Egress::None),
     };

@@ -45,7 +45,7 @@ fn a_pasted_address_ends_a_login_and_a_slip_or_a_stray_visit_does_not() {
     let Begun { mut process, link } = Begun::new(&project, &[]);
     let address = hosted.consent(&link, "ada");
     assert_eq!(visit(&address.replace("state=", "state=other")).status, 400);
-    process.type_in("what I had copied before\n");
+    process.type_in(&format!("what I had copied before\n{link}\n"));
     process.wait_for("not the whole address");
     process.type_in(&format!("  \"{address}\"\r\n"));
     process.wait().succeeded();
@@ -179,4 +179,15 @@ fn mistakes_in_a_login_table_name_their_fix() {
         let project = Project::new(Scripted::plain().config() + line);
         assert_contains!(project.run(&["logins"]).exited(2).stderr, expected);
     }
+}
+
+#[test]
+fn a_login_whose_server_is_not_given_is_unused_and_is_not_dropped_unrevoked() {
+    let hosted = Hosted::start();
+    let project = Project::empty();
+    let server = format!("s={}", hosted.server.url());
+    log_in(&project, &hosted, "ada", &["--server", &server]);
+    assert_eq!(project.json(&["logins"])["logins"][0]["state"], "unused");
+    assert_contains!(project.run(&["logout", "s"]).exited(1).stderr, "cannot be revoked");
+    assert_eq!(project.json(&["logout", "s", "--server", &server])["revoked"], true);
 }

@@ -24,7 +24,7 @@ fn an_operator_approves_answers_and_reconciles_and_markup_stays_text() {
         "servers.s.on_unknown = 'wait'\nservers.s.elicitation = 'ask'\nservers.s.tools.'{MARKUP}'.approval = 'always'"
     );
     let (project, host) = serve(&rules, &server, "");
-    let steps = json!([{ "log": format!("log {MARKUP}") }, call(MARKUP, json!({ "big": 0, "text": format!("{MARKUP}\u{202e}") })), call("asks", json!({})), call("lost", json!({}))]);
+    let steps = json!([{ "log": format!("log {MARKUP}") }, call(MARKUP, json!({ "big": 0, "text": format!("{MARKUP}\u{202e}") })), call("asks", json!({})), call("lost", json!({})), { "approve": [format!("words {MARKUP}"), null] }, { "wait_for": ["paid", null] }]);
     let steps = steps.to_string().replace(r#""big":0"#, r#""big":1180591620717411303425"#);
     let run = host.send("a", &format!("POST /invoke/{PROBE}"), steps).is(202).json();
     let as_root = |path: &str, code: &str| {

@@ -21,7 +21,7 @@ const PROBE: &str = "private.test.probe.steps";
 /// A config with the probe and hostile packs, the operator `root`, and the tenants `a` and `b`.
 /// The server's rules go in `top`, as `servers.s.…`. Each key's name is its secret. `a` and `b` have every scope and the server `s`.
 fn config(top: &str, server: &Scripted, more: &str) -> String {
-    let all = "['runs', 'tools', 'packs', 'reconcile-result', 'reconcile-error']";
+    let all = "['runs', 'tools', 'packs', 'signals', 'state', 'schedules', 'reconcile-result', 'reconcile-error']";
     format!(
         "listen = '127.0.0.1:0'\npacks = {:?}\noperators = [{{ {} }}]\n{top}\n{}
          [tenants.a]\nkeys = [{{ {}, scopes = {all} }}, {{ {}, scopes = ['approve'] }}, {{ {}, scopes = ['reconcile-error'] }}]\nservers.s = {{}}

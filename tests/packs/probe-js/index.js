@@ -1,6 +1,6 @@
 // Makes whatever calls a test asks for, and reports what it saw, as the Rust probe does.
 
-import { CallError, McpError, NotFoundError, TransportError, raw, stringify, throwIfError } from "packhost-sdk";
+import { CallError, ExpiredError, McpError, NotFoundError, TransportError, raw, stringify, throwIfError } from "packhost-sdk";
 
 export const pack = { name: "private.test.probe" };
 export const snapshotted = Math.random();
@@ -16,6 +16,14 @@ function rejected(error) {
 }
 
 const report = (call) => call.then(ok, rejected);
+
+const FORM = { type: "object", properties: { count: { type: "integer" } }, required: ["count"] };
+
+const reportWait = (wait) =>
+  wait.then(
+    (content) => (content === undefined || content === false ? "declined" : content),
+    (error) => (error instanceof ExpiredError ? "expired" : Promise.reject(error)),
+  );
 
 function toolCall(step) {
   const { server, tool, key } = step.parse();
@@ -48,6 +56,20 @@ async function take(ctx, kind, step, seen) {
     case "sleep":
       await ctx.sleep(value / 2);
       return new Promise((resolve) => setTimeout(resolve, value / 2));
+    case "approve":
+      return reportWait(ctx.approve(value[0], { details: { n: 1 }, timeoutMs: value[1] ?? undefined }));
+    case "ask":
+      return reportWait(ctx.ask(value[0], FORM, { timeoutMs: value[1] ?? undefined }).then((form) => form?.count));
+    case "wait_for":
+      return reportWait(ctx.waitFor(value[0], { timeoutMs: value[1] ?? undefined }));
+    case "count":
+      return ctx.state.update(value, (count = 0) => count + 1);
+    case "set":
+      return ctx.state.set(value[0], step.elements()[1]);
+    case "delete":
+      return ctx.state.delete(value);
+    case "entries":
+      return (await ctx.state.list(value)).map((entry) => [entry.key, entry.value]);
     case "log":
       return console.log(value);
     case "now":

@@ -5,12 +5,14 @@ import random
 import socket
 import time
 import uuid
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from packhost_sdk import (
     CallError,
     Context,
+    ExpiredError,
     McpError,
     NotFoundError,
     Pack,
@@ -22,6 +24,24 @@ from packhost_sdk import (
 
 pack = Pack("private.test.probe")
 SNAPSHOTTED = random.Random()
+
+
+@dataclass
+class Form:
+    count: int
+
+
+def wait(ctx, kind, text, ms):
+    timeout = None if ms is None else ms / 1000
+    try:
+        if kind == "approve":
+            return ctx.approve(text, details={"n": 1}, timeout=timeout) or "declined"
+        if kind == "ask":
+            form = ctx.ask(text, Form, timeout=timeout)
+            return form.count if form else "declined"
+        return ctx.wait_for(text, timeout=timeout)
+    except ExpiredError:
+        return "expired"
 
 
 def tool_call(step):
@@ -78,6 +98,16 @@ def take(ctx, kind, step, seen):
         case "sleep":
             ctx.sleep(value / 2000)
             return time.sleep(value / 2000)
+        case "approve" | "ask" | "wait_for":
+            return wait(ctx, kind, *value)
+        case "count":
+            return ctx.state.update(value, lambda count: count + 1, default=0)
+        case "set":
+            return ctx.state.set(value[0], step.elements()[1])
+        case "delete":
+            return ctx.state.delete(value)
+        case "entries":
+            return [[entry.key, entry.value] for entry in ctx.state.list(value)]
         case "log":
             return print(value)
         case "now":

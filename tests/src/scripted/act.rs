@@ -54,6 +54,13 @@ impl Act {
         Self::result(json!({ "content": [{ "type": "text", "text": text.to_string() }] }))
     }
 
+    /// A new task, which asks to be polled often.
+    pub fn task(id: &str) -> Self {
+        Self::result(
+            json!({ "resultType": "task", "taskId": id, "status": "working", "pollIntervalMs": 50 }),
+        )
+    }
+
     /// One last page of tools.
     pub fn tools(tools: Value) -> Self {
         Self::result(json!({ "tools": tools, "ttlMs": 0, "cacheScope": "private" }))

@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::InputRequiredResult;
+use rmcp::model::{CreateTaskResult, InputRequiredResult};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
 use super::asking::{Asking, Round, ask_by_request};
+use crate::api::mcp_progress::Reporter;
+use crate::api::mcp_tasks::{Offered, offer};
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
 use crate::run_state::RunStatus;
@@ -32,16 +34,26 @@ pub(super) struct Follower {
     pub deadline: Instant,
     /// Whether it also waits while the run waits for a person elsewhere.
     pub waits_for_people: bool,
+    /// Whether a new run may be answered with a task.
+    pub takes_tasks: bool,
+    pub reporter: Arc<Reporter>,
 }
 
 /// What the call answers with.
 pub(super) enum Followed {
     Report { run_id: String },
     Questions(InputRequiredResult),
+    Task(CreateTaskResult),
 }
 
 impl Follower {
     pub(super) async fn follow_new(self, started: Started) -> Result<Followed> {
+        if self.takes_tasks {
+            return Ok(match offer(&self.tenant, started).await? {
+                Offered::Ended(run) => Followed::Report { run_id: run.run_id },
+                Offered::Task(task) => Followed::Task(task),
+            });
+        }
         let Started { run_id, execution } = started;
         if let Some(execution) = execution
             && let Some(ended) = self.end_if_quick(&run_id, execution).await?
@@ -76,11 +88,17 @@ impl Follower {
         }
     }
 
-    pub(super) async fn follow(mut self, run_id: String) -> Result<Followed> {
+    pub(super) async fn follow(self, run_id: String) -> Result<Followed> {
+        self.reporter.clone().during(&run_id.clone(), self.watch(run_id)).await
+    }
+
+    async fn watch(mut self, run_id: String) -> Result<Followed> {
         let mut backoff = Backoff::new(Duration::from_millis(5), Duration::from_millis(250));
         loop {
             let row = self.tenant.run_row(&run_id).await?;
-            if row.lifecycle.finished_at().is_some() {
+            let sleep = Duration::from_millis(row.wake_at().map_or(0, |at| at - row.now));
+            let oversleeps = !self.waits_for_people && Instant::now() + sleep > self.deadline;
+            if row.lifecycle.finished_at().is_some() || oversleeps {
                 break;
             } else if self.tenant.must_resume(&row) {
                 self.resume(&run_id).await?;

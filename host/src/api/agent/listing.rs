@@ -41,7 +41,8 @@ return issues.length;
 Write statements, with top-level await. The output is what you return, cut at 24,000 bytes, so filter in the script. \
 A call gives the tool's structured result, or else its text (parsed, if that is JSON), and throws if the tool fails. \
 Calls under Promise.all are concurrent. A second argument, { key }, names a write so that no run ever repeats it. \
-There are console, timers, URL and crypto.randomUUID, but no fetch, Intl, Node or npm.
+There are console, timers, URL and crypto.randomUUID, but no fetch, Intl, Node or npm. \
+ctx.sleep(ms) may last days, ctx.approve(message) asks the user, and ctx.state.get(key) and .set(key, value) keep JSON between runs.
 
 If a run fails, fix the code and pass its runId as `retryOf`: the writes that it made are then not made again. \
 If the status is running or waiting, do not send the script again; call `get_run`.";

@@ -11,6 +11,7 @@ use crate::ledger::{ChainWrite, WriteOutcome};
 use crate::run_state::RunStatus;
 use crate::runs::{Interrupt, Run, RunDetails};
 use crate::text::{counted, shorten};
+use crate::time::timestamp;
 use crate::waits::InterruptKind;
 
 /// In bytes. Together they stay under the 50,000 characters at which some clients cut a result.
@@ -85,8 +86,21 @@ fn next_step(run: &Run, writes: &[&ChainWrite], can_execute: bool) -> Option<Str
     };
     Some(match run.status {
         RunStatus::Completed => return None,
-        RunStatus::Running => {
-            format!("It is still running. Do not send it again: call get_run with runId \"{id}\".")
+        RunStatus::Running => match run.wake_at.map(timestamp) {
+            Some(time) => format!(
+                "It is asleep until {time}. Do not send it again: after that, call get_run with runId \"{id}\"."
+            ),
+            None => format!(
+                "It is still running. Do not send it again: call get_run with runId \"{id}\"."
+            ),
+        },
+        RunStatus::Failed
+            if run.error.as_ref().is_some_and(|why| why.code == "login_required")
+                && can_execute =>
+        {
+            format!(
+                "The script is not at fault: the user must log in, as `error` says. After that, call execute with only retryOf \"{id}\"."
+            )
         }
         RunStatus::Failed | RunStatus::Cancelled => {
             let made = match count(&[WriteOutcome::Succeeded]) {
@@ -111,6 +125,10 @@ fn next_step(run: &Run, writes: &[&ChainWrite], can_execute: bool) -> Option<Str
         _ if run.interrupts.iter().all(|it| it.kind == InterruptKind::Login) => format!(
             "It waits for the user to log in. Tell them what `interrupts` says. Do not send it again: once they have \
              logged in, call get_run with runId \"{id}\"."
+        ),
+        _ if run.interrupts.iter().all(|it| it.kind == InterruptKind::Signal) => format!(
+            "It waits for the signal that `interrupts` names, which `packhost signal` or a webhook sends. Do not send it \
+             again: once that has come, call get_run with runId \"{id}\"."
         ),
         _ => format!(
             "It waits for a person, who decides in the console or with `packhost waiting`. Tell the user what \
@@ -165,6 +183,7 @@ fn brief_interrupt(interrupt: Interrupt) -> Interrupt {
     Interrupt {
         arguments: interrupt.arguments.map(brief),
         schema: interrupt.schema.map(brief),
+        details: interrupt.details.map(brief),
         message: interrupt.message.map(|message| start_within(&message, MAX_PART_SIZE)),
         ..interrupt
     }

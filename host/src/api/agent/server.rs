@@ -5,8 +5,9 @@ use std::time::Duration;
 use axum::Extension;
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
-    PaginatedRequestParams, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock,
+    GetTaskParams, GetTaskResult, ListToolsResult, PaginatedRequestParams, ServerConfig,
+    UpdateTaskParams,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -21,6 +22,8 @@ use super::{catalog, listing};
 use crate::api::body::JsonBody;
 use crate::api::extract::{AsTenant, IdempotencyKey};
 use crate::api::mcp::{output_of, start_node};
+use crate::api::mcp_progress::Reporter;
+use crate::api::mcp_tasks::{Tasks, takes_tasks};
 use crate::api::mcp_transport::{
     Arguments, Caller, Output, failure, protocol_error, serve_http, serve_stdio, server_config,
 };
@@ -34,6 +37,7 @@ use crate::packs::Node;
 use crate::run_state::RunStatus;
 use crate::runs::{Labels, RequestKey, RetryRequest, Started, Submission};
 use crate::scripts::Script;
+use crate::store::RunRow;
 use crate::text::shorten;
 use crate::tools::Patience;
 
@@ -107,6 +111,32 @@ impl ServerHandler for Agent {
         let call = async move { agent.call(request, context).await };
         self.caller.tenant.quota().share.cpu.run(call).await
     }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        Tasks(&self.caller)
+            .get(&request.task_id, &context, async |row| self.result_of(row).await)
+            .await
+    }
+
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Tasks(&self.caller).update(&request.task_id, request.input_responses).await
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Tasks(&self.caller).cancel(&request.task_id).await
+    }
 }
 
 impl Agent {
@@ -128,6 +158,8 @@ impl Agent {
             round: 1,
             deadline: Instant::now() + LONGEST_WAIT,
             waits_for_people: false,
+            takes_tasks: takes_tasks(&context),
+            reporter: Reporter::new(&self.caller, &context).into(),
         };
         let labels = self.caller.labels(&context.meta);
         let answer = match &*request.name {
@@ -205,6 +237,7 @@ impl Agent {
         };
         match followed {
             Followed::Questions(questions) => Ok(CallToolResponse::InputRequired(questions)),
+            Followed::Task(task) => Ok(CallToolResponse::Task(task)),
             Followed::Report { run_id } => {
                 Ok(self.report(&run_id, node.map(|(_, node)| node)).await?.into())
             }
@@ -242,11 +275,18 @@ impl Agent {
         tenant.start_retry(&run_id, RetryRequest { pack, node: None, input, labels, key }).await
     }
 
+    /// What the call that became a task would have given.
+    async fn result_of(&self, row: &RunRow) -> Result<CallToolResult> {
+        let found = self.caller.tenant.find_node(&row.type_id()).await.ok();
+        let node = found.as_ref().and_then(|(pack, node)| pack.node(Some(node)).ok());
+        self.report(&row.id, node).await
+    }
+
     /// A node that has completed gives its output, as on `/mcp`.
     async fn report(&self, run_id: &str, node: Option<&Node>) -> Result<CallToolResult> {
         let tenant = &self.caller.tenant;
         if let Some(node) = node
-            && let Some(output) = output_of(&tenant.standing(run_id).await?, node)
+            && let Some(output) = output_of(&tenant.standing(run_id).await?, Some(node))
         {
             return Ok(self.caller.result(output));
         }

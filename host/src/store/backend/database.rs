@@ -135,6 +135,10 @@ impl Database {
         Ok(())
     }
 
+    pub(crate) fn is_open(&self) -> bool {
+        self.backend.get().is_some()
+    }
+
     /// Lets go of the database, which for SQLite folds its log back into the file.
     pub(crate) async fn close(&self) {
         if let Some(backend) = self.backend.get() {

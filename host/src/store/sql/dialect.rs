@@ -6,12 +6,16 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 13] = [
+pub(crate) const TABLES: [&str; 17] = [
     "packhost_schema",
     "packhost_probe",
     "packhost_logins",
     "packhost_login_attempts",
     "packhost_oauth_clients",
+    "packhost_signals",
+    "packhost_states",
+    "packhost_state_entries",
+    "packhost_schedules",
     "components",
     "engines",
     "packs",

@@ -37,6 +37,11 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
+    /// For a list that is in the order of its ids.
+    pub(crate) fn at_id(id: &str) -> Self {
+        Self { created_at: 0, mark: 0, id: id.to_owned() }
+    }
+
     /// As a client is given it.
     pub(crate) fn to_text(&self) -> String {
         let opaque = self.id.rsplit('/').next().unwrap_or_default();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::calls::Answer;
 use crate::error::Result;
 use crate::ledger::{EffectRow, EffectState, Intent};
-use crate::run_state::Lease;
+use crate::run_state::{Lease, RunStatus};
 use crate::store::sql::{
     AnswerColumns, Cursor, Listing, Owner, Page, Row, Statement, Tx, damaged, params,
 };
@@ -167,6 +167,43 @@ pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
          ORDER BY id"
     );
     tx.column(&select, params![tenant]).await
+}
+
+/// A write that is `working`, and that no run is following.
+#[derive(Clone)]
+pub(crate) struct StrayTask {
+    pub effect_id: String,
+    pub tenant: String,
+    pub user: Option<String>,
+    pub server_id: String,
+    /// `None` for a direct call.
+    pub run_status: Option<RunStatus>,
+}
+
+/// Those that are due for a poll, and no more than a few of each tenant.
+pub(crate) async fn stray_tasks(tx: &Tx, for_each_tenant: u64) -> Result<Vec<StrayTask>> {
+    let select = "SELECT id, tenant, end_user, server_id, status FROM (
+            SELECT effects.id, effects.tenant, effects.end_user, server_id, status,
+                row_number() OVER (PARTITION BY effects.tenant ORDER BY deadline) AS place
+            FROM effects LEFT JOIN runs ON runs.id = effects.run_id
+            WHERE state = 'working' AND deadline <= {now} AND COALESCE(status, '') <> 'running'
+        ) AS due WHERE place <= $1";
+    let read = |mut row: Row| {
+        Ok(StrayTask {
+            effect_id: row.next()?,
+            tenant: row.next()?,
+            user: row.next()?,
+            server_id: row.next()?,
+            run_status: row.variant()?,
+        })
+    };
+    tx.query_as(select, params![for_each_tenant], read).await
+}
+
+/// Makes the tasks of a run's writes due for a poll.
+pub(crate) async fn hasten_tasks(tx: &Tx, run_id: &str) -> Result<()> {
+    let update = "UPDATE effects SET deadline = 0 WHERE state = 'working' AND run_id = $1";
+    tx.execute(update, params![run_id]).await.map(drop)
 }
 
 /// Finds the uses that a key had while its server's `login.per` said otherwise: any user's, for

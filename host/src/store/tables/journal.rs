@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::calls::Answer;
 use crate::error::Result;
 use crate::journal::{Entry, Recorded, Summary};
 use crate::json::Json;
@@ -30,16 +31,18 @@ pub(crate) struct CallPlace {
     slot: u64,
 }
 
-/// An answer completes an intent, and is never replaced. It does nothing once the lease is lost,
-/// and the caller has locked the run.
+/// An answer completes an intent, and is never replaced. Until then, `summary` holds how far the
+/// request has come. It does nothing once the lease is lost, and the caller has locked the run.
 pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
     let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary)
         SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10 WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11)
         ON CONFLICT (run_id, step, slot) DO UPDATE
         SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
-            summary = excluded.summary
+            summary = COALESCE(excluded.summary, journal.summary)
         WHERE journal.clock IS NULL";
-    let Entry { step, slot, request, effect_id, recorded, .. } = entry;
+    let Entry { step, slot, request, effect_id, recorded, underway, .. } = entry;
+    let summary = recorded.as_ref().map(|recorded| recorded.summary.clone());
+    let summary = summary.or_else(|| underway.as_ref().map(Json::of));
     let AnswerColumns { failed, answer } =
         AnswerColumns::of(recorded.as_ref().map(|recorded| &recorded.answer));
     let clock = recorded.as_ref().map(|recorded| recorded.clock);
@@ -54,7 +57,7 @@ pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
         took,
         failed,
         answer.as_ref(),
-        recorded.as_ref().map(|recorded| &recorded.summary),
+        summary.as_ref(),
         lease.epoch,
     ];
     Statement::new(upsert, params)
@@ -92,6 +95,25 @@ pub(crate) async fn writes(tx: &Tx, run_id: &str, from: (u64, u64)) -> Result<Pa
     entries_where(tx, run_id, from, "AND effect_id || '' IS NOT NULL").await
 }
 
+/// Like [`entries`], but only the requests about the state.
+pub(crate) async fn of_state(tx: &Tx, run_id: &str, from: (u64, u64)) -> Result<Page<StoredEntry>> {
+    entries_where(tx, run_id, from, "AND substr(request, 3, 5) = CAST('state' AS {bytes})").await
+}
+
+/// Those of the last step that have no answer.
+pub(crate) async fn unanswered(tx: &Tx, run_id: &str) -> Result<Page<StoredEntry>> {
+    let select = "SELECT COALESCE(max(step), 0) FROM journal WHERE run_id = $1";
+    let last_step = tx.value(select, params![run_id]).await?;
+    entries_where(tx, run_id, (last_step, 0), "AND clock IS NULL AND effect_id IS NULL").await
+}
+
+/// The answer to one request, if it has one.
+pub(crate) async fn answer_to(tx: &Tx, run_id: &str, entry: &Entry) -> Result<Option<Answer>> {
+    let select = "SELECT failed, answer FROM journal WHERE run_id = $1 AND step = $2 AND slot = $3";
+    let found = tx.query_one(select, params![run_id, entry.step, entry.slot]).await?;
+    found.map_or(Ok(None), |mut row| row.answer())
+}
+
 async fn entries_where(
     tx: &Tx,
     run_id: &str,
@@ -114,15 +136,17 @@ fn read(mut row: Row) -> Result<StoredEntry> {
         step: row.next()?,
         slot: row.next()?,
         request: row.next()?,
-        is_abridged: false,
+        needs_this_version: false,
         effect_id: row.next()?,
         recorded: None,
+        underway: None,
     };
-    if let (Some(clock), Some(took), Some(answer), Some(summary)) =
-        (row.next()?, row.next()?, row.answer()?, row.next()?)
-    {
-        entry.recorded =
-            Some(Recorded { answer, summary, clock, took: Duration::from_micros(took) });
+    match (row.next()?, row.next()?, row.answer()?, row.next::<Option<Json>>()?) {
+        (Some(clock), Some(took), Some(answer), Some(summary)) => {
+            entry.recorded =
+                Some(Recorded { answer, summary, clock, took: Duration::from_micros(took) });
+        }
+        (.., underway) => entry.underway = underway.and_then(|json| json.parse().ok()),
     }
     Ok(StoredEntry { entry, effect_state: row.variant()? })
 }

@@ -10,5 +10,8 @@ pub(super) mod oauth_clients;
 pub(super) mod packs;
 pub(super) mod retention;
 pub(super) mod runs;
+pub(super) mod schedules;
 pub(super) mod schema;
+pub(super) mod signals;
+pub(super) mod states;
 pub(super) mod waits;

@@ -73,6 +73,11 @@ impl RunRow {
         self.lifecycle.status()
     }
 
+    /// When it wakes, if it is asleep.
+    pub(crate) fn wake_at(&self) -> Option<u64> {
+        self.lifecycle.wake_at(self.now)
+    }
+
     /// `<pack name>.<node name>`.
     pub(crate) fn type_id(&self) -> String {
         format!("{}.{}", self.pack, self.node)
@@ -101,6 +106,15 @@ impl RunRow {
             ));
         }
         Ok(())
+    }
+
+    pub(crate) fn check_unfinished(&self) -> Result<()> {
+        self.lifecycle.finished_at().map_or(Ok(()), |_| Err(self.already_ended()))
+    }
+
+    pub(crate) fn already_ended(&self) -> Error {
+        let status = self.status().as_str();
+        error!(Conflict, "run {} has already ended as {status}", self.id).with_code("run_terminal")
     }
 
     pub(crate) fn was_started_by(&self, kind: HostKind) -> bool {
@@ -351,20 +365,22 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
     tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
 }
 
-/// Those of one origin that are not parked, or are due to go on. Oldest first: the `+ 0` keeps
-/// the planner from walking all of the tenant's runs in that order.
+/// Those of one origin that are not parked, are due, or wake within `patience`. Oldest first: the
+/// `+ 0` keeps the planner from walking all of the tenant's runs in that order.
 pub(crate) async fn unfinished(
     tx: &Tx,
     owner: &Owner,
     origin: HostKind,
+    patience: Duration,
     limit: u64,
 ) -> Result<Vec<RunRow>> {
     let select = format!(
         "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND origin = $3 AND {}
-        AND (parked = 0 OR lease_until <= {{now}}) ORDER BY created_at + 0, id LIMIT $4",
+        AND (parked = 0 OR lease_until <= {{now}} OR status = 'running' AND lease_until <= {{now}} + $5)
+        ORDER BY created_at + 0, id LIMIT $4",
         owner.condition("runs")
     );
-    tx.query_as(&select, &owner.params(params![origin.as_str(), limit]), read).await
+    tx.query_as(&select, &owner.params(params![origin.as_str(), limit, patience]), read).await
 }
 
 /// Runs that [are due](Lifecycle::is_due), the oldest of each tenant, but for those whose
@@ -378,7 +394,7 @@ pub(crate) async fn due(
     let select = "SELECT tenant, id, digest, crashes FROM (
             SELECT tenant, id, digest, crashes + CASE WHEN parked = 0 AND lease_until <> 0 THEN 1 ELSE 0 END AS crashes,
                 row_number() OVER (PARTITION BY tenant ORDER BY created_at) AS place
-            FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until <= {now}
+            FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until <= $4
                 AND replace($3, ' ' || tenant || '/' || digest, '') = $3
         ) AS due WHERE place <= $2 ORDER BY place";
     let read = |mut row: Row| {
@@ -390,7 +406,18 @@ pub(crate) async fn due(
         })
     };
     let skipped = format!(" {}", skipped.join(" "));
-    tx.query_as(select, params![origin.as_str(), for_each_tenant, &skipped], read).await
+    // As a parameter, the time bounds the scan of the index, which sleeping runs would make long.
+    let now = tx.now().await?;
+    tx.query_as(select, params![origin.as_str(), for_each_tenant, &skipped, now], read).await
+}
+
+/// How long until the next run is due that is not yet, if that is within `horizon`.
+pub(crate) async fn next_due(tx: &Tx, origin: HostKind, horizon: Duration) -> Result<Duration> {
+    // As a parameter, the time can bound a scan of the index.
+    let now = tx.now().await?;
+    let select = "SELECT min(lease_until) FROM runs WHERE finished_at IS NULL AND origin = $1 AND lease_until > $2";
+    let next: Option<u64> = tx.value(select, params![origin.as_str(), now]).await?;
+    Ok(next.map_or(horizon, |next| Duration::from_millis(next - now).min(horizon)))
 }
 
 /// Finds the run if the lease is still its own, and keeps it so until the transaction ends. Whoever

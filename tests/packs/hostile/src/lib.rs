@@ -45,7 +45,10 @@ fn misbehave(ctx: &Context, way: Way) -> Result<String> {
             ctx.info("");
         },
         Way::Random4Gib => drop(ctx.random_bytes(u32::MAX)),
-        Way::SleepForever => ctx.sleep(Duration::MAX),
+        // Each is too short to be parked.
+        Way::SleepForever => loop {
+            ctx.sleep(Duration::from_secs(5));
+        },
         Way::CallForever => loop {
             drop(ctx.mcp.server_health("nowhere"));
         },

@@ -4,7 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
 use packhost_sdk::v1::McpV1;
-use packhost_sdk::{CallError, Context, Raw, Result, ToolCall, Value, data, json, node, pack};
+use packhost_sdk::{
+    CallError, Context, Outcome, Raw, Result, ToolCall, Value, data, json, node, pack,
+};
 
 pack! { name: "private.test.probe", nodes: [steps] }
 
@@ -39,6 +41,21 @@ enum Step {
     Uncaught(Call),
     /// The language's own clock, where the target has one.
     Native,
+    /// Each takes a time limit in milliseconds.
+    Approve(String, Option<u64>),
+    Ask(String, Option<u64>),
+    WaitFor(String, Option<u64>),
+    /// Adds 1 to a key of the state.
+    Count(String),
+    Set(String, Raw),
+    Delete(String),
+    /// The keys and values of the state that start so.
+    Entries(String),
+}
+
+#[data]
+struct Form {
+    count: i32,
 }
 
 /// Takes the steps in order. Results are reported as strings, so tests see their bytes.
@@ -81,6 +98,28 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
             json!([format!("{:?}", SystemTime::now()), RandomState::new().hash_one(0)])
         }
         Step::Native => json!([ctx.now_ms(), ctx.random_bytes(8)]),
+        Step::Approve(message, ms) => {
+            let outcome =
+                ctx.approve(&message, json!({ "n": 1 }), ms.map(Duration::from_millis))?;
+            report_wait(outcome, |()| true.into())
+        }
+        Step::Ask(message, ms) => {
+            report_wait(ctx.ask(&message, ms.map(Duration::from_millis))?, |form: Form| {
+                form.count.into()
+            })
+        }
+        Step::WaitFor(name, ms) => {
+            report_wait(ctx.wait_for(&name, ms.map(Duration::from_millis))?, |payload| payload)
+        }
+        Step::Count(key) => ctx.state.update(&key, |count| count.unwrap_or(0) + 1)?.into(),
+        Step::Set(key, value) => ctx.state.set(&key, &value)?.into(),
+        Step::Delete(key) => ctx.state.delete(&key)?.into(),
+        Step::Entries(prefix) => ctx
+            .state
+            .list::<Value>(&prefix)?
+            .into_iter()
+            .map(|it| json!([it.key, it.value]))
+            .collect(),
         Step::Now => ctx.now_ms().into(),
         Step::Random => ctx.random_bytes(8).into(),
         Step::RunId => ctx.run_id().into(),
@@ -89,6 +128,14 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
             report(mcp.call_tool(ToolCall::from(call).arguments(json!({ "seen": seen }))))?
         }
     })
+}
+
+fn report_wait<T>(outcome: Outcome<T>, show: fn(T) -> Value) -> Value {
+    match outcome {
+        Outcome::Accepted(content) => show(content),
+        Outcome::Declined => "declined".into(),
+        Outcome::Expired => "expired".into(),
+    }
 }
 
 fn report(answer: Result<impl packhost_sdk::serde::Serialize, CallError>) -> Result<Value> {

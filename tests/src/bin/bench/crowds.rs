@@ -128,14 +128,15 @@ fn fill(database: &Database, count: usize) {
         Database::Sqlite(_) => ("lower(hex(randomblob(16)))", ""),
         Database::Postgres(_) => ("md5(CAST(i AS TEXT))", "ANALYZE; CHECKPOINT"),
     };
+    let run = "tenant, origin, pack, node, digest, journal_version, status, epoch, holder, lease_until, parked, crashes, journaled, labels, terms, input, outcome, log";
+    let effect = "tenant, server_id, state, attempt_id, deadline, vanished, rounds, explicit_key, digest, tool, idempotency_key, failed, output_schema, arguments, answer, evidence";
     database.execute(&format!(
         "CREATE TEMP TABLE copies AS WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < {count})
              SELECT {count} - i + 1 AS age, 'local/00' || (100000000000000000 + i) || '000000000000' AS run, 'local/' || {scattered} AS effect FROM numbers;
-         INSERT INTO runs SELECT run, tenant, origin, pack, node, digest, journal_version, status, epoch, holder, lease_until, parked, crashes,
-             journaled, created_at - age, finished_at - age, labels, terms, input, outcome, log FROM (SELECT * FROM runs LIMIT 1) AS one, copies;
+         INSERT INTO runs (id, created_at, finished_at, {run}) SELECT run, created_at - age, finished_at - age, {run} FROM (SELECT * FROM runs LIMIT 1) AS one, copies;
          INSERT INTO journal SELECT run, step, slot, effect, summary, clock, took_us, failed, answer, request FROM (SELECT * FROM journal LIMIT 1) AS one, copies;
-         INSERT INTO effects SELECT effect, tenant, server_id, state, attempt_id, run, deadline, vanished, rounds, explicit_key, created_at - age,
-             updated_at - age, digest, tool, idempotency_key, failed, output_schema, arguments, answer, evidence FROM (SELECT * FROM effects LIMIT 1) AS one, copies;
+         INSERT INTO effects (id, run_id, created_at, updated_at, {effect})
+             SELECT effect, run, created_at - age, updated_at - age, {effect} FROM (SELECT * FROM effects LIMIT 1) AS one, copies;
          {finish}"
     ));
 }

@@ -10,6 +10,7 @@ mod runs;
 mod sandbox;
 mod scripts;
 mod server;
+mod sleepers;
 
 use std::process::Stdio;
 
@@ -121,6 +122,9 @@ async fn rows(chosen: Vec<String>) {
         crowds::slow_server,
         crowds::slow_scripts,
         crowds::parked,
+        sleepers::sleepers,
+        sleepers::due,
+        sleepers::parks,
         crowds::spinning,
         fairness::fairness,
         listings::listings,

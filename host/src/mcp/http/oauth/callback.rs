@@ -15,7 +15,7 @@ pub(crate) struct Callback {
 }
 
 impl Callback {
-    /// `None` if the query has no `state`, or has one of its parameters twice.
+    /// `None` if the query has no `state`, has neither a code nor an error, or has a parameter twice.
     pub(crate) fn from_query(query: &str) -> Option<Self> {
         let mut callback = Self::default();
         let mut state = None;
@@ -32,6 +32,7 @@ impl Callback {
                 return None;
             }
         }
+        callback.code.as_ref().or(callback.error.as_ref())?;
         Some(Self { state: state?, ..callback })
     }
 
