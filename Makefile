@@ -31,7 +31,7 @@ test: packs
 	cargo test --locked --workspace --no-fail-fast -- --test-threads=4 $(FILTER)
 
 crash-test: packs
-	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills
+	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills random_pauses
 
 fuzz: packs
 	FUZZ_SEED=$$(date +%s) FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --workspace --lib -- --nocapture fuzz_

@@ -1,7 +1,7 @@
 // The engine's `describe` and `invoke`, for a snippet or a module of the SDK.
 
 import { Context } from "../../guest-sdk/js/src/context.js";
-import { NodeError } from "../../guest-sdk/js/src/errors.js";
+import { ExpiredError, NodeError } from "../../guest-sdk/js/src/errors.js";
 import { hostOf } from "../../guest-sdk/js/src/imports.js";
 import * as packs from "../../guest-sdk/js/src/pack.js";
 import { Raw, stringify, stringifyStrictly } from "../../guest-sdk/js/src/raw.js";
@@ -75,6 +75,7 @@ function nodeOf(module, name) {
 async function runSnippet(snippet, input) {
   globalThis.input = new Raw(input).parse();
   globalThis.ctx = new Context(host, new Raw(natives.settings()).parse());
+  globalThis.ExpiredError = ExpiredError;
   const value = await snippet();
   return typeof value === "function" ? value(...argumentsFor(value)) : value;
 }

@@ -69,7 +69,7 @@ export const labelled = (label, raw) => raw && h("div", h("p.muted", label), jso
 const TONES = {
   good: ["completed", "ok", "reachable", "accepted", "reconciled", "pure", "read", "active"],
   bad: ["failed", "unreachable", "incompatible", "unknown", "declined", "locked"],
-  warn: ["waiting-approval", "waiting-input", "waiting-external", "write", "isError", "expired", "pending", "orphaned", "challenged"],
+  warn: ["paused", "waiting-approval", "waiting-input", "waiting-external", "write", "isError", "expired", "pending", "orphaned", "challenged"],
   busy: ["running"],
 };
 

@@ -6,7 +6,7 @@ import { plots } from "./plot.js";
 
 const PAGE = 100;
 const STATS_INTERVAL_MS = 10_000;
-const STATUSES = ["running", "waiting-approval", "waiting-input", "waiting-external", "completed", "failed", "cancelled"];
+const STATUSES = ["running", "paused", "waiting-approval", "waiting-input", "waiting-external", "completed", "failed", "cancelled"];
 
 const row = ({ runId, status, orphaned, wakeAt, typeId, createdAt, finishedAt }) => [
   runLink(runId, typeId),

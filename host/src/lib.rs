@@ -137,7 +137,7 @@ pub use mcp::{
 };
 pub use packs::{Node, Pack};
 pub use reconcile::{Reconciliation, Verdict};
-pub use run_state::RunStatus;
+pub use run_state::{DrainPolicy, RunStatus};
 pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
 pub use schedules::{Firing, FiringOutcome, Overlap, ScheduleDefinition};
 pub use scripts::Script;

@@ -11,11 +11,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Entry, JournalBuffer};
 use crate::json::Json;
 use crate::ledger::Attempt;
-use crate::run_state::Lease;
+use crate::run_state::{Lease, RunStatus};
 use crate::share::{Account, Charge, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{
-    Claim, Inserted, LedgerStore, NewRun, Parked, Pause, RunCommit, RunEnd, RunRow, RunWriter,
+    Claim, Inserted, LedgerStore, NewRun, Parked, ParkedFor, RunCommit, RunEnd, RunRow, RunWriter,
     StateCommit, Store, WaitStore,
 };
 use crate::sync::lock;
@@ -101,6 +101,10 @@ impl RunHandle {
 
     pub(crate) fn run_id(&self) -> &str {
         &self.lease.run_id
+    }
+
+    pub(crate) fn epoch(&self) -> u64 {
+        self.lease.epoch
     }
 
     /// Runs a store operation on all that is pending, and on one `extra` entry after it. What is
@@ -231,12 +235,12 @@ impl RunHandle {
         self.writer.withdraw_wait(self.lease.clone(), wait.id).await
     }
 
-    pub(crate) async fn park(&self, pause: Pause, log: Option<Json>) -> Result<Parked> {
+    pub(crate) async fn park(&self, reason: ParkedFor, log: Option<Json>) -> Result<Parked> {
         self.is_ending.store(true, Ordering::SeqCst);
-        self.commit(None, |commit| self.writer.park_run(commit, pause, log)).await
+        self.commit(None, |commit| self.writer.park_run(commit, reason, log)).await
     }
 
-    pub(crate) async fn finish(&self, end: RunEnd) -> Result<()> {
+    pub(crate) async fn finish(&self, end: RunEnd) -> Result<RunStatus> {
         self.is_ending.store(true, Ordering::SeqCst);
         self.commit(None, |commit| self.writer.finish_run(commit, end)).await
     }

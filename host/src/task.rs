@@ -28,6 +28,8 @@ pub(crate) struct Task {
     pub poll_interval_ms: Option<u64>,
     /// The run that made the call, and so answers its questions.
     pub run_id: Option<String>,
+    /// Stands for its server's origin, if that has one. Another would say that it knows no such task.
+    pub peer: Option<String>,
     /// The server has been asked to cancel it.
     pub is_unwanted: bool,
 }
@@ -57,7 +59,7 @@ impl Task {
     pub(crate) fn slow_interval(&self, now: u64) -> Duration {
         let age = self.age(now);
         let left = self.ttl_ms.and_then(|ttl| Duration::from_millis(ttl).checked_sub(age));
-        let own = (age / 10).min(left.map_or(Duration::MAX, |left| left / 2));
+        let own = (age / 10).min(left.map_or(Duration::MAX, |left| left / 2)).max(age / 100);
         own.min(LONGEST_OWN_INTERVAL).max(self.interval())
     }
 }

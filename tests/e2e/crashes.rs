@@ -15,6 +15,7 @@ on_both_stores! {
     a_paused_host_is_fenced_and_its_late_reply_is_taken,
     a_paused_host_does_not_send_past_its_deadline,
     random_kills,
+    random_pauses_leave_no_write_unknown_until_hosts_are_killed_too,
 }
 
 fn a_kill_at_each_boundary(database: Database) {
@@ -112,10 +113,12 @@ fn a_paused_host_does_not_send_past_its_deadline(database: Database) {
     assert_eq!(server.calls("write"), 0);
 }
 
-/// `CRASH_KILLS` and `CRASH_SEED` make it longer or different.
+/// `CRASH_KILLS` and `CRASH_SEED` make the random tests longer or different.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |set| set.parse().unwrap())
+}
+
 fn random_kills(database: Database) {
-    let setting =
-        |name, default: u64| std::env::var(name).map_or(default, |set| set.parse().unwrap());
     let (wanted, mut random) =
         (setting("CRASH_KILLS", 30), ChaCha8Rng::seed_from_u64(setting("CRASH_SEED", 1)));
     let server = Scripted::start(|request| match request.method() {
@@ -210,5 +213,65 @@ fn random_kills(database: Database) {
         sends.len(),
         answered.len(),
         unknown.len()
+    );
+}
+
+fn random_pauses_leave_no_write_unknown_until_hosts_are_killed_too(database: Database) {
+    use crate::long_runs::{PROBE, await_status, config};
+
+    let mut random = ChaCha8Rng::seed_from_u64(setting("CRASH_SEED", 1));
+    let server = Scripted::on_call(|request| {
+        std::thread::sleep(Duration::from_millis(40));
+        Act::text(request.args())
+    });
+    let project =
+        database.project(config("park_after = '20ms'", &(server.config() + "timeout = '10s'")));
+    let mut hosts = vec![Serving::start(&project), Serving::start(&project)];
+    let (mut jobs, mut pauses) = (0, 0);
+    for kills in [0, setting("CRASH_KILLS", 30) / 5] {
+        for round in 0..kills.max(4) {
+            let runs = [(); 4].map(|()| {
+                jobs += 1;
+                let write = |n: u64| call("write", json!({ "job": jobs, "n": n }));
+                let steps = json!([write(0), batch([write(1), write(2)]), { "count": "runs" }, { "sleep": 25 }, write(3)]);
+                hosts[0].start_run("a", PROBE, steps)
+            });
+            for _ in 0..24 {
+                std::thread::sleep(Duration::from_millis(random.random_range(0..15)));
+                let (host, run) =
+                    (&hosts[random.random_range(0..2)], &runs[random.random_range(0..4)]);
+                let policy =
+                    ["immediate", "immediate", "drain-current-node"][random.random_range(0..3)];
+                let body = json!({ "drainPolicy": policy }).to_string();
+                match host.send("a", &format!("POST {run}:pause"), body).status {
+                    202 => pauses += 1,
+                    _ => drop(host.send("a", &format!("POST {run}:resume"), "")),
+                }
+            }
+            if round < kills {
+                hosts.swap_remove(random.random_range(0..2)).process.kill();
+                hosts.push(Serving::start(&project));
+            }
+            for run in &runs {
+                hosts[0].send("a", &format!("POST {run}:resume"), "");
+            }
+        }
+        for run in hosts[0].get("a", "/runs?status=running&limit=500")["runs"].as_array().unwrap() {
+            let path = format!("/runs/{}", run["runId"].as_str().unwrap().replace('/', "~2F"));
+            await_status(&hosts[0], &path, "completed");
+        }
+        let count = |what: &str| database.number(&format!("SELECT count(*) FROM {what}"));
+        assert_eq!(count("runs WHERE status = 'completed'"), jobs);
+        assert_eq!(hosts[0].get("a", "/state/private.test.probe")["entries"][0]["value"], jobs);
+        assert_eq!(count("effects WHERE state IN ('answered', 'unknown')"), jobs * 4);
+        assert!(kills > 0 || count("effects WHERE state = 'unknown'") == 0);
+    }
+    let writes = server.requests("tools/call");
+    let distinct: HashSet<_> = writes.iter().map(|write| write.args().to_string()).collect();
+    assert_eq!(distinct.len(), writes.len(), "a write was sent twice");
+    assert!(pauses >= jobs, "only {pauses} pauses, which proves nothing");
+    println!(
+        "{pauses} pauses of {jobs} runs, all completed; {} writes sent, none twice",
+        writes.len()
     );
 }

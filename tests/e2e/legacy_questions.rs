@@ -11,10 +11,15 @@ on_both_stores! {
 
 /// Asks `Sure?` on a call's stream, and gives the result once it has any answer.
 pub fn legacy_asking_server() -> Scripted {
+    legacy_server_that_asks_after(|| {})
+}
+
+pub fn legacy_server_that_asks_after(wait: impl Fn() + Send + Sync + 'static) -> Scripted {
     let gate = Gate::default();
     let answered = gate.clone();
     Scripted::start(move |request| match request.method() {
         "tools/call" => {
+            wait();
             let params = json!({ "message": "Sure?", "requestedSchema": { "type": "object", "properties": {} } });
             let question = json!({ "jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": params });
             let (answered, result) = (answered.clone(), request.answer(r#"{"content":[]}"#));

@@ -37,6 +37,7 @@ mod manual;
 mod mcp_json;
 mod negotiation;
 mod networks;
+mod openwop;
 mod pack_source;
 mod peers;
 mod postgres;

@@ -70,6 +70,7 @@ export class Context {
    * @param {number} ms
    */
   sleep(ms) {
+    if (ms !== undefined && Number.isNaN(Number(ms))) return Promise.reject(invalid("a sleep is a number of milliseconds"));
     return this.#host.sleep(Math.max(0, Math.ceil(ms)));
   }
 

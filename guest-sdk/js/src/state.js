@@ -1,7 +1,7 @@
 // `ctx.state`: what a pack keeps from one run to the next.
 
 import { CallQueue, invalid, requireText } from "./queue.js";
-import { Raw, stringify } from "./raw.js";
+import { Raw, stringifyStrictly } from "./raw.js";
 
 /** @typedef {import("./context.js").Host} Host */
 /** @typedef {{ key: string, value: string, version: number }} EncodedEntry */
@@ -12,6 +12,14 @@ import { Raw, stringify } from "./raw.js";
 
 /** @param {EncodedEntry} entry */
 const decoded = ({ key, value, version }) => ({ key, value: new Raw(value).parse(), version });
+
+/** @param {unknown} value */
+function encoded(value) {
+  if (value === undefined || typeof value === "function" || (typeof value === "number" && !Number.isFinite(value))) {
+    throw invalid(`the state takes JSON, and the new value is ${typeof value === "number" ? value : typeof value}; to remove a key, use \`delete\``);
+  }
+  return stringifyStrictly(value);
+}
 
 /** JSON values by key, for this pack and this tenant or end user. Each may reject with a `RefusedError`. */
 export class State {
@@ -37,9 +45,7 @@ export class State {
    * @returns {Promise<StateEntry>}
    */
   async entry(key) {
-    requireText({ key });
-    const found = this.#inOrder().getState(key);
-    return found ? decoded(found) : { key, value: undefined, version: 0 };
+    return this.#read(key);
   }
 
   /**
@@ -69,7 +75,7 @@ export class State {
   async compareAndSet(key, version, value) {
     requireText({ key });
     if (!Number.isSafeInteger(version) || version < 0) throw invalid("`version` must be an entry's, or 0 for a key that is absent");
-    return this.#inOrder().compareAndSet(key, version, value === undefined ? undefined : stringify(value));
+    return this.#inOrder().compareAndSet(key, version, value === undefined ? undefined : encoded(value));
   }
 
   /**
@@ -82,9 +88,11 @@ export class State {
    */
   async update(key, change) {
     for (;;) {
-      const { value, version } = await this.entry(key);
-      const next = await change(value);
-      if (await this.compareAndSet(key, version, next)) return next;
+      const { value, version } = this.#read(key);
+      const changed = change(value);
+      // With no await between, a run's own updates of one key do not race each other.
+      const next = changed instanceof Promise ? await changed : changed;
+      if (this.#inOrder().compareAndSet(key, version, encoded(next))) return next;
     }
   }
 
@@ -101,8 +109,19 @@ export class State {
    * Deletes the key, whatever it was.
    * @param {string} key
    */
-  delete(key) {
-    return this.set(key, undefined);
+  async delete(key) {
+    let isDeleted = false;
+    while (!isDeleted) isDeleted = this.#inOrder().compareAndSet(key, this.#read(key).version);
+  }
+
+  /**
+   * @param {string} key
+   * @returns {StateEntry}
+   */
+  #read(key) {
+    requireText({ key });
+    const found = this.#inOrder().getState(key);
+    return found ? decoded(found) : { key, value: undefined, version: 0 };
   }
 
   /** Tool calls that were started earlier are made first. */

@@ -15,13 +15,14 @@ use super::runs::EVENT_LOG_VERSION;
 use super::state::Api;
 use crate::config::Revision;
 use crate::json::Json;
-use crate::time::{now_ms, timestamp};
 
-const YEAR_MS: u64 = 365 * 86_400_000;
+/// The day on which [`Revision::ALL`] was last compared with MCP's own list of revisions.
+const REVISIONS_REVIEWED: &str = "2026-12-29";
+/// OpenWOP rates all four families experimental, and wants to know until which of its versions that holds.
+const EXPERIMENTAL_UNTIL: &str = "3.0";
 
 pub(super) async fn show(State(api): State<Arc<Api>>, headers: HeaderMap) -> Reply {
     let config = api.host.config();
-    let date = |ms| timestamp(ms)[..10].to_owned();
     let servers = || config.servers.by_id.values();
     let floor = servers().map(|server| server.minimum_revision).min().unwrap_or(Revision::ALL[0]);
     let document = Json::from(json!({
@@ -31,26 +32,25 @@ pub(super) async fn show(State(api): State<Arc<Api>>, headers: HeaderMap) -> Rep
         "eventLogSchemaVersion": EVENT_LOG_VERSION,
         "fixtures": config.workflows.keys().filter(|name| name.starts_with("conformance-")).collect::<Vec<_>>(),
         "mcp": {
-            "status": "stable", "since": "2.0", "witness": "seam-gated",
+            "status": "experimental", "since": "2.0", "until": EXPERIMENTAL_UNTIL, "witness": "seam-gated",
             "revisions": Revision::ALL.iter().rev().filter(|revision| **revision >= floor).map(|revision| revision.as_str()).collect::<Vec<_>>(),
             "preferredVersion": Revision::MODERN.as_str(),
             "minimumRevision": floor.as_str(),
-            "refreshedAt": date(now_ms()),
+            "refreshedAt": REVISIONS_REVIEWED,
             "mrtr": { "maxRounds": servers().map(|server| server.max_rounds).max().unwrap_or(4) },
             "client": true,
         },
         "toolCatalog": {
-            "status": "stable", "since": "2.0", "witness": "witnessable-gated",
+            "status": "experimental", "since": "2.0", "until": EXPERIMENTAL_UNTIL, "witness": "witnessable-gated",
             "sources": ["node-pack", "mcp"], "compactView": true, "sessionLifecycle": true,
         },
-        // OpenWOP lets no host call this family stable, and so wants a date on it.
         "sandbox": {
-            "status": "experimental", "since": "2.0", "until": date(now_ms() + YEAR_MS), "witness": "witnessable-gated",
+            "status": "experimental", "since": "2.0", "until": EXPERIMENTAL_UNTIL, "witness": "witnessable-gated",
             "isolationModel": "wasm",
             "memoryLimitBytes": config.limits.memory,
             "wallClockLimitMs": config.limits.wall_time.as_millis() as u64,
         },
-        "nodePackRuntimes": { "status": "stable", "since": "2.0", "witness": "claims-check", "wasmComponent": {} },
+        "nodePackRuntimes": { "status": "experimental", "since": "2.0", "until": EXPERIMENTAL_UNTIL, "witness": "claims-check", "wasmComponent": {} },
     }));
     let etag = format!("\"{}\"", hex::encode(&document.digest()[..16]));
     let is_known = header(&headers, "if-none-match")

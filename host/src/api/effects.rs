@@ -38,6 +38,7 @@ pub(super) struct OfRun {
 struct RunEffect {
     effect_id: String,
     node_id: String,
+    /// Always 1, since a write is sent once.
     attempt: u32,
     keying: &'static str,
     /// OpenWOP's word: `claimed`, `completed`, `released`, or `escaped` for unknown.
@@ -104,7 +105,7 @@ pub(super) async fn of_run(Extension(tenant): AsTenant, OwnId { id: run_id }: Ow
     let run = tenant.run_row(&run_id).await?;
     let describe = |effect: EffectStatus| RunEffect {
         node_id: run.node.clone(),
-        attempt: 0,
+        attempt: 1,
         keying: if effect.explicit_key { "business-identity" } else { "activity-recipe" },
         state: match effect.state {
             EffectState::Sending | EffectState::AwaitingInput | EffectState::Working => "claimed",

@@ -7,15 +7,17 @@ use std::time::Duration;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use serde::Deserialize;
 use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::event_frames::{Framer, Selection};
 use super::extract::{AsTenant, InQuery, OwnId, Within, header};
 use super::held::held;
 use super::pages::{PageWriter, respond};
@@ -24,10 +26,12 @@ use super::state::Api;
 use crate::error::Result;
 use crate::host::TenantHost;
 use crate::json::Json;
-use crate::runs::{Polled, Quota, RunEvent, RunEvents};
+use crate::runs::{Polled, Quota, RunEvents};
 
 /// In seconds.
 pub(super) const LONGEST_POLL: u64 = 60;
+/// In milliseconds.
+pub(super) const LONGEST_BUFFER: u64 = 5000;
 const DEFAULT_POLL: u64 = 30;
 /// Proxies close a stream that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -83,6 +87,7 @@ async fn write_long_poll(
 #[serde(rename_all = "camelCase")]
 pub(super) struct StreamQuery {
     stream_mode: Option<String>,
+    buffer_ms: Option<Within<0, LONGEST_BUFFER>>,
 }
 
 /// Ends with the run, or when the host drains; a client then resumes by `Last-Event-ID`.
@@ -94,20 +99,22 @@ pub(super) async fn stream(
     headers: HeaderMap,
 ) -> Reply {
     tenant.check_visible(&id).await?;
-    if query.stream_mode.is_some_and(|mode| mode != "updates") {
-        return Err(Refusal::new(
-            StatusCode::BAD_REQUEST,
-            "unsupported_stream_mode",
-            "the only `streamMode` is `updates`",
-        ));
-    }
+    let modes = query.stream_mode.as_deref().unwrap_or("updates");
+    let selection = Selection::of(modes, api.host.config().openwop)?;
+    let framer =
+        Framer::new(selection, Duration::from_millis(query.buffer_ms.map_or(0, |ms| ms.0)));
     let after = header(&headers, "last-event-id").map(str::parse).transpose();
     let after = after.map_err(|_| Refusal::invalid("Last-Event-ID is an event's sequence"))?;
     tenant.run_row(&id).await?;
     let (sender, mut receiver) = mpsc::channel(1);
     let quota = tenant.quota();
-    let follow =
-        follow(events_after(&tenant, &id, after), api.draining.clone(), quota.clone(), sender);
+    let follow = follow(
+        events_after(&tenant, &id, after),
+        framer,
+        api.draining.clone(),
+        quota.clone(),
+        sender,
+    );
     let following = AbortOnDropHandle::new(tokio::spawn(quota.share.cpu.run(follow)));
     let parts = futures_util::stream::poll_fn(move |context| {
         let _following = &following;
@@ -117,32 +124,35 @@ pub(super) async fn stream(
     Ok((headers, Body::from_stream(parts)).into_response())
 }
 
-/// Sends the events of each read together, and a comment when there have been none for a while.
+/// Sends the frames of each read together, and a comment when there have been none for a while.
 async fn follow(
     mut events: RunEvents,
+    mut framer: Framer,
     draining: CancellationToken,
     quota: Arc<Quota>,
     sender: mpsc::Sender<Bytes>,
 ) {
+    let mut keep_alive_at = Instant::now() + KEEP_ALIVE;
     while let Ok(room) = sender.reserve().await {
-        let until = async { drop(tokio::time::timeout(KEEP_ALIVE, draining.cancelled()).await) };
-        let Ok(polled) = events.poll(until).await else { return };
-        let is_over = polled.is_terminal || polled.events.is_empty() && draining.is_cancelled();
-        let mut text: String = polled.events.iter().map(frame).collect();
-        if text.is_empty() && !is_over {
+        let due_at = framer.due_at().map_or(keep_alive_at, |due_at| due_at.min(keep_alive_at));
+        let until = async { drop(timeout_at(due_at, draining.cancelled()).await) };
+        let polled = events.poll(until).await.ok();
+        let mut text = polled.as_ref().map(|it| framer.frames(&it.events)).unwrap_or_default();
+        let is_over = polled
+            .is_none_or(|it| it.is_terminal || it.events.is_empty() && draining.is_cancelled());
+        if is_over {
+            text += &framer.flush();
+        } else if text.is_empty() && keep_alive_at <= Instant::now() {
             text = ":\n\n".into();
         }
-        room.send(held(text.into(), &quota));
+        if !text.is_empty() {
+            keep_alive_at = Instant::now() + KEEP_ALIVE;
+            room.send(held(text.into(), &quota));
+        }
         if is_over {
             return;
         }
     }
-}
-
-fn frame(event: &RunEvent) -> String {
-    // A raw line break in JSON is white space, and would only split the event's data.
-    let data = Json::of(event).as_str().replace(['\r', '\n'], " ");
-    format!("id: {}\nevent: {}\ndata: {data}\n\n", event.sequence, event.kind)
 }
 
 fn events_after(tenant: &TenantHost, run_id: &str, after: Option<u64>) -> RunEvents {

@@ -4,14 +4,16 @@ use axum::Extension;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId};
 use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
+use super::resume_value::Resume;
 use crate::error::ErrorKind;
-use crate::json::Json;
-use crate::runs::{Decision, Interrupt};
+use crate::runs::{Interrupt, Unnamed};
+use crate::text::shorten;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "InterruptList")]
@@ -20,28 +22,6 @@ pub(super) struct List {
     /// The `cursor` of the next page, if there is one.
     #[serde(rename = "nextCursor", skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct Resume {
-    resume_value: ResumeValue,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct ResumeValue {
-    interrupt_id: String,
-    action: Action,
-    /// The answer to a question, or a signal's payload.
-    content: Option<Json>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Action {
-    Accept,
-    Decline,
 }
 
 pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<PageQuery>) -> Reply {
@@ -66,28 +46,49 @@ pub(super) async fn decide(
     IdempotencyKey(key): IdempotencyKey,
     body: JsonBody,
 ) -> Reply {
-    let ResumeValue { interrupt_id, action, content } = body.parse::<Resume>()?.resume_value;
-    let node = tenant.run_row(&run_id).await?.node;
-    if path.node_id != node {
-        return Err(Refusal::not_found(format!("the run's node is `{node}`")));
+    let mut value = body.parse::<Resume>()?.resume_value;
+    let feedback = value.feedback.take();
+    let (decision, named) = value.decision()?;
+    let run = tenant.run_row(&run_id).await?;
+    if path.node_id != run.node {
+        return Err(Refusal::not_found(format!("the run's node is `{}`", run.node)));
     }
+    let interrupt_id = match named {
+        Some(id) => id,
+        None => only_interrupt(tenant.unnamed_interrupt(&run, key.as_deref()).await?)?,
+    };
     match tenant.interrupt(&interrupt_id).await {
         Ok(interrupt) if interrupt.run_id == run_id => {}
         Err(why) if why.kind() != ErrorKind::NotFound => return Err(why.into()),
-        _ => {
-            return Err(Refusal::new(
-                StatusCode::CONFLICT,
-                "interrupt_already_resolved",
-                "the run is not waiting for this `interruptId`",
-            ));
-        }
+        _ => return Err(already_resolved("the run is not waiting for this `interruptId`")),
     }
-    let decision = match action {
-        Action::Accept => content.map_or(Decision::Accept, Decision::Answer),
-        Action::Decline => Decision::Decline,
-    };
     let actor = tenant.principal().actor();
-    ok(&tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await?)
+    let decided = tenant.decide_once(&interrupt_id, decision, &actor, key.as_deref()).await?;
+    if let Some(feedback) = feedback {
+        tracing::info!(interrupt = interrupt_id, feedback = %shorten(&feedback, 500), "feedback");
+    }
+    ok(&decided)
+}
+
+fn only_interrupt(found: Unnamed) -> Result<String, Refusal> {
+    let (refusal, ids) = match found {
+        Unnamed::Is(id) => return Ok(id),
+        Unnamed::NoneOpen => return Err(already_resolved("the run has no open interrupt")),
+        Unnamed::Several(ids) => (
+            Refusal::invalid("the node has several open interrupts; name one as `interruptId`"),
+            ids,
+        ),
+        Unnamed::NeedsKey(id) => {
+            let message = "an earlier interrupt of this run has ended, and this may be a repeat of its decision; \
+                to decide the open one, send a new Idempotency-Key or its `interruptId`";
+            (already_resolved(message), vec![id])
+        }
+    };
+    Err(refusal.with_details(json!({ "interruptIds": ids })))
+}
+
+fn already_resolved(message: &str) -> Refusal {
+    Refusal::new(StatusCode::CONFLICT, "interrupt_already_resolved", message)
 }
 
 #[derive(Deserialize)]

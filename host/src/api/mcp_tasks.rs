@@ -145,6 +145,6 @@ fn task_of(row: &RunRow) -> Task {
 pub(super) fn status_of(row: &RunRow) -> String {
     match row.wake_at() {
         Some(wake_at) => format!("The run is asleep until {}.", timestamp(wake_at)),
-        None => format!("The run is {}.", row.status().as_str()),
+        None => format!("The run's status is `{}`.", row.status().as_str()),
     }
 }

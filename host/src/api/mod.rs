@@ -2,9 +2,11 @@
 
 mod agent;
 mod body;
+mod configurable;
 mod console;
 mod discovery;
 mod effects;
+mod event_frames;
 mod events;
 mod extract;
 mod guard;
@@ -29,8 +31,10 @@ mod pack_state;
 mod packs;
 mod pages;
 mod reply;
+mod resume_value;
 mod route;
 mod routes;
+mod run_control;
 mod runs;
 mod schedules;
 mod scripts;

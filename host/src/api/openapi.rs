@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::guard::Access;
 use super::reply::Refusal;
 use super::route::{Content, Route};
-use super::{effects, events, pages, runs};
+use super::{effects, event_frames, events, pages, runs};
 use crate::ledger::EffectState;
 use crate::run_state::RunStatus;
 
@@ -97,7 +97,11 @@ fn schema_of(route: &Route, parameter: &str) -> Value {
         ("status", _) => inline().into_root_schema_for::<RunStatus>().to_value(),
         ("force", _) => json!({ "type": "boolean" }),
         ("state", "/effects") => inline().into_root_schema_for::<EffectState>().to_value(),
-        ("streamMode", _) => json!({ "enum": ["updates"] }),
+        ("streamMode", _) => {
+            let mode = event_frames::MODES.join("|");
+            json!({ "type": "string", "pattern": format!("^({mode})(,({mode}))*$") })
+        }
+        ("bufferMs", _) => whole(0, events::LONGEST_BUFFER),
         ("Idempotency-Key", _) => {
             json!({ "type": "string", "pattern": "^[A-Za-z0-9._~-]{22,128}$" })
         }

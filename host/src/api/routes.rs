@@ -3,17 +3,21 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::{Request, State};
+use axum::handler::Handler;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
 
 use super::guard::{Access, Guard, PROTOCOL_VERSION, guard};
 use super::reply::{Refusal, Reply, ok};
+use super::resume_value::Resume;
 use super::route::Route;
 use super::state::Api;
 use super::{
     agent, console, discovery, effects, events, health, interrupts, login_pages, logins, mcp,
-    metrics, openapi, overview, pack_state, packs, runs, schedules, scripts, tools,
+    metrics, openapi, overview, pack_state, packs, run_control, runs, schedules, scripts, tools,
 };
 use crate::config::Scope;
 use crate::host::Schedule;
@@ -23,6 +27,10 @@ use crate::logins::{Login, LoginLink};
 use crate::runs::{Interrupt, Polled, Run, RunDetails};
 use crate::schedules::ScheduleDefinition;
 use crate::store::StoredPack;
+
+type Handlers = MethodRouter<Arc<Api>>;
+
+const RUN_PATH: &str = "/runs/{runId}";
 
 fn table() -> Vec<Route> {
     const RUNS: Access = Access::AnyOf(&[Scope::Runs]);
@@ -80,7 +88,7 @@ fn table() -> Vec<Route> {
             .gives::<runs::Snapshot>(),
         Route::get("/runs/{runId}/events", ANY_RUNS, events::stream)
             .summary("Streams a run's events")
-            .query(&["streamMode"])
+            .query(&["streamMode", "bufferMs"])
             .gives_as::<String>("text/event-stream"),
         Route::get("/runs/{runId}/events/poll", ANY_RUNS, events::poll)
             .summary("Waits for a run's next events")
@@ -89,10 +97,24 @@ fn table() -> Vec<Route> {
         Route::get("/runs/{runId}/effects", ANY_RUNS, effects::of_run)
             .summary("A run's writes, without payloads")
             .gives::<effects::OfRun>(),
-        Route::post("/runs/{runId}/cancel", ANY_RUNS, runs::cancel)
+        Route::post("/runs/{runId}/cancel", ANY_RUNS, run_control::cancel)
             .summary("Ends a run")
-            .takes::<runs::Cancel>()
+            .takes::<run_control::WithReason>()
             .gives::<Run>(),
+        Route::post("/runs:bulk-cancel", ANY_RUNS, run_control::bulk_cancel)
+            .summary("Ends up to 100 runs")
+            .takes::<run_control::BulkCancel>()
+            .gives::<run_control::BulkResults>(),
+        Route::post("/runs/{runId}:pause", ANY_RUNS, run_control::pause)
+            .summary("Pauses a run")
+            .takes::<run_control::PauseRequest>()
+            .status(StatusCode::ACCEPTED)
+            .gives::<run_control::Paused>(),
+        Route::post("/runs/{runId}:resume", ANY_RUNS, run_control::resume)
+            .summary("Ends a run's pause")
+            .takes::<run_control::WithReason>()
+            .status(StatusCode::ACCEPTED)
+            .gives::<run_control::Resumed>(),
         Route::post("/runs/{runId}/retry", ANY_RUNS, scripts::retry)
             .summary("Continues a failed or cancelled run in a new one, without writing twice")
             .takes::<scripts::Retry>()
@@ -106,7 +128,7 @@ fn table() -> Vec<Route> {
             .gives::<interrupts::List>(),
         Route::post("/runs/{runId}/interrupts/{nodeId}", APPROVE, interrupts::decide)
             .summary("Decides what a run waits for")
-            .takes::<interrupts::Resume>()
+            .takes::<Resume>()
             .gives::<Interrupt>(),
         Route::post("/runs/{runId}/signals/{name}", SIGNALS, interrupts::signal)
             .summary("Gives a run an event from outside, which is kept until the run waits for it")
@@ -228,34 +250,55 @@ async fn show_openapi() -> Reply {
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>(api: &Arc<Api>) -> Router<S> {
     let mut router = Router::new();
+    let mut run_verbs = Vec::new();
     for Route { method, path, alias, access, handler, .. } in table() {
         let state = Guard { api: api.clone(), access, method, path };
         let handler = handler.route_layer(from_fn_with_state(state, guard));
-        for path in [path].into_iter().chain(alias) {
-            router = router.route(path, handler.clone());
+        match path.strip_prefix(RUN_PATH).filter(|rest| rest.starts_with(':')) {
+            Some(verb) => run_verbs.push((verb, handler)),
+            None => {
+                for path in [path].into_iter().chain(alias) {
+                    router = router.route(path, handler.clone());
+                }
+            }
         }
     }
-    let wrong_method = || async {
-        Refusal::new(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "validation_error",
-            "this path takes another method",
-        )
-    };
     router
-        .method_not_allowed_fallback(wrong_method)
+        .route(RUN_PATH, by_verb(run_verbs.into()))
+        .method_not_allowed_fallback(|| async { wrong_method() })
         .route_layer(map_response(stamp))
         .with_state(api.clone())
 }
 
+/// Serves the likes of `/runs/{runId}:pause`, since axum cannot match text after a parameter.
+fn by_verb(verbs: Arc<[(&'static str, Handlers)]>) -> Handlers {
+    post(async move |State(api): State<Arc<Api>>, request: Request| {
+        let path = request.uri().path();
+        match verbs.iter().find(|(verb, _)| path.ends_with(verb)) {
+            Some((_, handler)) => handler.clone().call(request, api).await,
+            None if path.contains(':') => no_such_route().into_response(),
+            None => wrong_method().into_response(),
+        }
+    })
+}
+
+fn wrong_method() -> Refusal {
+    Refusal::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "validation_error",
+        "this path takes another method",
+    )
+}
+
+fn no_such_route() -> Refusal {
+    Refusal::not_found(
+        "there is no such route; see /openapi.json, and write the slash in an id as %2F",
+    )
+}
+
 /// For a server that serves nothing else.
 pub(super) fn with_fallback(router: Router) -> Router {
-    let refusal = || {
-        Refusal::not_found(
-            "there is no such route; see /openapi.json, and write the slash in an id as %2F",
-        )
-    };
-    router.fallback(move || stamp(refusal().into_response()))
+    router.fallback(|| stamp(no_such_route().into_response()))
 }
 
 async fn stamp(mut response: Response) -> Response {

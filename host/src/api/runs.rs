@@ -1,25 +1,28 @@
 //! OpenWOP's run routes, and `/invoke`.
 
+use std::sync::Arc;
+
 use axum::Extension;
-use axum::extract::OriginalUri;
+use axum::extract::{OriginalUri, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::body::JsonBody;
+use super::configurable::Configurable;
 use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId, Within, labels};
 use super::pages::{PageWriter, Wanted, respond};
 use super::reply::{Refusal, Reply, json_with, ok};
-use crate::calls::RunError;
+use super::state::Api;
+use crate::calls::{Bounds, RunError};
 use crate::error::Result as HostResult;
 use crate::host::{self, TenantHost};
 use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::runs::{DetailsReader, Labels, RunSummary, Started, Submission};
 use crate::store::{self, RunRow};
-use crate::text::shorten;
 use crate::time::timestamp;
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
@@ -39,7 +42,8 @@ pub(super) struct NewRun {
     _inputs: serde::de::IgnoredAny,
     tags: Option<Vec<String>>,
     metadata: Option<Json>,
-    /// Kept and shown, but not acted on.
+    /// OpenWOP's options, of which `run.runTimeoutMs` and `budget.maxToolCalls` bound the run.
+    #[schemars(with = "Option<Configurable>")]
     configurable: Option<Json>,
     /// If given, the key's own tenant.
     tenant_id: Option<String>,
@@ -58,9 +62,6 @@ impl NewRun {
             return Err(Refusal::invalid(format!(
                 "a run has at most {MAX_TAGS} tags of {MAX_TAG_LENGTH} characters"
             )));
-        }
-        if self.configurable.as_ref().is_some_and(|set| set.field::<u64>("version") != Some(1)) {
-            return Err(Refusal::invalid("`configurable` needs `version: 1`"));
         }
         Ok(())
     }
@@ -86,9 +87,9 @@ pub(super) struct Snapshot {
     /// Set while it waits.
     #[serde(skip_serializing_if = "Option::is_none")]
     current_node_id: Option<String>,
-    /// Set while it is asleep.
+    /// While it is asleep, `packhost.sleep` has its `wakeAt`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    wake_at: Option<String>,
+    extensions: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<RunError>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,7 +110,9 @@ impl Snapshot {
             owner: labels.owner(row),
             event_log_schema_version: EVENT_LOG_VERSION,
             current_node_id: row.status().is_waiting().then(|| row.node.clone()),
-            wake_at: row.wake_at().map(timestamp),
+            extensions: row
+                .wake_at()
+                .map(|at| json!({ "packhost.sleep": { "wakeAt": timestamp(at) } })),
             error: row.error.clone(),
             tags: labels.tags,
             metadata: labels.metadata.and_then(|text| text.parse().ok()),
@@ -135,14 +138,8 @@ enum Listed {
     Summary(RunSummary),
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Cancel {
-    /// Written to the host's log.
-    reason: Option<String>,
-}
-
 pub(super) async fn create(
+    State(api): State<Arc<Api>>,
     Extension(tenant): AsTenant,
     OriginalUri(uri): OriginalUri,
     key: IdempotencyKey,
@@ -151,10 +148,16 @@ pub(super) async fn create(
 ) -> Reply {
     let request: NewRun = body.parse()?;
     request.check(&tenant)?;
+    let configurable = small_object("configurable", request.configurable.clone())?;
+    let bounds = match &request.configurable {
+        Some(given) => api.configurable.bounds(given).await?,
+        None => Bounds::default(),
+    };
     let labels = Labels {
         tags: request.tags,
         metadata: small_object("metadata", request.metadata)?,
-        configurable: small_object("configurable", request.configurable)?,
+        configurable,
+        bounds,
         ..labels(&headers, "rest")
     };
     let input = body.json.member("inputs").unwrap_or_else(Json::empty_object);
@@ -281,17 +284,4 @@ pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<Li
         }
     };
     respond(&tenant, |writer| writer.listing(wanted, read)).await
-}
-
-pub(super) async fn cancel(
-    Extension(tenant): AsTenant,
-    OwnId { id }: OwnId,
-    IdempotencyKey(key): IdempotencyKey,
-    body: JsonBody,
-) -> Reply {
-    let reason = body.parse::<Cancel>()?.reason.unwrap_or_default();
-    let run = tenant.cancel_once(&id, key.as_deref()).await?;
-    let by = tenant.principal().actor();
-    tracing::info!(run = id, by, reason = %shorten(&reason, 500), "cancelled");
-    ok(&run)
 }

@@ -7,6 +7,7 @@ use axum::Router;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::configurable::ConfigurableReader;
 use super::listener::Connections;
 use super::metrics::Metrics;
 use super::routes;
@@ -39,6 +40,7 @@ impl Service {
         }
         host.scheduler().store_configured().await?;
         Ok(Self(Arc::new(Api {
+            configurable: ConfigurableReader::new(host.config().openwop)?,
             host,
             metrics,
             draining: CancellationToken::new(),

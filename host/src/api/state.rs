@@ -7,12 +7,14 @@ use std::time::Instant;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::configurable::ConfigurableReader;
 use super::metrics::Metrics;
 use crate::error::Result;
 use crate::host::Host;
 
 pub(super) struct Api {
     pub host: Host,
+    pub configurable: ConfigurableReader,
     pub metrics: Arc<Metrics>,
     /// Cancelled when the service begins to drain.
     pub draining: CancellationToken,

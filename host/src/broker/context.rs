@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
-use super::pausing::Pauses;
+use super::parking::Parking;
 use crate::calls::Answer;
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
@@ -20,7 +20,7 @@ pub(super) struct RunContext {
     /// The W3C trace that the run is part of.
     pub trace: Option<TraceContext>,
     pub wall_time: Deadline,
-    pub pauses: Pauses,
+    pub parking: Parking,
     /// `None` for a direct call and for a replay, which store no run.
     pub handle: Option<Arc<RunHandle>>,
     pub decisions: Arc<Decisions>,

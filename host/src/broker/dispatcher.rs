@@ -112,7 +112,7 @@ impl Dispatcher {
             return Ok(());
         }
         let delay = backoff(underway.failures);
-        Err(Halt::Sleeping(underway.failed_once_more(delay)))
+        Err(Halt::Sleeping(underway.failed_once_more(delay).into()))
     }
 
     /// Makes the call again after a failure that is safe, as often as its server's `retries` say.
@@ -121,11 +121,11 @@ impl Dispatcher {
         planned: &PlannedCall,
         call: &LiveCall,
     ) -> Result<Dispatched, Halt> {
-        let RunContext { pauses, wall_time, shutdown, .. } = &*self.run;
+        let RunContext { parking, wall_time, shutdown, .. } = &*self.run;
         let mut underway = planned.entry.underway.clone().unwrap_or_default();
         loop {
             if underway.wake_at > 0 {
-                wall_time.excluding(pauses.wait_or_park(&underway, shutdown)).await?;
+                wall_time.excluding(parking.wait_or_park(&underway, shutdown)).await?;
             }
             let dispatched = match self.answer(planned, call, underway.task.take()).await? {
                 Response::Final(dispatched) => dispatched,
@@ -141,8 +141,8 @@ impl Dispatcher {
             };
             underway = underway.failed_once_more(delay);
             // A direct call has a caller who waits, and cannot be parked.
-            let is_too_long = pauses.park_after.is_none() && delay > server.timeout;
-            if is_too_long || !pauses.is_within_lifetime(underway.wake_at) {
+            let is_too_long = parking.park_after.is_none() && delay > server.timeout;
+            if is_too_long || !parking.is_within_lifetime(underway.wake_at) {
                 return Ok(dispatched);
             }
         }

@@ -64,7 +64,7 @@ impl Exchange<'_> {
                 Ok(RoundResult::Complete(result)) => return Ok(ExchangeEnd::Complete(result)),
                 Ok(RoundResult::Task(result)) => {
                     let run_id = self.listener.run.handle.as_ref().map(|it| it.run_id().to_owned());
-                    let task = announced_task(&result, run_id);
+                    let task = announced_task(self.client, &result, run_id);
                     return Ok(task.map_or_else(|fault| failed(fault.into()), ExchangeEnd::Task));
                 }
                 Ok(RoundResult::InputRequired(interim)) if rounds >= server.max_rounds as u64 => {

@@ -10,12 +10,12 @@ use super::dispatcher::Dispatcher;
 use super::heritage::Heritage;
 use super::observer::{Elicitor, Observers};
 use super::pack_state::PackState;
+use super::parking::Parking;
 use super::past::{Journals, Past};
-use super::pausing::Pauses;
 use super::planner::Planner;
 use super::policy::Policy;
 use super::steps::Broker;
-use crate::calls::Writes;
+use crate::calls::{Bounds, Writes};
 use crate::config::Limits;
 use crate::journal::{Precedent, Replayer, RunClock};
 use crate::ledger::{ChainWrites, WriteNamer};
@@ -44,7 +44,8 @@ pub(crate) struct BrokerSetup {
     pub first_run_id: String,
     pub principal: Principal,
     pub limits: Limits,
-    pub pauses: Pauses,
+    pub bounds: Bounds,
+    pub parking: Parking,
     pub writes: Writes,
     /// The name of the pack, whose state it has.
     pub pack: String,
@@ -110,7 +111,7 @@ impl BrokerFactory {
             run_id: setup.run_id,
             trace: setup.trace,
             wall_time: Deadline::after(setup.limits.wall_time),
-            pauses: setup.pauses,
+            parking: setup.parking,
             handle: setup.handle,
             decisions,
             observers: self.observers.clone(),
@@ -136,6 +137,6 @@ impl BrokerFactory {
             missing_servers: setup.missing_servers,
             writes: TaskTracker::new(),
         };
-        Broker::new(planner, dispatcher, state, journals, setup.clock, setup.limits)
+        Broker::new(planner, dispatcher, state, journals, setup.clock, setup.limits, setup.bounds)
     }
 }

@@ -63,7 +63,7 @@ impl<'a> TaskFollower<'a> {
             if let Some(end) = end {
                 return Ok(end);
             }
-            if !run.pauses.is_within_lifetime(now_ms()) {
+            if self.task.age(now_ms()) > run.parking.lifetime {
                 return Ok(self.give_up(outlived()).await);
             }
             self.pause().await?;
@@ -73,12 +73,12 @@ impl<'a> TaskFollower<'a> {
     async fn pause(&self) -> Result<(), Halt> {
         let run = &self.listener.run;
         let now = now_ms();
-        let is_slow = run.pauses.parks_for(self.task.age(now).max(self.task.interval()));
+        let is_slow = run.parking.parks_for(self.task.age(now).max(self.task.interval()));
         // The task of a stdio server is in a process that no other host has.
         if is_slow && !matches!(self.client.server.endpoint, Endpoint::Stdio(_)) {
             let task = self.underway.task.as_ref().map(|_| self.task.clone());
             let underway = Underway { task, ..self.underway.clone() };
-            return Err(Halt::Sleeping(underway.delayed_by(self.task.slow_interval(now))));
+            return Err(Halt::Sleeping(underway.delayed_by(self.task.slow_interval(now)).into()));
         }
         let waited = self.task.age(now).as_secs_f64().round();
         let message = Some("seconds into its task".into());

@@ -51,7 +51,7 @@ impl Gathered {
                 self.answers[index] = Some(answered);
             }
             Err(Halt::Waiting(waits)) => waits.into_iter().for_each(|wait| self.add_wait(wait)),
-            Err(Halt::Sleeping(underway)) => drop(self.sleeping.insert(index, underway)),
+            Err(Halt::Sleeping(underway)) => drop(self.sleeping.insert(index, *underway)),
             Err(halt) => return Err(halt),
         }
         if self.answer_bytes > self.max_answer_bytes {
@@ -68,7 +68,7 @@ impl Gathered {
             return Err(Halt::Waiting(self.waits));
         }
         match self.sleeping.into_values().min_by_key(|underway| underway.wake_at) {
-            Some(first) => Err(Halt::Sleeping(first)),
+            Some(first) => Err(Halt::Sleeping(first.into())),
             None => {
                 Ok(self.answers.into_iter().flatten().map(|answered| answered.answer).collect())
             }

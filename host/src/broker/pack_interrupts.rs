@@ -70,7 +70,7 @@ impl PackInterrupt {
 
     /// Halts the run until its wait has ended.
     pub(super) async fn answer(&self, run: &RunContext, entry: &Entry) -> Result<Answer, Halt> {
-        let lifetime = run.pauses.lifetime;
+        let life_left = run.parking.life_left();
         let wait = Wait {
             id: run.decisions.wait_id(entry, self.kind, 0, ""),
             kind: self.kind,
@@ -79,22 +79,23 @@ impl PackInterrupt {
             round: 0,
             effect_id: None,
             login_key: None,
-            timeout: self.timeout.unwrap_or(USUAL_TIMEOUT.min(lifetime)),
+            timeout: self.timeout.unwrap_or(USUAL_TIMEOUT.min(life_left)),
             subject: Json::of(&self.subject),
             interim: None,
         };
         if let Some(ended) = run.decisions.of(&wait) {
             return Ok(Ok(Json::of(&outcome_of(ended))));
         }
-        if wait.timeout > lifetime {
-            let limit = format_duration(lifetime);
-            let why = format!("the time limit is longer than `limits.lifetime`, which is {limit}");
+        run.parking.check_lifetime(now_ms())?;
+        if wait.timeout > life_left {
+            let limit = format_duration(run.parking.lifetime);
+            let why =
+                format!("the time limit ends after the run's `limits.lifetime`, which is {limit}");
             return Ok(Err(malformed(why)));
         }
         if let Err(why) = self.check_schema().await {
             return Ok(Err(malformed(why)));
         }
-        run.pauses.check_lifetime(now_ms())?;
         Err(Halt::Waiting(vec![wait]))
     }
 

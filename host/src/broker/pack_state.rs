@@ -1,14 +1,15 @@
 //! [`PackState`]: answers a run's requests about its pack's state.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::context::RunContext;
 use super::policy::Policy;
-use crate::calls::{Answer, CallError, StateChange, StatePage};
+use crate::calls::{Answer, CallError, StateChange, StateEntry, StatePage};
 use crate::error::{Result, error};
 use crate::journal::Entry;
 use crate::json::Json;
-use crate::store::{StateCommit, StateOwner, StateRoom, StateStore};
+use crate::store::{Page, StateCommit, StateOwner, StateRoom, StateStore};
 use crate::text::shorten;
 
 /// A request about the state, which the journal has no answer to.
@@ -19,6 +20,8 @@ pub(super) enum StatePlan {
     List {
         prefix: String,
         after: Option<String>,
+        /// For a retry, the keys that it must see as they were before its chain changed them.
+        rewound: BTreeMap<String, Option<StateEntry>>,
     },
     Change {
         change: StateChange,
@@ -47,9 +50,8 @@ impl PackState {
         let answer = async {
             Ok(match plan {
                 StatePlan::Get { key } => Ok(Json::of(&self.store.get(&owner, key).await?)),
-                StatePlan::List { prefix, after } => {
-                    let page = self.store.list(&owner, prefix, after.as_deref(), u64::MAX).await?;
-                    Ok(Json::of(&StatePage { entries: page.rows, has_more: page.has_more }))
+                StatePlan::List { prefix, after, rewound } => {
+                    Ok(Json::of(&self.list(&owner, prefix, after.clone(), rewound).await?))
                 }
                 StatePlan::Change { change, is_replacement } => {
                     let if_lost = match is_replacement {
@@ -73,6 +75,31 @@ impl PackState {
             })
         };
         self.run.wall_time.excluding(answer).await
+    }
+
+    /// The page is empty only if it is the last.
+    async fn list(
+        &self,
+        owner: &StateOwner,
+        prefix: &str,
+        mut after: Option<String>,
+        rewound: &BTreeMap<String, Option<StateEntry>>,
+    ) -> Result<StatePage> {
+        loop {
+            let Page { rows: mut entries, has_more } =
+                self.store.list(owner, prefix, after.as_deref(), u64::MAX).await?;
+            let end = entries.last().filter(|_| has_more).map(|last| last.key.clone());
+            let is_in_page = |key: &String| {
+                Some(key) > after.as_ref() && end.as_ref().is_none_or(|end| key <= end)
+            };
+            entries.retain(|entry| !rewound.contains_key(&entry.key));
+            entries.extend(rewound.values().flatten().filter(|it| is_in_page(&it.key)).cloned());
+            entries.sort_by(|a, b| a.key.cmp(&b.key));
+            if !entries.is_empty() || !has_more {
+                return Ok(StatePage { entries, has_more });
+            }
+            after = end;
+        }
     }
 }
 

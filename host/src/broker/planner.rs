@@ -214,11 +214,12 @@ impl Planner {
                 Repeat::Conflict => return Err(retry_conflict(&change.key)),
             },
             (StateRequest::List { prefix, after }, None) => {
-                StatePlan::List { prefix: prefix.clone(), after: after.clone() }
+                let rewound = history.map(|history| history.rewound(prefix)).unwrap_or_default();
+                StatePlan::List { prefix: prefix.clone(), after: after.clone(), rewound }
             }
             (StateRequest::Get { key } | StateRequest::CompareAndSet { key, .. }, None) => {
                 match history.and_then(|history| history.read(key)) {
-                    Some(answer) => return Ok(Plan::Known(Ok(answer))),
+                    Some(entry) => return Ok(Plan::Known(Ok(Json::of(entry)))),
                     None => StatePlan::Get { key: key.clone() },
                 }
             }

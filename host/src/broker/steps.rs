@@ -17,7 +17,7 @@ use super::pack_state::PackState;
 use super::past::{Journals, StoredJournal};
 use super::planner::{Plan, PlannedCall, Planner};
 use crate::calls::{
-    Answer, CallError, Halt, Level, LogLine, Request, RunError, Underway, answer_size,
+    Answer, Bounds, CallError, Halt, Level, LogLine, Request, RunError, Underway, answer_size,
     is_tool_error,
 };
 use crate::config::Limits;
@@ -44,6 +44,7 @@ pub(crate) struct Broker {
     pack_state: PackState,
     journals: Journals,
     limits: Limits,
+    bounds: Bounds,
     state: Mutex<State>,
 }
 
@@ -51,6 +52,7 @@ struct State {
     planner: Planner,
     clock: RunClock,
     calls: usize,
+    tool_calls: u64,
     /// The long sleeps, and the waits of its own, that the run has asked for.
     parks: usize,
     journal_bytes: usize,
@@ -113,11 +115,13 @@ impl Broker {
         journals: Journals,
         clock: RunClock,
         limits: Limits,
+        bounds: Bounds,
     ) -> Self {
         let state = State {
             planner,
             clock,
             calls: 0,
+            tool_calls: 0,
             parks: 0,
             journal_bytes: 0,
             negotiations: HashSet::new(),
@@ -129,6 +133,7 @@ impl Broker {
             pack_state,
             journals,
             limits,
+            bounds,
             state: Mutex::new(state),
         }
     }
@@ -160,13 +165,16 @@ impl Broker {
     /// Counts and charges a step's requests, before anything is done with them.
     async fn admit(&self, requests: &[Request]) -> Result<(), Halt> {
         let is_park = |request: &&Request| match request {
-            Request::Sleep { ms } => self.run.pauses.parks_for(Duration::from_millis(*ms)),
+            Request::Sleep { ms } => self.run.parking.parks_for(Duration::from_millis(*ms)),
             other => matches!(other, Request::Interrupt(_)),
         };
         let (calls, parks) = {
             let mut state = lock(&self.state);
             state.calls += requests.len();
             state.parks += requests.iter().filter(is_park).count();
+            let tool_calls = requests.iter().filter(|it| matches!(it, Request::CallTool(_)));
+            state.tool_calls += tool_calls.count() as u64;
+            self.bounds.check_tool_calls(state.tool_calls)?;
             (state.calls, state.parks)
         };
         if parks > self.limits.parks {
@@ -255,7 +263,7 @@ impl Broker {
         let writes = calls.iter().filter_map(PlannedCall::intent).count();
         // Parking carries it too.
         let is_long_sleep = matches!(calls[0].plan, Plan::Sleep { ms }
-            if ms >= LONG_SLEEP_MS && !self.run.pauses.parks_for(Duration::from_millis(ms)));
+            if ms >= LONG_SLEEP_MS && !self.run.parking.parks_for(Duration::from_millis(ms)));
         // Each claim of a batch would otherwise carry the whole buffer.
         if writes > 1 || is_long_sleep || handle.needs_flush() {
             self.run.wall_time.excluding(handle.flush()).await?;
@@ -329,18 +337,18 @@ impl Broker {
 
     /// The journal has when a sleep ends, once the run has been parked for it.
     async fn sleep(&self, ms: u64, entry: &Entry) -> Result<(), Halt> {
-        let RunContext { pauses, shutdown, .. } = &*self.run;
+        let RunContext { parking, shutdown, .. } = &*self.run;
         let left = Duration::from_millis(lock(&self.state).clock.left_of_sleep(ms, now_ms()));
         if let Some(underway) = &entry.underway {
-            return self.run.wall_time.excluding(pauses.wait_or_park(underway, shutdown)).await;
+            return self.run.wall_time.excluding(parking.wait_or_park(underway, shutdown)).await;
         }
-        if !pauses.parks_for(left) {
+        if !parking.parks_for(left) {
             Deadline::after(left).passed().await;
             return Ok(());
         }
         let underway = Underway::default().delayed_by(left);
-        pauses.check_lifetime(underway.wake_at)?;
-        Err(Halt::Sleeping(underway))
+        parking.check_lifetime(underway.wake_at)?;
+        Err(Halt::Sleeping(underway.into()))
     }
 
     /// Moves the clock, and journals what is new. A call that waits is journaled with no answer.

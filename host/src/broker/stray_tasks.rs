@@ -1,6 +1,6 @@
 //! [`StrayTasks`]: follows the tasks of writes that no run is following.
 //!
-//! Their run may be cancelled, or may wait for a person, or they may be a direct call's. Each is
+//! Their run may be cancelled or paused, or may wait for a person, or they may be a direct call's. Each is
 //! still followed to its end, so that the ledger learns what became of it.
 
 use std::collections::BTreeMap;
@@ -119,7 +119,7 @@ async fn poll(
     let context = CallContext::within(client.server.timeout);
     let state = poll_task(client, task, &context).await.map_err(|why| why.to_string())?;
     if let TaskState::Asking(result) = &state
-        && run_status.is_some_and(|status| !status.is_waiting())
+        && run_status.is_some_and(RunStatus::has_ended)
     {
         dismiss_questions(client, task, result).await;
     }

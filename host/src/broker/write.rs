@@ -8,7 +8,7 @@ use super::context::Response;
 use super::exchange::{Exchange, ExchangeEnd};
 use super::listener::{CallListener, WriteAttempt};
 use super::rejection;
-use crate::calls::{Halt, Underway};
+use crate::calls::Halt;
 use crate::error::Error;
 use crate::journal::Entry;
 use crate::ledger::{OpenRound, Outcome};
@@ -88,7 +88,7 @@ impl PreparedWrite {
             }
             // The run is parked with the round open, and then waits for the login.
             ExchangeEnd::NoLogin(_) if attempt.run_id.is_some() => {
-                return Err(Halt::Sleeping(Underway::default()));
+                return Err(Halt::Sleeping(Box::default()));
             }
             ExchangeEnd::NoLogin(fault) => rejection::of_write(server, fault.into(), true),
             ExchangeEnd::Superseded(answer) => return Ok(Response::live(answer)),

@@ -20,7 +20,7 @@ pub(crate) enum Halt {
     Waiting(Vec<Wait>),
     /// It has nothing to do for a long time, and is parked until then.
     #[error("the run is asleep")]
-    Sleeping(Underway),
+    Sleeping(Box<Underway>),
 }
 
 impl Halt {

@@ -2,6 +2,7 @@
 
 mod abridge;
 mod answer;
+mod bounds;
 mod halt;
 mod health;
 mod interrupt_request;
@@ -14,6 +15,7 @@ mod underway;
 
 pub use answer::{Answer, CallError, Effect, Failure, Retry};
 pub(crate) use answer::{answer_size, is_tool_error};
+pub(crate) use bounds::Bounds;
 pub(crate) use halt::Halt;
 pub(crate) use health::{Health, HealthState};
 pub use interrupt_request::{Awaited, InterruptRequest};

@@ -200,7 +200,7 @@ pub(super) enum Command {
     },
     /// Goes on with the runs whose process is gone, or whose wait is over
     Resume {
-        /// Only this run
+        /// Only this run, which may also be paused
         run: Option<String>,
     },
     /// Continues a failed or cancelled run in a new one, without making its writes again
@@ -219,10 +219,22 @@ pub(super) enum Command {
         #[arg(long)]
         pack: Option<PathBuf>,
     },
-    /// Ends an unfinished run for good
-    Cancel {
+    /// Stops a run where it is, until `resume`; a write in flight is seen through
+    Pause {
         /// The run's id
         run: String,
+        /// Lets its node go on to its end, and holds back only the run's outcome
+        #[arg(long)]
+        drain: bool,
+        /// Is shown in the run's events
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Ends unfinished runs for good
+    Cancel {
+        /// Their ids
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
     },
     /// Lists the latest writes, or shows one with its audit events
     Effects {

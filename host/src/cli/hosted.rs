@@ -10,8 +10,8 @@ use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use super::{
-    author, effects, inspect, logins, prompt, run, runs, schedules, scripts, serve, state, tools,
-    trace, waiting,
+    author, effects, inspect, logins, prompt, run, run_control, runs, schedules, scripts, serve,
+    state, tools, trace, waiting,
 };
 use crate::config::Config;
 use crate::error::{Result, error};
@@ -159,7 +159,10 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         }
         Command::State(args) => state::state(context, args).await,
         Command::Schedules { name } => schedules::schedules(context, name.as_deref()).await,
-        Command::Cancel { run } => run::cancel(context, &run).await,
+        Command::Pause { run, drain, reason } => {
+            run_control::pause(context, &run, drain, reason.as_deref()).await
+        }
+        Command::Cancel { runs } => run_control::cancel(context, &runs).await,
         Command::Effects { effect: Some(effect), .. } => {
             effects::show_effect(context, &effect).await
         }

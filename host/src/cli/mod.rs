@@ -16,6 +16,7 @@ mod outcome;
 mod packs;
 mod prompt;
 mod run;
+mod run_control;
 mod runs;
 mod schedules;
 mod scripts;

@@ -38,6 +38,14 @@ pub(super) fn show_interrupts(context: &Context, run: &Run) {
     if run.wake_at.is_some() {
         context.terminal.note(&asleep(run));
     }
+    if run.status == RunStatus::Paused {
+        context.terminal.note(&paused(context, run));
+    }
+}
+
+pub(super) fn paused(context: &Context, run: &Run) -> String {
+    let id = &run.run_id;
+    format!("Run {id} is paused, until `packhost resume {id}{}`.", context.repeated_flags())
 }
 
 pub(super) fn asleep(run: &Run) -> String {

@@ -10,7 +10,7 @@ use super::input::json_argument;
 use super::outcome::{show_error, show_interrupts, show_outcome};
 use super::packs::{build_pack, find_pack, find_replacement};
 use super::status::Status;
-use super::waiting::attend;
+use super::waiting::{attend, goes_on_elsewhere};
 use crate::calls::{RunError, ToolCall};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
@@ -73,6 +73,13 @@ pub(super) async fn call(
 
 pub(super) async fn resume_one(context: &Context, run: &str) -> Result<Status> {
     let (tenant, id) = context.owner_of(run).await?;
+    let row = tenant.run_row(&id).await?;
+    if row.status() == RunStatus::Paused {
+        let run = tenant.unpause(&id).await?;
+        if !run.status.has_ended() && !tenant.is_parked_here(&id).await? {
+            return goes_on_elsewhere(context, &tenant, &id).await;
+        }
+    }
     attend(context, &tenant, tenant.resume(&id).await?).await
 }
 
@@ -140,16 +147,4 @@ pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) ->
             .warning(&format!("this is not the recorded outcome; see `packhost runs {id}`"));
     }
     show_outcome(context, &replayed)
-}
-
-pub(super) async fn cancel(context: &Context, run: &str) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
-    let run = tenant.cancel(&id).await?;
-    context.host.follow_stray_tasks().await?;
-    if context.options.json {
-        context.terminal.print_json(&run)?
-    } else {
-        context.terminal.print(&format!("{id} is cancelled"))?
-    }
-    Ok(Status::Done)
 }

@@ -38,7 +38,11 @@ pub(super) async fn schedules(context: &Context, name: Option<&str>) -> Result<S
     } else {
         let header =
             ["SCHEDULE", "TENANT", "USER", "WHEN", "NODE", "NEXT", "LAST"].map(String::from);
-        context.terminal.print_table([header].into_iter().chain(schedules.iter().map(row)))?;
+        let mut rows = vec![header];
+        for schedule in &schedules {
+            rows.push(row(schedule, last_firing(context, schedule).await));
+        }
+        context.terminal.print_table(rows)?;
         for schedule in schedules.iter().filter(|it| name.is_some() && !it.firings.is_empty()) {
             let lines: Vec<_> = schedule.firings.iter().map(describe).collect();
             context.terminal.print(&format!("\n{}", lines.join("\n")))?;
@@ -47,7 +51,19 @@ pub(super) async fn schedules(context: &Context, name: Option<&str>) -> Result<S
     Ok(Status::Done)
 }
 
-fn row(schedule: &Schedule) -> [String; 7] {
+/// With the status of its run, so that a job that fails every day does not look healthy.
+async fn last_firing(context: &Context, schedule: &Schedule) -> String {
+    let Some(firing) = schedule.firings.first() else { return "-".into() };
+    if let FiringOutcome::Started { run_id } = &firing.outcome
+        && let Ok((tenant, id)) = context.owner_of(run_id).await
+        && let Ok(run) = tenant.run_row(&id).await
+    {
+        return format!("{} ({})", describe(firing), run.status().as_str());
+    }
+    describe(firing)
+}
+
+fn row(schedule: &Schedule, last_firing: String) -> [String; 7] {
     let definition = &schedule.definition;
     let when = match (&definition.cron, &definition.every) {
         (Some(cron), _) => format!("{cron} ({})", definition.timezone.as_deref().unwrap_or("UTC")),
@@ -60,7 +76,7 @@ fn row(schedule: &Schedule) -> [String; 7] {
         when,
         definition.node.clone(),
         schedule.next_at.map_or("-".into(), timestamp),
-        schedule.firings.first().map_or("-".into(), describe),
+        last_firing,
     ]
 }
 

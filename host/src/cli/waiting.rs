@@ -6,7 +6,7 @@ use super::args::DecideArgs;
 use super::browser_login::{Browser, log_in};
 use super::context::{Context, actor};
 use super::input::json_argument;
-use super::outcome::{asleep, explain, show_outcome};
+use super::outcome::{asleep, explain, show_interrupts, show_outcome};
 use super::prompt::Response;
 use super::status::Status;
 use crate::error::{ErrorKind, Result};
@@ -78,8 +78,16 @@ pub(super) async fn decide(context: &Context, args: DecideArgs) -> Result<Status
     if tenant.is_parked_here(&decided.run_id).await? {
         return attend(context, &tenant, tenant.resume(&decided.run_id).await?).await;
     }
-    context.terminal.note(&format!("Run {} goes on in the host that has it.", decided.run_id));
-    show_as_json(context, &tenant, &decided.run_id).await
+    goes_on_elsewhere(context, &tenant, &decided.run_id).await
+}
+
+pub(super) async fn goes_on_elsewhere(
+    context: &Context,
+    tenant: &TenantHost,
+    run_id: &str,
+) -> Result<Status> {
+    context.terminal.note(&format!("Run {run_id} goes on in the host that has it."));
+    show_as_json(context, tenant, run_id).await
 }
 
 pub(super) async fn signal(
@@ -95,6 +103,9 @@ pub(super) async fn signal(
     let row = tenant.run_row(&id).await?;
     if row.lifecycle.is_parked() && tenant.must_resume(&row) {
         return attend(context, &tenant, tenant.resume(&id).await?).await;
+    }
+    if row.status().is_waiting() {
+        show_interrupts(context, &tenant.standing(&id).await?);
     }
     show_as_json(context, &tenant, &id).await
 }

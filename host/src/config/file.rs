@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use super::encryption_key::KeySources;
 use super::limits::LimitsEntry;
+use super::openwop::{OpenWop, Workflow};
 use super::schedule::ScheduleEntry;
 use super::secret::Source;
 use super::server_entry::ServerEntry;
@@ -59,7 +60,8 @@ pub(super) struct File {
     pub tenants: Option<BTreeMap<Spanned<String>, TenantEntry>>,
     #[schemars(with = "BTreeMap<String, ScheduleEntry>")]
     pub schedules: BTreeMap<Spanned<String>, ScheduleEntry>,
-    pub workflows: BTreeMap<String, String>,
+    pub workflows: BTreeMap<String, Workflow>,
+    pub openwop: OpenWop,
 }
 
 /// For editors. What it accepts may still be refused, as a server with no `url` or `command` is.

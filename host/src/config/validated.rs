@@ -14,6 +14,7 @@ use super::file::File;
 use super::grant::Grant;
 use super::limits::Limits;
 use super::names::{absolute, folder_of, with_home};
+use super::openwop::{OpenWop, Workflow};
 use super::schedule::ConfiguredSchedule;
 use super::server::Server;
 use super::server_entry::ServerEntry;
@@ -54,7 +55,8 @@ pub struct Config {
     pub(crate) max_memory: usize,
     pub(crate) max_processes: usize,
     pub(crate) packs: Vec<PathBuf>,
-    pub(crate) workflows: BTreeMap<String, String>,
+    pub(crate) workflows: BTreeMap<String, Workflow>,
+    pub(crate) openwop: OpenWop,
     pub(crate) schedules: Vec<ConfiguredSchedule>,
     pub(crate) limits: Limits,
     pub(crate) settings: BTreeMap<String, Json>,
@@ -239,6 +241,7 @@ impl Config {
             max_processes: file.max_processes.map_or(128, |set| set.0),
             packs: file.packs.iter().map(|path| folder.join(path)).collect(),
             workflows: file.workflows,
+            openwop: file.openwop,
             schedules,
             limits,
             settings: settings_as_json(file.settings),

@@ -4,6 +4,8 @@
 declare const input: any;
 
 /** A snippet's run. */
+/** What `ctx.approve`, `ctx.ask` and `ctx.waitFor` throw at their time limit. */
+declare class ExpiredError extends Error {}
 declare const ctx: {
   readonly runId: string;
   readonly settings: any;

@@ -78,9 +78,12 @@ impl Scheduler {
         for schedule in due {
             // No host acts for a tenant that it lacks.
             let Some(tenant) = self.parts.tenants.tenant(&schedule.tenant).await? else { continue };
-            if !lock(&self.firing).insert(schedule.id.clone()) {
+            // One that is over the tenant's rate stays due.
+            let quota = self.parts.quotas.of(&tenant);
+            if lock(&self.firing).contains(&schedule.id) || quota.count_request().is_err() {
                 continue;
             }
+            lock(&self.firing).insert(schedule.id.clone());
             pause = pause.min(BUSY_INTERVAL);
             let own = self.clone();
             self.parts.shutdown.try_spawn(async move {

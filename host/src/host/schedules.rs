@@ -79,12 +79,16 @@ impl TenantSchedules {
     /// Fails unless it could start a run today.
     pub(super) async fn check(&self, definition: &ScheduleDefinition) -> Result<()> {
         let tenant = &self.principal.tenant;
-        definition.first_firing(now_ms()).map_err(|why| error!(Invalid, "{why}"))?;
+        // The search for a time that never comes is long.
+        let searched = definition.clone();
+        let search = tokio::task::spawn_blocking(move || searched.first_firing(now_ms()));
+        search.await?.map_err(|why| error!(Invalid, "{why}"))?;
         read_payload("`input`", definition.input.as_str())
             .map_err(|why| error!(Invalid, "{why}"))?;
         let (pack, node) = self.parts.packs.find_node(tenant, &definition.node).await?;
-        let checked = check_input(tenant, pack.node(Some(&node))?, &definition.input);
-        self.parts.quotas.of(tenant).share.cpu.check(definition.input.as_str().len(), checked).await
+        let input = self.parts.packs.input_of(&definition.node, definition.input.clone());
+        let checked = check_input(tenant, pack.node(Some(&node))?, &input);
+        self.parts.quotas.of(tenant).share.cpu.check(input.as_str().len(), checked).await
     }
 
     /// One of its own.

@@ -22,10 +22,10 @@ use crate::json::Json;
 use crate::ledger::{AuditEvent, ChainWrites, EffectRecord, EffectState};
 use crate::packs::{Pack, Upload};
 use crate::reconcile::{Reconciliation, reconcile};
-use crate::run_state::{HostKind, RunStatus};
+use crate::run_state::{DrainPolicy, HostKind, PauseStep, RunStatus};
 use crate::runs::{
     Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryRequest, Run, RunDetails,
-    RunEvents, RunSummary, Started, Submission, Waiter, must_resume,
+    RunEvents, RunSummary, Started, Submission, Unnamed, Waiter, must_resume,
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
@@ -172,6 +172,7 @@ impl TenantHost {
             self.parts.shutdown.clone(),
             self.quota(),
             self.principal.clone(),
+            self.parts.config.openwop,
             run_id,
         )
     }
@@ -185,7 +186,9 @@ impl TenantHost {
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
         self.check_visible(run_id).await?;
-        self.waiter().resume(run_id).await
+        let waiter = self.waiter();
+        let run_id = run_id.to_owned();
+        tokio::spawn(async move { waiter.resume(&run_id).await }.in_current_span()).await?
     }
 
     /// Waits for a run that is asleep, however long that takes, and goes on with it until it ends
@@ -205,6 +208,45 @@ impl TenantHost {
     /// Ends an unfinished run for good. A write that it has in flight is still recorded.
     pub async fn cancel(&self, run_id: &str) -> Result<Run> {
         self.cancel_once(run_id, None).await
+    }
+
+    /// Cancels each of these runs, and gives what came of each, in order.
+    pub async fn cancel_all(&self, run_ids: &[impl AsRef<str>]) -> Vec<Result<Run>> {
+        let mut results = Vec::new();
+        for run_id in run_ids {
+            results.push(self.cancel(run_id.as_ref()).await);
+        }
+        results
+    }
+
+    /// Pauses a run that is running or asleep, on whichever host it is, until [`TenantHost::unpause`]
+    /// or a cancellation. A write that it has in flight is seen through.
+    pub async fn pause(
+        &self,
+        run_id: &str,
+        policy: DrainPolicy,
+        reason: Option<&str>,
+    ) -> Result<Run> {
+        let step = PauseStep::Paused { policy, reason: reason.map(Into::into) };
+        self.take_pause_step(run_id, step, None).await?;
+        self.standing(run_id).await
+    }
+
+    /// Ends a run's pause. A service resumes its own runs; for others, call [`TenantHost::resume`].
+    pub async fn unpause(&self, run_id: &str) -> Result<Run> {
+        self.take_pause_step(run_id, PauseStep::Resumed, None).await?;
+        self.standing(run_id).await
+    }
+
+    /// Gives the step's time. Succeeds again for the same key.
+    pub(crate) async fn take_pause_step(
+        &self,
+        run_id: &str,
+        step: PauseStep,
+        key: Option<&str>,
+    ) -> Result<u64> {
+        self.check_visible(run_id).await?;
+        self.parts.decider.take_pause_step(self.name(), run_id, step, key).await
     }
 
     /// Succeeds again for the same key.
@@ -247,6 +289,7 @@ impl TenantHost {
     ) -> Result<Started> {
         let key = submission.key.clone();
         submission.labels.workflow_id = Some(workflow.to_owned());
+        submission.input = self.parts.packs.input_of(workflow, submission.input);
         let start = async {
             let (pack, node) = self.find_node(workflow).await?;
             self.submit(&pack, &node, submission).await
@@ -292,7 +335,8 @@ impl TenantHost {
                 ));
             }
         }
-        self.parts.retrier.start(&self.principal, self.writes, earlier, request).await
+        let started = self.parts.retrier.start(&self.principal, self.writes, earlier, request);
+        Ok(self.seen_through(started.await?))
     }
 
     /// Waits for a run to end, to need a person or to sleep for long, here or on another host.
@@ -310,7 +354,20 @@ impl TenantHost {
     }
 
     async fn submit(&self, pack: &Pack, node: &str, submission: Submission) -> Result<Started> {
-        self.parts.starter.start(&self.principal, self.writes, pack, node, submission).await
+        let started =
+            self.parts.starter.start(&self.principal, self.writes, pack, node, submission);
+        Ok(self.seen_through(started.await?))
+    }
+
+    /// Only a service wakes its runs by itself, so elsewhere a task does, whether or not the caller stays.
+    fn seen_through(&self, started: Started) -> Started {
+        if self.parts.kind == HostKind::Service || started.execution.is_none() {
+            return started;
+        }
+        let run_id = started.run_id.clone();
+        let tenant = self.clone();
+        let task = async move { tenant.await_execution(started).await };
+        Started { run_id, execution: Some(tokio::spawn(task.in_current_span())) }
     }
 
     /// Waits until a run that this process executes has ended or is parked.
@@ -321,7 +378,9 @@ impl TenantHost {
         match execution.await? {
             Ok(run) if run.is_due() => waiter.resume(&run.run_id).await,
             Err(why) if why.is_short_of_memory() => waiter.resume(&started.run_id).await,
-            ended => waiter.through_sleeps(ended?).await,
+            ended => {
+                waiter.through_sleeps(waiter.unless_paused(&started.run_id, ended).await?).await
+            }
         }
     }
 }
@@ -475,6 +534,15 @@ impl TenantHost {
         actor: &str,
     ) -> Result<Interrupt> {
         self.decide_once(interrupt_id, decision, actor, None).await
+    }
+
+    /// The interrupt that a decision is for, if it names only the run.
+    pub(crate) async fn unnamed_interrupt(
+        &self,
+        run: &RunRow,
+        key: Option<&str>,
+    ) -> Result<Unnamed> {
+        self.parts.decider.unnamed_interrupt(run, key).await
     }
 
     /// Succeeds again for the same key.

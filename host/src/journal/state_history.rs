@@ -1,6 +1,6 @@
 //! [`StateHistory`]: keeps a retry from changing the state twice.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::calls::{Answer, StateChange, StateEntry, StatePage, StateRequest};
 use crate::json::Json;
@@ -46,7 +46,7 @@ pub(crate) enum Repeat {
 impl StateHistory {
     /// The next run of the chain starts from the first change again.
     pub(crate) fn end_run(&mut self) {
-        self.by_key.retain(|_, history| !history.changes.is_empty());
+        self.by_key.retain(|_, history| history.has_left_a_trace());
         for history in self.by_key.values_mut() {
             history.passed = 0;
             history.seen = None;
@@ -78,9 +78,15 @@ impl StateHistory {
     }
 
     /// The key as it was before the next change to repeat, if there is one and that is known.
-    pub(crate) fn read(&self, key: &str) -> Option<Json> {
+    pub(crate) fn read(&self, key: &str) -> Option<&Option<StateEntry>> {
         let next = self.left_of(key).first()?;
-        (next.before.is_some() || next.change.version == 0).then(|| Json::of(&next.before))
+        (next.before.is_some() || next.change.version == 0).then_some(&next.before)
+    }
+
+    /// The keys that start so and that [`StateHistory::read`] knows, each as it was.
+    pub(crate) fn rewound(&self, prefix: &str) -> BTreeMap<String, Option<StateEntry>> {
+        let keys = self.by_key.keys().filter(|key| key.starts_with(prefix));
+        keys.filter_map(|key| Some((key.clone(), self.read(key)?.clone()))).collect()
     }
 
     pub(crate) fn change(&self, change: &StateChange) -> Repeat {
@@ -111,6 +117,14 @@ impl StateHistory {
 }
 
 impl KeyHistory {
+    /// A key that was made and then deleted, as a lock is, must really be made again.
+    fn has_left_a_trace(&self) -> bool {
+        let (Some(first), Some(last)) = (self.changes.first(), self.changes.last()) else {
+            return false;
+        };
+        first.change.version != 0 || last.change.value.is_some()
+    }
+
     fn pass(&mut self, change: StateChange, new_version: u64) {
         let after = change.value.clone();
         let after =

@@ -321,11 +321,16 @@ impl EffectRow {
     /// The run was taken from its process: what that was sending is unknown, and an open round
     /// can be continued at once.
     pub(crate) fn orphan(&mut self, run_id: &str) {
-        match self.state {
-            _ if self.run_id.as_deref() != Some(run_id) => {}
-            EffectState::Sending => self.mark_lost(),
-            EffectState::AwaitingInput => self.deadline = 0,
-            _ => {}
+        if self.state == EffectState::Sending && self.run_id.as_deref() == Some(run_id) {
+            self.mark_lost();
+        }
+        self.free_round(run_id);
+    }
+
+    /// Lets the run's next execution continue its open round at once.
+    pub(crate) fn free_round(&mut self, run_id: &str) {
+        if self.state == EffectState::AwaitingInput && self.run_id.as_deref() == Some(run_id) {
+            self.deadline = 0;
         }
     }
 

@@ -6,6 +6,8 @@ use super::client::{Client, RoundResult};
 use super::context::CallContext;
 use super::fault::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND, McpError};
 use super::wire::{Continuation, Operation, TaskMethod};
+use crate::config::{Endpoint, without_secrets};
+use crate::hash::hash_parts;
 use crate::json::Json;
 use crate::task::Task;
 use crate::time::now_ms;
@@ -32,7 +34,11 @@ pub(crate) enum TaskEnd {
 }
 
 /// The task that a tool's result announces.
-pub(crate) fn announced_task(result: &Json, run_id: Option<String>) -> Result<Task, Fault> {
+pub(crate) fn announced_task(
+    client: &Client,
+    result: &Json,
+    run_id: Option<String>,
+) -> Result<Task, Fault> {
     let id = result.field::<String>("taskId").filter(|id| (1..=MAX_ID_SIZE).contains(&id.len()));
     let mut task = Task {
         task_id: id.ok_or_else(|| Fault::malformed("is a task with no usable `taskId`"))?,
@@ -40,10 +46,16 @@ pub(crate) fn announced_task(result: &Json, run_id: Option<String>) -> Result<Ta
         ttl_ms: None,
         poll_interval_ms: None,
         run_id,
+        peer: peer_of(client),
         is_unwanted: false,
     };
     take_times(&mut task, result);
     Ok(task)
+}
+
+fn peer_of(client: &Client) -> Option<String> {
+    let Endpoint::Http(http) = &client.server.endpoint else { return None };
+    Some(hex::encode(hash_parts(&[without_secrets(&http.url).as_bytes()])))
 }
 
 /// A server may change both at any poll.
@@ -108,6 +120,11 @@ async fn send(
     input_responses: Option<BTreeMap<String, Json>>,
     context: &CallContext,
 ) -> Result<Json, McpError> {
+    if task.peer != peer_of(client) {
+        return Err(
+            Fault::not_sent("other-server", "it is not the server that has the task").into()
+        );
+    }
     let _in_flight = client.room_for_call().await?;
     let operation = Operation::Task { method, id: task.task_id.clone() };
     let round = Continuation { input_responses, request_state: None };

@@ -11,6 +11,7 @@ use super::pack::Pack;
 use super::stored::StoredComponents;
 use crate::config::Config;
 use crate::error::{Error, Result, error};
+use crate::json::Json;
 use crate::scripts::Script;
 use crate::store::{PackStore, StoredPack};
 use crate::tenants::{PackSource, Tenant};
@@ -66,7 +67,9 @@ impl PackDirectory {
     pub(crate) async fn broken_workflows(&self) -> Result<Vec<(&str, String)>> {
         let nodes = self.configured().await?.iter().flat_map(Pack::tools);
         let type_ids: HashSet<_> = nodes.map(|node| node.type_id).collect();
-        let broken = self.config.workflows.iter().filter(|(_, target)| !type_ids.contains(*target));
+        let targets =
+            self.config.workflows.iter().map(|(name, workflow)| (name, workflow.type_id()));
+        let broken = targets.filter(|(_, target)| !type_ids.contains(*target));
         Ok(broken
             .map(|(name, target)| {
                 (name.as_str(), format!("no pack in `packs` has the node `{target}`"))
@@ -123,6 +126,14 @@ impl PackDirectory {
         Ok(packs)
     }
 
+    /// A run's input, with any defaults of the name that it is started by.
+    pub(crate) fn input_of(&self, workflow: &str, given: Json) -> Json {
+        match self.config.workflows.get(workflow) {
+            Some(named) => named.complete(given),
+            None => given,
+        }
+    }
+
     /// The pack and node that a type id or a `[workflows]` name stands for. The operator's comes first.
     pub(crate) async fn find_node(
         &self,
@@ -131,7 +142,7 @@ impl PackDirectory {
     ) -> Result<(Pack, String)> {
         let unknown =
             || error!(NotFound, "there is no node or workflow `{}`", shorten(workflow, 300));
-        let type_id = self.config.workflows.get(workflow).map_or(workflow, String::as_str);
+        let type_id = self.config.workflows.get(workflow).map_or(workflow, |named| named.type_id());
         let (name, node) = type_id.rsplit_once('.').ok_or_else(unknown)?;
         let pack = match self.configured().await?.iter().find(|pack| pack.name() == name) {
             Some(pack) => pack.clone(),

@@ -5,14 +5,20 @@
 //!    └──Take, once its lease has lapsed──┘        Cancel ends a run in any state.
 //! ```
 //!
+//! A [`Pause`] lies across these states. Unless it is draining, it keeps the run parked with no wake-up time.
+//!
 //! Times are the store's, in milliseconds since the Unix epoch.
 
 use std::time::Duration;
 
+use super::pause::{DrainPolicy, Pause};
 use super::status::RunStatus;
 use crate::error::{Error, error};
 use crate::time::millis;
 use crate::waits::InterruptKind;
+
+/// The wake-up time of a run that a pause keeps parked.
+const NEVER: u64 = i64::MAX as u64;
 
 /// The right to execute a run. Once another process has taken the run, nothing commits under it.
 #[derive(Clone, Debug)]
@@ -26,7 +32,7 @@ pub(crate) struct Lease {
 impl Lease {
     /// The error of a commit under a lease that is no longer the run's.
     pub(crate) fn lost(&self) -> Error {
-        error!(Busy, "run {} was cancelled, or taken over by another process", self.run_id)
+        error!(Busy, "run {} was cancelled, paused, or taken over by another process", self.run_id)
     }
 }
 
@@ -54,6 +60,7 @@ pub(crate) enum RunState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Lifecycle {
     pub state: RunState,
+    pub pause: Option<Pause>,
     pub epoch: u64,
     /// Names the request that began this epoch, so that it can recognise its own commit.
     pub holder: String,
@@ -105,6 +112,8 @@ pub(crate) enum Change<'a> {
     Cancel {
         token: &'a str,
     },
+    Pause(DrainPolicy),
+    Unpause,
 }
 
 /// Why a [`Change`] does not apply.
@@ -117,11 +126,13 @@ pub(crate) enum Refused {
     },
     Waiting,
     Finished,
+    Paused,
+    NotPaused,
 }
 
 impl Lifecycle {
     /// The run after the change. Making the same change twice is as making it once, since a
-    /// commit whose reply was lost is made again.
+    /// commit whose reply was lost is made again. Pausing and unpausing are known by their records.
     pub(crate) fn after(&self, change: Change<'_>, now: u64) -> Result<Self, Refused> {
         use RunState::{Finished, Parked, Running};
         let state = match (change, self.state) {
@@ -129,6 +140,8 @@ impl Lifecycle {
                 return self.taken(holder, period, journaled, now);
             }
             (Change::Cancel { token }, _) => return self.cancelled(token, now),
+            (Change::Pause(policy), _) => return self.paused(policy),
+            (Change::Unpause, _) => return self.unpaused(now),
 
             (
                 Change::Renew { epoch, .. }
@@ -159,9 +172,52 @@ impl Lifecycle {
                 wake_at: waits.map_or(0, |waits| waits.timeout_at),
                 waiting_for: waits.map(|waits| waits.kind),
             },
+            (Change::Finish { status, .. }, _) if self.pause.is_some() => {
+                let ended =
+                    if status == RunStatus::Failed { Pause::Failed } else { Pause::Completed };
+                return Ok(Self { pause: Some(ended), ..self.clone() }.kept_parked());
+            }
             (Change::Finish { status, .. }, _) => Finished { status, at: now },
         };
-        Ok(Self { state, ..self.clone() })
+        Ok(Self { state, ..self.clone() }.kept_parked())
+    }
+
+    /// Parks it for good if its pause says so.
+    fn kept_parked(self) -> Self {
+        if matches!(self.pause, None | Some(Pause::Draining)) {
+            return self;
+        }
+        let waiting_for = self.status_without_pause().awaited_kind();
+        Self { state: RunState::Parked { wake_at: NEVER, waiting_for }, ..self }
+    }
+
+    fn paused(&self, policy: DrainPolicy) -> Result<Self, Refused> {
+        match (self.status(), policy) {
+            (RunStatus::Running, DrainPolicy::DrainCurrentNode) => {
+                Ok(Self { pause: Some(Pause::Draining), ..self.clone() })
+            }
+            // The new epoch fences off the process that has the run, so it claims no other write.
+            (RunStatus::Running, DrainPolicy::Immediate) => {
+                let epoch = self.epoch + 1;
+                Ok(Self { pause: Some(Pause::Stopped), epoch, ..self.clone() }.kept_parked())
+            }
+            (RunStatus::Paused, _) => Err(Refused::Paused),
+            (status, _) if status.is_waiting() => Err(Refused::Waiting),
+            _ => Err(Refused::Finished),
+        }
+    }
+
+    fn unpaused(&self, now: u64) -> Result<Self, Refused> {
+        let state = match self.pause {
+            None if self.finished_at().is_some() => return Err(Refused::Finished),
+            None => return Err(Refused::NotPaused),
+            Some(Pause::Draining) => self.state,
+            // If it was asleep, its journal says until when.
+            Some(Pause::Stopped) => RunState::Parked { wake_at: 0, waiting_for: None },
+            Some(Pause::Completed) => RunState::Finished { status: RunStatus::Completed, at: now },
+            Some(Pause::Failed) => RunState::Finished { status: RunStatus::Failed, at: now },
+        };
+        Ok(Self { state, pause: None, ..self.clone() })
     }
 
     fn taken(
@@ -188,6 +244,7 @@ impl Lifecycle {
         };
         Ok(Self {
             state: RunState::Running { lease_until: Some(now + millis(period)), waiting_for: None },
+            pause: self.pause,
             epoch: self.epoch + 1,
             holder: holder.to_owned(),
             crashes: earlier_crashes + u64::from(has_crashed),
@@ -204,6 +261,7 @@ impl Lifecycle {
             // The new epoch fences off the process that has the run.
             _ => Ok(Self {
                 state: RunState::Finished { status: RunStatus::Cancelled, at: now },
+                pause: None,
                 epoch: self.epoch + 1,
                 holder: token.to_owned(),
                 ..*self
@@ -212,6 +270,10 @@ impl Lifecycle {
     }
 
     pub(crate) fn status(&self) -> RunStatus {
+        if self.pause.is_some() { RunStatus::Paused } else { self.status_without_pause() }
+    }
+
+    pub(crate) fn status_without_pause(&self) -> RunStatus {
         match self.state {
             RunState::Running { waiting_for, .. } | RunState::Parked { waiting_for, .. } => {
                 waiting_for.map_or(RunStatus::Running, RunStatus::waiting_for)
@@ -232,9 +294,23 @@ impl Lifecycle {
     /// When it wakes, if it is asleep.
     pub(crate) fn wake_at(&self, now: u64) -> Option<u64> {
         match self.state {
-            RunState::Parked { wake_at, waiting_for: None } if wake_at > now => Some(wake_at),
+            RunState::Parked { wake_at, waiting_for: None }
+                if (now + 1..NEVER).contains(&wake_at) =>
+            {
+                Some(wake_at)
+            }
             _ => None,
         }
+    }
+
+    /// Whether a process has it, or had it and never gave it back.
+    pub(crate) fn is_leased(&self) -> bool {
+        matches!(self.state, RunState::Running { lease_until: Some(_), .. })
+    }
+
+    /// Whether its node has ended, and only its pause keeps it from ending too.
+    pub(crate) fn holds_outcome(&self) -> bool {
+        matches!(self.pause, Some(Pause::Completed | Pause::Failed))
     }
 
     pub(crate) fn is_parked(&self) -> bool {

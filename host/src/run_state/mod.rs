@@ -2,10 +2,13 @@
 
 mod host_kind;
 mod lifecycle;
+mod pause;
 mod status;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use host_kind::HostKind;
 pub(crate) use lifecycle::{Change, Lease, Lifecycle, PendingWaits, Refused, RunState};
+pub use pause::DrainPolicy;
+pub(crate) use pause::{Pause, PauseStep};
 pub use status::RunStatus;

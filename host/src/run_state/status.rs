@@ -11,6 +11,8 @@ use crate::waits::InterruptKind;
 pub enum RunStatus {
     /// It is under way, queued or asleep. If its process is gone, it can be resumed.
     Running,
+    /// Someone has paused it, and it does not end until it is resumed or cancelled.
+    Paused,
     /// It waits for an approval.
     WaitingApproval,
     /// It waits for the answer to a question.
@@ -31,12 +33,17 @@ impl RunStatus {
         self.awaited_kind().is_some()
     }
 
+    /// Whether the run has ended for good.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+
     pub(crate) fn awaited_kind(self) -> Option<InterruptKind> {
         match self {
             Self::WaitingApproval => Some(InterruptKind::Approval),
             Self::WaitingInput => Some(InterruptKind::Input),
             Self::WaitingExternal => Some(InterruptKind::External),
-            Self::Running | Self::Completed | Self::Failed | Self::Cancelled => None,
+            Self::Running | Self::Paused | Self::Completed | Self::Failed | Self::Cancelled => None,
         }
     }
 
@@ -55,6 +62,7 @@ impl RunStatus {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::Paused => "paused",
             Self::WaitingApproval => "waiting-approval",
             Self::WaitingInput => "waiting-input",
             Self::WaitingExternal => "waiting-external",

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::lifecycle::{Change, Lifecycle, PendingWaits, Refused, RunState};
+use super::pause::DrainPolicy;
 use super::status::RunStatus;
 use crate::waits::InterruptKind;
 
@@ -14,6 +15,7 @@ const APPROVAL: Option<PendingWaits> =
 fn started() -> Lifecycle {
     Lifecycle {
         state: RunState::Running { lease_until: Some(100), waiting_for: None },
+        pause: None,
         epoch: 1,
         holder: "first".into(),
         crashes: 0,
@@ -45,8 +47,12 @@ fn a_run_is_taken_only_once_its_lease_has_lapsed() {
 }
 
 #[test]
-fn a_takeover_or_a_cancellation_fences_off_the_old_holder() {
-    for change in [take("second", 0), Change::Cancel { token: "token" }] {
+fn a_takeover_a_cancellation_or_a_pause_fences_off_the_old_holder() {
+    for change in [
+        take("second", 0),
+        Change::Cancel { token: "token" },
+        Change::Pause(DrainPolicy::Immediate),
+    ] {
         let run = started().after(change, 100).unwrap();
         for late in holders_changes(1) {
             assert_eq!(run.after(late, 101), Err(Refused::LeaseLost), "{late:?}");
@@ -118,5 +124,28 @@ fn a_finished_run_stays_as_it_is() {
     assert_eq!(failed.after(Change::Cancel { token: "first" }, 500), Err(Refused::Finished));
     for change in holders_changes(1).into_iter().chain([Change::WaitsChanged(APPROVAL)]) {
         assert_eq!(failed.after(change, 500), Ok(failed.clone()), "{change:?}");
+    }
+}
+
+#[test]
+fn only_unpausing_or_cancelling_ends_a_pause_whatever_else_happens() {
+    use rand::rngs::ChaCha8Rng;
+    use rand::{RngExt, SeedableRng};
+
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for policy in [DrainPolicy::Immediate, DrainPolicy::DrainCurrentNode].repeat(200) {
+        let mut run = started().after(Change::Pause(policy), 0).unwrap();
+        for now in (0..20).map(|step| step * 500) {
+            let others =
+                [take("next", 0), Change::WaitsChanged(None), Change::WaitsChanged(APPROVAL)];
+            let changes = [&holders_changes(run.epoch)[..], &others].concat();
+            run = run.after(changes[random.random_range(0..changes.len())], now).unwrap_or(run);
+            assert_eq!(run.status(), RunStatus::Paused);
+            assert!(policy != DrainPolicy::Immediate || !run.is_due(now), "{run:?}");
+        }
+        assert_eq!(run.after(Change::Pause(policy), 0), Err(Refused::Paused));
+        for ending in [Change::Unpause, Change::Cancel { token: "token" }] {
+            assert_ne!(run.after(ending, 10_000).unwrap().status(), RunStatus::Paused);
+        }
     }
 }

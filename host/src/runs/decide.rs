@@ -13,12 +13,23 @@ use crate::broker::{Event, Observers};
 use crate::calls::{check_signal_name, read_payload};
 use crate::error::{ErrorKind, Result, error};
 use crate::json::Json;
-use crate::run_state::RunStatus;
+use crate::run_state::{PauseStep, RunStatus};
 use crate::schema::Schema;
 use crate::store::{RunRow, RunStore, Signal, WaitStore};
 use crate::waits::{Closing, InterruptKind, InterruptState};
 
 const MAX_ANSWER_SIZE: usize = 1 << 20;
+const MAX_REASON_SIZE: usize = 2000;
+
+/// Which interrupt a decision that names none is for.
+pub(crate) enum Unnamed {
+    /// The only one that is open, or the one that the decision's key has decided.
+    Is(String),
+    NoneOpen,
+    Several(Vec<String>),
+    /// It may be a repeat that was meant for an earlier one, and not for this.
+    NeedsKey(String),
+}
 
 pub(crate) struct Decider {
     pub waits: WaitStore,
@@ -55,6 +66,48 @@ impl Decider {
         );
         self.held.wake();
         Ok(decided.into())
+    }
+
+    pub(crate) async fn unnamed_interrupt(
+        &self,
+        run: &RunRow,
+        key: Option<&str>,
+    ) -> Result<Unnamed> {
+        let token = token_of(key);
+        let (open, closed) = self.waits.open_and_closed(run, token.clone()).await?;
+        let ids: Vec<_> = open.into_iter().map(|wait| wait.id).collect();
+        Ok(match (closed, &ids[..]) {
+            (Some(closed), _) if closed.token == Some(token) => Unnamed::Is(closed.id),
+            (_, []) => Unnamed::NoneOpen,
+            (Some(_), [only]) if key.is_none() => Unnamed::NeedsKey(only.clone()),
+            (_, [only]) => Unnamed::Is(only.clone()),
+            _ => Unnamed::Several(ids),
+        })
+    }
+
+    /// Pauses or unpauses a run, and gives the time of that. A repeat with the same `key` succeeds again.
+    pub(crate) async fn take_pause_step(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        step: PauseStep,
+        key: Option<&str>,
+    ) -> Result<u64> {
+        // A key is its route's own.
+        let token = match &step {
+            PauseStep::Paused { reason: Some(reason), .. } if reason.len() > MAX_REASON_SIZE => {
+                return Err(error!(Invalid, "a reason is at most {MAX_REASON_SIZE} bytes"));
+            }
+            PauseStep::Paused { .. } => format!("pause {}", token_of(key)),
+            _ => format!("resume {}", token_of(key)),
+        };
+        let (run, at) = self.runs.take_pause_step(tenant, run_id, step, token).await?;
+        self.held.stop(run_id, run.lifecycle.epoch);
+        self.held.wake();
+        if run.lifecycle.finished_at() == Some(run.now) {
+            self.observers.notify(run_id, Event::RunFinished(run.status()));
+        }
+        Ok(at)
     }
 
     /// Gives a run an event from outside, which is kept until the run waits for it. Returns the
@@ -101,7 +154,7 @@ impl Decider {
         key: Option<&str>,
     ) -> Result<Run> {
         self.runs.cancel_run(tenant, run_id, token_of(key)).await?;
-        self.held.stop(run_id);
+        self.held.stop(run_id, u64::MAX);
         self.observers.notify(run_id, Event::RunFinished(RunStatus::Cancelled));
         Ok(Run::without_outcome(run_id.to_owned(), RunStatus::Cancelled, Vec::new()))
     }

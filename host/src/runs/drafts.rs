@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::interrupt::Interrupt;
 use super::labels::{Labels, opaque};
 use super::progress::Progress;
-use crate::config::Revision;
+use super::wait_payloads::{requested, resolved};
+use crate::calls::RunError;
+use crate::config::{OpenWop, Revision};
 use crate::journal::Negotiation;
 use crate::json::Json;
-use crate::store::{CallSummary, ClosedWait, History, RunRow};
+use crate::run_state::{DrainPolicy, PauseStep};
+use crate::store::{CallSummary, ClosedWait, History, PauseRow, RunRow};
 use crate::time::timestamp;
-use crate::waits::{InterruptKind, InterruptState, WaitRow};
+use crate::waits::{InterruptState, WaitRow};
 
 /// An event, before it is given its run's names.
 pub(super) struct Draft {
@@ -24,7 +26,7 @@ pub(super) struct Draft {
 }
 
 /// The events of a part of a run's history, from its `progress` on, which is moved past them.
-pub(super) fn drafts_of(history: &History, progress: &mut Progress) -> Vec<Draft> {
+pub(super) fn drafts_of(history: &History, progress: &mut Progress, mode: OpenWop) -> Vec<Draft> {
     let mut drafts = Drafts { row: &history.row, progress, list: Vec::new() };
     if drafts.progress.sequence == 0 {
         drafts.add_start();
@@ -32,13 +34,16 @@ pub(super) fn drafts_of(history: &History, progress: &mut Progress) -> Vec<Draft
     let mut calls = history.calls.iter();
     let mut raised = history.raised.iter().peekable();
     let mut closed = history.closed.iter().peekable();
+    let mut pauses = history.pauses.iter().peekable();
     while let mark = drafts.progress.mark
         && mark < history.end_mark
     {
         if let Some(wait) = raised.next_if(|wait| wait.raised_mark == mark) {
-            drafts.add_raising(wait);
+            drafts.add_raising(wait, mode);
         } else if let Some(wait) = closed.next_if(|wait| wait.mark == mark) {
-            drafts.add_closing(wait);
+            drafts.add_closing(wait, mode);
+        } else if let Some(pause) = pauses.next_if(|pause| pause.mark == mark) {
+            drafts.add_pause_step(pause, history.outcome.clone());
         } else if let Some(call) = calls.next() {
             drafts.add_call(call);
         } else {
@@ -87,8 +92,14 @@ impl Drafts<'_> {
             started["transport"] = transport.into();
         }
         self.add("run.started", row.created_at, started);
-        let node = json!({ "nodeId": row.node, "typeId": row.type_id(), "attempt": 0 });
-        self.add("node.started", row.created_at, node);
+        self.add_node_start(row.created_at);
+    }
+
+    fn add_node_start(&mut self, at: u64) {
+        let Self { row, progress, .. } = self;
+        let node =
+            json!({ "nodeId": row.node, "typeId": row.type_id(), "attempt": progress.attempt });
+        self.add("node.started", at, node);
     }
 
     fn add_call(&mut self, CallSummary { place, summary: call }: &CallSummary) {
@@ -111,8 +122,8 @@ impl Drafts<'_> {
         }
     }
 
-    fn add_raising(&mut self, wait: &WaitRow) {
-        self.add("interrupt.requested", wait.created_at, requested(wait, name_of(wait.kind)));
+    fn add_raising(&mut self, wait: &WaitRow, mode: OpenWop) {
+        self.add("interrupt.requested", wait.created_at, requested(wait, mode));
         self.progress.pending_waits += 1;
         if self.progress.pending_waits == 1 {
             let about = json!({ "nodeId": self.row.node, "interruptId": wait.id });
@@ -120,78 +131,89 @@ impl Drafts<'_> {
         }
     }
 
-    fn add_closing(&mut self, wait: &ClosedWait) {
+    fn add_closing(&mut self, wait: &ClosedWait, mode: OpenWop) {
         let about = json!({ "nodeId": self.row.node, "interruptId": wait.id });
-        let mut resolved = about.clone();
-        resolved["kind"] = name_of(wait.kind).into();
-        resolved["reason"] = wait.state.as_str().into();
-        self.add("interrupt.resolved", wait.at, resolved);
+        self.add("interrupt.resolved", wait.at, resolved(&self.row.node, wait, mode));
         self.progress.pending_waits = self.progress.pending_waits.saturating_sub(1);
         if self.progress.pending_waits == 0 && wait.state != InterruptState::Cancelled {
             self.add("node.resumed", wait.at, about);
         }
     }
 
+    /// `outcome` is the node's, if the step is its end.
+    fn add_pause_step(&mut self, PauseRow { at, step, .. }: &PauseRow, outcome: Option<Json>) {
+        match step {
+            PauseStep::Paused { policy, reason } => {
+                let mut payload = json!({ "drainPolicy": policy });
+                if let Some(reason) = reason {
+                    payload["reason"] = reason.as_str().into();
+                }
+                self.add("run.paused", *at, payload);
+                self.progress.is_cut_off = *policy == DrainPolicy::Immediate;
+            }
+            PauseStep::NodeEnded { has_failed } => {
+                let outcome = outcome.unwrap_or_else(Json::empty_object);
+                let error = has_failed.then(|| RunError::read(&outcome)).flatten();
+                self.add_node_end(*at, error.as_ref().map_or(Ok(&outcome), Err));
+            }
+            PauseStep::Resumed => {
+                self.add("run.resumed", *at, json!({}));
+                if std::mem::take(&mut self.progress.is_cut_off) {
+                    self.progress.attempt += 1;
+                    self.add_node_start(*at);
+                }
+            }
+        }
+    }
+
+    /// Does nothing if the node ended while its run was paused.
+    fn add_node_end(&mut self, at: u64, outcome: Result<&Json, &RunError>) {
+        if std::mem::replace(&mut self.progress.has_node_ended, true) {
+            return;
+        }
+        let node = ("nodeId", Json::of(&self.row.node));
+        match outcome {
+            Ok(output) => {
+                self.add("node.completed", at, object([node, outputs(output), self.duration(at)]))
+            }
+            Err(error) => {
+                if let Some(breach) = Labels::of(self.row).bounds.breach(error) {
+                    self.add("cap.breached", at, breach);
+                }
+                self.add("node.failed", at, object([node, ("error", Json::of(error))]));
+            }
+        }
+    }
+
     fn add_end(&mut self, output: Option<Json>) {
         let row = self.row;
         let Some(end) = row.lifecycle.finished_at() else { return };
-        let node = Json::of(&row.node);
-        let duration = ("durationMs", Json::of(&end.saturating_sub(row.created_at)));
-        if let Some(output) = output {
-            let outputs =
-                ("outputs", if output.is_object() { output } else { object([("value", output)]) });
-            self.add(
-                "node.completed",
-                end,
-                object([("nodeId", node), outputs.clone(), duration.clone()]),
-            );
-            self.add("run.completed", end, object([outputs, duration]));
+        let duration = self.duration(end);
+        if let Some(output) = &output {
+            self.add_node_end(end, Ok(output));
+            self.add("run.completed", end, object([outputs(output), duration]));
         } else if let Some(error) = &row.error {
-            let error = ("error", Json::of(error));
-            self.add("node.failed", end, object([("nodeId", node.clone()), error.clone()]));
-            self.add("run.failed", end, object([error, ("failedNodeId", node), duration]));
+            self.add_node_end(end, Err(error));
+            let node = ("failedNodeId", Json::of(&row.node));
+            self.add("run.failed", end, object([("error", Json::of(error)), node, duration]));
         } else {
             self.add("run.cancelled", end, object([duration]));
         }
     }
+
+    fn duration(&self, until: u64) -> (&'static str, Json) {
+        ("durationMs", Json::of(&until.saturating_sub(self.row.created_at)))
+    }
 }
 
-/// OpenWOP's.
-fn name_of(kind: InterruptKind) -> &'static str {
-    match kind {
-        InterruptKind::Approval => "approval",
-        InterruptKind::Input => "clarification",
-        InterruptKind::External | InterruptKind::Login | InterruptKind::Signal => "external-event",
-    }
+fn outputs(output: &Json) -> (&'static str, Json) {
+    let output = output.clone();
+    ("outputs", if output.is_object() { output } else { object([("value", output)]) })
 }
 
 /// An object whose members keep their bytes.
 fn object<const N: usize>(members: [(&str, Json); N]) -> Json {
     Json::of(&BTreeMap::from(members))
-}
-
-/// Like every event, it holds no arguments: `GET /interrupts` has those.
-fn requested(wait: &WaitRow, kind: &str) -> Json {
-    let Interrupt {
-        interrupt_id,
-        server_id,
-        tool,
-        effect_id,
-        message,
-        schema,
-        from_pack,
-        signal,
-        ..
-    } = wait.clone().into();
-    let mut data = json!({ "interruptId": interrupt_id, "serverId": server_id, "tool": tool, "effectId": effect_id });
-    if from_pack {
-        data = json!({ "interruptId": interrupt_id, "fromPack": true, "signal": signal });
-    }
-    if let Some(schema) = schema {
-        data["questions"] =
-            json!([{ "id": interrupt_id, "question": message, "schema": schema.to_value() }]);
-    }
-    json!({ "kind": kind, "key": opaque(&wait.id), "data": data, "timeoutMs": wait.expires_at.saturating_sub(wait.created_at) }).into()
 }
 
 fn decision(Negotiation { peer_digest, floor, version }: &Negotiation, at: u64) -> Json {

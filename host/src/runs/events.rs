@@ -10,6 +10,7 @@ use super::drafts::{Draft, drafts_of, drafts_of_end};
 use super::labels::opaque;
 use super::progress::Progress;
 use super::quota::Quota;
+use crate::config::OpenWop;
 use crate::error::Result;
 use crate::json::Json;
 use crate::run_state::RunStatus;
@@ -79,6 +80,7 @@ pub struct RunEvents {
     shutdown: Shutdown,
     quota: Arc<Quota>,
     reader: Principal,
+    mode: OpenWop,
     run_id: String,
     /// The sequence of the first event that has not been read.
     wanted: u64,
@@ -93,6 +95,7 @@ impl RunEvents {
         shutdown: Shutdown,
         quota: Arc<Quota>,
         reader: Principal,
+        mode: OpenWop,
         run_id: &str,
     ) -> Self {
         Self {
@@ -100,6 +103,7 @@ impl RunEvents {
             shutdown,
             quota,
             reader,
+            mode,
             run_id: run_id.to_owned(),
             wanted: 0,
             progress: None,
@@ -152,7 +156,7 @@ impl RunEvents {
             .await?;
         let row = &history.row;
         row.check_seen_by(&self.reader)?;
-        let mut drafts = drafts_of(&history, &mut progress);
+        let mut drafts = drafts_of(&history, &mut progress, self.mode);
         let has_more = progress.mark == history.end_mark;
         let is_terminal = !has_more && row.lifecycle.finished_at().is_some();
         if is_terminal {

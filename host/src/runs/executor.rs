@@ -9,8 +9,10 @@ use super::labels::new_run_id;
 use super::lineage::Lineage;
 use super::quota::Quotas;
 use super::record::Run;
-use crate::broker::{Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Past, Pauses};
-use crate::calls::{Answer, Halt, LogLine, Request, RunError, ToolCall, Writes};
+use crate::broker::{
+    Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Parking, Past,
+};
+use crate::calls::{Answer, Bounds, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
 use crate::error::{Result, error};
 use crate::journal::RunClock;
@@ -21,9 +23,10 @@ use crate::run_handle::RunHandle;
 use crate::sandbox::{Services, Setup};
 use crate::share::{Account, Charge, Share, Use};
 use crate::shutdown::Shutdown;
-use crate::store::{Parked, Pause, RunEnd, Store};
+use crate::store::{Parked, ParkedFor, RunEnd, Store};
 use crate::tenants::Principal;
 use crate::time::now_ms;
+use crate::waits::Wait;
 
 pub(crate) struct Executor {
     pub config: Arc<Config>,
@@ -44,6 +47,7 @@ pub(super) struct Execution {
     pub config: RunConfig,
     pub started_at: u64,
     pub trace: Option<TraceContext>,
+    pub bounds: Bounds,
     pub is_resumed: bool,
     /// `None` for a new run.
     pub past: Option<Past>,
@@ -66,7 +70,7 @@ struct Executed {
 
 enum Ending {
     Finished(Result<Json, RunError>),
-    Parked(Pause),
+    Parked(ParkedFor),
 }
 
 impl Executor {
@@ -98,8 +102,8 @@ impl Executor {
         let log = (!log.is_empty()).then(|| Json::of(&log));
         match ending {
             Ending::Finished(outcome) => self.finish(handle, outcome, log).await,
-            Ending::Parked(pause) => {
-                let Parked { status, pending, wake_at } = handle.park(pause, log).await?;
+            Ending::Parked(reason) => {
+                let Parked { status, pending, wake_at } = handle.park(reason, log).await?;
                 let event = wake_at
                     .map_or(Event::RunWaiting(status), |wake_at| Event::RunSleeping { wake_at });
                 self.observers.notify(handle.run_id(), event);
@@ -120,7 +124,11 @@ impl Executor {
     ) -> Result<Run> {
         let stored = outcome.clone().unwrap_or_else(|error| Json::of(&error));
         let run = Run::ended(handle.run_id().to_owned(), outcome);
-        handle.finish(RunEnd { status: run.status, outcome: stored, log }).await?;
+        let status = handle.finish(RunEnd { status: run.status, outcome: stored, log }).await?;
+        if !status.has_ended() {
+            self.observers.notify(&run.run_id, Event::RunWaiting(status));
+            return Ok(Run::without_outcome(run.run_id, status, Vec::new()));
+        }
         self.observers.notify(&run.run_id, Event::RunFinished(run.status));
         Ok(run)
     }
@@ -147,7 +155,8 @@ impl Executor {
             first_run_id: run_id.clone(),
             run_id,
             limits: principal.tenant.limits,
-            pauses: Pauses {
+            bounds: Bounds::default(),
+            parking: Parking {
                 park_after: None,
                 lifetime: principal.tenant.limits.lifetime,
                 started_at: now_ms(),
@@ -202,8 +211,9 @@ impl Executor {
         share: &Share,
         handle: Option<Arc<RunHandle>>,
     ) -> Result<Executed> {
-        let Execution { run_id, principal, pack, input, config, is_resumed, account, .. } =
-            execution;
+        let Execution {
+            run_id, principal, pack, input, config, bounds, is_resumed, account, ..
+        } = execution;
         let node = pack.node(Some(&execution.node))?;
         share.cpu.expect(input.as_str().len()).await;
 
@@ -234,13 +244,14 @@ impl Executor {
             run_id: run_id.clone(),
             first_run_id: first_run_id.clone(),
             limits: config.limits,
-            pauses: Pauses {
+            bounds,
+            parking: Parking {
                 park_after: Some(self.config.park_after),
                 lifetime: config.limits.lifetime,
                 started_at: execution.started_at,
             },
             writes: config.writes,
-            pack: pack.name().to_owned(),
+            pack: config.lineage.as_ref().map_or(pack.name(), |it| &it.first_pack).to_owned(),
             pack_servers: pack.servers().map(<[_]>::to_vec),
             missing_servers: config.missing_servers(&self.config, &principal.tenant),
             principal,
@@ -263,8 +274,13 @@ impl Executor {
             cpu: share.cpu.clone(),
             account: account.clone(),
         };
-        let invoked =
-            self.shutdown.interrupt(pack.program().invoke(setup, node.name(), &input)).await;
+        let age = || now_ms().saturating_sub(execution.started_at);
+        let invoke = self.shutdown.interrupt(pack.program().invoke(setup, node.name(), &input));
+        let invoked = tokio::select! {
+            biased;
+            error = until_timeout(bounds, age) => Ok(Err(error.into())),
+            invoked = invoke => invoked,
+        };
 
         let mut charge = account.charge(Use::Calls);
         let ending = match invoked.unwrap_or_else(|stopped| Err(stopped.into())) {
@@ -274,8 +290,15 @@ impl Executor {
                 Ending::Finished(share.cpu.check(size, check_output(&broker, node, output)).await)
             }
             Err(Halt::Failed(error)) => Ending::Finished(Err(error)),
-            Err(Halt::Waiting(waits)) => Ending::Parked(Pause::Waits(waits.into())),
-            Err(Halt::Sleeping(underway)) => Ending::Parked(Pause::Sleep(underway.time_left())),
+            // A parked run wakes at its timeout at the latest, and then fails.
+            Err(Halt::Waiting(waits)) => {
+                let left = bounds.time_left(age());
+                let shortened = |wait: Wait| Wait { timeout: wait.timeout.min(left), ..wait };
+                Ending::Parked(ParkedFor::Waits(waits.into_iter().map(shortened).collect()))
+            }
+            Err(Halt::Sleeping(underway)) => {
+                Ending::Parked(ParkedFor::Sleep(underway.time_left().min(bounds.time_left(age()))))
+            }
             Err(Halt::HostError(why)) => {
                 // The lease is kept until these are recorded, or a resume would take them for lost.
                 broker.drain_writes().await;
@@ -299,6 +322,19 @@ impl Executor {
             return Err(RunError::new("retry_conflict", message).into());
         };
         Heritage::read(&self.store, runs, account).await
+    }
+}
+
+/// Never ends for a run that has no timeout.
+async fn until_timeout(bounds: Bounds, age: impl Fn() -> u64) -> RunError {
+    if bounds.timeout_ms.is_none() {
+        return std::future::pending().await;
+    }
+    loop {
+        if let Err(error) = bounds.check_age(age()) {
+            return error;
+        }
+        tokio::time::sleep(bounds.time_left(age())).await;
     }
 }
 

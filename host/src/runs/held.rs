@@ -20,8 +20,8 @@ const SOON_MS: u64 = 2500;
 pub(crate) struct HeldRuns {
     kind: HostKind,
     lease: Duration,
-    /// Each with what stops it.
-    by_id: Mutex<HashMap<String, CancellationToken>>,
+    /// Each with its lease's epoch, and what stops it.
+    by_id: Mutex<HashMap<String, (u64, CancellationToken)>>,
     /// Says that a parked run may be due, so that it is not left until the next look.
     woken: Notify,
 }
@@ -39,14 +39,14 @@ impl HeldRuns {
     ) -> Result<Run> {
         let run_id = handle.run_id();
         let cancelled = CancellationToken::new();
-        lock(&self.by_id).insert(run_id.to_owned(), cancelled.clone());
+        lock(&self.by_id).insert(run_id.to_owned(), (handle.epoch(), cancelled.clone()));
         let outcome = tokio::select! {
             biased;
             outcome = Box::pin(work) => outcome,
             lost = handle.keep_lease(self.lease) => Err(lost),
-            () = cancelled.cancelled() => Err(error!(Busy, "run {run_id} was cancelled")),
+            () = cancelled.cancelled() => Err(error!(Busy, "run {run_id} was cancelled or paused")),
         };
-        lock(&self.by_id).remove(run_id);
+        self.forget(handle);
         match outcome {
             // A longer sleep is seen by one of the next regular looks.
             Ok(run) if run.is_due() || run.wake_at.is_some_and(|at| at < now_ms() + SOON_MS) => {
@@ -63,9 +63,19 @@ impl HeldRuns {
         }
     }
 
-    /// Drops the execution of a run that was cancelled, if it is here.
-    pub(super) fn stop(&self, run_id: &str) {
-        if let Some(execution) = lock(&self.by_id).get(run_id) {
+    /// After a pause, the run's next execution may have begun already.
+    fn forget(&self, handle: &RunHandle) {
+        let mut by_id = lock(&self.by_id);
+        if by_id.get(handle.run_id()).is_some_and(|(epoch, _)| *epoch == handle.epoch()) {
+            by_id.remove(handle.run_id());
+        }
+    }
+
+    /// Drops the run's execution, if it is here and from before this epoch.
+    pub(super) fn stop(&self, run_id: &str, new_epoch: u64) {
+        if let Some((epoch, execution)) = lock(&self.by_id).get(run_id)
+            && *epoch < new_epoch
+        {
             execution.cancel();
         }
     }

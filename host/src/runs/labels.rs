@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use crate::calls::Bounds;
 use crate::mcp::TraceContext;
 use crate::store::RunRow;
 use crate::tenants::Tenant;
@@ -21,6 +22,9 @@ pub(crate) struct Labels {
     pub metadata: Option<String>,
     /// JSON text.
     pub configurable: Option<String>,
+    /// What `configurable` comes to.
+    #[serde(skip_serializing_if = "Bounds::are_unset")]
+    pub bounds: Bounds,
     pub traceparent: Option<String>,
     pub tracestate: Option<String>,
     /// Of the request, if it had an idempotency key.

@@ -14,6 +14,9 @@ pub(super) struct Lineage {
     pub first_run_id: String,
     /// Where the pack's clock starts.
     pub first_started_at: u64,
+    /// Whose state it has, whatever its own pack is named.
+    #[serde(default)]
+    pub first_pack: String,
     /// How many runs came before this one.
     pub earlier_runs: usize,
 }

@@ -19,10 +19,11 @@ mod resumer;
 mod retrier;
 mod starter;
 mod suspects;
+mod wait_payloads;
 mod waiter;
 
 pub(crate) use adopter::Adopter;
-pub(crate) use decide::Decider;
+pub(crate) use decide::{Decider, Unnamed};
 pub(crate) use details::DetailsReader;
 pub(crate) use events::Polled;
 pub use events::{RunEvent, RunEvents};

@@ -20,6 +20,11 @@ pub(super) struct Progress {
     pub last_call: CallPlace,
     pub last_event_at: u64,
     pub pending_waits: u64,
+    /// How often a pause has cut the node off.
+    pub attempt: u64,
+    /// The present pause has.
+    pub is_cut_off: bool,
+    pub has_node_ended: bool,
     pub negotiations: HashSet<Negotiation>,
 }
 

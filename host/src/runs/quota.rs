@@ -136,7 +136,8 @@ impl Quota {
         alone.map_err(|_| error!(Limited, "another upload of this tenant's is being compiled"))
     }
 
-    pub(crate) fn open_request(&self) -> Result<OwnedSemaphorePermit> {
+    /// Counts one towards `requests_per_second`.
+    pub(crate) fn count_request(&self) -> Result<()> {
         let rate = self.sizes.requests_per_second as f64;
         let mut bucket = lock(&self.requests);
         bucket.tokens = rate.min(bucket.tokens + bucket.filled_at.elapsed().as_secs_f64() * rate);
@@ -148,6 +149,11 @@ impl Quota {
             ));
         }
         bucket.tokens -= 1.0;
+        Ok(())
+    }
+
+    pub(crate) fn open_request(&self) -> Result<OwnedSemaphorePermit> {
+        self.count_request()?;
         let open = self.open_requests.clone().try_acquire_owned();
         open.map_err(|_| {
             error!(

@@ -40,9 +40,9 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether it waits for a person or is asleep.
+    /// Whether it waits for a person, is asleep or is paused.
     pub fn is_parked(&self) -> bool {
-        self.status.is_waiting() || self.wake_at.is_some()
+        self.status.is_waiting() || self.wake_at.is_some() || self.status == RunStatus::Paused
     }
 
     /// Whether it can go on at once, as when its wait was over before it was parked.

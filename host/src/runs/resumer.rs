@@ -14,7 +14,7 @@ use super::labels::Labels;
 use super::quota::Quotas;
 use super::record::Run;
 use crate::broker::Past;
-use crate::calls::{Halt, RunError};
+use crate::calls::{Bounds, Halt, RunError};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::journal::Replayer;
 use crate::packs::{LoadError, Pack, StoredComponents};
@@ -105,7 +105,11 @@ impl Resumer {
         let stored = StoredRun { principal: principal.clone(), row, config, pack, account };
         let execution = self.read_execution(stored, Replayer::closed()).await;
         let execution = execution.map_err(Halt::into_error)?;
-        let execution = Execution { is_resumed: false, ..execution };
+        let execution = Execution {
+            is_resumed: false,
+            bounds: Bounds { timeout_ms: None, ..execution.bounds },
+            ..execution
+        };
         self.executor.replay(execution, turn).instrument(span).await
     }
 
@@ -233,9 +237,11 @@ impl Resumer {
         // Whoever goes on with a run, its calls are those of the user who started it.
         let principal = Principal { user: row.user.clone(), ..principal };
         let past = Past::read(&self.store, row.clone(), replayer, &account).await?;
+        let labels = Labels::of(&row);
         Ok(Execution {
             input: self.store.runs.input(&row).await?,
-            trace: Labels::of(&row).trace(),
+            trace: labels.trace(),
+            bounds: labels.bounds,
             run_id: row.id,
             principal,
             pack,

@@ -66,8 +66,8 @@ impl Retrier {
             return Err(missing_server(id));
         }
         check_replacements(principal, &earlier, &config, &request)?;
-        let Labels { tags, metadata, configurable, workflow_id, .. } = Labels::of(&earlier);
-        let mut labels = Labels { tags, metadata, configurable, ..request.labels };
+        let Labels { tags, metadata, configurable, bounds, workflow_id, .. } = Labels::of(&earlier);
+        let mut labels = Labels { tags, metadata, configurable, bounds, ..request.labels };
         if request.pack.is_none() {
             labels.workflow_id = workflow_id;
         }
@@ -176,6 +176,7 @@ fn next_lineage(earlier: &RunRow, config: &RunConfig) -> Result<Lineage> {
     let own = Lineage {
         first_run_id: earlier.id.clone(),
         first_started_at: earlier.created_at,
+        first_pack: earlier.pack.clone(),
         earlier_runs: 0,
     };
     let mut lineage = config.lineage.clone().unwrap_or(own);

@@ -15,7 +15,7 @@ use crate::time::{Backoff, millis, now_ms};
 /// A sleeping run is looked at this often, since it may be cancelled or the machine suspended.
 const SLEEPER_POLL: Duration = Duration::from_secs(1);
 
-/// It waits until the run has ended, needs a person, or sleeps for longer than it has patience.
+/// It waits until the run has ended, needs a person, is paused, or sleeps for longer than it has patience.
 pub(crate) struct Waiter {
     resumer: Arc<Resumer>,
     principal: Principal,
@@ -44,7 +44,21 @@ impl Waiter {
 
     /// Goes on with a run in this process. Fails as `Busy` if another has it, or it is cancelled.
     pub(crate) async fn resume(&self, run_id: &str) -> Result<Run> {
-        self.through_sleeps(self.resumer.resume(&self.principal, run_id).await?).await
+        let resumed = self.resumer.resume(&self.principal, run_id).await;
+        self.through_sleeps(self.unless_paused(run_id, resumed).await?).await
+    }
+
+    /// An execution that was stopped by a pause has not failed.
+    pub(crate) async fn unless_paused(&self, run_id: &str, executed: Result<Run>) -> Result<Run> {
+        match executed {
+            Err(why) if why.kind() == ErrorKind::Busy => {
+                let standing =
+                    self.resumer.store.runs.standing(&self.principal.tenant.name, run_id);
+                let run = standing.await.ok().map(Run::from);
+                run.filter(|run| run.status == RunStatus::Paused).ok_or(why)
+            }
+            executed => executed,
+        }
     }
 
     /// Gives the run back as it is, unless it is asleep.
@@ -64,6 +78,7 @@ impl Waiter {
         loop {
             let row = store.runs.find(&tenant.name, run_id).await?;
             let run = if must_resume(*kind, &row) {
+                backoff = fresh_backoff();
                 match self.resumer.resume(&self.principal, run_id).await {
                     Err(why) if why.kind() == ErrorKind::Busy => None,
                     resumed => Some(resumed?),

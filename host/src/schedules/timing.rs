@@ -25,6 +25,14 @@ impl Timing {
         if text.len() > MAX_CRON_SIZE {
             return Err(format!("`cron` is longer than {MAX_CRON_SIZE} bytes"));
         }
+        // Cron would take `*/90` for once an hour.
+        let steps =
+            text.split([' ', ',']).filter_map(|part| part.split_once('/')?.1.parse::<u64>().ok());
+        if steps.max() > Some(60) {
+            return Err(
+                "`cron` has a step that is longer than its field; use `every` for that".into()
+            );
+        }
         // So that `30 2,14 * * *` is taken for times of day too when the clocks change.
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let cron = parser.parse(text.trim()).map_err(|why| {

@@ -8,16 +8,18 @@ use super::commit::follow_waits;
 use super::sql::{Owner, Page, Tx};
 use super::tables::activity::Minute;
 use super::tables::journal::{CallPlace, CallSummary, StoredEntry};
+use super::tables::pauses::PauseRow;
 use super::tables::runs::{DueRun, RunFilter, RunPayloads, RunRow};
 use super::tables::waits::ClosedWait;
-use super::tables::{activity, effects, journal, runs, waits};
-use crate::error::Result;
+use super::tables::{activity, effects, journal, pauses, runs, waits};
+use crate::error::{Result, error};
 use crate::journal::Entry;
 use crate::json::Json;
-use crate::run_state::{Change, HostKind, Refused};
+use crate::ledger::EffectRow;
+use crate::run_state::{Change, HostKind, PauseStep, Refused};
 use crate::waits::WaitRow;
 
-/// What is done to runs without their lease: reading them, taking them, and cancelling them.
+/// What is done to runs without their lease: reading them, and taking, pausing and cancelling them.
 #[derive(Clone)]
 pub(crate) struct RunStore(pub(super) Arc<Database>);
 
@@ -51,8 +53,8 @@ pub(crate) struct Standing {
     pub pending: Vec<WaitRow>,
 }
 
-/// The part of what a run's events are derived from that lies within some marks. Each answer, and
-/// each raising and closing of a wait, has the next mark.
+/// The part of what a run's events are derived from that lies within some marks. Each answer, each
+/// raising and closing of a wait, and each step of a pause has the next mark.
 pub(crate) struct History {
     pub row: RunRow,
     /// Nothing is known of this mark and later ones.
@@ -60,13 +62,17 @@ pub(crate) struct History {
     pub calls: Vec<CallSummary>,
     pub raised: Vec<WaitRow>,
     pub closed: Vec<ClosedWait>,
+    pub pauses: Vec<PauseRow>,
+    /// The node's output or error, if one of `pauses` says that it ended.
+    pub outcome: Option<Json>,
 }
 
 /// The most marks of one [`History`].
 const MARKS_AT_ONCE: u64 = 1000;
+const MAX_PAUSES: u64 = 1000;
 
 impl RunStore {
-    /// Takes the lease of a run that is due. The writes that it was sending become unknown.
+    /// Takes the lease of a run that is due. If its process has vanished, the writes that it was sending become unknown.
     pub(crate) async fn take_lease(&self, request: LeaseRequest) -> Result<Takeover> {
         let access = Access::new(&request.tenant, "take_lease");
         self.0.write(access, move |tx| async move { take_lease(&tx, &request).await }).await
@@ -78,6 +84,32 @@ impl RunStore {
         let tenant = tenant.to_owned();
         let id = run_id.to_owned();
         self.0.write(access, move |tx| async move { cancel(&tx, &tenant, &id, &token).await }).await
+    }
+
+    /// Pauses or unpauses a run, and gives the run and the step's time. A repeat with the same
+    /// `token` succeeds again.
+    pub(crate) async fn take_pause_step(
+        &self,
+        tenant: &str,
+        run_id: &str,
+        step: PauseStep,
+        token: String,
+    ) -> Result<(RunRow, u64)> {
+        let access = Access::new(tenant, "take_pause_step");
+        let tenant = tenant.to_owned();
+        let id = run_id.to_owned();
+        let take = move |tx: Tx| async move {
+            let mut run = runs::lock(&tx, &tenant, &id).await?;
+            let at = match pauses::made_by(&tx, &id, &token).await? {
+                Some(earlier) if earlier.step == step => earlier.at,
+                Some(_) => {
+                    return Err(error!(KeyMismatch, "this key was used before with another body"));
+                }
+                None => take_pause_step(&tx, &mut run, &step, &token).await?,
+            };
+            Ok((run, at))
+        };
+        self.0.write(access, take).await
     }
 
     pub(crate) async fn find(&self, tenant: &str, run_id: &str) -> Result<RunRow> {
@@ -235,7 +267,13 @@ impl RunStore {
             let end_mark = last_raised.map_or(u64::MAX, |wait| wait.raised_mark + 1);
             let end_mark = end_mark.min(mark + MARKS_AT_ONCE);
             let closed = waits::closed_within(&tx, &id, mark..end_mark).await?;
-            Ok(History { row, end_mark, calls, raised: raised.rows, closed })
+            let pauses = pauses::within(&tx, &id, mark..end_mark).await?;
+            let outcome =
+                match pauses.iter().any(|it| matches!(it.step, PauseStep::NodeEnded { .. })) {
+                    true => runs::outcome(&tx, &id).await?,
+                    false => None,
+                };
+            Ok(History { row, end_mark, calls, raised: raised.rows, closed, pauses, outcome })
         };
         self.0.read(tenant, read).await
     }
@@ -250,11 +288,12 @@ impl RunStore {
 async fn take_lease(tx: &Tx, request: &LeaseRequest) -> Result<Takeover> {
     let LeaseRequest { tenant, run_id, holder, kind, period } = request;
     let mut run = runs::lock(tx, tenant, run_id).await?;
+    let has_vanished = run.lifecycle.is_leased();
     let mut journaled = run.lifecycle.journaled;
     if run.lifecycle.is_due(run.now) {
         run.check_resumable(*kind)?;
         journaled = journal::length(tx, run_id).await?;
-        if run.status().is_waiting() {
+        if run.lifecycle.status_without_pause().is_waiting() {
             waits::expire(tx, run_id).await?;
             follow_waits(tx, &mut run).await?;
         }
@@ -268,7 +307,9 @@ async fn take_lease(tx: &Tx, request: &LeaseRequest) -> Result<Takeover> {
         Err(_) => return Ok(Takeover::NothingToDo),
     }
     for id in effects::in_flight(tx, tenant, run_id).await? {
-        effects::change(tx, tenant, &id, |effect, _| effect.orphan(run_id)).await?;
+        // The process that a pause fenced off still records the answers to its writes.
+        let take_over = if has_vanished { EffectRow::orphan } else { EffectRow::free_round };
+        effects::change(tx, tenant, &id, |effect, _| take_over(effect, run_id)).await?;
     }
     Ok(Takeover::Taken(run.into()))
 }
@@ -285,6 +326,30 @@ async fn cancel(tx: &Tx, tenant: &str, run_id: &str, token: &str) -> Result<()> 
         }
     }
     effects::hasten_tasks(tx, run_id).await?;
-    runs::save(tx, &mut run, cancelled).await?;
-    runs::save_payloads(tx, run_id, Some(&Json::empty_object()), None).await
+    // Its events have told of an outcome that it holds.
+    if run.lifecycle.finished_at().is_none() && !run.lifecycle.holds_outcome() {
+        runs::save_payloads(tx, run_id, Some(&Json::empty_object()), None).await?;
+    }
+    runs::save(tx, &mut run, cancelled).await
+}
+
+/// Gives the step's time.
+async fn take_pause_step(tx: &Tx, run: &mut RunRow, step: &PauseStep, token: &str) -> Result<u64> {
+    let (change, verb) = match step {
+        PauseStep::Paused { policy, .. } => (Change::Pause(*policy), "paused"),
+        _ => (Change::Unpause, "resumed"),
+    };
+    let next = run.lifecycle.after(change, run.now).map_err(|why| match why {
+        Refused::Finished => run.already_ended(),
+        _ => {
+            error!(Conflict, "run {} is {}, so it cannot be {verb}", run.id, run.status().as_str())
+        }
+    })?;
+    if next.pause.is_some() && pauses::count(tx, &run.id).await? >= 2 * MAX_PAUSES {
+        return Err(error!(Invalid, "a run can be paused {MAX_PAUSES} times"));
+    }
+    pauses::insert(tx, &run.id, step, token, run.now).await?;
+    runs::save(tx, run, next).await?;
+    follow_waits(tx, run).await?;
+    Ok(run.now)
 }

@@ -9,13 +9,13 @@ use super::commit::{RunCommit, close_wait, follow_waits, insert_statements, stor
 use super::sql::Tx;
 use super::tables::runs::{NewRun, RunEnd, RunRow};
 use super::tables::states::{Changed, StateOwner, StateRoom};
-use super::tables::{effects, journal, logins, runs, signals, states, waits};
+use super::tables::{effects, journal, logins, pauses, runs, signals, states, waits};
 use crate::calls::{Answer, CallError, StateChange};
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Entry, Recorded};
 use crate::json::Json;
 use crate::ledger::EffectState;
-use crate::run_state::{Change, Lease, RunState, RunStatus};
+use crate::run_state::{Change, Lease, PauseStep, RunState, RunStatus};
 use crate::waits::{InterruptKind, InterruptState, Wait, WaitRow};
 
 /// The commits of the process that holds a run's lease. Each that takes a [`RunCommit`] fails as
@@ -40,7 +40,7 @@ pub(crate) struct Parked {
 
 /// What a run is parked for.
 #[derive(Clone)]
-pub(crate) enum Pause {
+pub(crate) enum ParkedFor {
     Waits(Arc<[Wait]>),
     Sleep(Duration),
 }
@@ -121,11 +121,16 @@ impl RunWriter {
     pub(crate) async fn hold_wait(&self, commit: RunCommit, wait: Wait) -> Result<()> {
         let access = Access::new(&commit.lease.tenant, "hold_wait");
         let raise = move |tx: Tx| async move {
-            let mut run = commit.lock_run(&tx).await?;
-            // The execution may have ended while this commit was on its way.
-            if !matches!(run.lifecycle.state, RunState::Running { .. }) {
-                return Err(commit.lease.lost());
-            }
+            let mut run = match commit.lock_run(&tx).await {
+                Err(why) if why.kind() == ErrorKind::Busy => {
+                    lock_paused_run(&tx, &commit.lease, &wait).await?
+                }
+                // The execution may have ended while this commit was on its way.
+                Ok(run) if !matches!(run.lifecycle.state, RunState::Running { .. }) => {
+                    return Err(commit.lease.lost());
+                }
+                locked => locked?,
+            };
             commit.store_entries(&tx).await?;
             waits::raise(&tx, &run.id, &wait, true).await?;
             follow_waits(&tx, &mut run).await
@@ -172,17 +177,17 @@ impl RunWriter {
         self.0.write(access, change).await
     }
 
-    /// Raises any waits, and lets go of the run until its pause is over.
+    /// Raises any waits, and lets go of the run until that is over.
     pub(crate) async fn park_run(
         &self,
         commit: RunCommit,
-        pause: Pause,
+        reason: ParkedFor,
         log: Option<Json>,
     ) -> Result<Parked> {
         let access = Access::new(&commit.lease.tenant, "park_run");
-        let (raised, sleep) = match pause {
-            Pause::Waits(waits) => (waits, Duration::ZERO),
-            Pause::Sleep(time) => (Arc::default(), time),
+        let (raised, sleep) = match reason {
+            ParkedFor::Waits(waits) => (waits, Duration::ZERO),
+            ParkedFor::Sleep(time) => (Arc::default(), time),
         };
         let park = move |tx: Tx| async move {
             // Logins and effects are locked before the run, as those who end such waits lock them.
@@ -213,13 +218,13 @@ impl RunWriter {
         self.0.write(access, park).await
     }
 
-    /// Commits the rest of the journal and the outcome together.
-    pub(crate) async fn finish_run(&self, commit: RunCommit, end: RunEnd) -> Result<()> {
+    /// Commits the rest of the journal and the outcome together. Gives the run's status, which may be `Paused`.
+    pub(crate) async fn finish_run(&self, commit: RunCommit, end: RunEnd) -> Result<RunStatus> {
         let usual = runs::finish_running(&commit.lease, &end);
         match commit.apply(&self.0, "finish_run", Some(usual)).await {
-            Ok(applied) if applied.last_took_effect() => return Ok(()),
+            Ok(applied) if applied.last_took_effect() => return Ok(end.status),
             Err(why) if why.kind() != ErrorKind::Busy => return Err(why),
-            // It holds a wait, or has lost its lease, or has finished in a commit whose reply was lost.
+            // It holds a wait, is paused, has lost its lease, or has finished in a commit whose reply was lost.
             _ => {}
         }
         let access = Access::new(&commit.lease.tenant, "finish_run");
@@ -227,18 +232,33 @@ impl RunWriter {
             let mut run = commit.lock_run(&tx).await?;
             expire_held_waits(&tx, &run).await?;
             let change = Change::Finish { epoch: commit.lease.epoch, status: end.status };
+            let was_ended = run.lifecycle.holds_outcome();
             commit.change_run(&tx, &mut run, change).await?;
             runs::save_payloads(&tx, &run.id, Some(&end.outcome), end.log.as_ref()).await?;
-            commit.store_entries(&tx).await
+            commit.store_entries(&tx).await?;
+            if run.lifecycle.holds_outcome() && !was_ended {
+                let step = PauseStep::NodeEnded { has_failed: end.status == RunStatus::Failed };
+                pauses::insert(&tx, &run.id, &step, "", run.now).await?;
+            }
+            Ok(run.status())
         };
         self.0.write(access, finish).await
     }
 }
 
+/// For the question of a write that a pause left in flight, which must not be cut off.
+async fn lock_paused_run(tx: &Tx, lease: &Lease, wait: &Wait) -> Result<RunRow> {
+    let run = runs::lock(tx, &lease.tenant, &lease.run_id).await?;
+    let goes_on = wait.effect_id.is_some()
+        && run.lifecycle.finished_at().is_none()
+        && pauses::count(tx, &run.id).await? > 0;
+    if goes_on { Ok(run) } else { Err(lease.lost()) }
+}
+
 async fn take_early_signal(tx: &Tx, run: &RunRow, wait: &Wait, name: &str) -> Result<()> {
     // A commit whose reply was lost may have given it one already.
     if waits::find(tx, &run.tenant, &wait.id).await?.state == InterruptState::Pending
-        && let Some(closing) = signals::take(tx, &run.id, name).await?
+        && let Some(closing) = signals::take(tx, &run.first_run_id, name).await?
     {
         waits::close(tx, &run.id, &wait.id, &closing).await?;
     }

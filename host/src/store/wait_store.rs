@@ -44,6 +44,21 @@ impl WaitStore {
         self.0.read(&run.tenant, list).await
     }
 
+    /// Those of a run that are pending, and then one that has ended, which is that of `token` if it has one.
+    pub(crate) async fn open_and_closed(
+        &self,
+        run: &RunRow,
+        token: String,
+    ) -> Result<(Vec<WaitRow>, Option<WaitRow>)> {
+        let id = run.id.clone();
+        let read = move |tx: Tx| async move {
+            // In this order, so that a wait is never seen without the end of the one before it.
+            let open = waits::open_of_run(&tx, &id).await?;
+            Ok((open, waits::closed_one(&tx, &id, &token).await?))
+        };
+        self.0.read(&run.tenant, read).await
+    }
+
     /// Of all tenants.
     pub(crate) async fn count_pending(&self) -> Result<u64> {
         self.0.read(Database::HOST, |tx| async move { waits::count_pending(&tx).await }).await
@@ -62,7 +77,7 @@ impl WaitStore {
         let run_id = run_id.to_owned();
         let send = move |tx: Tx| async move {
             let mut run = runs::lock(&tx, &tenant, &run_id).await?;
-            match signals::sent_before(&tx, &run_id, &signal).await? {
+            match signals::sent_before(&tx, &run.first_run_id, &signal).await? {
                 Some(digest) if digest == signal.payload.digest() => return Ok(()),
                 Some(_) => {
                     return Err(error!(
@@ -72,7 +87,7 @@ impl WaitStore {
                 }
                 None => run.check_unfinished()?,
             }
-            let counts = signals::count(&tx, &run_id).await?;
+            let counts = signals::count(&tx, &run.first_run_id).await?;
             let pending = waits::open_of_run(&tx, &run_id).await?;
             let awaiting = pending.iter().find(|wait| wait.takes_signal(&signal.name, run.now));
             if awaiting.is_none() && counts.untaken >= MAX_EARLY_SIGNALS {
@@ -81,9 +96,9 @@ impl WaitStore {
                     "the run has {MAX_EARLY_SIGNALS} signals that it has not waited for"
                 ));
             }
-            signals::insert(&tx, &run_id, counts.all, &signal).await?;
+            signals::insert(&tx, &run.first_run_id, counts.all, &signal).await?;
             if let Some(wait) = awaiting
-                && let Some(closing) = signals::take(&tx, &run_id, &signal.name).await?
+                && let Some(closing) = signals::take(&tx, &run.first_run_id, &signal.name).await?
             {
                 waits::close(&tx, &run_id, &wait.id, &closing).await?;
                 follow_waits(&tx, &mut run).await?;

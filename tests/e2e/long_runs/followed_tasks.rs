@@ -178,3 +178,20 @@ fn a_task_that_never_ends_is_given_up_at_the_runs_lifetime() {
     );
     assert_eq!(server.requests("tasks/cancel").len(), 1);
 }
+
+#[test]
+fn a_task_is_polled_only_at_the_server_that_has_it() {
+    let ((server, has_ended), other) = (task_server(completed()), Scripted::plain());
+    let project = Project::empty();
+    let [own, wrong] = [&server, &other].map(|it| format!("--server=s={}", it.url()));
+    let command = project.spawn_steps(json!([call("write", json!({}))]), &[&own]);
+    eventually("it is followed", || !server.requests("tasks/get").is_empty());
+    command.kill();
+    project.json(&["cancel", text(&project.effects()[0]["runId"]), &wrong]);
+    assert_eq!((other.received().len(), text(&project.effects()[0]["state"])), (0, "working"));
+    has_ended.store(true, Ordering::SeqCst);
+    eventually("it is answered", || {
+        project.json(&["resume", &own]);
+        project.effects()[0]["state"] == "answered"
+    });
+}

@@ -113,7 +113,7 @@ fn a_signal_approves_nothing_and_only_so_many_are_kept() {
     let sleeper = host.start_run("a", PROBE, json!([{ "sleep": 3_600_000 }]));
     await_sleep(&host, &sleeper);
     host.send("webhook", &format!("POST {sleeper}/signals/go"), "{}").is(200);
-    assert!(host.get("a", &sleeper)["wakeAt"].is_string());
+    await_sleep(&host, &sleeper);
 }
 
 #[test]
@@ -145,8 +145,41 @@ fn a_malformed_request_is_refused_and_waits_for_nobody() {
         ("ctx.ask('x', { type: 'string' })", "an answer is an object"),
         ("ctx.ask('x', { properties: 5 })", "the schema is unusable"),
         ("ctx.waitFor('a/b')", "name"),
+        ("ctx.sleep('1h')", "milliseconds"),
+        ("ctx.state.set('k', new Set([1]))", "no JSON form"),
+        ("ctx.state.update('k', (n) => n + 1)", "NaN"),
+        ("ctx.state.update('k', (list = []) => { list.push(1) })", "undefined"),
     ] {
         let run = project.run(&["eval", &format!("await {code}"), "--json"]).exited(1).json();
         assert_contains!(run["error"]["message"], cause);
     }
+}
+
+#[test]
+fn a_retry_gets_the_signal_that_its_earlier_run_never_took() {
+    let project = Project::empty();
+    let first =
+        project.run(&["eval", "await ctx.approve('?'); throw 1", "--json"]).exited(3).json();
+    let run = text(&first["runId"]);
+    project.json(&["signal", run, "paid", "--payload", "5"]);
+    project.run(&["decide", text(&first["interrupts"][0]["interruptId"]), "--accept"]).exited(1);
+    project.write("fixed.js", "await ctx.waitFor('paid')");
+    assert_eq!(project.json(&["retry", run, "--pack", "fixed.js"])["output"], 5);
+}
+
+#[test]
+fn a_wait_ends_within_its_runs_lifetime() {
+    let project = Project::new("limits.lifetime = '1h'");
+    let wait = |options| format!("await ctx.sleep(20); await ctx.waitFor('x', {options})");
+    let refused = project.run(&["eval", &wait("{ timeoutMs: 3_600_000 }")]).exited(1);
+    assert_contains!(refused.stderr, "`limits.lifetime`");
+    let asked =
+        project.run(&["eval", &wait("{}"), "--json"]).exited(3).json()["interrupts"][0].take();
+    let time = |name| humantime::parse_rfc3339(text(&asked[name])).unwrap();
+    assert!(time("expiresAt").duration_since(time("createdAt")).unwrap().as_secs() < 3600);
+
+    let caught =
+        "await ctx.waitFor('x', { timeoutMs: 0 }).catch((why) => why instanceof ExpiredError)";
+    project.run(&["eval", caught]).exited(3);
+    assert_eq!(project.json(&["resume"])["runs"][0]["output"], true);
 }

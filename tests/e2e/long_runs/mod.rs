@@ -11,12 +11,12 @@ mod state;
 use packhost_tests::*;
 use serde_json::Value;
 
-const PROBE: &str = "private.test.probe.steps";
+pub const PROBE: &str = "private.test.probe.steps";
 const PROBE_PACK: &str = "private.test.probe";
 
 /// A config for `serve` with the probe pack, and `more`, which has the server `s`. The keys `a`
 /// and `b` have every scope of their tenants, and `webhook` and `runner` have one of `a`'s.
-fn config(top: &str, more: &str) -> String {
+pub fn config(top: &str, more: &str) -> String {
     let key = |name, scopes: &[&str]| format!("{{ {}, scopes = {scopes:?} }}", key_line(name));
     let all = ["runs", "scripts", "approve", "signals", "state", "schedules", "reconcile-result"];
     format!(
@@ -32,18 +32,20 @@ fn config(top: &str, more: &str) -> String {
 
 /// Waits until a run of tenant `a` has this status, and gives its details.
 #[track_caller]
-fn await_status(host: &Serving, run: &str, status: &str) -> Value {
+pub fn await_status(host: &Serving, run: &str, status: &str) -> Value {
     eventually(status, || host.get("a", run)["status"] == status);
     host.get("a", &format!("{run}/details"))
 }
 
 /// Waits until a run of tenant `a` is asleep.
 #[track_caller]
-fn await_sleep(host: &Serving, run: &str) {
-    eventually("the run sleeps", || host.get("a", run)["wakeAt"].is_string());
+pub fn await_sleep(host: &Serving, run: &str) {
+    eventually("the run sleeps", || {
+        host.get("a", run)["extensions"]["packhost.sleep"]["wakeAt"].is_string()
+    });
 }
 
 #[track_caller]
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("expected a string, not {value}"))
 }

@@ -94,6 +94,6 @@ fn a_client_that_asks_for_progress_gets_it() {
         );
         assert_eq!(output(&seen), &json!([null]));
         assert_eq!([&seen["progress"][0]["progress"], &seen["progress"][1]["progress"]], [1, 2]);
-        assert_contains!(seen["progress"][0]["message"], "The run is running.");
+        assert_contains!(seen["progress"][0]["message"], "status is `running`");
     }
 }

@@ -74,6 +74,7 @@ fn a_schedule_that_could_not_fire_is_refused_with_the_cause() {
         (json!({ "cron": "0 9 * *" }), "`cron`"),
         (json!({ "cron": "0 9 30 2 *" }), "no time"),
         (json!({ "cron": "0 9 * * *", "timezone": "Mars/Olympus" }), "Mars/Olympus"),
+        (json!({ "cron": "*/90 * * * *" }), "use `every`"),
         (json!({ "every": "1ms" }), "from 1s"),
         (json!({ "every": "1h", "timezone": "UTC" }), "takes no `timezone`"),
         (json!({ "every": "1h", "overlap": "queue" }), "allow"),

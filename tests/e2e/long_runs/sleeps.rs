@@ -33,9 +33,9 @@ fn a_sleeper_holds_no_slot_and_wakes_after_a_kill(database: Database) {
     let seen = await_status(&host, &short, "completed")["output"].take();
     assert!(seen[3].as_u64().unwrap() - seen[1].as_u64().unwrap() >= 4000, "{seen}");
     assert_eq!([seen[0].text(), seen[4].text()], ["call 1", "call 2"]);
-    assert_eq!(host.get("a", &short).get("wakeAt"), None);
+    assert_eq!(host.get("a", &short).get("extensions"), None);
 
-    let asleep = host.get("a", &long);
+    let asleep = host.get("a", &format!("{long}/details"));
     assert_eq!(asleep["status"], "running");
     let listed = project.run(&["runs", "--tenant", "a"]).succeeded().stdout;
     assert_contains!(listed, &text(&asleep["wakeAt"])[..16]);
@@ -105,4 +105,23 @@ fn a_pack_of_the_first_release_is_parked_too() {
     let run = project.json(&["run", &pack, "--input", &json!([sleep(1500)]).to_string()]);
     assert_eq!(run["output"], json!([null]));
     assert_eq!(project.json(&["replay", text(&run["runId"])])["output"], run["output"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_is_woken_although_its_caller_has_gone() {
+    let project = Project::new("park_after = '100ms'");
+    let host = project.host_builder().build().await.unwrap();
+    let tenant = host.tenant("local").await.unwrap();
+    let run = tenant.run_script(packhost::Script::new("await ctx.sleep(1500)"), json!({}));
+    let status = async |is_reached: fn(&packhost::RunSummary) -> bool| {
+        while !tenant.runs(1).await.unwrap().first().is_some_and(is_reached) {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        run = run => panic!("it did not sleep: {run:?}"),
+        () = status(|run| run.wake_at.is_some()) => {}
+    }
+    tokio::time::timeout(PATIENCE, status(|run| run.status.has_ended())).await.unwrap();
+    host.shutdown().await;
 }

@@ -163,3 +163,37 @@ fn a_listing_is_whole_however_many_pages_it_takes() {
         [(await ctx.state.list('big/')).length, (await ctx.state.list('%')).length, (await ctx.state.list()).length]";
     assert_eq!(Project::empty().json(&["eval", code])["output"], json!([12, 1, 14]));
 }
+
+/// Runs a script that fails, and then `meanwhile`, and gives the output of a retry with the fixed script.
+fn retried(project: &Project, [failing, meanwhile, fixed]: [&str; 3]) -> Value {
+    let first = project.run(&["eval", &format!("{failing}; throw 1"), "--json"]).exited(1).json();
+    project.json(&["eval", meanwhile]);
+    project.write("fixed.js", fixed);
+    project.json(&["retry", text(&first["runId"]), "--pack", "fixed.js"])["output"].take()
+}
+
+#[test]
+fn a_retry_lists_the_state_as_it_was_before_its_changes() {
+    let project = Project::empty();
+    project.json(&["eval", "await ctx.state.set('n/a', 5); await ctx.state.set('n/b', 0)"]);
+    let job = "const entries = await ctx.state.list('n/');
+        for (const { key, value } of entries) await (value ? ctx.state.set(key, value + 1) : ctx.state.delete(key));
+        await ctx.state.set('n/c', entries.length)";
+    let show = "(await ctx.state.list()).map(({ key, value }) => [key, value])";
+    let fixed = format!("await ctx.sleep(1); {job}; {show}");
+    assert_eq!(retried(&project, [job, "0", &fixed]), json!([["n/a", 6], ["n/c", 2]]));
+}
+
+#[test]
+fn a_retry_takes_a_lock_afresh_that_its_earlier_run_gave_back() {
+    let take = "await ctx.state.compareAndSet('lock', 0, ctx.runId)";
+    let failing = format!("{take}; await ctx.state.delete('lock')");
+    assert_eq!(retried(&Project::empty(), [&failing, take, take]), false);
+}
+
+#[test]
+fn a_runs_own_updates_of_a_key_take_two_calls_each() {
+    let code = "await Promise.all(Array.from({ length: 50 }, () => ctx.state.update('n', (n = 0) => n + 1)));
+        await ctx.state.get('n')";
+    assert_eq!(Project::new("limits.calls = 101").json(&["eval", code])["output"], 50);
+}

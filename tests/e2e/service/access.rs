@@ -88,7 +88,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
             }
         }
     }
-    assert_eq!(guarded, 40);
+    assert_eq!(guarded, 43);
     assert_eq!(host.get("a", "/effects")["effects"][0], effect);
     assert_eq!(host.get("a", "/packs")["packs"].as_array().unwrap().len(), 1);
 }

@@ -59,7 +59,7 @@ impl Follower {
             && let Some(ended) = self.end_if_quick(&run_id, execution).await?
         {
             match ended {
-                Ok(run) if run.status != RunStatus::Running && !run.status.is_waiting() => {
+                Ok(run) if run.status.has_ended() => {
                     return Ok(Followed::Report { run_id });
                 }
                 // Any other run is stored, and goes on from there.
@@ -98,7 +98,8 @@ impl Follower {
             let row = self.tenant.run_row(&run_id).await?;
             let sleep = Duration::from_millis(row.wake_at().map_or(0, |at| at - row.now));
             let oversleeps = !self.waits_for_people && Instant::now() + sleep > self.deadline;
-            if row.lifecycle.finished_at().is_some() || oversleeps {
+            let stays_paused = !self.waits_for_people && row.status() == RunStatus::Paused;
+            if row.status().has_ended() || oversleeps || stays_paused {
                 break;
             } else if self.tenant.must_resume(&row) {
                 self.resume(&run_id).await?;

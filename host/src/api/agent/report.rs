@@ -86,6 +86,9 @@ fn next_step(run: &Run, writes: &[&ChainWrite], can_execute: bool) -> Option<Str
     };
     Some(match run.status {
         RunStatus::Completed => return None,
+        RunStatus::Paused => format!(
+            "Someone has paused it. Do not send it again: once it is resumed, call get_run with runId \"{id}\"."
+        ),
         RunStatus::Running => match run.wake_at.map(timestamp) {
             Some(time) => format!(
                 "It is asleep until {time}. Do not send it again: after that, call get_run with runId \"{id}\"."

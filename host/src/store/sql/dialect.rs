@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 17] = [
+pub(crate) const TABLES: [&str; 18] = [
     "packhost_schema",
     "packhost_probe",
     "packhost_logins",
     "packhost_login_attempts",
     "packhost_oauth_clients",
+    "packhost_pauses",
     "packhost_signals",
     "packhost_states",
     "packhost_state_entries",

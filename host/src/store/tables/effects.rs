@@ -183,10 +183,10 @@ pub(crate) struct StrayTask {
 /// Those that are due for a poll, and no more than a few of each tenant.
 pub(crate) async fn stray_tasks(tx: &Tx, for_each_tenant: u64) -> Result<Vec<StrayTask>> {
     let select = "SELECT id, tenant, end_user, server_id, status FROM (
-            SELECT effects.id, effects.tenant, effects.end_user, server_id, status,
+            SELECT effects.id, effects.tenant, effects.end_user, server_id, CASE WHEN pause IS NULL THEN status ELSE 'paused' END AS status,
                 row_number() OVER (PARTITION BY effects.tenant ORDER BY deadline) AS place
             FROM effects LEFT JOIN runs ON runs.id = effects.run_id
-            WHERE state = 'working' AND deadline <= {now} AND COALESCE(status, '') <> 'running'
+            WHERE state = 'working' AND deadline <= {now} AND (COALESCE(status, '') <> 'running' OR pause = 'stopped')
         ) AS due WHERE place <= $1";
     let read = |mut row: Row| {
         Ok(StrayTask {

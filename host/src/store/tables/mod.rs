@@ -8,6 +8,7 @@ pub(super) mod login_attempts;
 pub(super) mod logins;
 pub(super) mod oauth_clients;
 pub(super) mod packs;
+pub(super) mod pauses;
 pub(super) mod retention;
 pub(super) mod runs;
 pub(super) mod schedules;

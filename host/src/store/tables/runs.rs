@@ -6,7 +6,7 @@ use crate::calls::RunError;
 use crate::error::{Error, Result, error};
 use crate::journal::{FIRST_JOURNAL_VERSION, JOURNAL_VERSION};
 use crate::json::Json;
-use crate::run_state::{HostKind, Lease, Lifecycle, RunState, RunStatus};
+use crate::run_state::{HostKind, Lease, Lifecycle, Pause, RunState, RunStatus};
 use crate::scripts::{Component, SUBMITTED_PACK};
 use crate::store::sql::{Cursor, Listing, Owner, Page, Row, Statement, Tx, params};
 use crate::tenants::Principal;
@@ -28,6 +28,8 @@ pub(crate) struct NewRun {
     pub component: Component,
     /// Set for a retry.
     pub first_run_id: Option<String>,
+    /// Whether its caller set bounds.
+    pub is_bounded: bool,
     pub created_at: u64,
     /// Settings, limits and seed, in the column `terms`.
     pub config: Json,
@@ -39,10 +41,12 @@ impl NewRun {
         self.pack == SUBMITTED_PACK
     }
 
-    /// An older release has no engine, would take a retry's writes for new ones, and knows no user.
+    /// An older release has no engine, would take a retry's writes for new ones, and knows no user and no bounds.
     fn journal_version(&self) -> u64 {
-        let is_new_kind =
-            self.component.script.is_some() || self.first_run_id.is_some() || self.user.is_some();
+        let is_new_kind = self.component.script.is_some()
+            || self.first_run_id.is_some()
+            || self.user.is_some()
+            || self.is_bounded;
         if is_new_kind { JOURNAL_VERSION } else { FIRST_JOURNAL_VERSION }
     }
 }
@@ -54,6 +58,8 @@ pub(crate) struct RunRow {
     pub tenant: String,
     /// The end user for whom it was started.
     pub user: Option<String>,
+    /// Its own id, unless it is a retry.
+    pub first_run_id: String,
     origin: String,
     pub pack: String,
     pub node: String,
@@ -181,8 +187,9 @@ impl DueRun {
     }
 }
 
-const COLUMNS: &str = "id, tenant, end_user, origin, pack, node, digest, journal_version,
-    status, parked, lease_until, finished_at, epoch, holder, crashes, journaled,
+const COLUMNS: &str =
+    "id, tenant, end_user, COALESCE(first_run_id, id), origin, pack, node, digest, journal_version,
+    status, parked, lease_until, finished_at, pause, epoch, holder, crashes, journaled,
     created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now}";
 
 fn read(mut row: Row) -> Result<RunRow> {
@@ -190,6 +197,7 @@ fn read(mut row: Row) -> Result<RunRow> {
         id: row.next()?,
         tenant: row.next()?,
         user: row.next()?,
+        first_run_id: row.next()?,
         origin: row.next()?,
         pack: row.next()?,
         node: row.next()?,
@@ -197,6 +205,7 @@ fn read(mut row: Row) -> Result<RunRow> {
         journal_version: row.next()?,
         lifecycle: Lifecycle {
             state: read_state(&mut row)?,
+            pause: row.variant()?,
             epoch: row.next()?,
             holder: row.next()?,
             crashes: row.next()?,
@@ -234,10 +243,10 @@ pub(crate) async fn save(tx: &Tx, run: &mut RunRow, lifecycle: Lifecycle) -> Res
         RunState::Finished { .. } => 0,
     };
     let update = "UPDATE runs SET status = $2, parked = $3, lease_until = $4, finished_at = $5,
-        epoch = $6, holder = $7, crashes = $8, journaled = $9 WHERE id = $1";
+        epoch = $6, holder = $7, crashes = $8, journaled = $9, pause = $10 WHERE id = $1";
     let params = params![
         &run.id,
-        lifecycle.status().as_str(),
+        lifecycle.status_without_pause().as_str(),
         lifecycle.is_parked(),
         due_at,
         lifecycle.finished_at(),
@@ -245,6 +254,7 @@ pub(crate) async fn save(tx: &Tx, run: &mut RunRow, lifecycle: Lifecycle) -> Res
         &lifecycle.holder,
         lifecycle.crashes,
         lifecycle.journaled,
+        lifecycle.pause.map(Pause::as_str),
     ];
     tx.execute(update, params).await?;
     run.lifecycle = lifecycle;
@@ -325,12 +335,17 @@ pub(crate) async fn input(tx: &Tx, id: &str) -> Result<Json> {
     columns(tx, id, "input").await?.next()
 }
 
+/// Its node's output or error, once that has ended.
+pub(crate) async fn outcome(tx: &Tx, id: &str) -> Result<Option<Json>> {
+    columns(tx, id, "outcome").await?.next()
+}
+
 /// `None` unless it completed.
 pub(crate) async fn output(tx: &Tx, run: &RunRow) -> Result<Option<Json>> {
     if run.status() != RunStatus::Completed {
         return Ok(None);
     }
-    columns(tx, &run.id, "outcome").await?.next()
+    outcome(tx, &run.id).await
 }
 
 async fn columns(tx: &Tx, id: &str, columns: &str) -> Result<Row> {
@@ -348,7 +363,13 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
         None => String::new(),
         Some(RunStatus::Completed) => "AND status = 'completed'".into(),
         // The first half names the index.
-        Some(status) => format!("AND status <> 'completed' AND status = '{}'", status.as_str()),
+        Some(RunStatus::Paused) => "AND status <> 'completed' AND pause IS NOT NULL".into(),
+        Some(status) => {
+            format!(
+                "AND status <> 'completed' AND status = '{}' AND pause IS NULL",
+                status.as_str()
+            )
+        }
     };
     if filter.only_submitted {
         condition += &format!(" AND pack = '{SUBMITTED_PACK}'");
@@ -375,7 +396,7 @@ pub(crate) async fn unfinished(
     limit: u64,
 ) -> Result<Vec<RunRow>> {
     let select = format!(
-        "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND origin = $3 AND {}
+        "SELECT {COLUMNS} FROM runs WHERE finished_at IS NULL AND pause IS NULL AND origin = $3 AND {}
         AND (parked = 0 OR lease_until <= {{now}} OR status = 'running' AND lease_until <= {{now}} + $5)
         ORDER BY created_at + 0, id LIMIT $4",
         owner.condition("runs")
@@ -436,8 +457,9 @@ pub(crate) fn renew_running(lease: &Lease, period: Duration) -> Statement {
 
 /// `Change::Finish` for its usual case, in one statement. It does nothing in any other.
 pub(crate) fn finish_running(lease: &Lease, end: &RunEnd) -> Statement {
-    let update = "UPDATE runs SET status = $3, outcome = $4, log = $5, finished_at = {now}
-        WHERE id = $1 AND epoch = $2 AND status || '' = 'running'";
+    let update =
+        "UPDATE runs SET status = $3, outcome = $4, log = COALESCE($5, log), finished_at = {now}
+        WHERE id = $1 AND epoch = $2 AND status || '' = 'running' AND pause IS NULL";
     let params =
         params![&lease.run_id, lease.epoch, end.status.as_str(), &end.outcome, end.log.as_ref()];
     Statement::new(update, params)

@@ -1,4 +1,5 @@
-//! The `packhost_signals` table. Whoever changes it has locked the run.
+//! The `packhost_signals` table. A run and its retries share their signals, under the first run's id.
+//! Whoever changes them has locked the latest of those runs.
 
 use crate::error::Result;
 use crate::json::Json;

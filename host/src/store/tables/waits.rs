@@ -12,8 +12,10 @@ const COLUMNS: &str =
     raised_mark, waits.created_at, expires_at, closed_at, actor, token, subject, content, interim";
 const WAITS: &str = "waits JOIN runs ON runs.id = run_id";
 const SIZE: &str = "length(subject) + COALESCE(length(content), 0) + COALESCE(length(interim), 0)";
-const MARK: &str = "(SELECT count(clock) FROM journal WHERE run_id = $2)
-    + (SELECT count(*) + count(closed_mark) FROM waits WHERE run_id = $2)";
+/// The next mark of the run `$2`.
+pub(super) const MARK: &str = "(SELECT count(clock) FROM journal WHERE run_id = $2)
+    + (SELECT count(*) + count(closed_mark) FROM waits WHERE run_id = $2)
+    + (SELECT count(*) FROM packhost_pauses WHERE run_id = $2)";
 
 fn read(mut row: Row) -> Result<WaitRow> {
     Ok(WaitRow {
@@ -143,6 +145,15 @@ pub(crate) async fn open_of_run(tx: &Tx, run_id: &str) -> Result<Vec<WaitRow>> {
         "SELECT {COLUMNS} FROM {WAITS} WHERE run_id = $1 AND closed_mark IS NULL ORDER BY raised_mark"
     );
     tx.query_as(&select, params![run_id], read).await
+}
+
+/// A wait of the run that has ended: the one that `token` closed, if there is such a one.
+pub(crate) async fn closed_one(tx: &Tx, run_id: &str, token: &str) -> Result<Option<WaitRow>> {
+    let select = format!(
+        "SELECT {COLUMNS} FROM {WAITS} WHERE waits.id = (SELECT id FROM waits WHERE run_id = $1 AND closed_mark IS NOT NULL
+            ORDER BY CASE WHEN token = $2 THEN 0 ELSE 1 END LIMIT 1)"
+    );
+    tx.query_one(&select, params![run_id, token]).await?.map(read).transpose()
 }
 
 /// Those of a run that were raised at `mark` or later, in that order.

@@ -24,7 +24,7 @@ async fn put_to_sleep(api: &Api, count: usize, until: Instant) {
             assert!(run["wakeAt"].is_string(), "{run}");
         }
     };
-    Series::default().crowd(32, count, start).await;
+    Series::default().crowd(20, count, start).await;
 }
 
 pub async fn sleepers(bench: &Bench) {
@@ -90,7 +90,7 @@ pub async fn due(bench: &Bench) {
 }
 
 pub async fn parks(bench: &Bench) {
-    const SLEEP_MS: u64 = 5;
+    const SLEEP_MS: u64 = 30;
     println!("\nOne run that parks many times, less its sleeps");
     for parks in [100, 1000] {
         let database = Database::sqlite();

@@ -1,4 +1,4 @@
-//! [`Pauses`]: how a run lets time pass. A short wait keeps its instance, and a long one parks it.
+//! [`Parking`]: how a run lets time pass. A short wait keeps its instance, and a long one parks it.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use humantime::format_duration;
 
 use crate::calls::{Halt, RunError, Underway};
 use crate::shutdown::Shutdown;
-use crate::time::{Deadline, millis};
+use crate::time::{Deadline, millis, now_ms};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Pauses {
+pub(crate) struct Parking {
     /// `None` for a direct call, which is no run and cannot be parked.
     pub park_after: Option<Duration>,
     pub lifetime: Duration,
@@ -17,13 +17,18 @@ pub(crate) struct Pauses {
     pub started_at: u64,
 }
 
-impl Pauses {
+impl Parking {
     pub(super) fn parks_for(&self, time: Duration) -> bool {
         self.park_after.is_some_and(|park_after| time >= park_after)
     }
 
     pub(super) fn is_within_lifetime(&self, time: u64) -> bool {
         time <= self.started_at.saturating_add(millis(self.lifetime))
+    }
+
+    pub(super) fn life_left(&self) -> Duration {
+        self.lifetime
+            .saturating_sub(Duration::from_millis(now_ms().saturating_sub(self.started_at)))
     }
 
     pub(super) fn check_lifetime(&self, time: u64) -> Result<(), RunError> {
@@ -45,7 +50,7 @@ impl Pauses {
     ) -> Result<(), Halt> {
         let left = underway.time_left();
         if self.parks_for(left) {
-            return Err(Halt::Sleeping(underway.clone()));
+            return Err(Halt::Sleeping(underway.clone().into()));
         }
         Ok(shutdown.interrupt(Deadline::after(left).passed()).await?)
     }

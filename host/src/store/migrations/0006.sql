@@ -1,0 +1,12 @@
+-- Set while a run is paused. Its `status` is then what it would be without the pause.
+ALTER TABLE runs ADD COLUMN pause TEXT;
+
+-- Each pausing and resuming of a run. `mark` is its place among the run's answers and waits.
+CREATE TABLE packhost_pauses (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    mark BIGINT NOT NULL,
+    made_at BIGINT NOT NULL,
+    token TEXT NOT NULL,
+    step {bytes} NOT NULL,
+    PRIMARY KEY (run_id, mark)
+);
