@@ -1,12 +1,10 @@
 // A server on the TypeScript SDK 2.x whose tools answer with tasks. Arguments: `stdio`, `json` or `sse`.
-import { createServer } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
-import { toNodeHandler } from '@modelcontextprotocol/node';
-import { McpServer, createMcpHandler, inputRequired } from '@modelcontextprotocol/server';
+import { McpServer, inputRequired } from '@modelcontextprotocol/server';
 import { InMemoryTaskStore, TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
-import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
-import { QUESTION, listen, text } from './common.mjs';
+import { QUESTION, text } from './common.mjs';
+import { serve } from './serve-2.mjs';
 
 const store = new InMemoryTaskStore();
 let created = 0;
@@ -35,9 +33,4 @@ function server() {
   return mcp;
 }
 
-const mode = process.argv[2];
-if (mode === 'stdio') {
-  serveStdio(server);
-} else {
-  listen(createServer(toNodeHandler(createMcpHandler(server, { responseMode: mode }))));
-}
+serve(server);

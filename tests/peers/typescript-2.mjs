@@ -1,10 +1,8 @@
 // A server on the TypeScript SDK 2.x. Arguments: `stdio`, `json` or `sse`.
-import { createServer } from 'node:http';
-import { toNodeHandler } from '@modelcontextprotocol/node';
-import { McpServer, createMcpHandler, inputRequired } from '@modelcontextprotocol/server';
-import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { McpServer, inputRequired } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import { QUESTION, addCommonTools, listen, text } from './common.mjs';
+import { QUESTION, addCommonTools, text } from './common.mjs';
+import { serve } from './serve-2.mjs';
 
 function server() {
   const mcp = new McpServer({ name: 'typescript-2', version: '1.0.0' });
@@ -19,9 +17,4 @@ function server() {
   return mcp;
 }
 
-const mode = process.argv[2];
-if (mode === 'stdio') {
-  serveStdio(server);
-} else {
-  listen(createServer(toNodeHandler(createMcpHandler(server, { responseMode: mode }))));
-}
+serve(server);

@@ -81,7 +81,7 @@ impl JsonSchema for Configurable {
     }
 }
 
-/// Unless it is strict, it checks only the known keys of the sections that bound a run.
+/// Unless it is strict, it checks only the keys that bound a run.
 fn schema(mode: OpenWop) -> Value {
     let is_strict = mode == OpenWop::Strict;
     let object =
@@ -93,13 +93,15 @@ fn schema(mode: OpenWop) -> Value {
     let mut sections = json!({
         "version": { "const": 1 },
         "run": object(json!({
-            "runTimeoutMs": from(1), "recursionLimit": from(1), "maxLoopIterations": from(1), "escalationThreshold": from(0),
+            "runTimeoutMs": from(1), "recursionLimit": from(1), "maxLoopIterations": from(1),
         })),
         "budget": object(json!({
-            "maxToolCalls": from(1), "thresholdPercent": between(0, 100), "onExhaustion": { "enum": ["fail", "interrupt"] },
+            "maxToolCalls": from(1), "onExhaustion": { "enum": ["fail", "interrupt"] },
         })),
     });
     if is_strict {
+        sections["run"]["properties"]["escalationThreshold"] = from(0);
+        sections["budget"]["properties"]["thresholdPercent"] = between(0, 100);
         sections["ai"] = object(json!({
             "provider": true, "mockProvider": true, "credentialRef": true, "model": text, "temperature": between(0, 2),
             "promptOverrides": { "type": "object", "additionalProperties": text },

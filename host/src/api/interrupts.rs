@@ -73,7 +73,11 @@ pub(super) async fn decide(
 fn only_interrupt(found: Unnamed) -> Result<String, Refusal> {
     let (refusal, ids) = match found {
         Unnamed::Is(id) => return Ok(id),
-        Unnamed::NoneOpen => return Err(already_resolved("the run has no open interrupt")),
+        Unnamed::NoneOpen => {
+            return Err(already_resolved(
+                "the run had no open interrupt when this request first came",
+            ));
+        }
         Unnamed::Several(ids) => (
             Refusal::invalid("the node has several open interrupts; name one as `interruptId`"),
             ids,

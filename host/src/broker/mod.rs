@@ -18,6 +18,7 @@ mod parking;
 mod past;
 mod planner;
 mod policy;
+mod readiness;
 mod rejection;
 mod retries;
 mod steps;

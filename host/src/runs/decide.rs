@@ -21,9 +21,9 @@ use crate::waits::{Closing, InterruptKind, InterruptState};
 const MAX_ANSWER_SIZE: usize = 1 << 20;
 const MAX_REASON_SIZE: usize = 2000;
 
-/// Which interrupt a decision that names none is for.
+/// Which interrupt a decision that names none is for. With a key, that stays as it was when the key first came.
 pub(crate) enum Unnamed {
-    /// The only one that is open, or the one that the decision's key has decided.
+    /// The only one that is open.
     Is(String),
     NoneOpen,
     Several(Vec<String>),
@@ -73,14 +73,14 @@ impl Decider {
         run: &RunRow,
         key: Option<&str>,
     ) -> Result<Unnamed> {
-        let token = token_of(key);
-        let (open, closed) = self.waits.open_and_closed(run, token.clone()).await?;
-        let ids: Vec<_> = open.into_iter().map(|wait| wait.id).collect();
-        Ok(match (closed, &ids[..]) {
-            (Some(closed), _) if closed.token == Some(token) => Unnamed::Is(closed.id),
-            (_, []) => Unnamed::NoneOpen,
-            (Some(_), [only]) if key.is_none() => Unnamed::NeedsKey(only.clone()),
-            (_, [only]) => Unnamed::Is(only.clone()),
+        let (ids, may_be_repeat) = match key {
+            Some(_) => (self.waits.open_ids_for(run, token_of(key)).await?, false),
+            None => self.waits.open_ids(run).await?,
+        };
+        Ok(match &ids[..] {
+            [] => Unnamed::NoneOpen,
+            [only] if may_be_repeat => Unnamed::NeedsKey(only.clone()),
+            [only] => Unnamed::Is(only.clone()),
             _ => Unnamed::Several(ids),
         })
     }

@@ -7,11 +7,12 @@ use super::commit::follow_waits;
 use super::sql::{Cursor, Owner, Page, Tx};
 use super::tables::runs::RunRow;
 use super::tables::signals::Signal;
-use super::tables::{runs, signals, waits};
+use super::tables::{decision_keys, runs, signals, waits};
 use crate::error::{Result, error};
 use crate::waits::{Closing, WaitRow};
 
 const MAX_EARLY_SIGNALS: u64 = 100;
+const MAX_DECISION_KEYS: u64 = 10_000;
 
 /// What runs wait for, and the decisions that end it.
 #[derive(Clone)]
@@ -44,19 +45,38 @@ impl WaitStore {
         self.0.read(&run.tenant, list).await
     }
 
-    /// Those of a run that are pending, and then one that has ended, which is that of `token` if it has one.
-    pub(crate) async fn open_and_closed(
-        &self,
-        run: &RunRow,
-        token: String,
-    ) -> Result<(Vec<WaitRow>, Option<WaitRow>)> {
+    /// The ids of a run's pending waits, and whether any other has ended.
+    pub(crate) async fn open_ids(&self, run: &RunRow) -> Result<(Vec<String>, bool)> {
         let id = run.id.clone();
         let read = move |tx: Tx| async move {
             // In this order, so that a wait is never seen without the end of the one before it.
-            let open = waits::open_of_run(&tx, &id).await?;
-            Ok((open, waits::closed_one(&tx, &id, &token).await?))
+            let open = waits::open_ids(&tx, &id).await?;
+            Ok((open, waits::has_any_ended(&tx, &id).await?))
         };
         self.0.read(&run.tenant, read).await
+    }
+
+    /// The ids of the waits that were pending when a request with this `token` first came.
+    pub(crate) async fn open_ids_for(&self, run: &RunRow, token: String) -> Result<Vec<String>> {
+        let access = Access::new(&run.tenant, "bind_decision_key");
+        let tenant = run.tenant.clone();
+        let id = run.id.clone();
+        let bind = move |tx: Tx| async move {
+            runs::lock(&tx, &tenant, &id).await?;
+            if let Some(ids) = decision_keys::find(&tx, &id, &token).await? {
+                return Ok(ids);
+            }
+            if decision_keys::count(&tx, &id).await? >= MAX_DECISION_KEYS {
+                return Err(error!(
+                    Invalid,
+                    "the run has had {MAX_DECISION_KEYS} decisions with no `interruptId`; give one"
+                ));
+            }
+            let ids = waits::open_ids(&tx, &id).await?;
+            decision_keys::insert(&tx, &id, &token, &ids).await?;
+            Ok(ids)
+        };
+        self.0.write(access, bind).await
     }
 
     /// Of all tenants.

@@ -32,6 +32,7 @@ fn a_bound_is_enforced_or_refused_and_strict_refuses_what_is_unknown() {
         json!({ "ai": { "provider": "x" } }),
         json!({ "ai": { "temperature": 3 } }),
         json!({ "run": { "other": 1 } }),
+        json!({ "run": { "escalationThreshold": 0.7 } }),
         json!({ "extensions": { "My Org": {} } }),
     ];
     let invalid = [

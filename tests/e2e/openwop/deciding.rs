@@ -46,6 +46,24 @@ fn a_resent_body_never_approves_the_next_call(database: Database) {
 }
 
 #[test]
+fn a_key_that_was_refused_never_decides_a_later_interrupt() {
+    let server = Scripted::plain();
+    let gate = server.hold_at("read");
+    let project = Project::new(config("", &server.config()));
+    let host = Serving::start(&project);
+    let ask = json!({ "approve": ["?", null] });
+    let run = host.start_run("a", PROBE, json!([ask, call("read", json!({})), ask]));
+    await_status(&host, &run, "waiting-approval");
+    let send = |number, value| decide(&host, &run, &key(number), value).status;
+    let malformed = json!({ "action": "accept", "content": 1 });
+    assert_eq!([send(1, malformed), send(2, accept()), send(3, accept())], [400, 200, 409]);
+    gate.open();
+    await_status(&host, &run, "waiting-approval");
+    assert_eq!([1, 2, 3].map(|number| send(number, accept())), [409, 200, 409]);
+    assert_eq!(host.get("a", &run)["status"], "waiting-approval");
+}
+
+#[test]
 fn it_is_refused_where_it_could_mean_several_things_or_none() {
     let server = Scripted::plain();
     let project = Project::new(config("", &(server.config() + APPROVAL)));

@@ -10,3 +10,11 @@ CREATE TABLE packhost_pauses (
     step {bytes} NOT NULL,
     PRIMARY KEY (run_id, mark)
 );
+
+-- The idempotency key of each decision that named no wait, with the waits that were open when it first came.
+CREATE TABLE packhost_decision_keys (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    token TEXT NOT NULL,
+    wait_ids TEXT NOT NULL,
+    PRIMARY KEY (run_id, token)
+);

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 18] = [
+pub(crate) const TABLES: [&str; 19] = [
     "packhost_schema",
     "packhost_probe",
     "packhost_logins",
     "packhost_login_attempts",
     "packhost_oauth_clients",
     "packhost_pauses",
+    "packhost_decision_keys",
     "packhost_signals",
     "packhost_states",
     "packhost_state_entries",

@@ -2,6 +2,7 @@
 
 pub(super) mod activity;
 pub(super) mod audit;
+pub(super) mod decision_keys;
 pub(super) mod effects;
 pub(super) mod journal;
 pub(super) mod login_attempts;

@@ -147,13 +147,16 @@ pub(crate) async fn open_of_run(tx: &Tx, run_id: &str) -> Result<Vec<WaitRow>> {
     tx.query_as(&select, params![run_id], read).await
 }
 
-/// A wait of the run that has ended: the one that `token` closed, if there is such a one.
-pub(crate) async fn closed_one(tx: &Tx, run_id: &str, token: &str) -> Result<Option<WaitRow>> {
-    let select = format!(
-        "SELECT {COLUMNS} FROM {WAITS} WHERE waits.id = (SELECT id FROM waits WHERE run_id = $1 AND closed_mark IS NOT NULL
-            ORDER BY CASE WHEN token = $2 THEN 0 ELSE 1 END LIMIT 1)"
-    );
-    tx.query_one(&select, params![run_id, token]).await?.map(read).transpose()
+/// Like [`open_of_run`], for their ids alone.
+pub(crate) async fn open_ids(tx: &Tx, run_id: &str) -> Result<Vec<String>> {
+    let select =
+        "SELECT id FROM waits WHERE run_id = $1 AND closed_mark IS NULL ORDER BY raised_mark";
+    tx.column(select, params![run_id]).await
+}
+
+pub(crate) async fn has_any_ended(tx: &Tx, run_id: &str) -> Result<bool> {
+    let select = "SELECT id FROM waits WHERE run_id = $1 AND closed_mark IS NOT NULL LIMIT 1";
+    Ok(tx.query_one(select, params![run_id]).await?.is_some())
 }
 
 /// Those of a run that were raised at `mark` or later, in that order.
