@@ -4,7 +4,9 @@ use crate::calls::{Answer, CallError, Effect, Failure};
 use crate::config::Server;
 use crate::json::Json;
 use crate::ledger::{ChainWrite, Intent, Outcome, WriteOutcome};
-use crate::mcp::{Delivery, Fault, McpError, RpcError, TOKEN_EXPIRED, TaskEnd};
+use crate::mcp::{
+    CREDENTIAL_UNAVAILABLE, Delivery, Fault, McpError, RpcError, TOKEN_EXPIRED, TaskEnd,
+};
 use crate::task::Task;
 use crate::text::shorten;
 use crate::tools::{BindingProblem, PinnedTool};
@@ -136,7 +138,7 @@ pub(super) fn of_read_task(server_id: &str, end: TaskEnd) -> Answer {
 /// Whether a call was not sent because its login could not be read or refreshed, which may pass.
 pub(super) fn lacks_credential(rejection: &CallError) -> bool {
     let CallError::Transport(Failure { details, .. }) = rejection else { return false };
-    details.field::<String>("reason").is_some_and(|reason| reason == "credential-unavailable")
+    details.field::<String>("reason").is_some_and(|reason| reason == CREDENTIAL_UNAVAILABLE)
 }
 
 fn maybe_written(failure: Failure, evidence: Option<Json>) -> Outcome {

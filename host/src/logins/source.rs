@@ -16,7 +16,9 @@ use crate::config::{Secret, Server};
 use crate::error::Error;
 use crate::json::Json;
 use crate::mcp::oauth::{Challenge, CodeFlow, Lifetime};
-use crate::mcp::{Fault, LoginNeed, LoginSource, LoginToken, Refresh, Remedy};
+use crate::mcp::{
+    CREDENTIAL_UNAVAILABLE, Fault, LoginNeed, LoginSource, LoginToken, Refresh, Remedy,
+};
 use crate::shutdown::Shutdown;
 use crate::store::{LoginRow, StoredTokens};
 use crate::sync::lock;
@@ -139,7 +141,7 @@ impl LoginSource for StoredSource {
                 return Err(Fault::token_expired());
             }
             let failed = |_| {
-                Fault::not_sent("credential-unavailable", "its login cannot be refreshed just now")
+                Fault::not_sent(CREDENTIAL_UNAVAILABLE, "its login cannot be refreshed just now")
             };
             self.refresh(&login).outcome.await.map_err(failed)?;
             login = self.read_again().await?;
@@ -327,5 +329,5 @@ fn unreadable(why: Error) -> Fault {
         KEY_UNUSABLE => "its login cannot be decrypted with the host's `encryption_key`",
         _ => "its login cannot be read just now",
     };
-    Fault::not_sent("credential-unavailable", message).because(why)
+    Fault::not_sent(CREDENTIAL_UNAVAILABLE, message).because(why)
 }

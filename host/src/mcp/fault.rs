@@ -16,6 +16,8 @@ pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 
 /// The reason of a request that did not run because its login's token must be replaced first.
 pub(crate) const TOKEN_EXPIRED: &str = "token-expired";
+/// The reason of a request whose credential could not be read or refreshed, which may pass.
+pub(crate) const CREDENTIAL_UNAVAILABLE: &str = "credential-unavailable";
 /// How often one request goes again with a newer token. Each refresh may revoke the one before.
 pub(crate) const MAX_NEWER_TOKENS: usize = 3;
 
@@ -193,7 +195,7 @@ impl McpError {
 
     /// Whether it needs a login, or its credential could not be had just now.
     pub(crate) fn lacks_token(&self) -> bool {
-        self.needs_login() || self.has_reason("credential-unavailable")
+        self.needs_login() || self.has_reason(CREDENTIAL_UNAVAILABLE)
     }
 
     /// Whether it is a failure that a new session would meet as well.

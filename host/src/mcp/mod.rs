@@ -40,7 +40,8 @@ pub use context::Progress;
 pub(crate) use context::{CallContext, Listener, TraceContext};
 pub(crate) use elicitation::{answers_to, continue_from, questions};
 pub(crate) use fault::{
-    Delivery, Fault, LoginNeed, MAX_NEWER_TOKENS, McpError, RpcError, TOKEN_EXPIRED,
+    CREDENTIAL_UNAVAILABLE, Delivery, Fault, LoginNeed, MAX_NEWER_TOKENS, McpError, RpcError,
+    TOKEN_EXPIRED,
 };
 pub(crate) use health::health_of;
 pub(crate) use http::oauth;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::connection::{Agreement, Connection};
 use super::context::CallContext;
 use super::fault::{
-    CAPABILITY_MISSING, Delivery, Fault, HEADER_MISMATCH, McpError, RpcError, VERSION_UNSUPPORTED,
+    CAPABILITY_MISSING, CREDENTIAL_UNAVAILABLE, Delivery, Fault, HEADER_MISMATCH, McpError,
+    RpcError, VERSION_UNSUPPORTED,
 };
 use super::http::sse::{SseStream, USES_SSE};
 use super::link::Link;
@@ -184,7 +185,7 @@ impl Handshake<'_> {
         };
         match (&error, error.http_status()) {
             (_, Some(300..=399 | 429)) => ProbeOutcome::Failed(error),
-            _ if error.has_reason("credential-unavailable") || error.has_reason(USES_SSE) => {
+            _ if error.has_reason(CREDENTIAL_UNAVAILABLE) || error.has_reason(USES_SSE) => {
                 ProbeOutcome::Failed(error)
             }
             // A gateway may refuse just the methods that it does not know.

@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use super::fault::Fault;
+use super::fault::{CREDENTIAL_UNAVAILABLE, Fault};
 use super::process_group::{ProcessGroup, locate};
 use crate::config::{Origin, Secret, Server, Source};
 use crate::text;
@@ -154,5 +154,5 @@ async fn run(mut command: Command) -> Result<String, String> {
 }
 
 pub(super) fn unavailable(why: impl std::fmt::Display) -> Fault {
-    Fault::not_sent("credential-unavailable", "its credential is not available").because(why)
+    Fault::not_sent(CREDENTIAL_UNAVAILABLE, "its credential is not available").because(why)
 }

@@ -38,6 +38,11 @@ impl RunStatus {
         matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
     }
 
+    /// Whether the run has ended in a way that a retry can continue.
+    pub(crate) fn is_retryable(self) -> bool {
+        matches!(self, Self::Failed | Self::Cancelled)
+    }
+
     pub(crate) fn awaited_kind(self) -> Option<InterruptKind> {
         match self {
             Self::WaitingApproval => Some(InterruptKind::Approval),

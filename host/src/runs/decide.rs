@@ -136,7 +136,7 @@ impl Decider {
     }
 
     async fn latest_retry_of(&self, mut run: RunRow) -> Result<RunRow> {
-        while matches!(run.status(), RunStatus::Failed | RunStatus::Cancelled) {
+        while run.status().is_retryable() {
             match self.runs.find(&run.tenant, &retry_id(&run.id)).await {
                 Err(why) if why.kind() == ErrorKind::NotFound => break,
                 found => run = found?,

@@ -16,7 +16,6 @@ use crate::error::{Result, error};
 use crate::json::Json;
 use crate::ledger::ChainWrites;
 use crate::packs::Pack;
-use crate::run_state::RunStatus;
 use crate::share::Account;
 use crate::store::{RunRow, Store};
 use crate::tenants::{PackSource, Principal};
@@ -123,7 +122,7 @@ impl Retrier {
 
     fn check_retryable(&self, run: &RunRow) -> Result<()> {
         let id = &run.id;
-        if !matches!(run.status(), RunStatus::Failed | RunStatus::Cancelled) {
+        if !run.status().is_retryable() {
             let status = run.status().as_str();
             return Err(error!(
                 Conflict,
