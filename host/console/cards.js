@@ -73,7 +73,8 @@ function interruptCard(raw) {
     h("button", { value: "decline", formnovalidate: true }, kind === "external" ? "Go on with an unknown outcome" : "Decline"),
   );
   const title = { approval: "needs approval", input: "asks a question", external: "waits for an outcome" }[kind];
-  const actions = [message && h("p", message), can("approve") ? form(act, answer?.fields, buttons) : lacking("approve")];
+  const { reason } = raw.parse();
+  const actions = [message && h("p", message), reason && h("p", reason), can("approve") ? form(act, answer?.fields, buttons) : lacking("approve")];
   return card(badge(title, "warn"), raw, [" · times out ", time(expiresAt)], actions);
 }
 

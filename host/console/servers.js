@@ -52,7 +52,7 @@ function toolRow(raw) {
   const schemas = () => h("div.stack", description && h("p", description), labelled("Input", raw.member("inputSchema")), labelled("Output", raw.member("outputSchema")));
   more.addEventListener("toggle", () => more.append(schemas()), { once: true });
   const summary = description.trim().split("\n")[0];
-  return [more, h("div.row", badge(safetyTier), approval === "always" && badge("needs approval")), summary.length > 120 ? `${summary.slice(0, 120)}…` : summary];
+  return [more, h("div.row", badge(safetyTier), approval !== "never" && badge(approval === "always" ? "needs approval" : "may need approval")), summary.length > 120 ? `${summary.slice(0, 120)}…` : summary];
 }
 
 export function catalog() {

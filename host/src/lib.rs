@@ -45,6 +45,7 @@
 //! | start a run and follow it | [`TenantHost::start`] and [`TenantHost::events`] |
 //! | act for an end user, and log them in to servers | [`TenantHost::for_user`] and [`TenantHost::logins`] |
 //! | serve the HTTP API from your own axum router | `Service::router` |
+//! | add and remove tenants and keys, or change the config, while it runs | [`Host::stored_tenants`], [`Host::reload`] |
 //! | keep tenants in your own database | [`Tenants`] and [`Tenant::from_untrusted_toml`] |
 //! | hold secrets, watch calls or answer servers' questions | [`Vault`], [`Observer`], [`Elicitor`] |
 //!
@@ -52,6 +53,7 @@
 //! The crate's `examples/embed.rs` does the first three.
 //!
 //! The host logs through [`tracing`], with a span for each `run`, `call` and `commit`.
+//! [`HostBuilder::export_traces`] sends runs and calls to an OpenTelemetry collector.
 //!
 //! # Features
 //!
@@ -80,6 +82,7 @@ mod calls;
 pub mod cli;
 mod config;
 mod declarations;
+mod directory;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -95,6 +98,7 @@ mod logins;
 mod mcp;
 mod packs;
 mod reconcile;
+mod rules;
 mod run_handle;
 mod run_state;
 mod runs;
@@ -103,10 +107,12 @@ mod schedules;
 mod schema;
 mod scripts;
 mod share;
+mod shared_work;
 mod shutdown;
 mod store;
 mod sync;
 mod task;
+mod telemetry;
 mod tenants;
 mod text;
 mod time;
@@ -115,7 +121,7 @@ mod tools;
 mod waits;
 
 pub use async_trait::async_trait;
-pub use broker::{AnswerSource, Elicitor, Event, Observer};
+pub use broker::{AnswerSource, Elicitor, Event, Explanation, Observer};
 pub use calls::{
     Answer, Awaited, CallError, Effect, Failure, InterruptRequest, Level, LogLine, Request, Retry,
     RunError, StateEntry, StateRequest, ToolCall, Writes,
@@ -126,8 +132,9 @@ pub use config::{
 pub use declarations::TypeLanguage;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{
-    Finding, Host, HostBuilder, Listed, Schedule, Severity, StartedRun, TenantHost, TenantLogins,
-    TenantSchedules, TenantState,
+    Finding, Host, HostBuilder, IssuedKey, Listed, NewKey, Reloaded, Schedule, Severity,
+    StartedRun, StoredTenants, TenantHost, TenantLogins, TenantRecord, TenantSchedules,
+    TenantState, TenantSummary,
 };
 pub use json::Json;
 pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
@@ -137,13 +144,19 @@ pub use mcp::{
 };
 pub use packs::{Node, Pack};
 pub use reconcile::{Reconciliation, Verdict};
+pub use rules::RuleAction;
 pub use run_state::{DrainPolicy, RunStatus};
 pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
 pub use schedules::{Firing, FiringOutcome, Overlap, ScheduleDefinition};
 pub use scripts::Script;
-pub use store::{StateSummary, StoredPack};
+pub use store::{
+    DayUsage, IfUnsettled, KeyRecord, StateSummary, StoredPack, TenantAction, TenantChange,
+    TenantStatus, Usage,
+};
 pub use tenants::{Tenant, TenantKey, Tenants};
-pub use tools::{Annotations, CompactToolDescriptor, PinReport, ToolDescriptor, ToolSource};
+pub use tools::{
+    Annotations, CompactToolDescriptor, PinReport, TierSuggestion, ToolDescriptor, ToolSource,
+};
 pub use waits::{InterruptKind, InterruptState};
 
 #[cfg(feature = "service")]

@@ -12,7 +12,7 @@ use crate::journal::{Entry, JournalBuffer};
 use crate::json::Json;
 use crate::ledger::Attempt;
 use crate::run_state::{Lease, RunStatus};
-use crate::share::{Account, Charge, Use};
+use crate::share::{Account, Charge, CpuMeter, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{
     Claim, Inserted, LedgerStore, NewRun, Parked, ParkedFor, RunCommit, RunEnd, RunRow, RunWriter,
@@ -27,6 +27,9 @@ const UNSTORED_TIME: Duration = Duration::from_millis(100);
 
 /// How long a stopping host tries each commit that hands a run back.
 const RELEASE_TIME: Duration = Duration::from_secs(2);
+
+/// Usage is not worth holding a caller up for longer.
+const CPU_RECORD_TIME: Duration = Duration::from_millis(500);
 
 /// The only writer of a run's row, journal and waits while this process holds its lease.
 ///
@@ -43,6 +46,7 @@ pub(crate) struct RunHandle {
     flushing: tokio::sync::Mutex<()>,
     /// Set before the commit that parks or finishes the run.
     is_ending: AtomicBool,
+    pub cpu_meter: CpuMeter,
 }
 
 /// What is not known to be durable.
@@ -96,6 +100,7 @@ impl RunHandle {
             }),
             flushing: tokio::sync::Mutex::default(),
             is_ending: AtomicBool::new(false),
+            cpu_meter: CpuMeter::default(),
         })
     }
 
@@ -137,8 +142,12 @@ impl RunHandle {
     fn chunk(&self, pending: &Pending, extra: Option<Entry>) -> (RunCommit, usize) {
         let count = pending.journal.chunk_length();
         let entries = pending.journal.entries().take(count).cloned().chain(extra).collect();
-        let commit =
-            RunCommit { lease: self.lease.clone(), new_run: pending.new_run.clone(), entries };
+        let commit = RunCommit {
+            lease: self.lease.clone(),
+            new_run: pending.new_run.clone(),
+            entries,
+            cpu_us: self.cpu_meter.micros(),
+        };
         (commit, pending.journal.position(count))
     }
 
@@ -237,12 +246,23 @@ impl RunHandle {
 
     pub(crate) async fn park(&self, reason: ParkedFor, log: Option<Json>) -> Result<Parked> {
         self.is_ending.store(true, Ordering::SeqCst);
-        self.commit(None, |commit| self.writer.park_run(commit, reason, log)).await
+        let parked = self.commit(None, |commit| self.writer.park_run(commit, reason, log)).await;
+        parked.inspect(|_| self.cpu_meter.reset())
     }
 
     pub(crate) async fn finish(&self, end: RunEnd) -> Result<RunStatus> {
         self.is_ending.store(true, Ordering::SeqCst);
-        self.commit(None, |commit| self.writer.finish_run(commit, end)).await
+        let finished = self.commit(None, |commit| self.writer.finish_run(commit, end)).await;
+        finished.inspect(|_| self.cpu_meter.reset())
+    }
+
+    /// Has the tenant pay for an execution that was cancelled, paused or handed back.
+    pub(crate) async fn record_cpu_time(&self) {
+        let micros = self.cpu_meter.micros();
+        if micros > 0 && self.is_stored() {
+            let add = self.writer.add_cpu_time(&self.lease, micros);
+            let _ = tokio::time::timeout(CPU_RECORD_TIME, add).await;
+        }
     }
 
     /// Renews the lease, and commits what is pending, until the lease is lost. A store that is down

@@ -40,6 +40,7 @@ mod networks;
 mod openwop;
 mod pack_source;
 mod peers;
+mod platform;
 mod postgres;
 mod reconcile;
 mod rejections;

@@ -91,7 +91,7 @@ fn a_run_that_diverges_fails_with_no_io(database: Database) {
     let steps = json!([call("read", json!({ "n": 1 })), call("read", json!({ "n": 2 }))]);
     for tampering in [
         "UPDATE journal SET request = (SELECT request FROM journal WHERE step = 1 LIMIT 1) WHERE step = 0",
-        "INSERT INTO journal SELECT run_id, 2, 0, effect_id, summary, clock, took_us, failed, answer, request FROM journal WHERE step = 1",
+        "INSERT INTO journal SELECT run_id, 2, 0, effect_id, summary, clock, took_us, failed, answer, request, was_served FROM journal WHERE step = 1",
     ] {
         let run = project.spawn_steps(&steps, &["--json"]).wait().succeeded().json();
         let requests = server.received().len();

@@ -25,7 +25,7 @@ const LONGEST_BODY: Duration = Duration::from_secs(3600);
 /// A component, of up to `max_upload_size`.
 pub(super) struct Upload {
     pub bytes: Vec<u8>,
-    _held: Charge,
+    _held: Option<Charge>,
 }
 
 impl FromRequest<Arc<Api>> for Upload {
@@ -43,7 +43,7 @@ impl FromRequest<Arc<Api>> for Upload {
 /// JSON of up to `max_request_size`, byte for byte. An empty body counts as `{}`.
 pub(super) struct JsonBody {
     pub json: Json,
-    _held: Charge,
+    _held: Option<Charge>,
 }
 
 impl JsonBody {
@@ -95,7 +95,7 @@ async fn read(
     body: Body,
     limit: usize,
     longest_pause: Duration,
-) -> Result<(Vec<u8>, Charge), Refusal> {
+) -> Result<(Vec<u8>, Option<Charge>), Refusal> {
     let too_large = || {
         Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -108,22 +108,27 @@ async fn read(
     if declared > Some(limit as u64) {
         return Err(too_large());
     }
-    let quota = tenant_of(parts)?.quota();
+    // An operator's own routes are no tenant's.
+    let quota = tenant_of(parts).ok().map(|tenant| tenant.quota());
     let too_slow = |why| Refusal::new(StatusCode::REQUEST_TIMEOUT, "validation_error", why);
     let started = Instant::now();
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();
-    let mut held = quota.request_charge();
+    let mut held = quota.as_ref().map(|quota| quota.request_charge());
     loop {
         let next = tokio::time::timeout(longest_pause, chunks.next()).await;
         let next =
             next.map_err(|_| too_slow("no more of the body arrived within `request_timeout`"))?;
         let Some(chunk) = next else {
-            quota.share.cpu.expect(bytes.len()).await;
+            if let Some(quota) = &quota {
+                quota.share.cpu.expect(bytes.len()).await;
+            }
             return Ok((bytes, held));
         };
         let chunk = chunk.map_err(|_| Refusal::invalid("the body broke off"))?;
-        held.try_add(chunk.len()).map_err(|_| Quota::too_much_held())?;
+        if let Some(held) = &mut held {
+            held.try_add(chunk.len()).map_err(|_| Quota::too_much_held())?;
+        }
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limit {
             return Err(too_large());

@@ -11,11 +11,13 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::extract::{IdempotencyKey, header};
 use super::held::body_keeping;
 use super::reply::Refusal;
+use super::revocation::Credential;
 use super::state::Api;
 use crate::config::{Scope, ServiceConfig};
 use crate::host::{Host, TenantHost};
@@ -47,6 +49,13 @@ pub(super) struct Guard {
     pub path: &'static str,
 }
 
+/// What a request has been let in as.
+enum Admitted {
+    Anyone,
+    Key(Credential),
+    Tenant(Credential, OpenRequest),
+}
+
 /// A request that is made in a tenant's name.
 struct OpenRequest {
     quota: Arc<Quota>,
@@ -66,8 +75,11 @@ pub(super) async fn guard(
 ) -> Response {
     let start = Instant::now();
     let response = match check(&guard, &mut request).await {
-        Ok(None) => next.run(request).await,
-        Ok(Some(open)) => respond_for_tenant(open, request, next).await,
+        Ok(Admitted::Anyone) => next.run(request).await,
+        Ok(Admitted::Key(credential)) => credential.while_valid(next.run(request)).await,
+        Ok(Admitted::Tenant(credential, open)) => {
+            credential.while_valid(respond_for_tenant(open, request, next)).await
+        }
         Err(refusal) => refusal.into_response(),
     };
     guard.api.metrics.count_request(&guard.method, guard.path, response.status(), start.elapsed());
@@ -100,17 +112,18 @@ async fn respond_for_tenant(open: OpenRequest, request: Request, next: Next) -> 
     }
 }
 
-async fn check(guard: &Guard, request: &mut Request) -> Result<Option<OpenRequest>, Refusal> {
+async fn check(guard: &Guard, request: &mut Request) -> Result<Admitted, Refusal> {
     let host = &guard.api.host;
     if let Access::Probe = guard.access {
-        return Ok(None);
+        return Ok(Admitted::Anyone);
     }
     check_site(&host.config().service, request)?;
     check_version(request.headers())?;
     if let Access::Public = guard.access {
-        return Ok(None);
+        return Ok(Admitted::Anyone);
     }
-    let key = authenticate(host, request.headers()).await?;
+    let credential = authenticate(host, request.headers()).await?;
+    let key = credential.key.clone();
     let mut open = None;
     match (guard.access, &key) {
         (Access::Operator, ApiKey::Tenant(_)) => {
@@ -132,7 +145,10 @@ async fn check(guard: &Guard, request: &mut Request) -> Result<Option<OpenReques
     if guard.method != Method::GET {
         IdempotencyKey::of(request.headers())?;
     }
-    Ok(open)
+    Ok(match open {
+        Some(open) => Admitted::Tenant(credential, open),
+        None => Admitted::Key(credential),
+    })
 }
 
 /// Stops DNS rebinding and other sites' pages. An address cannot be rebound, so any will do.
@@ -194,7 +210,7 @@ fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {
     Err(refusal.with_details(json!({ "protocolVersions": [PROTOCOL_VERSION] })))
 }
 
-async fn authenticate(host: &Host, headers: &HeaderMap) -> Result<ApiKey, Refusal> {
+async fn authenticate(host: &Host, headers: &HeaderMap) -> Result<Credential, Refusal> {
     let unknown = || {
         Refusal::new(
             StatusCode::UNAUTHORIZED,
@@ -206,7 +222,9 @@ async fn authenticate(host: &Host, headers: &HeaderMap) -> Result<ApiKey, Refusa
     let (_, key) = credential
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .ok_or_else(unknown)?;
-    host.authenticate(key.trim()).await?.ok_or_else(unknown)
+    let sha256 = Sha256::digest(key.trim()).into();
+    let key = host.authenticate(&sha256).await?.ok_or_else(unknown)?;
+    Ok(Credential { host: host.clone(), sha256, key })
 }
 
 async fn act_as_tenant(
@@ -216,9 +234,10 @@ async fn act_as_tenant(
     headers: &HeaderMap,
 ) -> Result<TenantHost, Refusal> {
     let named = header(headers, "packhost-tenant");
+    let sole_tenant = if let ApiKey::Operator { .. } = key { host.sole_tenant() } else { None };
     let name = match key {
         ApiKey::Operator { .. } => named
-            .or(host.sole_tenant())
+            .or(sole_tenant.as_deref())
             .ok_or_else(|| Refusal::invalid("name a tenant in the Packhost-Tenant header"))?,
         ApiKey::Tenant(key) if named.is_none_or(|named| named == key.tenant) => &key.tenant,
         ApiKey::Tenant(_) => {

@@ -53,8 +53,12 @@ pub(super) fn question(interrupt: &Interrupt) -> Option<ElicitRequest> {
             let arguments =
                 arguments.map_or("{}".into(), |json| json.clone().compacted().to_string());
             let tool = interrupt.tool.as_deref()?;
-            let message =
-                format!("Allow the call of `{tool}` on server `{server}` with {arguments}?");
+            // The reason comes first, so that no argument can pass for it.
+            let reason =
+                interrupt.reason.as_ref().map(|reason| format!("({reason}) ")).unwrap_or_default();
+            let message = format!(
+                "{reason}Allow the call of `{tool}` on server `{server}` with {arguments}?"
+            );
             (one_line(&message).into_owned(), no_fields())
         }
         InterruptKind::Input => {

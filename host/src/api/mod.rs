@@ -32,6 +32,7 @@ mod packs;
 mod pages;
 mod reply;
 mod resume_value;
+mod revocation;
 mod route;
 mod routes;
 mod run_control;
@@ -41,6 +42,7 @@ mod scripts;
 mod service;
 mod stall;
 mod state;
+mod tenants;
 mod tools;
 
 pub(crate) use agent::serve_agent_stdio;

@@ -41,8 +41,7 @@ pub(super) struct Stats {
 pub(super) async fn me(State(api): State<Arc<Api>>, Extension(key): Extension<ApiKey>) -> Reply {
     ok(&match key {
         ApiKey::Operator { name } => {
-            let tenants =
-                api.host.tenants().await?.iter().map(|tenant| tenant.name().into()).collect();
+            let tenants = api.host.tenant_names().await?;
             Me { name, operator: true, tenants, scopes: Scope::ALL.into(), user: None }
         }
         ApiKey::Tenant(key) => Me {
@@ -61,4 +60,8 @@ pub(super) async fn servers(Extension(tenant): AsTenant) -> Reply {
 
 pub(super) async fn stats(Extension(tenant): AsTenant) -> Reply {
     ok(&Stats { minutes: tenant.activity().await? })
+}
+
+pub(super) async fn usage(Extension(tenant): AsTenant) -> Reply {
+    ok(&tenant.usage().await?)
 }

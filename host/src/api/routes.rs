@@ -17,16 +17,17 @@ use super::route::Route;
 use super::state::Api;
 use super::{
     agent, console, discovery, effects, events, health, interrupts, login_pages, logins, mcp,
-    metrics, openapi, overview, pack_state, packs, run_control, runs, schedules, scripts, tools,
+    metrics, openapi, overview, pack_state, packs, run_control, runs, schedules, scripts, tenants,
+    tools,
 };
 use crate::config::Scope;
-use crate::host::Schedule;
+use crate::host::{IssuedKey, NewKey, Schedule, TenantRecord};
 use crate::json::Json;
 use crate::ledger::{AuditEvent, EffectRecord};
 use crate::logins::{Login, LoginLink};
 use crate::runs::{Interrupt, Polled, Run, RunDetails};
 use crate::schedules::ScheduleDefinition;
-use crate::store::StoredPack;
+use crate::store::{StoredPack, Usage};
 
 type Handlers = MethodRouter<Arc<Api>>;
 
@@ -74,6 +75,33 @@ fn table() -> Vec<Route> {
         Route::get("/metrics", Access::Operator, health::show_metrics)
             .summary("Prometheus metrics")
             .gives_as::<String>(metrics::MEDIA_TYPE),
+        Route::get("/tenants", Access::Operator, tenants::list)
+            .summary("Lists the config's tenants, and then the store's")
+            .query(&["limit", "cursor"])
+            .gives::<tenants::List>(),
+        Route::put("/tenants/{name}", Access::Operator, tenants::put)
+            .summary("Makes a stored tenant, or replaces its table")
+            .takes::<Json>()
+            .gives::<TenantRecord>(),
+        Route::get("/tenants/{name}", Access::Operator, tenants::show)
+            .summary("One tenant, without its secrets")
+            .gives::<TenantRecord>(),
+        Route::delete("/tenants/{name}", Access::Operator, tenants::delete)
+            .summary("Disables a stored tenant on every host, and erases all that it stored")
+            .query(&["force"])
+            .status(StatusCode::NO_CONTENT),
+        Route::get("/tenants/{name}/audit", Access::Operator, tenants::audit)
+            .summary("Who changed a stored tenant and its keys, newest first")
+            .query(&["limit", "cursor"])
+            .gives::<tenants::Audit>(),
+        Route::post("/tenants/{name}/keys", Access::Operator, tenants::issue_key)
+            .summary("Makes an API key, and gives it this once")
+            .takes::<NewKey>()
+            .status(StatusCode::CREATED)
+            .gives::<IssuedKey>(),
+        Route::delete("/tenants/{name}/keys/{keyName}", Access::Operator, tenants::revoke_key)
+            .summary("Revokes a key, and ends its open streams")
+            .status(StatusCode::NO_CONTENT),
         Route::post("/runs", RUNS, runs::create)
             .summary("Starts a run, which is durable once this answers")
             .takes::<runs::NewRun>()
@@ -163,6 +191,9 @@ fn table() -> Vec<Route> {
         Route::get("/stats", RUNS, overview::stats)
             .summary("The last hour's runs, by minute")
             .gives::<overview::Stats>(),
+        Route::get("/usage", RUNS, overview::usage)
+            .summary("The tenant's runs, calls, CPU time and stored bytes, by day")
+            .gives::<Usage>(),
         Route::get("/servers", TOOLS, overview::servers)
             .summary("Probes the tenant's servers")
             .gives::<overview::Servers>(),

@@ -15,6 +15,7 @@ use super::state::Api;
 use crate::error::{Result, error};
 use crate::host::{Host, HostBuilder};
 use crate::logins::Rekeyed;
+use crate::packs::check_workflows;
 
 /// The longest that runs may go on after the order to stop. The rest is for writes in flight.
 const LONGEST_GRACE: Duration = Duration::from_secs(5);
@@ -35,9 +36,8 @@ impl Service {
         host.store().wait_until_writable().await?;
         host.check_encryption_key().await?;
         log_warnings(&host).await?;
-        if let Some((name, problem)) = host.pack_directory().broken_workflows().await?.first() {
-            return Err(error!(Config, "workflow `{name}`: {problem}"));
-        }
+        check_workflows(&host.config(), &host.pack_directory().configured().await?)?;
+        host.read_stored_tenants().await?;
         host.scheduler().store_configured().await?;
         Ok(Self(Arc::new(Api {
             configurable: ConfigurableReader::new(host.config().openwop)?,
@@ -104,8 +104,9 @@ impl Service {
         self.0.draining.cancel();
         tracing::info!(runs = host.held_runs(), "draining");
         // A write that starts at the end of the grace must still have its whole `timeout`.
-        let limit = host.config().drain_timeout;
-        let timeouts = host.config().servers.by_id.values().map(|server| server.timeout);
+        let config = host.config();
+        let limit = config.drain_timeout;
+        let timeouts = config.servers.by_id.values().map(|server| server.timeout);
         let grace =
             (limit.saturating_sub(timeouts.max().unwrap_or_default()) / 2).min(LONGEST_GRACE);
         let finish = async {
@@ -149,7 +150,7 @@ async fn log_warnings(host: &Host) -> Result<()> {
     for warning in host.store().warnings().await? {
         tracing::warn!("{warning}");
     }
-    for tenant in host.tenants().await? {
+    for tenant in host.configured_tenants().await? {
         for (server, grant) in &tenant.principal().tenant.grants {
             if let Some(warning) = &grant.warning {
                 tracing::warn!(tenant = tenant.name(), server, "{warning}");

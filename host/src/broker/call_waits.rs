@@ -12,6 +12,7 @@ use crate::config::{Elicitation, Server};
 use crate::journal::Entry;
 use crate::json::Json;
 use crate::mcp::{Question, QuestionAnswer};
+use crate::rules::{Judgement, RuleAction};
 use crate::tenants::LoginId;
 use crate::text::shorten;
 use crate::waits::{InterruptKind, InterruptState, Wait, WaitRow};
@@ -42,6 +43,10 @@ struct Subject {
     schema: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     login_user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unattributed: bool,
 }
@@ -69,8 +74,14 @@ impl CallWaits {
         Self { decisions, entry: entry.clone(), subject }
     }
 
-    pub(super) fn approval(&self, server: &Server) -> Wait {
-        self.wait(InterruptKind::Approval, server.wait_timeout, &self.subject)
+    pub(super) fn approval(&self, server: &Server, judgement: Option<&Judgement>) -> Wait {
+        let asking = judgement.filter(|judgement| judgement.action == RuleAction::Ask);
+        let subject = Subject {
+            rule: asking.map(|judgement| judgement.rule.clone()),
+            reason: asking.and_then(|judgement| judgement.reason.clone()),
+            ..self.subject.clone()
+        };
+        self.wait(InterruptKind::Approval, server.wait_timeout, &subject)
     }
 
     /// `why` says why the write is unknown.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::decisions::Decisions;
 use super::observer::{AnswerSource, Elicitor, Event, Observers};
 use super::parking::Parking;
+use super::policy::Ruling;
 use crate::calls::Answer;
 use crate::mcp::TraceContext;
 use crate::run_handle::RunHandle;
@@ -12,6 +13,7 @@ use crate::share::{Charge, Cpu};
 use crate::shutdown::Shutdown;
 use crate::store::KeyUse;
 use crate::task::Task;
+use crate::telemetry::Traces;
 use crate::time::Deadline;
 
 /// What the calls of one run share. A write in flight keeps it after the run has ended.
@@ -19,6 +21,7 @@ pub(super) struct RunContext {
     pub run_id: String,
     /// The W3C trace that the run is part of.
     pub trace: Option<TraceContext>,
+    pub traces: Traces,
     pub wall_time: Deadline,
     pub parking: Parking,
     /// `None` for a direct call and for a replay, which store no run.
@@ -55,6 +58,8 @@ pub(super) enum Response {
     Final(Dispatched),
     /// The answer is to be had by following this.
     Task(Task),
+    /// It was not sent, since its tenant changed while it waited, and this holds now.
+    Overruled(Box<Ruling>),
 }
 
 impl Response {

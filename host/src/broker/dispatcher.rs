@@ -1,5 +1,6 @@
 //! [`Dispatcher`]: carries out the policy's ruling on one call.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
@@ -10,8 +11,10 @@ use super::context::{Dispatched, Response, RunContext};
 use super::exchange::{Exchange, ExchangeEnd};
 use super::following::TaskFollower;
 use super::listener::{CallListener, WriteAttempt};
+use super::live_policy::LivePolicy;
+use super::observer::AnswerSource;
 use super::planner::{LiveCall, PlannedCall};
-use super::policy::{Permission, Policy};
+use super::policy::{Earlier, Permission};
 use super::readiness::{check_pin, wait_until_ready};
 use super::rejection::{self, LOGIN_REQUIRED};
 use super::retries::{backoff, retry_delay};
@@ -25,6 +28,7 @@ use crate::ledger::{Attempt, Intent};
 use crate::mcp::{Fault, MAX_NEWER_TOKENS, Operation, TaskEnd};
 use crate::store::LedgerStore;
 use crate::task::Task;
+use crate::telemetry::Span;
 use crate::time::Deadline;
 use crate::tools::{PinnedTool, Upstream, Upstreams};
 use crate::waits::{InterruptKind, InterruptState, Wait};
@@ -35,7 +39,7 @@ const MAX_TRIES_BETWEEN_ROUNDS: usize = 64;
 /// Sends the reads and writes of one run.
 pub(super) struct Dispatcher {
     pub run: Arc<RunContext>,
-    pub policy: Arc<Policy>,
+    pub policy: LivePolicy,
     pub upstreams: Arc<Upstreams>,
     pub ledger: LedgerStore,
     /// Servers that the run was given on the command line, and this resume of it was not.
@@ -56,6 +60,46 @@ struct Outgoing<'a> {
 impl Dispatcher {
     /// Halts the run if the call must wait for a person.
     pub(super) async fn dispatch(
+        &self,
+        planned: &PlannedCall,
+        call: &LiveCall,
+    ) -> Result<Dispatched, Halt> {
+        match Span::of_call(&self.run.traces, self.run.trace.as_ref(), &planned.request) {
+            None => self.answer_or_wait(planned, call).await,
+            Some(span) => Box::pin(self.dispatch_in(span, planned, call)).await,
+        }
+    }
+
+    async fn dispatch_in(
+        &self,
+        mut span: Span,
+        planned: &PlannedCall,
+        call: &LiveCall,
+    ) -> Result<Dispatched, Halt> {
+        let call = LiveCall { trace: Some(span.context()), ..call.clone() };
+        self.server_of(planned).inspect(|server| span.set_server(server));
+        if let Some(intent) = &call.intent {
+            span.set("packhost.effect.id", intent.effect_id.clone());
+        }
+        let dispatched = self.answer_or_wait(planned, &call).await;
+        match &dispatched {
+            Ok(Dispatched { answer, source }) => {
+                span.set_answer(answer);
+                span.set("packhost.call.from_ledger", *source == AnswerSource::Ledger);
+                if let Some(version) =
+                    self.negotiation(&planned.request, answer).and_then(|it| it.version)
+                {
+                    span.set("mcp.protocol.version", version);
+                }
+            }
+            Err(Halt::Waiting(_) | Halt::Sleeping(_)) => span.set("packhost.call.parked", true),
+            Err(Halt::Failed(error)) => span.fail(&error.code),
+            Err(Halt::HostError(why)) => span.fail(why.code()),
+        }
+        dispatched
+    }
+
+    async fn answer_or_wait(
         &self,
         planned: &PlannedCall,
         call: &LiveCall,
@@ -94,7 +138,8 @@ impl Dispatcher {
     ) -> Result<(), Halt> {
         let needs_login = rejection.code() == LOGIN_REQUIRED;
         let server = self.server_of(planned).filter(|server| server.login().is_some());
-        let Some(server) = server.filter(|_| needs_login || rejection::lacks_credential(rejection))
+        let Some(server) =
+            &server.filter(|_| needs_login || rejection::lacks_credential(rejection))
         else {
             return Ok(());
         };
@@ -102,7 +147,7 @@ impl Dispatcher {
             return Ok(());
         }
         if needs_login {
-            let login = self.policy.principal.login_on(server);
+            let login = self.policy.last().principal.login_on(server);
             let wait = login
                 .and_then(|it| self.waits(planned, call).login(server, it, &rejection.to_string()));
             return wait.map_or(Ok(()), |wait| Err(Halt::Waiting(vec![wait])));
@@ -123,20 +168,25 @@ impl Dispatcher {
     ) -> Result<Dispatched, Halt> {
         let RunContext { parking, wall_time, shutdown, .. } = &*self.run;
         let mut underway = planned.entry.underway.clone().unwrap_or_default();
+        let mut call = Cow::Borrowed(call);
         loop {
             if underway.wake_at > 0 {
                 wall_time.excluding(parking.wait_or_park(&underway, shutdown)).await?;
             }
-            let dispatched = match self.answer(planned, call, underway.task.take()).await? {
+            let dispatched = match self.answer(planned, &call, underway.task.take()).await? {
                 Response::Final(dispatched) => dispatched,
                 Response::Task(task) => {
-                    Box::pin(self.follow(planned, call, task, underway.clone())).await?
+                    Box::pin(self.follow(planned, &call, task, underway.clone())).await?
+                }
+                Response::Overruled(ruling) => {
+                    call.to_mut().ruling = *ruling;
+                    continue;
                 }
             };
             let Some(server) = self.server_of(planned).filter(|server| server.retries > 0) else {
                 return Ok(dispatched);
             };
-            let Some(delay) = retry_delay(server, &dispatched, underway.failures) else {
+            let Some(delay) = retry_delay(&server, &dispatched, underway.failures) else {
                 return Ok(dispatched);
             };
             underway = underway.failed_once_more(delay);
@@ -168,7 +218,7 @@ impl Dispatcher {
             }
         }
         let server = self.server_of(planned);
-        let end = match server {
+        let end = match &server {
             Some(server) => {
                 let upstream = self.upstream(server);
                 let listener = self.listener(planned, call, server);
@@ -228,7 +278,10 @@ impl Dispatcher {
             (Permission::Allow(_), None) => self.read(outgoing).await,
             (Permission::Ask(_), _) => match self.stored_answer(call).await? {
                 Some(stored) => Ok(stored),
-                None => Err(Halt::Waiting(vec![self.waits(planned, call).approval(server)])),
+                None => {
+                    let judgement = call.ruling.judgement.as_deref();
+                    Err(Halt::Waiting(vec![self.waits(planned, call).approval(server, judgement)]))
+                }
             },
             (Permission::LedgerOnly(_, refusal) | Permission::Deny(refusal), _) => {
                 Ok(self.stored_answer_or(call, refusal.clone()).await?)
@@ -258,6 +311,9 @@ impl Dispatcher {
             Ok(room) => room,
             Err(rejection) => return Ok(Response::live(Err(rejection))),
         };
+        if let Some(overruled) = self.overruled(planned, call).await? {
+            return Ok(overruled);
+        }
         let exchange = Exchange {
             client,
             operation,
@@ -322,6 +378,9 @@ impl Dispatcher {
                 }
                 warmed => warmed.err(),
             };
+            if let Some(overruled) = self.overruled(planned, call).await.map_err(not_sent)? {
+                return Ok(overruled);
+            }
             let attempt = Attempt {
                 id: Uuid::now_v7().to_string(),
                 intent: intent.clone(),
@@ -347,6 +406,23 @@ impl Dispatcher {
         }
     }
 
+    /// A call may wait long for its turn, so the last step before it is sent is to see whether it still may be.
+    async fn overruled(&self, planned: &PlannedCall, call: &LiveCall) -> Result<Option<Response>> {
+        let policy = self.policy.latest().await?;
+        if Arc::ptr_eq(&policy, &call.policy) {
+            return Ok(None);
+        }
+        let earlier = Earlier {
+            was_write: call.intent.is_some(),
+            approval: self.run.decisions.outcome(&planned.entry, InterruptKind::Approval),
+        };
+        let ruling = policy.rule(&planned.request, earlier);
+        Ok(match (&call.ruling.permission, &ruling.permission) {
+            (Permission::Allow(old), Permission::Allow(new)) if old.is_reached_as(new) => None,
+            _ => Some(Response::Overruled(ruling.into())),
+        })
+    }
+
     /// What came of a write's key before. Waiting for that does not count towards `wall_time`.
     async fn stored_answer(&self, call: &LiveCall) -> Result<Option<Response>> {
         let Some(intent) = &call.intent else { return Ok(None) };
@@ -369,15 +445,16 @@ impl Dispatcher {
         let server = self.server_of(planned)?;
         let must_wait = failure.effect == Effect::Unknown
             && server.on_unknown == OnUnknown::Wait
-            && self.policy.can_wait
+            && call.policy.can_wait
             && self.run.decisions.outcome(&planned.entry, InterruptKind::External).is_none();
-        must_wait.then(|| self.waits(planned, call).reconciliation(server, &failure.message))
+        must_wait.then(|| self.waits(planned, call).reconciliation(&server, &failure.message))
     }
 
     /// The wait of a call that lacks a login, where its server says to wait for one.
     pub(super) fn login_wait(&self, request: &Request, entry: &Entry, how: &str) -> Option<Wait> {
-        let server = &self.policy.grant(request.server_id()?).ok()?.server;
-        let login = self.policy.awaited_login(server)?;
+        let policy = self.policy.last();
+        let server = &policy.grant(request.server_id()?).ok()?.server;
+        let login = policy.awaited_login(server)?;
         CallWaits::new(self.run.decisions.clone(), request, entry, None).login(server, login, how)
     }
 
@@ -391,7 +468,8 @@ impl Dispatcher {
 
     /// What is agreed with the request's server, if it has been reached.
     pub(super) fn negotiation(&self, request: &Request, answer: &Answer) -> Option<Negotiation> {
-        let server = &self.policy.grant(request.server_id()?).ok()?.server;
+        let policy = self.policy.last();
+        let server = &policy.grant(request.server_id()?).ok()?.server;
         let upstream = self.upstream(server);
         let version = match answer {
             Err(rejection) if rejection.code() == "interop_version_unsupported" => None,
@@ -405,12 +483,12 @@ impl Dispatcher {
     }
 
     /// If it is granted.
-    fn server_of(&self, planned: &PlannedCall) -> Option<&Arc<Server>> {
-        Some(&self.policy.grant(planned.request.server_id()?).ok()?.server)
+    fn server_of(&self, planned: &PlannedCall) -> Option<Arc<Server>> {
+        Some(self.policy.last().grant(planned.request.server_id()?).ok()?.server.clone())
     }
 
     fn upstream(&self, server: &Arc<Server>) -> Arc<Upstream> {
-        self.upstreams.get(&self.policy.principal, server)
+        self.upstreams.get(&self.policy.last().principal, server)
     }
 
     fn waits(&self, planned: &PlannedCall, call: &LiveCall) -> CallWaits {
@@ -429,11 +507,12 @@ impl Dispatcher {
         server: &Arc<Server>,
     ) -> CallListener {
         let meets_a_person =
-            self.policy.can_wait && (server.elicitation == Elicitation::Ask || call.was_begun);
+            call.policy.can_wait && (server.elicitation == Elicitation::Ask || call.was_begun);
         let waits = meets_a_person.then(|| self.waits(planned, call));
         CallListener {
             run: self.run.clone(),
             server: server.clone(),
+            trace: call.trace.clone(),
             waits,
             write: None,
             room: None.into(),

@@ -8,6 +8,7 @@ use super::context::RunContext;
 use super::decisions::Decisions;
 use super::dispatcher::Dispatcher;
 use super::heritage::Heritage;
+use super::live_policy::LivePolicy;
 use super::observer::{Elicitor, Observers};
 use super::pack_state::PackState;
 use super::parking::Parking;
@@ -17,18 +18,23 @@ use super::policy::Policy;
 use super::steps::Broker;
 use crate::calls::{Bounds, Writes};
 use crate::config::Limits;
+use crate::directory::Directory;
 use crate::journal::{Precedent, Replayer, RunClock};
 use crate::ledger::{ChainWrites, WriteNamer};
 use crate::mcp::TraceContext;
+use crate::rules::Budget;
 use crate::run_handle::RunHandle;
 use crate::share::{Account, Cpu, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{LedgerStore, StateRoom, StateStore};
+use crate::telemetry::Traces;
 use crate::tenants::Principal;
 use crate::time::Deadline;
 use crate::tools::Upstreams;
 
 pub(crate) struct BrokerFactory {
+    pub directory: Arc<Directory>,
+    pub traces: Traces,
     pub upstreams: Arc<Upstreams>,
     pub ledger: LedgerStore,
     pub states: StateStore,
@@ -49,6 +55,8 @@ pub(crate) struct BrokerSetup {
     pub writes: Writes,
     /// The name of the pack, whose state it has.
     pub pack: String,
+    /// What rules see as `pack`.
+    pub pack_in_rules: String,
     /// The only servers that the pack asks for, if it lists them.
     pub pack_servers: Option<Vec<String>>,
     /// Servers that the run was given on the command line, and this resume of it was not.
@@ -89,6 +97,8 @@ impl BrokerFactory {
             Arc::new(Decisions::new(&setup.principal.tenant.name, &setup.run_id, waits));
         let policy = Arc::new(Policy {
             principal: setup.principal,
+            pack: setup.pack_in_rules,
+            budget: Budget::new(setup.limits.cpu_time).into(),
             pack_servers: setup.pack_servers,
             writes: setup.writes,
             max_arguments_size: setup.limits.arguments_size,
@@ -110,6 +120,7 @@ impl BrokerFactory {
         let run = RunContext {
             run_id: setup.run_id,
             trace: setup.trace,
+            traces: self.traces.clone(),
             wall_time: Deadline::after(setup.limits.wall_time),
             parking: setup.parking,
             handle: setup.handle,
@@ -131,7 +142,7 @@ impl BrokerFactory {
         };
         let dispatcher = Dispatcher {
             run,
-            policy,
+            policy: LivePolicy::new(self.directory.clone(), policy),
             upstreams: self.upstreams.clone(),
             ledger: self.ledger.clone(),
             missing_servers: setup.missing_servers,

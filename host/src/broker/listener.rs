@@ -30,6 +30,8 @@ pub(super) struct WriteAttempt {
 pub(super) struct CallListener {
     pub run: Arc<RunContext>,
     pub server: Arc<Server>,
+    /// Set if the call has a span of its own.
+    pub trace: Option<TraceContext>,
     /// Set if the call is a run's, and a person may be asked or may have been.
     pub waits: Option<CallWaits>,
     pub write: Option<WriteAttempt>,
@@ -44,7 +46,7 @@ impl Listener for CallListener {
     }
 
     fn trace(&self) -> Option<&TraceContext> {
-        self.run.trace.as_ref()
+        self.trace.as_ref().or(self.run.trace.as_ref())
     }
 
     fn progress(&self, progress: &Progress) {

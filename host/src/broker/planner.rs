@@ -19,6 +19,7 @@ use crate::json::Json;
 use crate::ledger::{
     Intent, Operation, Path, Precedence, WriteNamer, answer_purged, explicit_id, owned_id,
 };
+use crate::mcp::TraceContext;
 use crate::tenants::Principal;
 use crate::waits::InterruptKind;
 
@@ -59,8 +60,13 @@ impl Plan {
 }
 
 /// A request for a server, which the journal has no answer to.
+#[derive(Clone)]
 pub(super) struct LiveCall {
     pub ruling: Ruling,
+    /// The policy that first ruled on it.
+    pub policy: Arc<Policy>,
+    /// Its own place in the trace, if it has a span.
+    pub trace: Option<TraceContext>,
     /// Set for a write.
     pub intent: Option<Arc<Intent>>,
     /// The run made it before it was stopped, so it may have been sent.
@@ -258,7 +264,8 @@ impl Planner {
         path: Path,
     ) -> (Entry, Plan) {
         let intent = self.name_write(request, &ruling, &mut entry, path);
-        (entry, Plan::Dispatch(LiveCall { ruling, intent, was_begun }))
+        let call = LiveCall { ruling, policy: self.policy.clone(), trace: None, intent, was_begun };
+        (entry, Plan::Dispatch(call))
     }
 
     /// Gives a write's entry its effect id, unless the journal has one. `None` for any other call.
@@ -356,7 +363,7 @@ fn inherit(call: &mut PlannedCall, earlier: EarlierAnswer, skips_sleep: bool) {
         call.earlier_clock = Some(earlier.recorded.clock);
     }
     let can_inherit = match &call.plan {
-        Plan::Dispatch(LiveCall { ruling, intent, was_begun }) => {
+        Plan::Dispatch(LiveCall { ruling, intent, was_begun, .. }) => {
             let is_denied = matches!(ruling.permission, Permission::Deny(_));
             let is_in_ledger = intent.is_some() && earlier.was_write;
             !(is_denied || is_in_ledger || *was_begun)

@@ -3,28 +3,33 @@
 use std::sync::Arc;
 
 use super::rejection;
-use crate::calls::{CallError, Request, ToolCall, Writes};
+use crate::calls::{CallError, Failure, Request, ToolCall, Writes};
 use crate::config::{Approval, Grant, SafetyTier, Server};
 use crate::json::Json;
 use crate::ledger::{explicit_id, owned_id};
 use crate::mcp::{Fault, LoginNeed};
+use crate::rules::{Budget, Caller, Judgement, RuleAction, judge};
 use crate::tenants::{LoginId, Principal};
 use crate::text::shorten;
 use crate::waits::InterruptState;
 
-/// The rules for the calls of one run.
+/// The rules for the calls of one run, with its tenant as it is at one moment.
+#[derive(Clone)]
 pub(super) struct Policy {
     pub principal: Principal,
+    /// What rules see as `pack`. It is empty for a submitted script and a direct call.
+    pub pack: String,
     /// The only servers that the pack asks for, if it lists them.
     pub pack_servers: Option<Vec<String>>,
     pub writes: Writes,
     pub max_arguments_size: usize,
     /// False for a direct call, which is no run and so cannot wait for a person.
     pub can_wait: bool,
+    pub budget: Arc<Budget>,
 }
 
-/// What became of a call before its run was resumed. It outranks the tool's rules as they are
-/// today, but not a grant that was taken away.
+/// What became of a call before its run was resumed. It outranks the tool's tier and approval as
+/// they are today, but not a grant that was taken away or a rule that denies.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Earlier {
     pub was_write: bool,
@@ -33,23 +38,30 @@ pub(super) struct Earlier {
 }
 
 /// What [`Policy`] says of one call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Ruling {
     /// A write goes through the ledger. A malformed call is never one.
     pub tier: SafetyTier,
     /// A tool call's arguments, if they are well formed.
     pub arguments: Option<Json>,
     pub permission: Permission,
+    /// The rule that matched, if one did.
+    pub judgement: Option<Arc<Judgement>>,
 }
 
 impl Ruling {
     /// For a call that is neither sent nor named as a write.
     pub(super) fn refusing(refusal: CallError) -> Self {
-        Self { tier: SafetyTier::Read, arguments: None, permission: Permission::Deny(refusal) }
+        Self {
+            tier: SafetyTier::Read,
+            arguments: None,
+            permission: Permission::Deny(refusal),
+            judgement: None,
+        }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Permission {
     /// It may be sent to this server.
     Allow(Arc<Server>),
@@ -66,7 +78,7 @@ impl Policy {
             return self.rule_on_tool(call, earlier);
         }
         let permission = self.permit_read(request).unwrap_or_else(Permission::Deny);
-        Ruling { tier: SafetyTier::Read, arguments: None, permission }
+        Ruling { tier: SafetyTier::Read, arguments: None, permission, judgement: None }
     }
 
     /// A server that the tenant has and the pack lists. Any other does not exist for the pack.
@@ -75,6 +87,12 @@ impl Policy {
             self.pack_servers.as_ref().is_none_or(|listed| listed.iter().any(|id| id == server_id));
         let grant = self.principal.tenant.grant(server_id).filter(|_| is_listed);
         grant.ok_or_else(|| CallError::NotFound(shorten(server_id, MAX_NAME_SIZE).into()))
+    }
+
+    /// Whether rules may have to decode the request's arguments.
+    pub(super) fn has_rules_for(&self, request: &Request) -> bool {
+        let grant = request.server_id().and_then(|id| self.principal.tenant.grant(id));
+        grant.is_some_and(|it| it.rule_lists().iter().any(|(_, rules)| !rules.all().is_empty()))
     }
 
     /// The effect id that a call's idempotency key gives, if it has one.
@@ -110,67 +128,123 @@ impl Policy {
         };
         let tier = match &grant {
             _ if earlier.was_write => SafetyTier::Write,
-            Ok(grant) => grant.server.rules(&call.name).safety_tier,
+            Ok(grant) => grant.server.tools.of(&call.name).safety_tier,
             Err(_) => SafetyTier::Read,
         };
-        let permission = match grant {
-            Ok(grant) => self.permit_tool(grant, &call.name, tier, earlier.approval),
-            Err(not_found) => Permission::Deny(not_found),
+        let judged =
+            grant.and_then(|grant| Ok((grant, self.judge(grant, &call.name, &arguments)?)));
+        let (permission, judgement) = match judged {
+            Ok((grant, judgement)) => {
+                let tool = Ruled {
+                    server: &grant.server,
+                    name: &call.name,
+                    tier,
+                    judgement: judgement.as_ref(),
+                };
+                (self.permit_tool(tool, earlier.approval), judgement.map(Arc::new))
+            }
+            Err(refusal) => (Permission::Deny(refusal), None),
         };
-        Ruling { tier, arguments: Some(arguments), permission }
+        Ruling { tier, arguments: Some(arguments), permission, judgement }
     }
 
-    /// Allows, asks about or denies one well-formed call.
-    ///
-    /// The journal holds a call while it waits, and a resumed run that asks for anything else
-    /// diverges, so what is sent is what was approved.
-    fn permit_tool(
+    /// The rule that decides a well-formed call. Fails if the tool cannot be reached at all, or if
+    /// rules cannot be sure of its arguments.
+    fn judge(
         &self,
         grant: &Grant,
         tool: &str,
-        tier: SafetyTier,
-        approval: Option<InterruptState>,
-    ) -> Permission {
-        let server = grant.server.clone();
+        arguments: &Json,
+    ) -> Result<Option<Judgement>, CallError> {
+        let server = &grant.server;
         if !grant.allows(tool) {
-            return Permission::Deny(tool_is_not("granted", "tool-not-granted", &server, tool));
+            return Err(tool_is_not("granted", "tool-not-granted", server, tool));
         }
         // Before the ledger, where a key with no user would be taken for the tenant's.
         if server.is_per_user() && self.principal.user.is_none() {
-            let fault = Fault::login_required(LoginNeed::NoUser, &server);
-            return Permission::Deny(rejection::harmless(&server, fault.into()));
+            let fault = Fault::login_required(LoginNeed::NoUser, server);
+            return Err(rejection::harmless(server, fault.into()));
         }
-        let forbidden = |reason, why| {
-            let message = format!(
-                "the call of `{}` on server `{}` {why}",
-                shorten(tool, 128),
-                grant.server.id
-            );
-            CallError::refused("forbidden", reason, message)
+        let caller = Caller {
+            tool,
+            tenant: &self.principal.tenant.name,
+            user: self.principal.user.as_deref().unwrap_or_default(),
+            pack: &self.pack,
         };
-        let writes = if tier == SafetyTier::Write { self.writes } else { Writes::Send };
-        let needs_approval =
-            writes == Writes::Ask || server.rules(tool).approval == Approval::Always;
+        judge(grant.rule_lists(), caller, arguments, &self.budget)
+            .map_err(|unclear| invalid(unclear.reason(), format!("the arguments {unclear}")))
+    }
+
+    /// Allows, asks about or denies one call of a granted tool.
+    ///
+    /// The journal holds a call while it waits, and a resumed run that asks for anything else
+    /// diverges, so what is sent is what was approved.
+    fn permit_tool(&self, tool: Ruled<'_>, approval: Option<InterruptState>) -> Permission {
+        let server = tool.server.clone();
+        let action = tool.judgement.map_or(RuleAction::Allow, |judgement| judgement.action);
+        let writes = if tool.tier == SafetyTier::Write { self.writes } else { Writes::Send };
+        let needs_approval = action == RuleAction::Ask
+            || writes == Writes::Ask
+            || server.tools.of(tool.name).approval == Approval::Always;
         match approval {
-            Some(InterruptState::Accepted) => Permission::Allow(server),
             Some(InterruptState::Declined) => {
-                Permission::Deny(forbidden("approval-declined", "was declined"))
+                Permission::Deny(tool.forbidden("approval-declined", "was declined"))
             }
-            Some(_) => Permission::Deny(forbidden(
-                "approval-expired",
-                "was not approved within `wait_timeout`",
-            )),
+            Some(state) if state != InterruptState::Accepted => Permission::Deny(
+                tool.forbidden("approval-expired", "was not approved within `wait_timeout`"),
+            ),
+            _ if action == RuleAction::Deny && tool.tier == SafetyTier::Write => {
+                Permission::LedgerOnly(server, tool.denied())
+            }
+            _ if action == RuleAction::Deny => Permission::Deny(tool.denied()),
+            Some(_) => Permission::Allow(server),
             None if writes == Writes::Refuse => {
                 let why = "is a write, and this run's writes are refused";
-                Permission::LedgerOnly(server, forbidden("writes-refused", why))
+                Permission::LedgerOnly(server, tool.forbidden("writes-refused", why))
             }
             None if !needs_approval => Permission::Allow(server),
             None if self.can_wait => Permission::Ask(server),
             None => {
                 let why = "needs approval, which only a pack's run can wait for";
-                Permission::LedgerOnly(server, forbidden("approval-required", why))
+                Permission::LedgerOnly(server, tool.forbidden("approval-required", why))
             }
         }
+    }
+}
+
+/// A call's tool, and what the rules made of the call.
+struct Ruled<'a> {
+    server: &'a Arc<Server>,
+    name: &'a str,
+    tier: SafetyTier,
+    judgement: Option<&'a Judgement>,
+}
+
+impl Ruled<'_> {
+    fn denied(&self) -> CallError {
+        let rule = self.judgement.map_or("", |judgement| &judgement.rule);
+        match self.judgement.and_then(|judgement| judgement.failure.as_ref()) {
+            None => self.forbidden("rule-denied", &format!("is denied by {rule}")),
+            Some(why) => self.forbidden(
+                "rule-failed",
+                &format!("is denied, since {rule} cannot be evaluated ({why})"),
+            ),
+        }
+    }
+
+    /// It ends with the rule's own reason, if a rule is in the way.
+    fn forbidden(&self, reason: &str, what: &str) -> CallError {
+        let name = shorten(self.name, 128);
+        let message = format!("the call of `{name}` on server `{}` {what}", self.server.id);
+        let mut failure = Failure::new("forbidden", reason, message);
+        if let Some(judgement) = self.judgement.filter(|it| it.action != RuleAction::Allow) {
+            failure = failure.with_detail("rule", &*judgement.rule);
+            if let Some(reason) = &judgement.reason {
+                failure.message += &format!(": {reason}");
+                failure = failure.with_detail("ruleReason", &**reason);
+            }
+        }
+        CallError::Refused(failure)
     }
 }
 
@@ -266,6 +340,8 @@ mod tests {
             writes: Writes::Send,
             max_arguments_size: 100,
             can_wait: true,
+            pack: String::new(),
+            budget: Budget::new(std::time::Duration::MAX).into(),
         }
     }
 

@@ -15,7 +15,8 @@ use super::naming::{Misnamed, name_exactly};
 use super::observer::{AnswerSource, Event};
 use super::pack_state::PackState;
 use super::past::{Journals, StoredJournal};
-use super::planner::{Plan, PlannedCall, Planner};
+use super::planner::{LiveCall, Plan, PlannedCall, Planner};
+use super::policy::Policy;
 use crate::calls::{
     Answer, Bounds, CallError, Halt, Level, LogLine, Request, RunError, Underway, answer_size,
     is_tool_error,
@@ -34,6 +35,8 @@ use crate::tools::mcp_tool_id;
 const BATCH_WIDTH: usize = 64;
 /// A request is held as it was made, as it is journaled, as checked JSON, and as it is sent.
 const COPIES_OF_REQUEST: usize = 4;
+/// Rules work this many times as long on arguments as all other checks do.
+const WEIGHT_OF_RULES: usize = 16;
 /// Before a sleep this long, the journal is made durable.
 const LONG_SLEEP_MS: u64 = 100;
 
@@ -75,7 +78,9 @@ impl Services for Broker {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
-        self.admit(&requests).await?;
+        let policy = self.dispatcher.policy.latest().await?;
+        self.admit(&requests, &policy).await?;
+        lock(&self.state).planner.policy = policy;
         self.read_journals().await?;
         let misnamed = match by_name.is_empty() {
             true => Misnamed::new(),
@@ -143,6 +148,12 @@ impl Broker {
         self.run.wall_time.clone()
     }
 
+    /// About what its requests and answers take in the store.
+    pub(crate) fn stored_bytes(&self) -> usize {
+        let state = lock(&self.state);
+        2 * state.journal_bytes + state.calls * Entry::OVERHEAD
+    }
+
     pub(crate) fn take_log(&self) -> Vec<LogLine> {
         std::mem::take(&mut lock(&self.state).log)
     }
@@ -163,7 +174,7 @@ impl Broker {
     }
 
     /// Counts and charges a step's requests, before anything is done with them.
-    async fn admit(&self, requests: &[Request]) -> Result<(), Halt> {
+    async fn admit(&self, requests: &[Request], policy: &Policy) -> Result<(), Halt> {
         let is_park = |request: &&Request| match request {
             Request::Sleep { ms } => self.run.parking.parks_for(Duration::from_millis(*ms)),
             other => matches!(other, Request::Interrupt(_)),
@@ -193,7 +204,8 @@ impl Broker {
         let sizes = requests.iter().map(Request::size);
         let bytes = sizes.map(|size| size * copies(size) + Entry::OVERHEAD).sum();
         lock(&self.run.step_charge).try_add(bytes)?;
-        self.run.cpu.expect(bytes).await;
+        let has_rules = requests.iter().any(|request| policy.has_rules_for(request));
+        self.run.cpu.expect(if has_rules { bytes * WEIGHT_OF_RULES } else { bytes }).await;
         Ok(())
     }
 
@@ -234,7 +246,7 @@ impl Broker {
             _ => None,
         });
         let Dispatcher { policy, upstreams, .. } = &self.dispatcher;
-        let named = name_exactly(calls.collect(), policy, upstreams).await;
+        let named = name_exactly(calls.collect(), &policy.last(), upstreams).await;
         // The run waits before the step is journaled, since the journal would fix its names.
         let step = lock(&self.state).planner.replayer.next_step();
         let wait = |(slot, how): &(usize, String)| {
@@ -377,8 +389,9 @@ impl Broker {
                 answered_writes.extend(entry.effect_id.clone());
             }
             if !plan.is_journaled() {
-                entry.recorded =
-                    answered.as_ref().map(|answered| self.record(&mut state, &request, answered));
+                let is_live_read = matches!(plan, Plan::Dispatch(LiveCall { intent: None, .. }));
+                let record = |answered| self.record(&mut state, &request, answered, is_live_read);
+                entry.recorded = answered.as_ref().map(record);
                 entry.underway = gathered.sleeping.get(&index).cloned();
                 entries.push(entry);
             }
@@ -390,7 +403,13 @@ impl Broker {
         Ok(())
     }
 
-    fn record(&self, state: &mut State, request: &Request, answered: &Answered) -> Recorded {
+    fn record(
+        &self,
+        state: &mut State,
+        request: &Request,
+        answered: &Answered,
+        is_live_read: bool,
+    ) -> Recorded {
         let Answered { answer, took } = answered;
         let tool_id = match request {
             Request::CallTool(call) => {
@@ -407,12 +426,15 @@ impl Broker {
             .negotiation(request, answer)
             .filter(|found| !state.negotiations.contains(found));
         state.negotiations.extend(negotiation.clone());
+        let was_served =
+            is_live_read && tool_id.is_some() && matches!(answer, Ok(_) | Err(CallError::Mcp(_)));
         let summary = Summary { tool_id, failed, took_ms: millis(*took), negotiation };
         Recorded {
             answer: answer.clone(),
             clock: state.clock.now(),
             took: *took,
             summary: Json::of(&summary),
+            was_served,
         }
     }
 }

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use super::following::{outlived, unreachable};
 use super::rejection;
 use crate::calls::Request;
+use crate::directory::Directory;
 use crate::error::Result;
 use crate::json::Json;
 use crate::mcp::{
@@ -22,7 +23,7 @@ use crate::run_state::RunStatus;
 use crate::shutdown::Shutdown;
 use crate::store::{Store, StrayTask};
 use crate::task::Task;
-use crate::tenants::{Principal, Tenants};
+use crate::tenants::Principal;
 use crate::time::now_ms;
 use crate::tools::Upstreams;
 
@@ -34,7 +35,7 @@ const POLL_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct StrayTasks {
     pub store: Store,
-    pub tenants: Arc<dyn Tenants>,
+    pub tenants: Arc<Directory>,
     pub upstreams: Arc<Upstreams>,
     pub shutdown: Shutdown,
     /// Says that a run was cancelled.
@@ -79,7 +80,7 @@ impl StrayTasks {
 
     async fn attend(&self, stray: StrayTask) -> Result<()> {
         let ledger = &self.store.ledger;
-        let Some(tenant) = self.tenants.tenant(&stray.tenant).await? else { return Ok(()) };
+        let Some(tenant) = self.tenants.usable_tenant(&stray.tenant).await? else { return Ok(()) };
         let Some(mut task) = ledger.take_task(&stray, POLL_TIME).await? else { return Ok(()) };
         let principal = Principal { user: stray.user.clone(), ..Principal::in_process(tenant) };
         let state = match principal.tenant.grant(&stray.server_id) {

@@ -36,7 +36,7 @@ pub(super) struct Options {
     /// Adds the servers of an editor's or agent's file, such as .vscode/mcp.json; may be repeated
     #[arg(long, global = true, value_name = "FILE")]
     pub mcp_config: Vec<PathBuf>,
-    /// The tenant to act as, where the config has several
+    /// The tenant to act as, where the config has several or it is in the store
     #[arg(long, global = true, value_name = "NAME")]
     pub tenant: Option<String>,
     /// The end user to act for, who has their own logins and runs
@@ -113,12 +113,21 @@ pub(super) enum Command {
         /// An idempotency key: a write is sent at most once for each
         #[arg(long, value_name = "KEY")]
         key: Option<String>,
+        /// Shows which rule would decide the call in a run, and sends nothing
+        #[arg(long, conflicts_with = "key")]
+        explain: bool,
+        /// With --explain: the name that rules see as `pack`
+        #[arg(long, value_name = "NAME", requires = "explain")]
+        pack: Option<String>,
     },
     /// Lists the nodes and MCP tools that the tenant may call
     Tools {
         /// Gives --json the compact view, whose schemas suit any model
         #[arg(long, requires = "json")]
         compact: bool,
+        /// Prints tiers for the unclassified tools from their servers' own hints, to review and add to the config
+        #[arg(long, conflicts_with = "compact")]
+        suggest: bool,
     },
     /// Tries the config, store, servers, pins and packs, and says what to fix
     Check,
@@ -255,13 +264,20 @@ pub(super) enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Lists the tenants, or changes one that is kept in the store
+    Tenants {
+        #[command(subcommand)]
+        command: Option<TenantsCommand>,
+    },
+    /// Shows a tenant's runs, calls, CPU time and stored bytes by day
+    Usage,
     /// Makes an API key, and prints its config lines: a tenant's with --tenant, else an operator's
     Key {
         /// What audits and runs call it
         #[arg(long, default_value = "default")]
         name: String,
         /// runs, scripts, tools, packs, approve, signals, state, schedules, logins, reconcile-result, reconcile-error [default: runs,tools]
-        #[arg(long, value_delimiter = ',', value_parser = |name: &str| serde_json::from_value::<Scope>(name.into()))]
+        #[arg(long, value_delimiter = ',', value_parser = scope)]
         scopes: Vec<Scope>,
     },
     /// Prints a shell's completions
@@ -278,6 +294,58 @@ pub(super) enum Command {
         seconds: u64,
         #[arg(long)]
         pooled: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum TenantsCommand {
+    /// Lists the config's tenants, and then the store's
+    List,
+    /// Shows a tenant's table and keys, without its secrets
+    Show {
+        /// The tenant
+        name: String,
+    },
+    /// Makes a tenant, or replaces its table
+    Put {
+        /// The tenant
+        name: String,
+        /// What would stand under [tenants.NAME], with each secret as {"value": "..."}
+        #[arg(value_name = "JSON")]
+        table: String,
+    },
+    /// Makes an API key, and prints it this once; with --user, one end user's
+    Key {
+        /// The tenant
+        name: String,
+        /// What audits and runs are to call the key
+        key_name: String,
+        /// As for `packhost key` [default: runs,tools]
+        #[arg(long, value_delimiter = ',', value_parser = scope)]
+        scopes: Vec<Scope>,
+        /// When it stops working, such as 2030-01-31T12:00:00Z
+        #[arg(long, value_name = "TIME", value_parser = crate::time::parse_timestamp)]
+        expires_at: Option<u64>,
+    },
+    /// Revokes a key on every host
+    Revoke {
+        /// The tenant
+        name: String,
+        /// The key's name
+        key_name: String,
+    },
+    /// Disables a tenant on every host, and erases all that it stored
+    Delete {
+        /// The tenant
+        name: String,
+        /// Also if it has unfinished runs or unknown writes
+        #[arg(long)]
+        force: bool,
+    },
+    /// Shows who changed a tenant and its keys
+    Audit {
+        /// The tenant, which may have been deleted
+        name: String,
     },
 }
 
@@ -391,6 +459,10 @@ pub(super) enum Failed {
     Applied,
     #[value(alias = "not_applied")]
     NotApplied,
+}
+
+fn scope(name: &str) -> serde_json::Result<Scope> {
+    serde_json::from_value(name.into())
 }
 
 fn effect_state() -> impl TypedValueParser<Value = EffectState> {

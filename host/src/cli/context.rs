@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::args::Options;
 use super::prompt::Prompt;
 use super::terminal::{Terminal, shell_word};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::host::{Host, TenantHost};
 
 /// What every command works with.
@@ -18,15 +18,24 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// The tenant of `--tenant`, or else all of them.
+    /// The tenant of `--tenant`, or else all of them, those in the store too.
     pub(super) async fn tenants(&self) -> Result<Vec<TenantHost>> {
-        let all = self.host.tenants().await?;
+        if self.options.tenant.is_some() {
+            return self.configured_tenants().await;
+        }
+        self.host.tenants().await?.into_iter().map(|tenant| self.for_user(tenant)).collect()
+    }
+
+    /// The tenant of `--tenant`, or else the config's, for which no store is needed.
+    pub(super) async fn configured_tenants(&self) -> Result<Vec<TenantHost>> {
+        let all = self.host.configured_tenants().await?;
         let Some(name) = &self.options.tenant else {
             return all.into_iter().map(|tenant| self.for_user(tenant)).collect();
         };
-        let found = self.host.tenant(name).await;
-        let tenant =
-            found.map_err(|why| error!(NotFound, "{why}; the config has: {}", names(&all)))?;
+        let tenant = self.host.tenant(name).await.map_err(|why| match why.kind() {
+            ErrorKind::NotFound => error!(NotFound, "{why}; the config has: {}", names(&all)),
+            _ => why,
+        })?;
         Ok(vec![self.for_user(tenant)?])
     }
 
@@ -47,15 +56,15 @@ impl Context {
     ) -> String {
         let mut command =
             format!("packhost login {}{}", shell_word(server_id), self.repeated_flags());
-        if self.host.config().tenants.len() > 1 {
+        if self.host.sole_tenant().as_deref() != Some(tenant) {
             command += &format!(" --tenant {tenant}");
         }
         command + &user.map(|user| format!(" --user {}", shell_word(user))).unwrap_or_default()
     }
 
-    /// The tenant of `--tenant`, or else the only one.
+    /// The tenant of `--tenant`, or else the config's only one.
     pub(super) async fn tenant(&self) -> Result<TenantHost> {
-        match <[_; 1]>::try_from(self.tenants().await?) {
+        match <[_; 1]>::try_from(self.configured_tenants().await?) {
             Ok([only]) => Ok(only),
             Err(all) => Err(error!(Invalid, "choose a tenant with --tenant: {}", names(&all))),
         }

@@ -1,19 +1,18 @@
 //! Starts a host for one command, runs the command, and shuts the host down.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::args::{Command, Options};
+use super::config_file::{config_path, read_config};
 use super::context::Context;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use super::{
     author, effects, inspect, logins, prompt, run, run_control, runs, schedules, scripts, serve,
-    state, tools, trace, waiting,
+    state, tenants, tools, trace, waiting,
 };
-use crate::config::Config;
 use crate::error::{Result, error};
 use crate::host::Host;
 
@@ -39,7 +38,7 @@ pub(super) async fn with_host(
                 "a service serves every user, whom each request names; remove --user"
             ));
         }
-        return serve::serve(config, &terminal, options.json).await;
+        return serve::serve(config, options, &terminal).await;
     }
     // `check` has these among its findings.
     if !matches!(command, Command::Check) {
@@ -48,7 +47,8 @@ pub(super) async fn with_host(
         }
         config.warnings().iter().for_each(|warning| terminal.warning(warning));
     }
-    let mut builder = Host::builder(config).for_command().compiler(serve::own_binary());
+    let mut builder =
+        Host::builder(config).for_command().export_traces().compiler(serve::own_binary());
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
@@ -95,35 +95,6 @@ pub(super) async fn with_host(
     }
 }
 
-/// The one that is named, or else the current folder's, or else that of the pack's folder.
-pub(super) fn config_path(options: &Options, pack: Option<&Path>) -> Option<PathBuf> {
-    let defaults =
-        [Path::new("")].into_iter().chain(pack).map(|folder| folder.join("packhost.toml"));
-    options.config.clone().or_else(|| defaults.into_iter().find(|path| path.exists()))
-}
-
-fn read_config(options: &Options) -> Result<Config> {
-    let mut config = match &options.config {
-        Some(path) => Config::load_with_mcp_configs(path, &options.mcp_config)?,
-        None => {
-            let mut config = Config::from_toml("", ".")?;
-            options.mcp_config.iter().try_for_each(|path| config.add_mcp_config(path))?;
-            config
-        }
-    };
-    for server in &options.server {
-        let pair = server.split_once('=').filter(|(id, _)| !id.contains('/'));
-        let (id, url) = pair.ok_or_else(|| {
-            error!(
-                Invalid,
-                "write --server ID=URL, as in --server tracker=http://127.0.0.1:8080/mcp"
-            )
-        })?;
-        config.add_server(id, url)?;
-    }
-    Ok(config)
-}
-
 async fn dispatch(context: &Context, command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::run(context, args).await,
@@ -136,10 +107,16 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         Command::Build { folder, out, target } => {
             author::build(context, &folder, out, target).await
         }
-        Command::Call { server, tool, args, key } => {
+        Command::Call { server, tool, args, explain: true, pack, .. } => {
+            tools::explain(context, server, tool, &args, pack.as_deref()).await
+        }
+        Command::Call { server, tool, args, key, .. } => {
             run::call(context, server, tool, &args, key).await
         }
-        Command::Tools { compact } => tools::tools(context, compact).await,
+        Command::Tenants { command } => tenants::tenants(context, command).await,
+        Command::Usage => tenants::usage(context).await,
+        Command::Tools { suggest: true, .. } => tools::suggest(context).await,
+        Command::Tools { compact, .. } => tools::tools(context, compact).await,
         Command::Check => tools::check(context).await,
         Command::Login { server, no_browser } => logins::login(context, &server, no_browser).await,
         Command::Logins { rekey: true, .. } => logins::rekey(context).await,

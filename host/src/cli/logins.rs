@@ -111,7 +111,7 @@ pub(super) async fn logout(context: &Context, server: &str, force: bool) -> Resu
 
 /// After any command: the very command for each server that wanted a login.
 pub(super) async fn suggest_logins(context: &Context) {
-    for tenant in context.tenants().await.unwrap_or_default() {
+    for tenant in context.configured_tenants().await.unwrap_or_default() {
         for server in tenant.logins().wanted() {
             let user = server.is_per_user().then(|| tenant.user().unwrap_or("USER"));
             let command = context.login_command(tenant.name(), user, &server.id);

@@ -3,6 +3,7 @@
 mod args;
 mod author;
 mod browser_login;
+mod config_file;
 mod context;
 mod describe;
 mod effects;
@@ -24,6 +25,7 @@ mod serve;
 mod signals;
 mod state;
 mod status;
+mod tenants;
 mod terminal;
 mod tools;
 mod trace;

@@ -104,7 +104,7 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
     };
     let mut lines = vec![format!("Run {run_id} waits for {need} {}", call_of(interrupt))];
     let message = interrupt.message.as_ref().filter(|_| !interrupt.from_pack);
-    lines.extend(message.map(|message| one_line(message).into()));
+    lines.extend(message.into_iter().chain(&interrupt.reason).map(|text| one_line(text).into()));
     lines.extend(
         interrupt.schema.iter().map(|schema| format!("Schema: {}", one_line(schema.as_str()))),
     );

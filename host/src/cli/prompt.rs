@@ -57,6 +57,7 @@ impl Prompt {
             }
             InterruptKind::Approval => {
                 self.terminal.labelled(Color::Yellow, "Needs approval:", &call_of(interrupt));
+                interrupt.reason.iter().for_each(|reason| self.terminal.note(reason));
                 if form.agrees("Send it?").await? { Decision::Accept } else { Decision::Decline }
             }
             InterruptKind::Input => {

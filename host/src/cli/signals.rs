@@ -1,20 +1,20 @@
-//! The signals that tell a command to stop.
+//! The signals that tell a command to stop, or a service to reload.
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Result, error};
 
-pub(super) struct Signals([tokio::signal::unix::Signal; 3]);
+pub(super) struct Signals(Vec<Signal>);
 
 impl Signals {
+    /// Those that stop a command.
     pub(super) fn listen() -> Result<Self> {
-        let listen =
-            |kind| signal(kind).map_err(|why| error!(Internal, "cannot listen for signals: {why}"));
-        Ok(Self([
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-            listen(SignalKind::hangup())?,
-        ]))
+        Self::of(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
+    }
+
+    pub(super) fn of(kinds: &[SignalKind]) -> Result<Self> {
+        let signals: std::io::Result<_> = kinds.iter().copied().map(signal).collect();
+        signals.map(Self).map_err(|why| error!(Internal, "cannot listen for signals: {why}"))
     }
 
     pub(super) async fn next(&mut self) {

@@ -1,11 +1,14 @@
-//! `tools`, `pin` and `check`.
+//! `tools`, `call --explain`, `pin` and `check`.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use super::context::Context;
+use super::input::json_argument;
 use super::status::Status;
+use crate::calls::ToolCall;
+use crate::config::ReplayPolicy;
 use crate::error::Result;
 use crate::host::Severity;
 use crate::text::{counted, shorten};
@@ -44,6 +47,63 @@ pub(super) async fn tools(context: &Context, compact: bool) -> Result<Status> {
     Ok(Status::Done)
 }
 
+/// Prints tables that can be added to the config as they are.
+pub(super) async fn suggest(context: &Context) -> Result<Status> {
+    let tenant = context.tenant().await?;
+    let spinner = context.terminal.spinner("Listing tools");
+    let suggestions = tenant.suggest_tiers().await;
+    drop(spinner);
+    if context.options.json {
+        context.terminal.print_json(&BTreeMap::from([("suggestions", suggestions)]))?;
+        return Ok(Status::Done);
+    }
+    if suggestions.is_empty() {
+        context.terminal.note("No tool that could be listed is unclassified.");
+        return Ok(Status::Done);
+    }
+    let mut text = String::from(
+        "# These are the servers' own claims. Check each: a write that is classified as a read can be sent twice.\n",
+    );
+    for it in suggestions {
+        text += &format!("\n[servers.{}.tools.{}]\n", toml_key(&it.server_id), toml_key(&it.tool));
+        let remark = if it.has_hint { "" } else { " # the server gives no hint" };
+        text += &format!("safety_tier = {}{remark}\n", json!(it.safety_tier));
+        if it.replay_policy == ReplayPolicy::Idempotent {
+            text += "replay_policy = \"idempotent\"\n";
+        }
+    }
+    context.terminal.print(text.trim_end()).map(|()| Status::Done)
+}
+
+/// For text with no control character, TOML quotes as JSON does.
+fn toml_key(name: &str) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    if !name.is_empty() && name.chars().all(is_bare) {
+        name.to_owned()
+    } else {
+        json!(name).to_string()
+    }
+}
+
+pub(super) async fn explain(
+    context: &Context,
+    server: String,
+    tool: String,
+    args: &str,
+    pack: Option<&str>,
+) -> Result<Status> {
+    let call = ToolCall::new(server, tool).arguments(json_argument("--args", args)?);
+    let explanation = context.tenant().await?.explain(call, pack);
+    if context.options.json {
+        return context.terminal.print_json(&explanation).map(|()| Status::Done);
+    }
+    let decision = format!("{:?}", explanation.decision).to_lowercase();
+    let mut lines = vec![format!("{decision}: {}", explanation.message)];
+    lines.extend(explanation.when.map(|when| format!("when:   {when}")));
+    lines.extend(explanation.reason.map(|reason| format!("reason: {reason}")));
+    context.terminal.print(&lines.join("\n")).map(|()| Status::Done)
+}
+
 pub(super) async fn pin(context: &Context, server: &str, tools: &[String]) -> Result<Status> {
     let report = context.tenant().await?.pin(server, tools).await?;
     for (tool, why) in &report.skipped {
@@ -79,7 +139,7 @@ pub(super) async fn pin(context: &Context, server: &str, tools: &[String]) -> Re
 }
 
 pub(super) async fn check(context: &Context) -> Result<Status> {
-    let tenants = context.tenants().await?;
+    let tenants = context.configured_tenants().await?;
     let spinner = context.terminal.spinner("Checking");
     let findings = context.host.check(&tenants).await;
     drop(spinner);

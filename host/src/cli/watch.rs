@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::args::{Command, Options, RunArgs, WritesArg};
-use super::hosted::{config_path, with_host};
+use super::config_file::config_path;
+use super::hosted::with_host;
 use super::signals::Signals;
 use super::status::{Status, report};
 use super::terminal::{Color, Terminal};

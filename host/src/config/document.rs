@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 
+use super::secret::STORED_SECRET;
 use crate::error::{Error, Result, error};
 use crate::text::nearest;
 
 /// The text being read, for saying where a problem is.
 pub(super) struct Document<'a> {
+    /// Empty for a table that was not written as TOML, and so has no lines.
     pub text: &'a str,
     pub name: &'a str,
 }
@@ -48,6 +50,7 @@ impl Document<'_> {
         span: Option<Range<usize>>,
         problem: impl std::fmt::Display,
     ) -> Error {
+        let span = span.filter(|_| !self.text.is_empty());
         match span.and_then(|span| self.text.as_bytes().get(..span.start)) {
             Some(before) => {
                 let line = memchr::memchr_iter(b'\n', before).count() + 1;
@@ -59,10 +62,10 @@ impl Document<'_> {
 }
 
 /// Rewords serde's messages: suggests the nearest key, and leaves out a misplaced value.
-fn explain(message: &str) -> String {
+pub(super) fn explain(message: &str) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     if let (true, [key, known @ ..]) = (message.starts_with("unknown field"), quoted.as_slice())
-        && let Some(nearest) = nearest(key, known.iter().copied())
+        && let Some(nearest) = nearest(key, known.iter().copied().filter(|it| *it != STORED_SECRET))
     {
         let hint = if strsim::jaro_winkler(key, nearest) < 0.7
             && known.contains(&"command")

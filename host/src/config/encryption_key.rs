@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use super::secret::Source;
 
 /// Where the keys that encrypt logins are, newest first. It is written as one secret, or a list.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct KeySources(pub Vec<Source>);
 
 impl<'de> Deserialize<'de> for KeySources {

@@ -12,7 +12,7 @@ use super::login::LoginSettings;
 use super::secret::{Secret, Source};
 use super::urls::{parse_url, without_secrets};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Endpoint {
     Http(Box<HttpEndpoint>),
     Stdio(StdioEndpoint),
@@ -20,7 +20,7 @@ pub(crate) enum Endpoint {
     Provider,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct HttpEndpoint {
     /// May hold a secret in its path or query; show only [`without_secrets`].
     pub url: Url,
@@ -59,7 +59,7 @@ pub(crate) enum HttpTransport {
     Sse,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StdioEndpoint {
     pub command: String,
     pub args: Vec<Secret>,
@@ -70,7 +70,7 @@ pub(crate) struct StdioEndpoint {
 }
 
 /// OAuth's client-credentials grant.
-#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `client_id` and `client_secret`")]
 pub(crate) struct OAuth {
     pub client_id: String,

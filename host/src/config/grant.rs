@@ -1,6 +1,6 @@
 //! A `[tenants.<name>.servers.<id>]` table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ use super::login::LoginSettings;
 use super::secret::{Secret, Source};
 use super::server::Server;
 use super::server_entry::ServerEntry;
+use super::tool_rules::Approval;
+use crate::rules::{RuleList, ToolPattern};
 
 /// A tenant's permission to use a server.
 #[derive(Clone, Debug)]
@@ -19,19 +21,36 @@ pub(crate) struct Grant {
     /// The server as this tenant reaches it, with the tenant's own credentials.
     pub server: Arc<Server>,
     /// `None` grants every tool.
-    tools: Option<BTreeSet<String>>,
+    tools: Option<Vec<ToolPattern>>,
     pub resources: bool,
+    /// Beside the server's own.
+    pub rules: RuleList,
     /// What seems to be a credential that tenants share without `shared_credential`.
     pub warning: Option<String>,
 }
 
 impl Grant {
     pub(crate) fn whole(server: Arc<Server>) -> Self {
-        Self { server, tools: None, resources: true, warning: None }
+        Self { server, tools: None, resources: true, rules: RuleList::default(), warning: None }
     }
 
     pub(crate) fn allows(&self, tool: &str) -> bool {
-        self.server.allows(tool) && self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
+        let is_listed = |tools: &Vec<ToolPattern>| tools.iter().any(|it| it.matches(tool));
+        self.server.allows(tool) && self.tools.as_ref().is_none_or(is_listed)
+    }
+
+    /// The server's rules and its own, each with what messages call their owner.
+    pub(crate) fn rule_lists(&self) -> [(&'static str, &RuleList); 2] {
+        [("server", &self.server.rules), ("grant", &self.rules)]
+    }
+
+    /// What the catalog says.
+    pub(crate) fn approval_of(&self, tool: &str) -> Approval {
+        let may_ask = || self.rule_lists().iter().any(|(_, rules)| rules.may_ask(tool));
+        match self.server.tools.of(tool).approval {
+            Approval::Never if may_ask() => Approval::Conditional,
+            approval => approval,
+        }
     }
 }
 
@@ -49,8 +68,10 @@ pub(super) struct GrantEntry {
     args: Option<Vec<Secret>>,
     env: BTreeMap<String, Source>,
     shared_credential: bool,
-    tools: Option<BTreeSet<String>>,
+    #[schemars(with = "Option<Vec<String>>")]
+    tools: Option<Vec<ToolPattern>>,
     resources: Option<bool>,
+    rules: RuleList,
 }
 
 impl GrantEntry {
@@ -81,6 +102,7 @@ impl GrantEntry {
             warning,
             resources: self.resources.unwrap_or(self.tools.is_none()),
             tools: self.tools,
+            rules: self.rules,
         })
     }
 
@@ -101,6 +123,7 @@ impl GrantEntry {
             shared_credential,
             tools: _,
             resources: _,
+            rules,
         } = &self;
         let operators_keys = [
             ("url", url.is_some()),
@@ -111,6 +134,7 @@ impl GrantEntry {
             ("args", args.is_some()),
             ("env", !env.is_empty()),
             ("shared_credential", *shared_credential),
+            ("rules", !rules.all().is_empty()),
         ];
         if let Some((key, _)) = operators_keys.iter().find(|(_, is_set)| *is_set) {
             return Err(format!("only the operator can set `{key}`; remove it"));

@@ -40,6 +40,9 @@ pub(crate) struct Limits {
     pub open_requests: usize,
     pub stored_packs: usize,
     pub schedules: usize,
+    /// Over all hosts. `None` is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_bytes: Option<usize>,
 }
 
 impl Limits {
@@ -70,6 +73,7 @@ impl Limits {
             state_keys,
             state_size,
             schedules,
+            stored_bytes,
         } = *self;
         let raised = [
             ("memory", memory > ceiling.memory),
@@ -92,6 +96,10 @@ impl Limits {
             ("state_keys", state_keys > ceiling.state_keys),
             ("state_size", state_size > ceiling.state_size),
             ("schedules", schedules > ceiling.schedules),
+            (
+                "stored_bytes",
+                ceiling.stored_bytes.is_some_and(|most| stored_bytes.is_none_or(|own| own > most)),
+            ),
         ];
         raised.into_iter().find(|(_, is_raised)| *is_raised).map(|(key, _)| key)
     }
@@ -120,6 +128,7 @@ impl Default for Limits {
             state_keys: 10_000,
             state_size: 64 << 20,
             schedules: 1000,
+            stored_bytes: None,
         }
     }
 }
@@ -149,6 +158,7 @@ pub(super) struct LimitsEntry {
     state_keys: Option<Count<100_000_000>>,
     state_size: Option<Size>,
     schedules: Option<Count<1_000_000>>,
+    stored_bytes: Option<Size>,
 }
 
 impl LimitsEntry {
@@ -176,6 +186,7 @@ impl LimitsEntry {
             state_keys: self.state_keys.map_or(base.state_keys, |set| set.0),
             state_size: self.state_size.map_or(base.state_size, |set| set.0),
             schedules: self.schedules.map_or(base.schedules, |set| set.0),
+            stored_bytes: self.stored_bytes.map(|set| set.0).or(base.stored_bytes),
         }
     }
 }

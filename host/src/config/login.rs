@@ -22,7 +22,7 @@ const OWN_PARAMETERS: [&str; 8] = [
 ];
 
 /// How a person logs in to a server in a browser.
-#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Login")]
 #[serde(default, deny_unknown_fields, expecting = "a table, which may be empty")]
 pub(crate) struct LoginSettings {

@@ -1,6 +1,7 @@
 //! Files in, one validated value out.
 
 mod credentials;
+mod definition;
 mod document;
 mod editors;
 mod encryption_key;
@@ -8,6 +9,7 @@ mod endpoint;
 mod file;
 mod grant;
 mod limits;
+mod live;
 mod login;
 mod names;
 mod openwop;
@@ -27,6 +29,7 @@ mod units;
 mod urls;
 mod validated;
 
+pub(crate) use definition::{Definition, UnknownServers};
 pub use editors::SkippedServer;
 pub(crate) use endpoint::{
     Endpoint, HttpEndpoint, HttpTransport, OAuth, StdioEndpoint, is_hosts_header,
@@ -34,8 +37,9 @@ pub(crate) use endpoint::{
 pub(crate) use file::json_schema;
 pub(crate) use grant::Grant;
 pub(crate) use limits::Limits;
+pub(crate) use live::{LiveConfig, keep_fixed_keys};
 pub(crate) use login::LoginSettings;
-pub(crate) use names::check_user_name;
+pub(crate) use names::{check_tenant_name, check_user_name};
 pub(crate) use openwop::OpenWop;
 pub(crate) use revision::Revision;
 pub(crate) use schedule::ConfiguredSchedule;
@@ -44,7 +48,7 @@ pub(crate) use secret::{Origin, Source};
 pub(crate) use server::Server;
 pub(crate) use server_entry::{Elicitation, OnUnknown};
 pub use service::Scope;
-pub(crate) use service::{Key, ServiceConfig};
+pub(crate) use service::{Key, ServiceConfig, check_keys};
 pub(crate) use store::{PostgresLocation, StoreLocation};
 pub(crate) use tenant::{TenantConfig, WrittenBy};
 pub use tool_rules::{Approval, Egress, ReplayPolicy, SafetyTier};

@@ -8,7 +8,7 @@ use crate::text::is_control;
 const LONGEST_NAME: usize = 128;
 
 /// A tenant's name is in URLs and run ids, so it keeps to a safe alphabet.
-pub(super) fn check_tenant_name(name: &str) -> Result<(), String> {
+pub(crate) fn check_tenant_name(name: &str) -> Result<(), String> {
     check_name(name, is_plain)
 }
 

@@ -46,6 +46,8 @@ pub(crate) struct Source {
 pub(crate) enum Origin {
     /// Written in the file. It may still be a secret.
     Literal(Secret),
+    /// Kept encrypted in the store, for a tenant that is.
+    Stored(Secret),
     Env(String),
     File(PathBuf),
     Command {
@@ -89,7 +91,13 @@ struct Table {
     command: Option<Vec<String>>,
     vault: Option<String>,
     ttl: Option<TimeSpan>,
+    #[serde(rename = "$stored")]
+    #[schemars(skip)]
+    stored: Option<Secret>,
 }
+
+/// The key under which a stored tenant's secret is put back into its table.
+pub(super) const STORED_SECRET: &str = "$stored";
 
 impl<'de> Deserialize<'de> for Source {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -124,6 +132,9 @@ impl<'de> Visitor<'de> for SourceVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Source, A::Error> {
         let table = Table::deserialize(MapAccessDeserializer::new(map))?;
+        if let Some(secret) = table.stored {
+            return Ok(Source { origin: Origin::Stored(secret), ttl: None });
+        }
         let origin = match (table.env, table.file, table.command.as_deref(), table.vault) {
             (Some(name), None, None, None) => Origin::Env(name),
             (None, Some(path), None, None) => Origin::File(path),

@@ -1,6 +1,5 @@
 //! One MCP server, as the operator described it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,9 +12,10 @@ use super::profile::{Profile, ProfileName};
 use super::revision::Revision;
 use super::secret::Secret;
 use super::server_entry::{Elicitation, OnUnknown, ServerEntry};
-use super::tool_rules::ToolRules;
+use super::tool_rules::ToolTables;
 use super::units::or_seconds;
 use super::urls::is_insecure;
+use crate::rules::RuleList;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -43,7 +43,8 @@ pub(crate) struct Server {
     pub max_tools: usize,
     pub max_in_flight: usize,
     pub max_user_clients: usize,
-    pub tools: BTreeMap<String, ToolRules>,
+    pub tools: ToolTables,
+    pub rules: RuleList,
     /// What all the above was made from, for grants and `--server` to vary.
     entry: ServerEntry,
 }
@@ -81,7 +82,8 @@ impl Server {
             max_tools: entry.max_tools.map_or(10_000, |set| set.0),
             max_in_flight: entry.max_in_flight.map_or(256, |set| set.0),
             max_user_clients: entry.max_user_clients.map_or(100, |set| set.0),
-            tools: entry.tools.clone(),
+            tools: ToolTables::new(&entry.tools),
+            rules: entry.rules.clone(),
             entry,
         })
     }
@@ -109,9 +111,50 @@ impl Server {
         self.login().is_some_and(|login| login.per == Per::User)
     }
 
-    /// A tool that is not classified is a write.
-    pub(crate) fn rules(&self, tool: &str) -> ToolRules {
-        self.tools.get(tool).copied().unwrap_or_default()
+    /// Whether one client can serve both, since they differ at most in what they say of tools.
+    pub(crate) fn is_reached_as(&self, other: &Self) -> bool {
+        // No `..`, so that a new field does not compile until it is judged here.
+        let Self {
+            id,
+            endpoint,
+            folder,
+            profile,
+            elicitation,
+            minimum_revision,
+            timeout,
+            connect_timeout,
+            input_timeout,
+            wait_timeout,
+            on_unknown,
+            idle_timeout,
+            retries,
+            max_rounds,
+            max_reply_size,
+            max_json_depth,
+            max_pages,
+            max_tools,
+            max_in_flight,
+            max_user_clients,
+            tools: _,
+            rules: _,
+            entry: _,
+        } = self;
+        (id, endpoint, folder, profile.name)
+            == (&other.id, &other.endpoint, &other.folder, other.profile.name)
+            && (*elicitation, *minimum_revision, *on_unknown)
+                == (other.elicitation, other.minimum_revision, other.on_unknown)
+            && [*timeout, *connect_timeout, *input_timeout, *wait_timeout, *idle_timeout]
+                == [
+                    other.timeout,
+                    other.connect_timeout,
+                    other.input_timeout,
+                    other.wait_timeout,
+                    other.idle_timeout,
+                ]
+            && [*retries, *max_rounds, *max_reply_size, *max_json_depth]
+                == [other.retries, other.max_rounds, other.max_reply_size, other.max_json_depth]
+            && [*max_pages, *max_tools, *max_in_flight, *max_user_clients]
+                == [other.max_pages, other.max_tools, other.max_in_flight, other.max_user_clients]
     }
 
     /// How long the host may take to answer the questions of one input round.

@@ -16,10 +16,11 @@ use super::profile::ProfileName;
 use super::revision::Revision;
 use super::secret::{Secret, Source};
 use super::tool_filter::ToolFilter;
-use super::tool_rules::ToolRules;
+use super::tool_rules::ToolEntry;
 use super::units::{Count, Size, TimeSpan};
 use super::urls::{is_loopback_literal, parse_url};
 use crate::json::Json;
+use crate::rules::RuleList;
 
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "Server")]
@@ -78,7 +79,8 @@ pub(super) struct ServerEntry {
     pub max_tools: Option<Count<1_000_000>>,
     pub max_in_flight: Option<Count<100_000>>,
     pub max_user_clients: Option<Count<100_000>>,
-    pub tools: BTreeMap<String, ToolRules>,
+    pub tools: BTreeMap<String, ToolEntry>,
+    pub rules: RuleList,
 }
 
 impl ServerEntry {

@@ -128,7 +128,7 @@ fn hash<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<[u8; 32], D
 }
 
 /// No two keys are the same, a tenant's has scopes, and an operator's names none.
-pub(super) fn check_keys(of_tenants: &[&Key], of_operators: &[Key]) -> Result<(), String> {
+pub(crate) fn check_keys(of_tenants: &[&Key], of_operators: &[Key]) -> Result<(), String> {
     let mut hashes = HashSet::new();
     if let Some(key) =
         of_tenants.iter().copied().chain(of_operators).find(|key| !hashes.insert(key.sha256))

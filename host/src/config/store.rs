@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use super::secret::{Origin, Secret, Source};
 use crate::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum StoreLocation {
     Sqlite(PathBuf),
     Postgres(PostgresLocation),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PostgresLocation {
     /// A URL, or libpq's `keyword=value` pairs.
     pub connection: Secret,

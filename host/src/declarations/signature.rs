@@ -85,8 +85,11 @@ impl ServerTool {
     /// What calling it does, such as `write, needs approval`.
     pub(crate) fn effect(&self) -> String {
         let tier = if self.descriptor.safety_tier == SafetyTier::Write { "write" } else { "read" };
-        let approval =
-            if self.descriptor.approval == Approval::Always { ", needs approval" } else { "" };
+        let approval = match self.descriptor.approval {
+            Approval::Always => ", needs approval",
+            Approval::Conditional => ", may need approval",
+            Approval::Never => "",
+        };
         format!("{tier}{approval}")
     }
 

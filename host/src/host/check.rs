@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::parts::Parts;
 use super::scheduler::Scheduler;
-use crate::config::{Config, Grant, Server};
+use crate::config::{Config, Grant};
 use crate::error::Result;
 use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
-use crate::packs::Pack;
+use crate::packs::{Pack, broken_workflows};
 use crate::store::Store;
 use crate::tenants::{Principal, Tenant};
 use crate::text::{counted, nearest, shorten};
@@ -57,7 +57,7 @@ fn about(subject: &str, notes: Notes) -> impl Iterator<Item = Finding> {
 pub(super) async fn everything(parts: &Arc<Parts>, principals: &[&Principal]) -> Vec<Finding> {
     let tenants: Vec<_> = principals.iter().map(|principal| &*principal.tenant).collect();
     let mut findings: Vec<_> = about("store", check_store(&parts.store).await).collect();
-    findings.extend(check_config(&parts.config));
+    findings.extend(check_config(&parts.config.get()));
     findings.extend(about("logins", check_encryption_key(parts, &tenants).await));
     findings.extend(check_servers(parts, principals).await);
     match check_packs(parts, &tenants).await {
@@ -68,7 +68,7 @@ pub(super) async fn everything(parts: &Arc<Parts>, principals: &[&Principal]) ->
 }
 
 fn subject(config: &Config, kind: &str, name: &str, tenant: &Tenant) -> String {
-    if config.tenants.is_empty() {
+    if config.tenants.is_empty() && tenant.name == crate::config::LOCAL_TENANT {
         format!("{kind} {name}")
     } else {
         format!("{kind} {name} (tenant {})", tenant.name)
@@ -117,8 +117,9 @@ fn check_config(config: &Config) -> Vec<Finding> {
             || config.tenants.values().any(|tenant| tenant.grants.contains_key(id))
     };
     for id in config.servers.by_id.keys().filter(|id| !is_granted(id)) {
-        let message =
-            format!("no tenant has it; grant it with the table [tenants.NAME.servers.{id:?}]");
+        let message = format!(
+            "no tenant has it in the config; grant it with the table [tenants.NAME.servers.{id:?}]"
+        );
         findings.extend(about(&format!("server {id}"), vec![(Severity::Warning, message)]));
     }
     findings
@@ -126,16 +127,18 @@ fn check_config(config: &Config) -> Vec<Finding> {
 
 async fn check_packs(parts: &Arc<Parts>, tenants: &[&Tenant]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for pack in parts.packs.configured().await? {
+    let config = parts.config.get();
+    let packs = parts.packs.configured().await?;
+    for pack in &*packs {
         for tenant in tenants {
-            let subject = subject(&parts.config, "pack", pack.name(), tenant);
+            let subject = subject(&config, "pack", pack.name(), tenant);
             findings.extend(about(&subject, check_pack(pack, tenant).await));
         }
     }
-    for (name, problem) in parts.packs.broken_workflows().await? {
+    for (name, problem) in broken_workflows(&config, &packs) {
         findings.extend(about(&format!("workflow {name}"), vec![(Severity::Error, problem)]));
     }
-    for schedule in &parts.config.schedules {
+    for schedule in &config.schedules {
         if let Err(why) = Scheduler::new(parts.clone()).check(schedule).await {
             let subject = format!("schedule {}", schedule.name);
             findings.extend(about(&subject, vec![(Severity::Error, why.to_string())]));
@@ -182,7 +185,8 @@ async fn check_server(parts: &Parts, principal: &Principal, grant: &Grant) -> Ve
     };
     let mut notes = found.unwrap_or_else(|problem| vec![(Severity::Error, problem)]);
     notes.extend(grant.warning.clone().map(|warning| (Severity::Warning, warning)));
-    about(&subject(&parts.config, "server", &grant.server.id, &principal.tenant), notes).collect()
+    about(&subject(&parts.config.get(), "server", &grant.server.id, &principal.tenant), notes)
+        .collect()
 }
 
 async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String> {
@@ -214,7 +218,7 @@ async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String>
             ));
         }
     }
-    notes.extend(check_tiers(&grant.server, &listing, |name| grant.allows(name)));
+    notes.extend(check_tiers(grant, &listing, |name| grant.allows(name)));
     Ok(notes)
 }
 
@@ -235,16 +239,17 @@ async fn check_strict(grant: &Grant, binding: &Binding) -> Result<Notes, String>
     );
     Ok([(Severity::Ok, summary)]
         .into_iter()
-        .chain(check_tiers(&grant.server, &listing, is_callable))
+        .chain(check_tiers(grant, &listing, is_callable))
         .collect())
 }
 
-fn check_tiers(server: &Server, listing: &Listing, is_callable: impl Fn(&str) -> bool) -> Notes {
+fn check_tiers(grant: &Grant, listing: &Listing, is_callable: impl Fn(&str) -> bool) -> Notes {
+    let server = &grant.server;
     let listed: BTreeSet<&str> = listing.tools.iter().map(|tool| tool.name.as_str()).collect();
     let unclassified: Vec<&str> = listed
         .iter()
         .copied()
-        .filter(|name| is_callable(name) && !server.tools.contains_key(*name))
+        .filter(|name| is_callable(name) && !server.tools.classifies(name))
         .collect();
     let mut notes = Notes::new();
     if !unclassified.is_empty() {
@@ -254,17 +259,20 @@ fn check_tiers(server: &Server, listing: &Listing, is_callable: impl Fn(&str) ->
             server.id.clone()
         };
         let names = shorten(&unclassified.join(", "), 1000).into_owned();
-        notes.push((Severity::Warning, format!("unclassified, so treated as writes: {names}; set `safety_tier` under [servers.{table}.tools.NAME]")));
+        notes.push((Severity::Warning, format!("unclassified, so treated as writes: {names}; set `safety_tier` under [servers.{table}.tools.NAME], or see `packhost tools --suggest`")));
     }
-    for gone in server.tools.keys().filter(|name| !listed.contains(name.as_str())) {
+    let classified = server.tools.names().map(|name| (name, "is classified"));
+    let rules = grant.rule_lists().into_iter().flat_map(|(_, rules)| rules.all());
+    for (name, role) in classified.chain(rules.map(|rule| (rule.tool.clone(), "has a rule"))) {
+        if listed.iter().any(|tool| name.matches(tool)) {
+            continue;
+        }
+        let gone = name.as_str();
         let hint = nearest(gone, listed.iter().copied())
             .map(|name| format!("; the nearest is `{}`", shorten(name, 100)));
         notes.push((
             Severity::Warning,
-            format!(
-                "`{gone}` is classified, but the server has no such tool{}",
-                hint.unwrap_or_default()
-            ),
+            format!("`{gone}` {role}, but the server has no such tool{}", hint.unwrap_or_default()),
         ));
     }
     notes

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
 
 use super::check;
 use super::check::Finding;
 use super::parts::{Extensions, Parts};
+use super::reload::{Reloaded, reload};
 use super::scheduler::Scheduler;
+use super::stored_tenants::StoredTenants;
 use super::tenant::TenantHost;
 use crate::broker::{Elicitor, Observer};
 use crate::config::{Config, LOCAL_TENANT};
@@ -21,7 +22,7 @@ use crate::packs::{Loader, Pack, PackDirectory};
 use crate::run_state::HostKind;
 use crate::runs::Adopter;
 use crate::scripts::Script;
-use crate::store::Store;
+use crate::store::{Store, no_such_tenant};
 use crate::tenants::{ApiKey, PackSource, Principal, Tenants, find_key};
 
 /// Runs packs and calls tools, for any number of tenants at once. Cloning is cheap.
@@ -46,12 +47,29 @@ impl Host {
         self.tenant_for(name, None).await
     }
 
-    /// Every tenant.
+    /// Every tenant, those in the store too. One that cannot be used is left out, with a warning.
     pub async fn tenants(&self) -> Result<Vec<TenantHost>> {
-        let tenants = self.0.tenants.all().await?.into_iter();
-        Ok(tenants
-            .map(|tenant| TenantHost::new(self.0.clone(), Principal::in_process(tenant)))
-            .collect())
+        let mut all = self.configured_tenants().await?;
+        for name in self.0.directory.stored_names().await? {
+            match self.tenant(&name).await {
+                Ok(tenant) => all.push(tenant),
+                Err(why) => tracing::warn!(tenant = name, "left out: {why}"),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Makes, changes and deletes tenants and their keys, while any number of hosts serve them.
+    pub fn stored_tenants(&self) -> StoredTenants {
+        StoredTenants::new(self.0.clone())
+    }
+
+    /// Puts a new config in force, with its packs and its lock file. If it cannot be used, nothing
+    /// changes. The next call of a running pack is judged by it.
+    pub async fn reload(&self, config: Config) -> Result<Reloaded> {
+        let parts = self.0.clone();
+        // In a task, so that a dropped future leaves none half done.
+        tokio::spawn(async move { reload(&parts, config).await }).await?
     }
 
     /// Compiles a component, or finds it in the cache, and reads what it says about itself.
@@ -76,9 +94,10 @@ impl Host {
         self.0.loader.load_file(path.as_ref(), self.config().limits).await
     }
 
-    /// The packs that the config lists, loaded on first use.
+    /// The packs that the config lists, loaded on first use. They stay the same after a
+    /// [reload](Host::reload), where those of [`TenantHost::packs`] change.
     pub async fn packs(&self) -> Result<&[Pack]> {
-        self.0.packs.configured().await
+        Ok(self.0.first_packs.get_or_try_init(|| self.0.packs.configured()).await?)
     }
 
     /// Tries the store, the configured packs, and the servers as these tenants reach them.
@@ -88,9 +107,13 @@ impl Host {
         check::everything(&self.0, &principals).await
     }
 
-    /// Encrypts every stored login with the newest `encryption_key`, so that older keys can be dropped.
+    /// Encrypts every stored login and tenant's secret with the newest `encryption_key`, so that older keys can be dropped.
     pub async fn rekey_logins(&self) -> Result<Rekeyed> {
-        self.0.keeper.rekey_all().await
+        let mut outcome = self.0.keeper.rekey_all().await?;
+        if self.0.store.exists() {
+            self.0.secrets.rekey_all(&mut outcome).await?;
+        }
+        Ok(outcome)
     }
 
     /// Stops every run where it is, so that it can be resumed, waits for the writes in
@@ -101,11 +124,11 @@ impl Host {
         self.0.shutdown.drain(self.config().drain_timeout).await;
         // Ending a session may take a login from the store.
         self.0.upstreams.shutdown().await;
-        self.0.store.close().await;
+        tokio::join!(self.0.store.close(), self.0.traces.shutdown());
     }
 
-    pub(crate) fn config(&self) -> &Config {
-        &self.0.config
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.0.config.get()
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -121,19 +144,38 @@ impl Host {
         &self.0.packs
     }
 
-    /// `None` if it is nobody's key.
-    pub(crate) async fn authenticate(&self, key: &str) -> Result<Option<ApiKey>> {
-        let sha256 = Sha256::digest(key).into();
-        match find_key(&self.config().service.operators, &sha256) {
+    /// The tenants that are not in the store, which this does not open.
+    pub(crate) async fn configured_tenants(&self) -> Result<Vec<TenantHost>> {
+        let tenants = self.0.directory.without_stored().await?.into_iter();
+        Ok(tenants
+            .map(|tenant| TenantHost::new(self.0.clone(), Principal::in_process(tenant)))
+            .collect())
+    }
+
+    /// Those of every tenant, with none of them loaded.
+    pub(crate) async fn tenant_names(&self) -> Result<Vec<String>> {
+        let configured = self.0.directory.without_stored().await?;
+        let names = configured.iter().map(|tenant| tenant.name.clone());
+        Ok(names.chain(self.0.directory.stored_names().await?).collect())
+    }
+
+    /// Reads the store's tenants and keys, so that no request need wait for that.
+    pub(crate) async fn read_stored_tenants(&self) -> Result<()> {
+        self.0.directory.stored_names().await.map(drop)
+    }
+
+    /// The key with this hash. `None` if it is nobody's.
+    pub(crate) async fn authenticate(&self, sha256: &[u8; 32]) -> Result<Option<ApiKey>> {
+        match find_key(&self.config().service.operators, sha256) {
             Some(operator) => Ok(Some(ApiKey::Operator { name: operator.name.clone() })),
-            None => Ok(self.0.tenants.key(&sha256).await?.map(ApiKey::Tenant)),
+            None => Ok(self.0.directory.key(sha256).await?.map(ApiKey::Tenant)),
         }
     }
 
     /// The host as the holder of `key` may use it, acting as this tenant.
     pub(crate) async fn tenant_for(&self, name: &str, key: Option<ApiKey>) -> Result<TenantHost> {
-        let tenant = self.0.tenants.tenant(name).await?;
-        let tenant = tenant.ok_or_else(|| error!(NotFound, "there is no tenant `{name}`"))?;
+        let tenant = self.0.directory.tenant(name).await?;
+        let tenant = tenant.ok_or_else(|| no_such_tenant(name))?;
         Ok(TenantHost::new(self.0.clone(), Principal { tenant, key, user: None }))
     }
 
@@ -159,13 +201,14 @@ impl Host {
         self.0.keeper.check_key(false).await
     }
 
-    /// The tenant that an operator acts as without naming one.
-    pub(crate) fn sole_tenant(&self) -> Option<&str> {
-        let mut names = self.config().tenants.keys();
+    /// The tenant that an operator acts as without naming one: the config's only one.
+    pub(crate) fn sole_tenant(&self) -> Option<String> {
+        let config = self.config();
+        let mut names = config.tenants.keys();
         match (names.next(), names.next()) {
-            _ if self.0.has_own_tenants => None,
-            (None, _) => Some(LOCAL_TENANT),
-            (Some(only), None) => Some(only),
+            _ if self.0.directory.is_embedders() => None,
+            (None, _) => Some(LOCAL_TENANT.into()),
+            (Some(only), None) => Some(only.clone()),
             _ => None,
         }
     }
@@ -191,7 +234,7 @@ impl Host {
     }
 
     pub(crate) fn adopter(&self) -> Adopter {
-        Adopter::new(self.0.resumer.clone(), self.0.quotas.clone(), self.0.tenants.clone())
+        Adopter::new(self.0.resumer.clone(), self.0.quotas.clone(), self.0.directory.clone())
     }
 }
 
@@ -222,7 +265,7 @@ impl HostBuilder {
         self
     }
 
-    /// Keeps tenants and their keys somewhere other than the config.
+    /// Keeps tenants and their keys somewhere other than the config and the store.
     pub fn tenants(mut self, tenants: Arc<dyn Tenants>) -> Self {
         self.extensions.tenants = Some(tenants);
         self
@@ -241,6 +284,13 @@ impl HostBuilder {
         provider: Arc<dyn ToolProvider>,
     ) -> Self {
         self.extensions.providers.insert(server_id.into(), provider);
+        self
+    }
+
+    /// Sends a span for each run and call to an OpenTelemetry collector, if the standard `OTEL_*`
+    /// variables name one.
+    pub fn export_traces(mut self) -> Self {
+        self.extensions.exports_traces = true;
         self
     }
 

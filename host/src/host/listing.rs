@@ -27,7 +27,7 @@ pub(super) fn read_cursor(tenant: &str, text: Option<&str>) -> Result<Option<Cur
 }
 
 /// Reads page after page, given a cursor and how many are still wanted, until it has `limit`.
-pub(super) async fn collect<T, F>(
+pub(crate) async fn collect<T, F>(
     limit: usize,
     read: impl Fn(Option<String>, usize) -> F,
 ) -> Result<Vec<T>>

@@ -5,24 +5,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::DropGuard;
 
+use super::erasure::sweep_those_due;
 use crate::broker::{BrokerFactory, Elicitor, Observers, StrayTasks};
-use crate::config::{Config, Endpoint};
+use crate::config::{Config, Endpoint, LiveConfig};
+use crate::directory::{Directory, TenantSecrets};
 use crate::error::{Result, error};
 use crate::logins::{Attempts, Keeper, StoredSources};
 use crate::mcp::{ClientResources, ToolProvider, Vault};
-use crate::packs::{Loader, PackDirectory, StoredComponents};
+use crate::packs::{Loader, Pack, PackDirectory, StoredComponents};
 use crate::run_state::HostKind;
 use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Retrier, Starter};
 use crate::share::Shares;
 use crate::shutdown::Shutdown;
 use crate::store::Store;
-use crate::tenants::{ConfiguredTenants, Principal, Tenant, Tenants};
+use crate::telemetry::Traces;
+use crate::tenants::{Principal, Tenant, Tenants};
 use crate::tools::{Pins, Upstreams};
 
-const PURGE_INTERVAL: Duration = Duration::from_secs(60);
+const PURGE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What an embedder can add to a config.
 #[derive(Default)]
@@ -34,15 +37,20 @@ pub(super) struct Extensions {
     /// By server id.
     pub providers: HashMap<String, Arc<dyn ToolProvider>>,
     pub compiler: Option<PathBuf>,
+    pub exports_traces: bool,
 }
 
 /// The parts that [`Host`](crate::Host) and [`TenantHost`](crate::TenantHost) hand their work to.
 pub(super) struct Parts {
-    pub config: Arc<Config>,
+    pub config: LiveConfig,
+    pub reloading: tokio::sync::Mutex<()>,
     pub kind: HostKind,
-    pub tenants: Arc<dyn Tenants>,
-    /// The tenants are an embedder's, not the config's.
-    pub has_own_tenants: bool,
+    pub directory: Arc<Directory>,
+    pub secrets: TenantSecrets,
+    pub provider_ids: Vec<String>,
+    /// What [`Host::packs`](crate::Host::packs) lends.
+    pub first_packs: OnceCell<Arc<[Pack]>>,
+    pub traces: Traces,
     pub store: Store,
     pub upstreams: Arc<Upstreams>,
     pub keeper: Arc<Keeper>,
@@ -67,22 +75,33 @@ impl Parts {
         kind: HostKind,
         extensions: Extensions,
     ) -> Result<Self> {
-        let Extensions { observers, elicitor, vault, tenants, providers, compiler } = extensions;
+        let Extensions { observers, elicitor, vault, tenants, providers, compiler, exports_traces } =
+            extensions;
         let config = Arc::new(config);
         let shutdown = Shutdown::default();
         let store = Store::new(&config, shutdown.clone());
-        let has_own_tenants = tenants.is_some();
-        let tenants = tenants.unwrap_or_else(|| Arc::new(ConfiguredTenants::new(&config)));
+        let traces = if exports_traces { Traces::from_env().await } else { Traces::default() };
 
-        check_providers(&config, &providers)?;
+        let provider_ids = Vec::from_iter(providers.keys().cloned());
+        check_providers(&config, &provider_ids)?;
         let shares = Arc::new(Shares::new(config.max_memory));
         let resources =
             Arc::new(ClientResources::new(config.max_processes, vault, providers, shares.clone()));
         let keeper = Arc::new(Keeper::new(&config, store.logins.clone(), resources.clone()));
         let logins = Arc::new(StoredSources { keeper: keeper.clone(), shutdown: shutdown.clone() });
         let upstreams = Arc::new(Upstreams::new(resources, read_pins(&config).await?, logins));
+        let quotas = Arc::new(Quotas::new(shares.clone()));
+        let live_config = LiveConfig::new(config.clone());
+        let secrets = TenantSecrets { keeper: keeper.clone(), store: store.tenants.clone() };
+        let on_change = let_go_of_unused(upstreams.clone(), quotas.clone(), store.clone());
+        let directory = Arc::new(Directory::new(
+            live_config.clone(),
+            tenants,
+            secrets.clone(),
+            Box::new(on_change),
+        ));
         if kind != HostKind::CommandLine {
-            start_verifying(&tenants.all().await?, &upstreams);
+            start_verifying(&directory.without_stored().await?, &upstreams);
         }
 
         let compiler = compiler.unwrap_or_else(|| "packhost".into());
@@ -95,9 +114,10 @@ impl Parts {
             store.packs.clone(),
         );
 
-        let quotas = Arc::new(Quotas::new(shares));
         let held = Arc::new(HeldRuns::new(kind, config.lease));
         let brokers = BrokerFactory {
+            directory: directory.clone(),
+            traces: traces.clone(),
             upstreams: upstreams.clone(),
             ledger: store.ledger.clone(),
             states: store.states.clone(),
@@ -148,24 +168,34 @@ impl Parts {
 
         let strays = Arc::new(StrayTasks {
             store: store.clone(),
-            tenants: tenants.clone(),
+            tenants: directory.clone(),
             upstreams: upstreams.clone(),
             shutdown: shutdown.clone(),
             woken: Notify::new(),
         });
         let background = shutdown.token();
         tokio::spawn(background.clone().run_until_cancelled_owned(purge_forever(store.clone())));
+        tokio::spawn(
+            background.clone().run_until_cancelled_owned(directory.clone().follow_forever()),
+        );
         // Most commands are too brief, and `resume` and `cancel` do this once.
         if kind != HostKind::CommandLine {
             tokio::spawn(
                 background.clone().run_until_cancelled_owned(strays.clone().follow_forever()),
             );
+            tokio::spawn(
+                background.clone().run_until_cancelled_owned(sweep_forever(store.clone())),
+            );
         }
         Ok(Self {
-            config,
+            config: live_config,
+            reloading: tokio::sync::Mutex::default(),
             kind,
-            tenants,
-            has_own_tenants,
+            directory,
+            secrets,
+            provider_ids,
+            first_packs: OnceCell::new(),
+            traces,
             store,
             upstreams,
             attempts: Attempts(keeper.clone()),
@@ -186,11 +216,23 @@ impl Parts {
     }
 }
 
-fn check_providers(
-    config: &Config,
-    providers: &HashMap<String, Arc<dyn ToolProvider>>,
-) -> Result<()> {
-    for id in providers.keys() {
+/// What to do when a tenant has changed or is gone.
+fn let_go_of_unused(
+    upstreams: Arc<Upstreams>,
+    quotas: Arc<Quotas>,
+    store: Store,
+) -> impl Fn(&str, Option<&Tenant>) {
+    move |name, tenant| {
+        upstreams.follow(name, tenant);
+        if tenant.is_none() {
+            quotas.forget(name);
+            store.forget(name);
+        }
+    }
+}
+
+pub(super) fn check_providers(config: &Config, provider_ids: &[String]) -> Result<()> {
+    for id in provider_ids {
         let server = config.servers.by_id.get(id);
         if !server.is_some_and(|server| matches!(server.endpoint, Endpoint::Provider)) {
             return Err(error!(
@@ -202,7 +244,7 @@ fn check_providers(
     Ok(())
 }
 
-async fn read_pins(config: &Config) -> Result<Pins> {
+pub(super) async fn read_pins(config: &Config) -> Result<Pins> {
     if config.servers.by_id.values().any(|server| server.profile.requires_pin) {
         Pins::read(config.lock_file()).await
     } else {
@@ -211,7 +253,7 @@ async fn read_pins(config: &Config) -> Result<Pins> {
 }
 
 /// Begins to verify, in the background, each server that requires a pin.
-fn start_verifying(tenants: &[Arc<Tenant>], upstreams: &Upstreams) {
+pub(super) fn start_verifying(tenants: &[Arc<Tenant>], upstreams: &Upstreams) {
     for tenant in tenants {
         let principal = Principal::in_process(tenant.clone());
         for grant in tenant.grants.values().filter(|grant| grant.server.profile.requires_pin) {
@@ -227,6 +269,17 @@ async fn purge_forever(store: Store) {
         tokio::time::sleep(PURGE_INTERVAL).await;
         if let Err(why) = store.purge().await {
             tracing::warn!("old records were not purged: {why}");
+        }
+    }
+}
+
+async fn sweep_forever(store: Store) {
+    loop {
+        tokio::time::sleep(PURGE_INTERVAL).await;
+        if store.is_open()
+            && let Err(why) = sweep_those_due(&store.tenants).await
+        {
+            tracing::info!("erasures were not looked for: {why}");
         }
     }
 }

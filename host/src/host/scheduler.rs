@@ -10,7 +10,7 @@ use super::tenant::TenantHost;
 use crate::config::ConfiguredSchedule;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::json::Json;
-use crate::runs::{Labels, RequestKey, Submission};
+use crate::runs::{Labels, RequestKey, STORAGE_FULL, Submission};
 use crate::schedules::FiringOutcome;
 use crate::store::{DueSchedule, DueSchedules};
 use crate::sync::lock;
@@ -40,7 +40,7 @@ impl Scheduler {
     /// Fails unless the schedule could start a run today.
     pub(crate) async fn check(&self, schedule: &ConfiguredSchedule) -> Result<()> {
         let ConfiguredSchedule { tenant, definition, .. } = schedule;
-        let found = self.parts.tenants.tenant(tenant).await?;
+        let found = self.parts.directory.tenant(tenant).await?;
         let tenant = found
             .ok_or_else(|| error!(NotFound, "there is no tenant `{}`", shorten(tenant, 128)))?;
         TenantSchedules::new(self.parts.clone(), Principal::in_process(tenant))
@@ -50,7 +50,7 @@ impl Scheduler {
 
     /// Stores the config's schedules, in place of those that it had before.
     pub(crate) async fn store_configured(&self) -> Result<()> {
-        let configured = &self.parts.config.schedules;
+        let configured = &self.parts.config.get().schedules;
         for schedule in configured {
             // Its pack may be yet to be uploaded.
             if let Err(why) = self.check(schedule).await {
@@ -77,7 +77,9 @@ impl Scheduler {
         let mut pause = next_in.map_or(LONGEST_INTERVAL, |next_in| next_in.min(LONGEST_INTERVAL));
         for schedule in due {
             // No host acts for a tenant that it lacks.
-            let Some(tenant) = self.parts.tenants.tenant(&schedule.tenant).await? else { continue };
+            let Some(tenant) = self.parts.directory.usable_tenant(&schedule.tenant).await? else {
+                continue;
+            };
             // One that is over the tenant's rate stays due.
             let quota = self.parts.quotas.of(&tenant);
             if lock(&self.firing).contains(&schedule.id) || quota.count_request().is_err() {
@@ -104,7 +106,8 @@ impl Scheduler {
 
     async fn fire(&self, tenant: Arc<Tenant>, due: &DueSchedule) -> Result<()> {
         let store = &self.parts.store.schedules;
-        let begun = store.begin_firing(due, self.parts.config.lease.min(LONGEST_START)).await?;
+        let begun =
+            store.begin_firing(due, self.parts.config.get().lease.min(LONGEST_START)).await?;
         let Some((at, row)) = begun.and_then(|row| Some((row.timeline.starting?, row))) else {
             return Ok(());
         };
@@ -136,5 +139,5 @@ fn will_recur(why: &Error) -> bool {
     matches!(
         why.kind(),
         ErrorKind::NotFound | ErrorKind::Invalid | ErrorKind::Config | ErrorKind::Pack
-    )
+    ) || why.code() == STORAGE_FULL
 }

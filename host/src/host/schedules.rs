@@ -116,7 +116,7 @@ impl TenantSchedules {
             self.list(cursor.as_deref(), limit).await
         };
         let mut all = collect(limit, page).await?;
-        for configured in &self.parts.config.schedules {
+        for configured in &self.parts.config.get().schedules {
             let is_own = configured.tenant == self.principal.tenant.name
                 && self.principal.sees(configured.user.as_deref());
             if is_own

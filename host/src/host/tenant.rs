@@ -14,6 +14,7 @@ use super::schedules::TenantSchedules;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
 use super::state::TenantState;
+use crate::broker::Explanation;
 use crate::calls::{Answer, ToolCall, Writes};
 use crate::config::{Grant, Scope, check_user_name};
 use crate::declarations::{TypeLanguage, server_tools};
@@ -29,17 +30,20 @@ use crate::runs::{
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
-    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunFilter, RunRow, StoredPack,
+    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunFilter, RunRow, StoredPack, Usage,
 };
 use crate::tenants::{PackSource, Principal};
 use crate::tools;
-use crate::tools::{NodeTool, Patience, PinReport, ToolDescriptor};
+use crate::tools::{NodeTool, Patience, PinReport, TierSuggestion, ToolDescriptor};
 
 /// The most rows in one listing.
 const MAX_LISTED: usize = 100_000;
 
 /// A [`Host`](crate::Host) as one tenant may use it: with its grants, credentials, settings and
 /// limits, and seeing only its runs and effects. Cloning is cheap.
+///
+/// Its calls follow each change to the tenant. For new settings and limits, and the catalog that goes
+/// with new grants, ask the host for the tenant again.
 #[derive(Clone)]
 pub struct TenantHost {
     parts: Arc<Parts>,
@@ -172,7 +176,7 @@ impl TenantHost {
             self.parts.shutdown.clone(),
             self.quota(),
             self.principal.clone(),
-            self.parts.config.openwop,
+            self.parts.config.get().openwop,
             run_id,
         )
     }
@@ -180,6 +184,12 @@ impl TenantHost {
     /// Makes one call, on the same path as a pack's.
     pub async fn call(&self, call: ToolCall) -> Result<Answer> {
         self.parts.executor.call(self.principal.clone(), call, self.writes).await
+    }
+
+    /// What would become of a call in a run of the pack with this name, and which rule decides. It
+    /// sends nothing.
+    pub fn explain(&self, call: ToolCall, pack: Option<&str>) -> Explanation {
+        Explanation::of(self.principal.clone(), self.writes, pack.unwrap_or_default(), call)
     }
 
     /// Goes on with a run that was decided, or whose process is gone, once its lease lapses. Fails with
@@ -485,6 +495,21 @@ impl TenantHost {
         self.parts.store.runs.journal_length(run).await
     }
 
+    /// What the whole tenant has used, by day. An end user is refused.
+    pub async fn usage(&self) -> Result<Usage> {
+        if self.user().is_some() {
+            return Err(error!(
+                Forbidden,
+                "usage is the whole tenant's, so ask for it with no user"
+            ));
+        }
+        let limit = self.principal.tenant.limits.stored_bytes.map(|limit| limit as u64);
+        Ok(Usage {
+            stored_bytes_limit: limit,
+            ..self.parts.store.tenants.usage(self.name()).await?
+        })
+    }
+
     pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
         self.parts.store.runs.activity(self.owner()).await
     }
@@ -623,7 +648,10 @@ impl TenantHost {
     async fn store_upload(&self, upload: Upload) -> Result<StoredPack> {
         let quota = self.quota();
         let _alone = quota.begin_upload()?;
-        self.parts.packs.upload(&self.principal.tenant, upload).await
+        quota.storage.check(&self.principal.tenant, &self.parts.store.tenants).await?;
+        let size = upload.size();
+        let stored = self.parts.packs.upload(&self.principal.tenant, upload).await;
+        stored.inspect(|_| quota.storage.add(size))
     }
 
     /// The tenant's own packs, by name.
@@ -654,6 +682,12 @@ impl TenantHost {
         Ok(self.catalog(nodes, patience).await)
     }
 
+    /// What the servers' own hints say of the granted tools that are not classified, for the
+    /// operator to review. A server that is down is left out, with a warning.
+    pub async fn suggest_tiers(&self) -> Vec<TierSuggestion> {
+        tools::suggest_tiers(&self.principal, &self.parts.upstreams).await
+    }
+
     /// Types for the granted tools, from their schemas. A server that is down is left out, with a warning.
     pub async fn declarations(&self, language: TypeLanguage) -> String {
         let catalog = self.catalog(Vec::new(), Patience::Whole).await;
@@ -678,7 +712,7 @@ impl TenantHost {
     }
 
     /// Writes a server's name, version and schemas to `packhost.lock`: those of the named
-    /// tools, or with no names of all that can be pinned. A running host keeps its old pins.
+    /// tools, or with no names of all that can be pinned. A running host keeps its old pins until it is reloaded.
     pub async fn pin(&self, server_id: &str, tools: &[String]) -> Result<PinReport> {
         let grants = &self.principal.tenant.grants;
         let Some(grant) = self.principal.tenant.grant(server_id) else {
@@ -694,7 +728,7 @@ impl TenantHost {
             .as_strict()
             .map_err(|why| error!(Config, "server `{server_id}`: {why}"))?;
         let client = self.parts.upstreams.new_client(&self.principal, &Arc::new(strict));
-        tools::pin_server(&client, tools.to_vec(), self.parts.config.lock_file()).await
+        tools::pin_server(&client, tools.to_vec(), self.parts.config.get().lock_file()).await
     }
 
     pub(crate) async fn servers(&self) -> Vec<ServerStatus> {

@@ -40,12 +40,14 @@ pub(crate) struct Recorded {
     pub took: Duration,
     /// What the run's events say of it, which is small and holds no content.
     pub summary: Json,
+    /// It is a read of a tool that a server has just answered, which counts as usage.
+    pub was_served: bool,
 }
 
 impl Recorded {
     /// For a request that is no tool call, and so has no events.
     pub(crate) fn plain(answer: Answer, clock: u64, took: Duration) -> Self {
-        Self { answer, clock, took, summary: Json::empty_object() }
+        Self { answer, clock, took, summary: Json::empty_object(), was_served: false }
     }
 }
 

@@ -165,8 +165,7 @@ mod tests {
 
     fn answered(step: u64, slot: u64, tool: &str) -> Entry {
         let answer = Ok(Json::of(&tool));
-        let recorded =
-            Recorded { answer, clock: 7, took: Duration::ZERO, summary: Json::empty_object() };
+        let recorded = Recorded::plain(answer, 7, Duration::ZERO);
         Entry { recorded: Some(recorded), ..Entry::new(step, slot, &call(tool)) }
     }
 

@@ -50,13 +50,13 @@ pub(super) fn has_duplicate_keys(text: &str) -> bool {
     })
 }
 
-fn fold<T>(text: &str, reduce: &mut impl FnMut(Node<'_, T>) -> T) -> T {
+pub(super) fn fold<T>(text: &str, reduce: &mut impl FnMut(Node<'_, T>) -> T) -> T {
     let mut tokens = Tokens(text);
     fold_value(tokens.next().unwrap_or("null"), &mut tokens, reduce)
 }
 
 /// A value whose children have been reduced to `T`.
-enum Node<'a, T> {
+pub(crate) enum Node<'a, T> {
     String(Cow<'a, [u8]>),
     Literal(&'a str),
     Array(Vec<T>),
@@ -89,7 +89,7 @@ fn fold_value<'a, T>(
 }
 
 /// All that is not UTF-8 here is half of a surrogate pair, as three bytes of which the first is 0xED.
-fn lossy(bytes: Cow<'_, [u8]>) -> String {
+pub(crate) fn lossy(bytes: Cow<'_, [u8]>) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

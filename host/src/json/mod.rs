@@ -7,6 +7,7 @@ mod scan;
 mod tests;
 mod value;
 
+pub(crate) use fold::{Node, lossy};
 pub(crate) use repair::repair;
 pub use value::Json;
 pub(crate) use value::Picked;

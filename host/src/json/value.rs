@@ -202,6 +202,17 @@ impl Json {
     pub(crate) fn has_duplicate_keys(&self) -> bool {
         fold::has_duplicate_keys(self.as_str())
     }
+
+    /// Reduces it from its leaves up. The caller has checked its depth.
+    pub(crate) fn fold<T>(&self, mut reduce: impl FnMut(fold::Node<'_, T>) -> T) -> T {
+        fold::fold(self.as_str(), &mut reduce)
+    }
+
+    /// Keys count as values.
+    pub(crate) fn has_more_values_than(&self, limit: usize) -> bool {
+        let mut values = scan::Tokens(self.as_str()).filter(|token| !matches!(*token, "]" | "}"));
+        self.as_str().len() > limit && values.nth(limit).is_some()
+    }
 }
 
 impl PartialEq for Json {

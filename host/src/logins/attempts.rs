@@ -143,7 +143,7 @@ impl Attempts {
         let keeper = &self.0;
         let flow = self.flow(&login, server)?;
         let earlier = self.earlier(&login).await?;
-        let cipher = keeper.cipher_for_new_login().await?;
+        let cipher = keeper.cipher_for_new_secret().await?;
 
         let challenge = challenge_of(server, &login.tenant, &keeper.resources).await;
         let challenge = challenge.or_else(|| earlier.challenge.clone());

@@ -35,22 +35,22 @@ impl Key {
     }
 }
 
-pub(super) struct Cipher {
+pub(crate) struct Cipher {
     /// Seals everything.
-    pub newest: Key,
-    pub older: Vec<Key>,
+    pub(super) newest: Key,
+    pub(super) older: Vec<Key>,
 }
 
 impl Cipher {
     /// `context` says what the value is and whose. It opens under no other.
-    pub(super) fn seal(&self, context: &[&str], value: &impl Serialize) -> Result<Vec<u8>> {
+    pub(crate) fn seal(&self, context: &[&str], value: &impl Serialize) -> Result<Vec<u8>> {
         let mut bytes = Json::of(value).into_bytes().to_vec();
         let sealed = self.newest.key.seal_in_place_append_tag(bound_to(context), &mut bytes);
-        let nonce = sealed.map_err(|_| error!(Internal, "a login could not be encrypted"))?;
+        let nonce = sealed.map_err(|_| error!(Internal, "a secret could not be encrypted"))?;
         Ok([&self.newest.id[..], nonce.as_ref(), &bytes].concat())
     }
 
-    pub(super) fn open<T: DeserializeOwned>(&self, context: &[&str], sealed: &[u8]) -> Result<T> {
+    pub(crate) fn open<T: DeserializeOwned>(&self, context: &[&str], sealed: &[u8]) -> Result<T> {
         let damaged = || {
             key_error(
                 "a stored login is damaged, or is not its owner's; `packhost logout --force` forgets it",
@@ -68,7 +68,7 @@ impl Cipher {
         serde_json::from_slice(text.map_err(|_| damaged())?).map_err(|_| damaged())
     }
 
-    pub(super) fn is_under_newest_key(&self, sealed: &[u8]) -> bool {
+    pub(crate) fn is_under_newest_key(&self, sealed: &[u8]) -> bool {
         sealed.starts_with(&self.newest.id)
     }
 }

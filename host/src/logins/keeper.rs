@@ -38,15 +38,13 @@ impl Keeper {
         Self { store, resources, keyring, saved: AtomicU64::new(0) }
     }
 
-    pub(super) async fn cipher(&self) -> Result<&Cipher> {
+    pub(crate) async fn cipher(&self) -> Result<&Cipher> {
         self.keyring.cipher().await
     }
 
-    /// Like [`Keeper::cipher`], but makes the key file for a store's first login.
-    pub(super) async fn cipher_for_new_login(&self) -> Result<&Cipher> {
-        if self.keyring.lacks_key_file()
-            && self.store.all_after(String::new()).await?.rows.is_empty()
-        {
+    /// Like [`Keeper::cipher`], but makes the key file for a store's first secret.
+    pub(crate) async fn cipher_for_new_secret(&self) -> Result<&Cipher> {
+        if self.keyring.lacks_key_file() && !self.store.has_encrypted_rows().await? {
             self.keyring.make_key_file().await?;
         }
         self.cipher().await

@@ -54,7 +54,7 @@ impl Keyring {
     async fn read(&self) -> Result<Cipher> {
         if let Some(path) = self.key_file.as_ref().filter(|_| self.lacks_key_file()) {
             return Err(key_error(format!(
-                "the store has logins, but their key file {} is missing; put it back or set `encryption_key`, or if it is lost, forget them with `packhost logout --force`",
+                "the store has logins or secrets, but their key file {} is missing; put it back or set `encryption_key`, or if it is lost, forget them with `packhost logout --force`",
                 path.display()
             )));
         }
@@ -78,7 +78,7 @@ impl Keyring {
         }
         let mut keys = keys.into_iter();
         let newest = keys.next().ok_or_else(|| {
-            key_error("logins are stored encrypted, so set `encryption_key`; `openssl rand -hex 32` makes a key")
+            key_error("logins and tenants' secrets are stored encrypted, so set `encryption_key`; `openssl rand -hex 32` makes a key")
         })?;
         Ok(Cipher { newest, older: keys.collect() })
     }

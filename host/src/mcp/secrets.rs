@@ -91,6 +91,7 @@ impl Secrets {
     async fn find(&self, origin: &Origin) -> Result<Secret, String> {
         let (found, place) = match origin {
             Origin::Literal(text) => return Ok(text.clone()),
+            Origin::Stored(text) => (text.expose().to_owned(), "the stored secret".to_owned()),
             Origin::Env(name) => {
                 let value =
                     std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?;

@@ -1,7 +1,7 @@
 //! The packs that a tenant can run: the operator's, and its own uploads.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tokio::sync::OnceCell;
@@ -14,6 +14,7 @@ use crate::error::{Error, Result, error};
 use crate::json::Json;
 use crate::scripts::Script;
 use crate::store::{PackStore, StoredPack};
+use crate::sync::lock;
 use crate::tenants::{PackSource, Tenant};
 use crate::text::shorten;
 
@@ -23,12 +24,26 @@ pub(crate) enum Upload {
     Script(Script),
 }
 
-pub(crate) struct PackDirectory {
+impl Upload {
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Component(bytes) => bytes.len(),
+            Self::Script(script) => script.size(),
+        }
+    }
+}
+
+/// One config, and the packs that it lists.
+pub(crate) struct OperatorsPacks {
     config: Arc<Config>,
+    packs: OnceCell<Arc<[Pack]>>,
+}
+
+pub(crate) struct PackDirectory {
     loader: Arc<Loader>,
     components: Arc<StoredComponents>,
     store: PackStore,
-    configured: OnceCell<Vec<Pack>>,
+    operators: Mutex<Arc<OperatorsPacks>>,
 }
 
 impl PackDirectory {
@@ -38,18 +53,36 @@ impl PackDirectory {
         components: Arc<StoredComponents>,
         store: PackStore,
     ) -> Self {
-        Self { config, loader, components, store, configured: OnceCell::new() }
+        let operators = Mutex::new(OperatorsPacks { config, packs: OnceCell::new() }.into());
+        Self { loader, components, store, operators }
     }
 
     /// The packs that the config lists, loaded on first use.
-    pub(crate) async fn configured(&self) -> Result<&[Pack]> {
-        self.configured.get_or_try_init(|| self.load_configured()).await.map(Vec::as_slice)
+    pub(crate) async fn configured(&self) -> Result<Arc<[Pack]>> {
+        let operators = lock(&self.operators).clone();
+        operators.packs.get_or_try_init(|| self.load_listed(&operators.config)).await.cloned()
     }
 
-    async fn load_configured(&self) -> Result<Vec<Pack>> {
+    /// Reads a config's packs anew, and fails if one of them or of its workflows cannot be used.
+    pub(crate) async fn load_for(&self, config: Arc<Config>) -> Result<OperatorsPacks> {
+        let packs = self.load_listed(&config).await?;
+        check_workflows(&config, &packs)?;
+        Ok(OperatorsPacks { config, packs: packs.into() })
+    }
+
+    /// New runs get these. Those that have begun finish on their own.
+    pub(crate) fn replace(&self, packs: OperatorsPacks) {
+        *lock(&self.operators) = packs.into();
+    }
+
+    fn config(&self) -> Arc<Config> {
+        lock(&self.operators).config.clone()
+    }
+
+    async fn load_listed(&self, config: &Config) -> Result<Arc<[Pack]>> {
         let mut packs: Vec<Pack> = Vec::new();
-        for path in &self.config.packs {
-            let pack = self.loader.load_file(path, self.config.limits).await?;
+        for path in &config.packs {
+            let pack = self.loader.load_file(path, config.limits).await?;
             let name = pack.name();
             if packs.iter().any(|earlier| earlier.name() == name) {
                 return Err(error!(
@@ -60,21 +93,7 @@ impl PackDirectory {
             }
             packs.push(pack);
         }
-        Ok(packs)
-    }
-
-    /// The names under `[workflows]` whose node is in no configured pack, each with what is wrong.
-    pub(crate) async fn broken_workflows(&self) -> Result<Vec<(&str, String)>> {
-        let nodes = self.configured().await?.iter().flat_map(Pack::tools);
-        let type_ids: HashSet<_> = nodes.map(|node| node.type_id).collect();
-        let targets =
-            self.config.workflows.iter().map(|(name, workflow)| (name, workflow.type_id()));
-        let broken = targets.filter(|(_, target)| !type_ids.contains(*target));
-        Ok(broken
-            .map(|(name, target)| {
-                (name.as_str(), format!("no pack in `packs` has the node `{target}`"))
-            })
-            .collect())
+        Ok(packs.into())
     }
 
     /// New runs get this version. Those that have begun name their component, and finish on it.
@@ -128,7 +147,7 @@ impl PackDirectory {
 
     /// A run's input, with any defaults of the name that it is started by.
     pub(crate) fn input_of(&self, workflow: &str, given: Json) -> Json {
-        match self.config.workflows.get(workflow) {
+        match self.config().workflows.get(workflow) {
             Some(named) => named.complete(given),
             None => given,
         }
@@ -142,7 +161,8 @@ impl PackDirectory {
     ) -> Result<(Pack, String)> {
         let unknown =
             || error!(NotFound, "there is no node or workflow `{}`", shorten(workflow, 300));
-        let type_id = self.config.workflows.get(workflow).map_or(workflow, |named| named.type_id());
+        let config = self.config();
+        let type_id = config.workflows.get(workflow).map_or(workflow, |named| named.type_id());
         let (name, node) = type_id.rsplit_once('.').ok_or_else(unknown)?;
         let pack = match self.configured().await?.iter().find(|pack| pack.name() == name) {
             Some(pack) => pack.clone(),
@@ -162,5 +182,25 @@ impl PackDirectory {
             .components
             .load(&tenant.name, &stored.digest, tenant.limits, PackSource::Tenant)
             .await?)
+    }
+}
+
+/// The names under `[workflows]` whose node is in none of the packs, each with what is wrong.
+pub(crate) fn broken_workflows<'a>(config: &'a Config, packs: &[Pack]) -> Vec<(&'a str, String)> {
+    let type_ids: HashSet<_> =
+        packs.iter().flat_map(Pack::tools).map(|node| node.type_id).collect();
+    let targets = config.workflows.iter().map(|(name, workflow)| (name, workflow.type_id()));
+    let broken = targets.filter(|(_, target)| !type_ids.contains(*target));
+    broken
+        .map(|(name, target)| {
+            (name.as_str(), format!("no pack in `packs` has the node `{target}`"))
+        })
+        .collect()
+}
+
+pub(crate) fn check_workflows(config: &Config, packs: &[Pack]) -> Result<()> {
+    match broken_workflows(config, packs).first() {
+        Some((name, problem)) => Err(error!(Config, "workflow `{name}`: {problem}")),
+        None => Ok(()),
     }
 }

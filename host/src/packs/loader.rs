@@ -164,6 +164,7 @@ impl Loader {
             seed: [0; 32],
             wall_time: Deadline::after(limits.wall_time),
             cpu: self.own_share.cpu.clone(),
+            cpu_meter: Default::default(),
             account: self.own_share.memory.account(),
             limits,
         }

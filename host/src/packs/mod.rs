@@ -7,7 +7,7 @@ mod manifest;
 mod pack;
 mod stored;
 
-pub(crate) use directory::{PackDirectory, Upload};
+pub(crate) use directory::{PackDirectory, Upload, broken_workflows, check_workflows};
 pub(crate) use loader::Loader;
 pub use manifest::Node;
 pub use pack::Pack;

@@ -28,6 +28,10 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    /// What the store has for a run that has not ended. A pause is kept beside it.
+    pub(crate) const UNFINISHED: [Self; 4] =
+        [Self::Running, Self::WaitingApproval, Self::WaitingInput, Self::WaitingExternal];
+
     /// Whether the run needs a person.
     pub fn is_waiting(self) -> bool {
         self.awaited_kind().is_some()

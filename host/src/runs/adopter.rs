@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use super::quota::Quotas;
 use super::resumer::Resumer;
 use super::suspects::Suspects;
+use crate::directory::Directory;
 use crate::error::{ErrorKind, Result};
 use crate::store::{DueRun, RunRow, Takeover};
 use crate::sync::lock;
-use crate::tenants::{Principal, Tenant, Tenants};
+use crate::tenants::{Principal, Tenant};
 
 /// For each tenant, in one round.
 const ADOPTED_AT_ONCE: u64 = 256;
@@ -26,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub(crate) struct Adopter {
     resumer: Arc<Resumer>,
     quotas: Arc<Quotas>,
-    tenants: Arc<dyn Tenants>,
+    tenants: Arc<Directory>,
     /// Those that have runs but no longer exist, each of which is warned of once.
     missing_tenants: HashSet<String>,
     /// By [`DueRun::component`].
@@ -48,11 +49,7 @@ impl Pause {
 }
 
 impl Adopter {
-    pub(crate) fn new(
-        resumer: Arc<Resumer>,
-        quotas: Arc<Quotas>,
-        tenants: Arc<dyn Tenants>,
-    ) -> Self {
+    pub(crate) fn new(resumer: Arc<Resumer>, quotas: Arc<Quotas>, tenants: Arc<Directory>) -> Self {
         Self {
             resumer,
             quotas,
@@ -89,14 +86,14 @@ impl Adopter {
             if self.resumer.held.contains(&run.id) || lock(&self.adopting).contains(&run.id) {
                 continue;
             }
-            match self.tenants.tenant(&run.tenant).await? {
+            match self.tenants.usable_tenant(&run.tenant).await? {
                 Some(tenant) => {
                     pause = pause.min(BUSY_INTERVAL);
                     self.adopt(tenant, run)?;
                 }
                 None if self.missing_tenants.insert(run.tenant.clone()) => tracing::warn!(
                     tenant = run.tenant,
-                    "it has unfinished runs but is no longer a tenant; add it again to finish or cancel them"
+                    "it has unfinished runs but is no longer a tenant, or cannot be used here; add it again to finish or cancel them"
                 ),
                 None => {}
             }

@@ -7,7 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::config::RunConfig;
 use super::labels::new_run_id;
 use super::lineage::Lineage;
-use super::quota::Quotas;
+use super::quota::{Quota, Quotas};
 use super::record::Run;
 use crate::broker::{
     Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Parking, Past,
@@ -15,7 +15,7 @@ use crate::broker::{
 use crate::calls::{Answer, Bounds, Halt, LogLine, Request, RunError, ToolCall, Writes};
 use crate::config::Config;
 use crate::error::{Result, error};
-use crate::journal::RunClock;
+use crate::journal::{Entry, RunClock};
 use crate::json::Json;
 use crate::mcp::TraceContext;
 use crate::packs::{Node, Pack};
@@ -24,7 +24,8 @@ use crate::sandbox::{Services, Setup};
 use crate::share::{Account, Charge, Share, Use};
 use crate::shutdown::Shutdown;
 use crate::store::{Parked, ParkedFor, RunEnd, Store};
-use crate::tenants::Principal;
+use crate::telemetry::{RunFacts, Span};
+use crate::tenants::{PackSource, Principal};
 use crate::time::now_ms;
 use crate::waits::Wait;
 
@@ -57,7 +58,7 @@ pub(super) struct Execution {
 /// A run's place among those that its tenant has executing.
 pub(super) struct Turn {
     _place: Option<OwnedSemaphorePermit>,
-    share: Arc<Share>,
+    quota: Arc<Quota>,
 }
 
 /// How an execution came to its end.
@@ -66,6 +67,8 @@ struct Executed {
     log: Vec<LogLine>,
     /// For its output, until that is stored.
     charge: Charge,
+    /// About what its calls take in the store.
+    stored_bytes: usize,
 }
 
 enum Ending {
@@ -87,19 +90,50 @@ impl Executor {
             Some(slot) => Some(slot),
             None => self.shutdown.interrupt(quota.turn_to_execute(places)).await?,
         };
-        Ok(Turn { _place: slot, share: quota.share.clone() })
+        Ok(Turn { _place: slot, quota: quota.clone() })
     }
 
     /// Executes a run whose lease this process holds, until it finishes or is parked.
     pub(super) async fn execute(
         self: &Arc<Self>,
+        mut execution: Execution,
+        turn: Turn,
+        handle: &Arc<RunHandle>,
+    ) -> Result<Run> {
+        let facts = RunFacts {
+            run_id: &execution.run_id,
+            tenant: &execution.principal.tenant.name,
+            pack: execution.pack.name(),
+            node: &execution.node,
+            is_resumed: execution.is_resumed,
+        };
+        let mut span =
+            Span::of_run(&self.brokers.traces, execution.trace.as_ref(), facts).map(Box::new);
+        execution.trace = span.as_ref().map(|span| span.context()).or(execution.trace);
+        let run = self.execute_and_commit(execution, turn, handle).await;
+        span.iter_mut().for_each(|span| describe(span, &run));
+        run
+    }
+
+    async fn execute_and_commit(
+        self: &Arc<Self>,
         execution: Execution,
         turn: Turn,
         handle: &Arc<RunHandle>,
     ) -> Result<Run> {
-        let Executed { ending, log, charge: _charge } =
+        let payload_bytes = execution.input.as_str().len()
+            + execution.pack.component().script.as_ref().map_or(0, |it| it.size());
+        let Executed { ending, log, charge: _charge, stored_bytes } =
             self.invoke_on_share(execution, &turn, Some(handle.clone())).await?;
         let log = (!log.is_empty()).then(|| Json::of(&log));
+        let output = if let Ending::Finished(Ok(output)) = &ending { Some(output) } else { None };
+        let result_bytes: usize = output.into_iter().chain(&log).map(|it| it.as_str().len()).sum();
+        let run = self.commit(ending, log, handle).await;
+        turn.quota.storage.add(Entry::OVERHEAD * 2 + payload_bytes + stored_bytes + result_bytes);
+        run
+    }
+
+    async fn commit(&self, ending: Ending, log: Option<Json>, handle: &RunHandle) -> Result<Run> {
         match ending {
             Ending::Finished(outcome) => self.finish(handle, outcome, log).await,
             Ending::Parked(reason) => {
@@ -162,6 +196,7 @@ impl Executor {
                 started_at: now_ms(),
             },
             pack: String::new(),
+            pack_in_rules: String::new(),
             principal,
             writes,
             pack_servers: None,
@@ -201,8 +236,12 @@ impl Executor {
         handle: Option<Arc<RunHandle>>,
     ) -> Result<Executed> {
         let executor = self.clone();
-        let share = turn.share.clone();
-        turn.share.cpu.run(async move { executor.invoke(execution, &share, handle).await }).await
+        let share = turn.quota.share.clone();
+        turn.quota
+            .share
+            .cpu
+            .run(async move { executor.invoke(execution, &share, handle).await })
+            .await
     }
 
     async fn invoke(
@@ -229,6 +268,7 @@ impl Executor {
                     ending,
                     log: Vec::new(),
                     charge: account.charge(Use::Calls),
+                    stored_bytes: 0,
                 });
             }
             read => read.map_err(Halt::into_error)?,
@@ -240,29 +280,43 @@ impl Executor {
         // A retry's clock may be days behind, and says nothing of how long it has slept.
         let shortens_sleep = is_resumed && config.lineage.is_none();
 
-        let broker = Arc::new(self.brokers.broker(BrokerSetup {
-            run_id: run_id.clone(),
-            first_run_id: first_run_id.clone(),
-            limits: config.limits,
-            bounds,
-            parking: Parking {
-                park_after: Some(self.config.park_after),
-                lifetime: config.limits.lifetime,
-                started_at: execution.started_at,
-            },
-            writes: config.writes,
-            pack: config.lineage.as_ref().map_or(pack.name(), |it| &it.first_pack).to_owned(),
-            pack_servers: pack.servers().map(<[_]>::to_vec),
-            missing_servers: config.missing_servers(&self.config, &principal.tenant),
-            principal,
-            trace: execution.trace,
-            clock: RunClock::new(started_at, shortens_sleep),
-            past: execution.past,
-            heritage,
-            cpu: share.cpu.clone(),
-            account: account.clone(),
-            handle,
-        }));
+        let cpu_meter = handle.as_ref().map(|handle| handle.cpu_meter.clone()).unwrap_or_default();
+        let broker =
+            Arc::new(
+                self.brokers.broker(BrokerSetup {
+                    run_id: run_id.clone(),
+                    first_run_id: first_run_id.clone(),
+                    limits: config.limits,
+                    bounds,
+                    parking: Parking {
+                        park_after: Some(self.config.park_after),
+                        lifetime: config.limits.lifetime,
+                        started_at: execution.started_at,
+                    },
+                    writes: config.writes,
+                    pack: config
+                        .lineage
+                        .as_ref()
+                        .map_or(pack.name(), |it| &it.first_pack)
+                        .to_owned(),
+                    pack_in_rules: if pack.source() == PackSource::Submitted {
+                        ""
+                    } else {
+                        pack.name()
+                    }
+                    .to_owned(),
+                    pack_servers: pack.servers().map(<[_]>::to_vec),
+                    missing_servers: config.missing_servers(&self.config, &principal.tenant),
+                    principal,
+                    trace: execution.trace,
+                    clock: RunClock::new(started_at, shortens_sleep),
+                    past: execution.past,
+                    heritage,
+                    cpu: share.cpu.clone(),
+                    account: account.clone(),
+                    handle,
+                }),
+            );
         self.observers.notify(&run_id, Event::RunStarted { resumed: is_resumed });
         let setup = Setup {
             services: broker.clone(),
@@ -271,6 +325,7 @@ impl Executor {
             seed: config.seed,
             limits: config.limits,
             wall_time: broker.wall_time(),
+            cpu_meter,
             cpu: share.cpu.clone(),
             account: account.clone(),
         };
@@ -305,7 +360,7 @@ impl Executor {
                 return Err(why);
             }
         };
-        Ok(Executed { ending, log: broker.take_log(), charge })
+        Ok(Executed { ending, log: broker.take_log(), charge, stored_bytes: broker.stored_bytes() })
     }
 
     /// Without all the runs before it, a retry could not tell what was written.
@@ -322,6 +377,16 @@ impl Executor {
             return Err(RunError::new("retry_conflict", message).into());
         };
         Heritage::read(&self.store, runs, account).await
+    }
+}
+
+fn describe(span: &mut Span, run: &Result<Run>) {
+    match run {
+        Ok(run) => {
+            span.set("packhost.run.status", run.status.as_str());
+            run.error.iter().for_each(|error| span.fail(&error.code));
+        }
+        Err(why) => span.fail(why.code()),
     }
 }
 

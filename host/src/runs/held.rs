@@ -47,7 +47,7 @@ impl HeldRuns {
             () = cancelled.cancelled() => Err(error!(Busy, "run {run_id} was cancelled or paused")),
         };
         self.forget(handle);
-        match outcome {
+        let outcome = match outcome {
             // A longer sleep is seen by one of the next regular looks.
             Ok(run) if run.is_due() || run.wake_at.is_some_and(|at| at < now_ms() + SOON_MS) => {
                 self.wake();
@@ -60,7 +60,9 @@ impl HeldRuns {
                 Err(handle.release(why).await)
             }
             outcome => outcome,
-        }
+        };
+        Box::pin(handle.record_cpu_time()).await;
+        outcome
     }
 
     /// After a pause, the run's next execution may have begun already.

@@ -59,6 +59,12 @@ pub struct Interrupt {
     /// The question, why the write is unknown, or how to log in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The rule that asks for this approval, such as "rule 2 of the server".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// That rule's reason, in the operator's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The user who must log in, unless the login is the whole tenant's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub login_user: Option<String>,
@@ -124,6 +130,8 @@ impl From<WaitRow> for Interrupt {
             idempotency_key: text(key),
             effect_id: row.effect_id,
             message: text(message),
+            rule: row.subject.field("rule"),
+            reason: row.subject.field("reason"),
             login_user: row.subject.field("loginUser"),
             schema,
             created_at: row.created_at,

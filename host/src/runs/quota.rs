@@ -7,6 +7,7 @@ use std::time::Instant;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::progress::Bookmarks;
+use super::storage::StorageGauge;
 use crate::config::Limits;
 use crate::error::{Error, Result, error};
 use crate::share::{Charge, Share, Shares, Use};
@@ -22,6 +23,11 @@ pub(crate) struct Quotas {
 impl Quotas {
     pub(crate) fn new(shares: Arc<Shares>) -> Self {
         Self { shares, by_tenant: Mutex::default() }
+    }
+
+    pub(crate) fn forget(&self, tenant: &str) {
+        lock(&self.by_tenant).remove(tenant);
+        self.shares.forget(tenant);
     }
 
     /// A tenant whose limits have changed starts afresh.
@@ -73,6 +79,7 @@ pub(crate) struct Quota {
     pub(super) suspects_place: Semaphore,
     pub share: Arc<Share>,
     pub(super) bookmarks: Bookmarks,
+    pub storage: StorageGauge,
 }
 
 impl Quota {
@@ -91,6 +98,7 @@ impl Quota {
             }),
             share,
             bookmarks: Bookmarks::default(),
+            storage: StorageGauge::default(),
         }
     }
 

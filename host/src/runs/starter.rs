@@ -104,6 +104,7 @@ impl Starter {
         let node = pack.node(Some(node))?;
         let quota = self.quotas.of(tenant);
         let place = quota.queue_run()?;
+        quota.storage.check(tenant, &self.store.tenants).await?;
         let size = input.as_str().len();
         let mut charge = quota.request_charge();
         // A submitted script is held as text and as a section, by this run alone.
@@ -198,12 +199,14 @@ impl Starter {
     ) -> Result<RunConfig> {
         let settings = tenant.settings_for(pack.name(), pack.source());
         pack.check_settings(&settings).await?;
+        let mut added_servers = self.config.added_servers.clone();
+        added_servers.retain(|id| tenant.grant(id).is_some());
         Ok(RunConfig {
             settings: settings.to_string(),
             limits: tenant.limits,
             seed: continued.as_ref().map_or_else(rand::random, |continued| continued.seed),
             writes,
-            added_servers: self.config.added_servers.clone(),
+            added_servers,
             repointed_servers: self.config.repointed_servers.clone(),
             pack_source: Some(pack.source()),
             is_script: pack.component().script.is_some(),

@@ -43,6 +43,8 @@ fn data_of(interrupt: &Interrupt) -> Value {
                 data["title"] =
                     format!("The pack {} asks, in its own words", interrupt.type_id).into();
                 data["description"] = message.unwrap_or_default().into();
+            } else if let Some(reason) = &interrupt.reason {
+                data["description"] = reason.as_str().into();
             }
             data
         }

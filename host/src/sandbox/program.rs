@@ -6,7 +6,6 @@ use std::task::Poll;
 use std::time::Duration;
 
 use humantime::format_duration;
-use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap, UpdateDeadline};
@@ -19,8 +18,10 @@ use crate::calls::{Halt, RunError};
 use crate::error::error;
 use crate::json::Json;
 use crate::scripts::Script;
+use crate::share::CpuMeter;
 use crate::sync::lock;
 use crate::text::shorten;
+use crate::time::thread_cpu_time;
 
 const MAX_CODE_SIZE: usize = 128;
 const MAX_MESSAGE_SIZE: usize = 16 << 10;
@@ -61,6 +62,7 @@ impl Program {
 
     async fn run(&self, setup: Setup, invocation: Option<(&str, &str)>) -> Result<Json, Halt> {
         let limits = setup.limits;
+        let meter = setup.cpu_meter.clone();
         let wall_time = setup.wall_time.clone();
         let timeout = |key, spent| RunError::over_limit("sandbox_timeout", key, spent);
         let too_long = || {
@@ -93,6 +95,7 @@ impl Program {
         let ended = wall_time
             .bound(within_cpu_time(
                 limits.cpu_time,
+                &meter,
                 turn,
                 &self.ticker,
                 self.call(&mut store, invocation),
@@ -134,20 +137,21 @@ impl Program {
 /// A pack yields at every tick, which is when this gets to look.
 async fn within_cpu_time<T>(
     limit: Duration,
+    meter: &CpuMeter,
     turn: Turn,
     ticker: &Ticker,
     work: impl Future<Output = T>,
 ) -> Option<T> {
-    let thread_time =
-        || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let mut work = pin!(work);
     let mut used = Duration::ZERO;
     std::future::poll_fn(|context| {
         ticker.want();
-        let before = thread_time();
+        let before = thread_cpu_time();
         let polled = work.as_mut().poll(context);
         lock(&turn).take();
-        used += thread_time().saturating_sub(before);
+        let spent = thread_cpu_time().saturating_sub(before);
+        meter.add(spent);
+        used += spent;
         if polled.is_pending() && used > limit { Poll::Ready(None) } else { polled.map(Some) }
     })
     .await

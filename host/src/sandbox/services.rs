@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::calls::{Answer, Halt, Level, Request};
 use crate::config::Limits;
-use crate::share::{Account, Cpu};
+use crate::share::{Account, Cpu, CpuMeter};
 use crate::time::Deadline;
 
 /// All that a running pack can reach.
@@ -38,6 +38,7 @@ pub(crate) struct Setup {
     pub limits: Limits,
     pub wall_time: Deadline,
     pub cpu: Arc<Cpu>,
+    pub cpu_meter: CpuMeter,
     /// What its memory is charged to.
     pub account: Arc<Account>,
 }

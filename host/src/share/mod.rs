@@ -3,10 +3,12 @@
 
 mod cpu;
 mod memory;
+mod meter;
 mod registry;
 mod transit;
 
 pub(crate) use cpu::Cpu;
 pub(crate) use memory::{Account, Charge, Shortage, Use};
+pub(crate) use meter::CpuMeter;
 pub(crate) use registry::{Share, Shares};
 pub(crate) use transit::Room;

@@ -40,6 +40,10 @@ impl Shares {
         by_tenant.entry(tenant.to_owned()).or_insert(self.unnamed()).clone()
     }
 
+    pub(crate) fn forget(&self, tenant: &str) {
+        lock(&self.by_tenant).remove(tenant);
+    }
+
     /// For work that is no tenant's.
     pub(crate) fn unnamed(&self) -> Arc<Share> {
         Arc::new(Share {

@@ -8,7 +8,7 @@ use super::tables::runs::{NewRun, RunRow};
 use super::tables::{journal, packs, runs, waits};
 use crate::error::Result;
 use crate::journal::Entry;
-use crate::run_state::{Change, Lease};
+use crate::run_state::{Change, Lease, RunState};
 use crate::waits::Closing;
 
 /// What every commit of a run's process carries, whatever else it does.
@@ -19,6 +19,8 @@ pub(crate) struct RunCommit {
     pub new_run: Option<Arc<NewRun>>,
     /// The part of its journal that may not be stored yet.
     pub entries: Arc<[Entry]>,
+    /// The CPU time of this execution, which the commit that ends it adds to the run's.
+    pub cpu_us: u64,
 }
 
 impl RunCommit {
@@ -73,6 +75,14 @@ impl RunCommit {
         version
             .into_iter()
             .chain(self.entries.iter().map(|entry| journal::append(&self.lease, entry)))
+    }
+
+    /// For the commit that ends an execution. One whose reply was lost has added it already.
+    pub(super) async fn add_cpu_time(&self, tx: &Tx, run: &RunRow) -> Result<()> {
+        if matches!(run.lifecycle.state, RunState::Running { .. }) {
+            tx.apply(&[runs::add_cpu_time(&run.id, self.cpu_us)]).await?;
+        }
+        Ok(())
     }
 
     /// Makes a change that is the lease holder's to make.

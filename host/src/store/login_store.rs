@@ -32,6 +32,15 @@ pub(crate) struct SavedLogin {
 }
 
 impl LoginStore {
+    /// Whether a login or a tenant's secret is stored, and so there is a key already.
+    pub(crate) async fn has_encrypted_rows(&self) -> Result<bool> {
+        let find = |tx: Tx| async move {
+            let has_logins = !logins::all_after(&tx, "").await?.rows.is_empty();
+            Ok(has_logins || super::tables::tenants::have_secrets(&tx).await?)
+        };
+        Ok(self.0.exists() && self.0.read(Database::HOST, find).await?)
+    }
+
     /// It makes no store in order to look.
     pub(crate) async fn find(&self, id: &LoginId) -> Result<Option<LoginRow>> {
         if !self.0.exists() {

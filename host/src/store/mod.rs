@@ -1,4 +1,4 @@
-//! Runs, journals, waits, the ledger, packs, logins, state and schedules, on SQLite or PostgreSQL.
+//! Runs, journals, waits, the ledger, packs, logins, state, schedules and tenants, on SQLite or PostgreSQL.
 //!
 //! The rest of the host sees named operations, and no transaction or SQL. The rules that
 //! they apply are in [`crate::run_state`] and [`crate::ledger`].
@@ -16,6 +16,7 @@ mod schedule_store;
 mod sql;
 mod state_store;
 mod tables;
+mod tenant_store;
 mod wait_store;
 
 use std::sync::Arc;
@@ -37,6 +38,8 @@ pub(crate) use state_store::StateStore;
 pub(crate) use tables::activity::Minute;
 pub(crate) use tables::effects::{EffectFilter, EffectStatus, StrayTask, UnknownWrites};
 pub(crate) use tables::journal::{CallPlace, CallSummary, StoredEntry};
+pub use tables::keys::KeyRecord;
+pub(crate) use tables::keys::KeyRow;
 pub(crate) use tables::login_attempts::AttemptRow;
 pub(crate) use tables::logins::{LoginRow, RefreshFailure, StoredTokens};
 pub(crate) use tables::oauth_clients::ClientRow;
@@ -47,7 +50,14 @@ pub(crate) use tables::schedules::{DueSchedule, ScheduleRow};
 pub(crate) use tables::signals::Signal;
 pub use tables::states::StateSummary;
 pub(crate) use tables::states::{StateOwner, StateRoom};
+pub(crate) use tables::tenant_changes::Editor;
+pub use tables::tenant_changes::{TenantAction, TenantChange};
+pub(crate) use tables::tenants::TenantRow;
+pub use tables::tenants::TenantStatus;
+pub use tables::usage::{DayUsage, Usage};
 pub(crate) use tables::waits::ClosedWait;
+pub use tenant_store::IfUnsettled;
+pub(crate) use tenant_store::{ErasureStep, Put, TenantPut, TenantStore, no_such_tenant};
 pub(crate) use wait_store::WaitStore;
 
 /// The store's operations, by subject. Cloning it, or any part of it, is cheap.
@@ -62,6 +72,7 @@ pub(crate) struct Store {
     pub logins: LoginStore,
     pub states: StateStore,
     pub schedules: ScheduleStore,
+    pub tenants: TenantStore,
     database: Arc<Database>,
 }
 
@@ -78,6 +89,7 @@ impl Store {
             logins: LoginStore(database.clone()),
             schedules: ScheduleStore(database.clone()),
             states: StateStore(database.clone()),
+            tenants: TenantStore(database.clone()),
             database,
         }
     }
@@ -112,7 +124,12 @@ impl Store {
         self.database.probe().await
     }
 
-    /// Purges what is past `retention`, if the store is in use.
+    /// Lets go of what is kept in memory for a tenant that is gone.
+    pub(crate) fn forget(&self, tenant: &str) {
+        self.database.forget(tenant);
+    }
+
+    /// Tallies usage and purges what is past `retention`, if the store is in use.
     pub(crate) async fn purge(&self) -> Result<()> {
         self.database.purge().await
     }

@@ -98,6 +98,12 @@ impl RunWriter {
         self.change_lease("renew_lease", lease, Change::Renew { epoch: lease.epoch, period }).await
     }
 
+    /// For an execution that was cut short. That needs no lease.
+    pub(crate) async fn add_cpu_time(&self, lease: &Lease, micros: u64) -> Result<()> {
+        let access = Access::new(&lease.tenant, "add_cpu_time");
+        self.0.apply(access, [runs::add_cpu_time(&lease.run_id, micros)].into()).await.map(drop)
+    }
+
     /// Gives a stored run back, so that it can be resumed at once.
     pub(crate) async fn release_lease(&self, lease: &Lease) -> Result<()> {
         self.change_lease("release_lease", lease, Change::Release { epoch: lease.epoch }).await
@@ -109,7 +115,8 @@ impl RunWriter {
         lease: &Lease,
         change: Change<'static>,
     ) -> Result<()> {
-        let commit = RunCommit { lease: lease.clone(), new_run: None, entries: Arc::default() };
+        let commit =
+            RunCommit { lease: lease.clone(), new_run: None, entries: Arc::default(), cpu_us: 0 };
         let apply = move |tx: Tx| async move {
             let mut run = commit.lock_run(&tx).await?;
             commit.change_run(&tx, &mut run, change).await
@@ -194,6 +201,7 @@ impl RunWriter {
             let logged_in = already_logged_in(&tx, &raised).await?;
             let reconciled = already_reconciled(&tx, &commit.lease.tenant, &raised).await?;
             let mut run = commit.lock_run(&tx).await?;
+            commit.add_cpu_time(&tx, &run).await?;
             expire_held_waits(&tx, &run).await?;
             commit.store_entries(&tx).await?;
             for wait in &*raised {
@@ -220,7 +228,7 @@ impl RunWriter {
 
     /// Commits the rest of the journal and the outcome together. Gives the run's status, which may be `Paused`.
     pub(crate) async fn finish_run(&self, commit: RunCommit, end: RunEnd) -> Result<RunStatus> {
-        let usual = runs::finish_running(&commit.lease, &end);
+        let usual = runs::finish_running(&commit.lease, &end, commit.cpu_us);
         match commit.apply(&self.0, "finish_run", Some(usual)).await {
             Ok(applied) if applied.last_took_effect() => return Ok(end.status),
             Err(why) if why.kind() != ErrorKind::Busy => return Err(why),
@@ -230,6 +238,7 @@ impl RunWriter {
         let access = Access::new(&commit.lease.tenant, "finish_run");
         let finish = move |tx: Tx| async move {
             let mut run = commit.lock_run(&tx).await?;
+            commit.add_cpu_time(&tx, &run).await?;
             expire_held_waits(&tx, &run).await?;
             let change = Change::Finish { epoch: commit.lease.epoch, status: end.status };
             let was_ended = run.lifecycle.holds_outcome();

@@ -9,7 +9,7 @@ mod tenant;
 pub(crate) use directory::ConfiguredTenants;
 pub use directory::Tenants;
 pub use key::TenantKey;
-pub(crate) use key::{ApiKey, find_key};
+pub(crate) use key::{ApiKey, find_key, new_key};
 pub(crate) use login_id::LoginId;
 pub(crate) use principal::Principal;
 pub(crate) use tenant::PackSource;

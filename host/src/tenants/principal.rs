@@ -45,10 +45,7 @@ impl Principal {
 
     /// What runs and audits call its key.
     pub(crate) fn subject(&self) -> Option<String> {
-        Some(match self.key.as_ref()? {
-            ApiKey::Operator { name } => format!("operator:{name}"),
-            ApiKey::Tenant(key) => key.name.clone(),
-        })
+        self.key.as_ref().map(ApiKey::subject)
     }
 
     /// Code in this process has every scope.

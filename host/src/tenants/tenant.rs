@@ -68,7 +68,7 @@ impl Tenant {
         Self { is_sole: true, ..Self::new(config, LOCAL_TENANT, table) }
     }
 
-    pub(super) fn new(config: &Config, name: &str, table: TenantConfig) -> Self {
+    pub(crate) fn new(config: &Config, name: &str, table: TenantConfig) -> Self {
         Self {
             name: name.to_owned(),
             limits: table.limits,
@@ -83,9 +83,7 @@ impl Tenant {
 
     /// The one of its `keys` that has this SHA-256, for a [`Tenants::key`](crate::Tenants::key) to give.
     pub fn key(&self, sha256: &[u8; 32]) -> Option<TenantKey> {
-        let key = find_key(&self.keys, sha256)?;
-        let found = TenantKey::new(&self.name, &key.name, key.scopes.iter().copied());
-        Some(TenantKey { user: key.user.clone(), ..found })
+        Some(TenantKey::listed(&self.name, find_key(&self.keys, sha256)?))
     }
 
     /// A tenant names its own uploads, so a name must not get it what was written for another's.

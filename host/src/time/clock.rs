@@ -34,3 +34,16 @@ pub(crate) fn serialize_optional_timestamp<S: serde::Serializer>(
 pub(crate) fn millis(span: Duration) -> u64 {
     span.as_millis() as u64
 }
+
+/// The CPU time that this thread has used.
+pub(crate) fn thread_cpu_time() -> Duration {
+    let used = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    Duration::try_from(used).unwrap_or_default()
+}
+
+/// Reads RFC 3339. A time before the epoch is the epoch.
+pub(crate) fn parse_timestamp(text: &str) -> Result<u64, &'static str> {
+    let time: jiff::Timestamp =
+        text.parse().map_err(|_| "write a time with its offset, such as 2030-01-31T12:00:00Z")?;
+    Ok(time.as_millisecond().try_into().unwrap_or(0))
+}

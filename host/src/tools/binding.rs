@@ -37,11 +37,25 @@ pub(crate) struct Binding {
     verifier: OnceLock<(watch::Receiver<Option<Verification>>, AbortOnDropHandle<()>)>,
     /// A verification that lacks a login is tried again only when it is asked for.
     asked: Arc<Notify>,
+    /// What an earlier binding to the same pin found, which stands.
+    earlier_drift: Option<String>,
 }
 
 impl Binding {
-    pub(super) fn new(client: Arc<Client>, pin: Option<Arc<ServerPin>>) -> Self {
-        Self { client, pin, verifier: OnceLock::new(), asked: Arc::default() }
+    pub(super) fn new(
+        client: Arc<Client>,
+        pin: Option<Arc<ServerPin>>,
+        earlier_drift: Option<String>,
+    ) -> Self {
+        Self { client, pin, verifier: OnceLock::new(), asked: Arc::default(), earlier_drift }
+    }
+
+    /// How the server differs from its pin, if it has been found to.
+    pub(super) fn drift(&self) -> Option<String> {
+        match self.verifier.get().and_then(|(verdicts, _)| verdicts.borrow().clone()) {
+            Some(Err(BindingProblem::Drifted(how))) => Some(how),
+            _ => self.earlier_drift.clone(),
+        }
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&PinnedTool> {
@@ -50,7 +64,7 @@ impl Binding {
 
     /// Starts the verification, which goes on in the background while the server is down.
     pub(crate) fn start(&self) -> Option<watch::Receiver<Option<Verification>>> {
-        let pin = self.pin.clone()?;
+        let pin = self.pin.clone().filter(|_| self.earlier_drift.is_none())?;
         let (verdicts, _) = self.verifier.get_or_init(|| {
             let (publish, verdicts) = watch::channel(None);
             (
@@ -68,6 +82,9 @@ impl Binding {
 
     /// The listing that matched the pin. Waits only for the first try.
     pub(crate) async fn verified(&self) -> Verification {
+        if let Some(how) = &self.earlier_drift {
+            return Err(BindingProblem::Drifted(how.clone()));
+        }
         let mut verdicts = self.start().ok_or(BindingProblem::NotPinned)?;
         if verdicts.borrow_and_update().as_ref().is_some_and(lacks_login) {
             self.asked.notify_one();

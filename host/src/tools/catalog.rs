@@ -77,7 +77,10 @@ async fn server_tools(
     }
 }
 
-async fn listing_of(upstream: &Upstream, patience: Patience) -> Result<Arc<Listing>, String> {
+pub(super) async fn listing_of(
+    upstream: &Upstream,
+    patience: Patience,
+) -> Result<Arc<Listing>, String> {
     let logged_in = within(patience, upstream.check_login()).await?;
     logged_in.map_err(|why| McpError::from(why).to_string())?;
     match &upstream.binding {
@@ -116,11 +119,11 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
         return None;
     }
     let text = |member: Option<Json>| member.and_then(|member| member.parse_lossy::<String>());
-    let rules = server.rules(&tool.name);
+    let rules = server.tools.of(&tool.name);
     let id = mcp_tool_id(&server.id, &tool.name);
     let title = text(title).unwrap_or_else(|| tool.name.clone());
     Some(ToolDescriptor {
-        approval: rules.approval,
+        approval: grant.approval_of(&tool.name),
         description: text(description),
         input_schema: input_schema.filter(Json::is_object),
         output_schema: output_schema.filter(Json::is_object),

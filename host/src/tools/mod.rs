@@ -8,6 +8,7 @@ mod listing_cache;
 mod lock;
 mod names;
 mod pin;
+mod suggest;
 mod upstream;
 
 pub(crate) use binding::{Binding, BindingProblem};
@@ -19,4 +20,6 @@ pub use lock::PinReport;
 pub(crate) use lock::{Pins, pin_server};
 pub(crate) use names::{KnownNames, listing_with};
 pub(crate) use pin::{PinnedTool, check_result};
+pub use suggest::TierSuggestion;
+pub(crate) use suggest::suggest_tiers;
 pub(crate) use upstream::{LoginSources, Upstream, Upstreams};

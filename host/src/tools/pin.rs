@@ -11,7 +11,7 @@ use crate::schema::Schema;
 use crate::text::shorten;
 
 /// One server's entry in the lock file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PinEntry {
     pub name: String,
@@ -19,7 +19,7 @@ pub(super) struct PinEntry {
     pub tools: BTreeMap<String, ToolEntry>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct ToolEntry {
     pub input_schema: Value,
@@ -30,6 +30,12 @@ pub(super) struct ToolEntry {
 pub(super) struct ServerPin {
     entry: PinEntry,
     pub tools: BTreeMap<String, PinnedTool>,
+}
+
+impl PartialEq for ServerPin {
+    fn eq(&self, other: &Self) -> bool {
+        self.entry == other.entry
+    }
 }
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 //! shared between those.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
 use hashlink::LruCache;
@@ -14,7 +15,7 @@ use crate::calls::{Health, HealthState};
 use crate::config::{Endpoint, Server, without_secrets};
 use crate::mcp::{Account, Client, ClientResources, Fault, LoginSource, health_of};
 use crate::sync::lock;
-use crate::tenants::Principal;
+use crate::tenants::{Principal, Tenant};
 
 pub(crate) struct Upstream {
     pub client: Arc<Client>,
@@ -26,6 +27,10 @@ pub(crate) struct Upstream {
 }
 
 impl Upstream {
+    fn drift(&self) -> Option<String> {
+        self.binding.as_ref()?.drift()
+    }
+
     /// Fails unless its login, if it has one, is good for a request.
     pub(crate) async fn check_login(&self) -> Result<(), Fault> {
         if self.client.check_login().await? == Account::Changed {
@@ -51,13 +56,15 @@ pub(crate) trait LoginSources: Send + Sync {
 
 pub(crate) struct Upstreams {
     resources: Arc<ClientResources>,
-    pins: Pins,
+    pins: Mutex<Pins>,
     logins: Arc<dyn LoginSources>,
-    /// By tenant and server id.
-    known: Mutex<HashMap<(String, String), TenantsServer>>,
+    /// By tenant, and then by server id.
+    known: Mutex<HashMap<String, HashMap<String, TenantsServer>>>,
 }
 
 struct TenantsServer {
+    /// As it was last asked for.
+    server: Arc<Server>,
     own: Arc<Upstream>,
     /// Those of the users who called last. Calls in flight keep one that has made room.
     by_user: LruCache<String, Arc<Upstream>>,
@@ -69,40 +76,84 @@ impl Upstreams {
         pins: Pins,
         logins: Arc<dyn LoginSources>,
     ) -> Self {
-        Self { resources, pins, logins, known: Mutex::default() }
+        Self { resources, pins: Mutex::new(pins), logins, known: Mutex::default() }
     }
 
     pub(crate) fn get(&self, principal: &Principal, server: &Arc<Server>) -> Arc<Upstream> {
         let mut known = lock(&self.known);
-        let key = (principal.tenant.name.clone(), server.id.clone());
-        // A platform has changed the tenant's grant. Calls in flight keep what they have.
-        if known.get(&key).is_some_and(|old| !Arc::ptr_eq(&old.own.client.server, server)) {
-            known.remove(&key);
-        }
-        let TenantsServer { own, by_user } = known.entry(key).or_insert_with(|| {
-            let tenant = Principal::in_process(principal.tenant.clone());
-            TenantsServer {
-                own: self.upstream(self.new_client(&tenant, server)),
-                by_user: LruCache::new(server.max_user_clients),
+        let of_tenant = known.entry(principal.tenant.name.clone()).or_default();
+        let found = match of_tenant.entry(server.id.clone()) {
+            Entry::Vacant(place) => place.insert(self.tenants_server(principal, server, None)),
+            Entry::Occupied(found) => found.into_mut(),
+        };
+        if !Arc::ptr_eq(&found.server, server) {
+            if found.server.is_reached_as(server) {
+                found.server = server.clone();
+            } else {
+                // Calls in flight keep what they have.
+                *found = self.tenants_server(principal, server, Some(&found.own));
             }
-        });
+        }
+        let TenantsServer { own, by_user, .. } = found;
         let Some(user) = principal.user_on(server) else { return own.clone() };
         if let Some(upstream) = by_user.get(user) {
             return upstream.clone();
         }
-        let upstream =
-            self.upstream(self.new_client(principal, server).sharing_room_with(&own.client));
+        let client = self.new_client(principal, server).sharing_room_with(&own.client);
+        let upstream = self.upstream(client, None);
         by_user.insert(user.to_owned(), upstream.clone());
         upstream
     }
 
-    fn upstream(&self, client: Client) -> Arc<Upstream> {
+    /// Ends the connections and processes that a tenant which has changed, or is gone, has no use for.
+    pub(crate) fn follow(&self, name: &str, tenant: Option<&Tenant>) {
+        let mut known = lock(&self.known);
+        let Some(tenant) = tenant else { return drop(known.remove(name)) };
+        known.get_mut(name).into_iter().for_each(|of_tenant| {
+            of_tenant.retain(|id, old| {
+                // A drift is kept for the client that replaces this one.
+                let is_of_use =
+                    |new: &Server| new.is_reached_as(&old.server) || old.own.drift().is_some();
+                tenant.grants.get(id).is_some_and(|grant| is_of_use(&grant.server))
+            });
+        });
+    }
+
+    /// A strict server is bound again only if its pin has changed.
+    pub(crate) fn set_pins(&self, pins: Pins) {
+        let mut known = lock(&self.known);
+        let mut old_pins = lock(&self.pins);
+        for of_tenant in known.values_mut() {
+            of_tenant.retain(|id, it| {
+                it.own.binding.is_none() || pins.server(id) == old_pins.server(id)
+            });
+        }
+        *old_pins = pins;
+    }
+
+    fn tenants_server(
+        &self,
+        principal: &Principal,
+        server: &Arc<Server>,
+        replaced: Option<&Upstream>,
+    ) -> TenantsServer {
+        let tenant = Principal::in_process(principal.tenant.clone());
+        let at_same_url = replaced.filter(|old| url_of(&old.client.server) == url_of(server));
+        TenantsServer {
+            server: server.clone(),
+            own: self
+                .upstream(self.new_client(&tenant, server), at_same_url.and_then(Upstream::drift)),
+            by_user: LruCache::new(server.max_user_clients),
+        }
+    }
+
+    fn upstream(&self, client: Client, drift: Option<String>) -> Arc<Upstream> {
         let client = Arc::new(client);
         let server = &client.server;
         let binding = server
             .profile
             .requires_pin
-            .then(|| Binding::new(client.clone(), self.pins.server(&server.id)));
+            .then(|| Binding::new(client.clone(), lock(&self.pins).server(&server.id), drift));
         let origin = match &server.endpoint {
             Endpoint::Http(http) => without_secrets(&http.url),
             Endpoint::Stdio(_) => format!("stdio:{}", server.id),
@@ -122,5 +173,12 @@ impl Upstreams {
     pub(crate) async fn shutdown(&self) {
         lock(&self.known).clear();
         self.resources.shutdown().await;
+    }
+}
+
+fn url_of(server: &Server) -> Option<&url::Url> {
+    match &server.endpoint {
+        Endpoint::Http(http) => Some(&http.url),
+        Endpoint::Stdio(_) | Endpoint::Provider => None,
     }
 }

@@ -4,26 +4,45 @@ use std::sync::Arc;
 
 use packhost::{Config, Scope, Service, Tenant, TenantKey, Tenants};
 use packhost_tests::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{PROBE, serve};
 
 /// Walks the OpenAPI document, so that a new route cannot be left out.
 #[test]
-fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothing() {
+fn on_every_route_another_tenant_another_user_a_key_without_the_scope_and_no_key_learn_nothing() {
     let server = Scripted::start(|request| match request.method() {
         "tools/list" => Act::tools(json!([{ "name": "private-tool" }])),
         "tools/call" => Act::close(),
         _ => Act::Default,
     });
     let (_project, host) = serve("", &server, "");
-    host.send("a", "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
-    let run = host.start_run("a", PROBE, json!([call("private-tool", json!({ "private": 1 }))]));
-    host.events("a", &run);
-    let effect = host.get("a", "/effects")["effects"][0].take();
+    // All that is private belongs to the user `ada` of the stored tenant `t`.
+    let root = |request: &str, body: Value| host.send("root", request, body.to_string()).json();
+    let issue = |tenant: &str, key: Value| {
+        root(&format!("POST /tenants/{tenant}/keys"), key)["key"].as_str().unwrap().to_owned()
+    };
+    let scopes = host.get("root", "/me")["scopes"].take();
+    root("PUT /tenants/t", json!({ "servers": { "s": {} } }));
+    root("PUT /tenants/other", json!({ "servers": { "s": { "tools": ["read"] } } }));
+    root("PUT /tenants/private.test.arithmetic", json!({}));
+    let [ada, eve] = ["ada", "eve"]
+        .map(|user| issue("t", json!({ "name": user, "scopes": scopes, "user": user })));
+    let [approver, signaller] =
+        ["approve", "signals"].map(|scope| issue("t", json!({ "name": scope, "scopes": [scope] })));
+    let stranger = issue("other", json!({ "name": "stranger", "scopes": scopes }));
+    host.send(&ada, "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
+    let schedule = json!({ "every": "1h", "node": PROBE, "input": [{ "log": "private-input" }] });
+    host.send(&ada, "PUT /schedules/private.test.arithmetic", schedule.to_string()).is(200);
+    let steps = json!([{ "count": "private-input" }, call("private-tool", json!({ "a": "private-input" }))]);
+    let run = host.start_run(&ada, PROBE, steps);
+    host.events(&ada, &run);
+    let effect = host.get(&ada, "/effects")["effects"][0].take();
     let real =
         [&run[10..], &effect["effectId"].as_str().unwrap()[2..], "arithmetic", "private-tool"];
     let unreal = ["0000000000000000", "0000000000000000", "absent", "absent"];
+    // A tenant's users share its packs and its tools.
+    let not_adas = [unreal[0], unreal[1], real[2], real[3]];
     let reconciliation = json!({ "eventId": uuid::Uuid::nil().to_string(), "attemptId": effect["attemptId"], "effect": "applied", "message": "m" });
 
     let mut guarded = 0;
@@ -36,6 +55,7 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
                 let path = path
                     .replace("{nodeId}", "steps")
                     .replace("{serverId}", "s")
+                    .replace("{keyName}", "ada")
                     .replace("{name}", &format!("private.test.{pack}"))
                     .replace("{typeId}", &format!("private.test.{pack}.add"));
                 let body = match path.rsplit('/').next().unwrap() {
@@ -59,38 +79,41 @@ fn on_every_route_another_tenant_a_key_without_the_scope_and_no_key_learn_nothin
             };
             let is_public = operation["security"] == json!([]);
             guarded += usize::from(!is_public);
-            let lacking = if operation["security"].to_string().contains("approve") {
-                "a-errors"
-            } else {
-                "a-approver"
-            };
+            let security = operation["security"].to_string();
+            let lacking = if security.contains("approve") { &signaller } else { &approver };
+            let for_operators = security.contains("operator").then_some(403);
             for (key, owner, status) in [
-                ("", "a", Some(401)),
-                ("wrong", "a", Some(401)),
-                (lacking, "a", Some(if path == "/me" { 200 } else { 403 })),
-                ("b", "a", None),
-                ("b", "b", None),
+                ("", "t", Some(401)),
+                ("wrong", "t", Some(401)),
+                (lacking, "t", Some(if path == "/me" { 200 } else { 403 })),
+                ("b", "t", for_operators),
+                ("b", "b", for_operators),
+                (&stranger, "t", for_operators),
+                (&stranger, "other", for_operators),
             ] {
                 let answer = ask(key, real, owner);
-                assert_eq!(
-                    answer,
-                    ask(key, unreal, owner),
-                    "{method} {path} as `{key}` tells what exists"
-                );
-                assert!(
-                    real.iter().all(|secret| !answer.1.contains(secret)),
-                    "{method} {path} as `{key}`: {answer:?}"
-                );
-                assert!(
-                    is_public || status.is_none_or(|status| status == answer.0),
-                    "{method} {path} as `{key}`: {answer:?}"
-                );
+                let what = format!("{method} {path} as `{key}`: {answer:?}");
+                assert!(real.iter().all(|secret| !answer.1.contains(secret)), "{what}");
+                assert_eq!(answer, ask(key, unreal, owner), "{what} tells what exists");
+                assert!(is_public || status.is_none_or(|status| status == answer.0), "{what}");
+            }
+            assert_eq!(host.get(&ada, "/packs")["packs"].as_array().unwrap().len(), 1);
+            let answer = ask(&eve, real, "t");
+            let what = format!("{method} {path} as another user: {answer:?}");
+            let adas = [real[0], real[1], "private-input", "\"ada\""];
+            assert!(adas.iter().all(|secret| !answer.1.contains(secret)), "{what}");
+            assert!(for_operators.is_none_or(|status| status == answer.0), "{what}");
+            if path.contains("{runId}") || path.contains("{effectId}") {
+                assert_eq!(answer, ask(&eve, not_adas, "t"), "{what} tells what exists");
+            } else if path == "/packs/{name}" {
+                host.send(&ada, "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
             }
         }
     }
-    assert_eq!(guarded, 43);
-    assert_eq!(host.get("a", "/effects")["effects"][0], effect);
-    assert_eq!(host.get("a", "/packs")["packs"].as_array().unwrap().len(), 1);
+    assert_eq!(guarded, 51);
+    assert_eq!(host.get(&ada, "/effects")["effects"][0], effect);
+    host.get(&ada, "/schedules/private.test.arithmetic");
+    assert_eq!(host.get(&ada, "/state")["packs"].as_array().unwrap().len(), 1);
 }
 
 #[test]

@@ -11,13 +11,15 @@ use tracing::Instrument;
 use super::either::Backend;
 use super::job::{Access, Applied, Job, Lane, Pace, Task};
 use super::sqlite::Sqlite;
+use super::sqlite_space;
 use super::turns::Turns;
 use super::work::{Output, erase, restore};
 use crate::config::{Config, StoreLocation};
 use crate::error::{ErrorKind, Result};
+use crate::shared_work::SharedWork;
 use crate::store::sql::{Statement, Tx};
 use crate::store::tables::schema::Migration;
-use crate::store::tables::{retention, schema};
+use crate::store::tables::{packs, retention, schema, usage};
 use crate::time::Backoff;
 
 /// How long an outage lasts before it is logged.
@@ -34,6 +36,7 @@ pub(crate) struct Database {
     pub(super) migrations: &'static [Migration],
     backend: OnceCell<Backend>,
     turns: Turns,
+    scrubbing: SharedWork,
     /// A commit has failed for good, and no probe has passed since.
     is_in_doubt: AtomicBool,
 }
@@ -41,6 +44,11 @@ pub(crate) struct Database {
 impl Database {
     /// Stands for the tenant in the host's own work. No tenant has this name.
     pub(crate) const HOST: &str = "";
+
+    /// Likewise for following and changing stored tenants, which no other work may hold up.
+    pub(crate) const TENANTS: &str = "(tenants)";
+    /// Likewise for erasing them.
+    pub(crate) const ERASURES: &str = "(erasures)";
 
     pub(crate) fn new(config: &Config) -> Self {
         Self {
@@ -50,6 +58,8 @@ impl Database {
             migrations: schema::MIGRATIONS,
             backend: OnceCell::new(),
             turns: Turns::default(),
+            // Commits wait for it, so it takes a quarter of the time at most.
+            scrubbing: SharedWork::new(|took| took * 3),
             is_in_doubt: AtomicBool::new(false),
         }
     }
@@ -127,12 +137,22 @@ impl Database {
         self.patiently(|_| self.probe()).await
     }
 
-    /// Purges what is past `retention`, if the database is in use.
+    /// Tallies usage and purges what is past `retention`, if the database is in use.
     pub(crate) async fn purge(&self) -> Result<()> {
-        if let Some(backend) = self.backend.get() {
-            while self.purge_some(backend).await? {}
-        }
+        let Some(backend) = self.backend.get() else { return Ok(()) };
+        while self.tally_some(backend).await? {}
+        while self.purge_some(backend).await? {}
         Ok(())
+    }
+
+    /// Leaves no byte of a deleted row in a SQLite file.
+    pub(crate) async fn scrub(&self) -> Result<()> {
+        let backend = self.backend().await?;
+        self.scrubbing.run(self.patiently(|_| backend.compact(sqlite_space::rewrite))).await
+    }
+
+    pub(crate) fn forget(&self, tenant: &str) {
+        self.turns.forget(tenant);
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -203,7 +223,24 @@ impl Database {
             return Ok(false);
         }
         let purge = move |tx| async move { retention::purge(&tx, keep_for).await };
-        self.maintain(backend, Lane::Ordinary, Pace::Slow, purge).await
+        let has_more = self.maintain(backend, Lane::Ordinary, Pace::Slow, purge).await?;
+        if !has_more {
+            backend.compact(sqlite_space::shrink).await?;
+        }
+        Ok(has_more)
+    }
+
+    /// Like [`Database::purge_some`], for the tally of usage.
+    async fn tally_some(&self, backend: &Backend) -> Result<bool> {
+        let is_due = |tx| async move { usage::is_tally_due(&tx).await };
+        if !self.maintain(backend, Lane::Read, Pace::Quick, is_due).await? {
+            return Ok(false);
+        }
+        let tally = |tx| async move {
+            packs::lock_all(&tx).await?;
+            usage::tally(&tx, 0).await
+        };
+        self.maintain(backend, Lane::Ordinary, Pace::Slow, tally).await
     }
 
     /// One try at the host's own work.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::job::Job;
 use super::sqlite::Sqlite;
+use super::sqlite_space::Writer;
 use super::work::Output;
 use crate::config::PostgresLocation;
 use crate::error::Result;
@@ -37,6 +38,15 @@ impl Backend {
             Self::Sqlite(sqlite) => sqlite.run(job).await,
             #[cfg(feature = "postgres")]
             Self::Postgres(postgres) => postgres.run(job).await,
+        }
+    }
+
+    /// PostgreSQL's own vacuum frees its space.
+    pub(super) async fn compact(&self, how: fn(&Writer) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.compact(how).await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Ok(()),
         }
     }
 

@@ -10,8 +10,9 @@ use std::thread::JoinHandle;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::job::{Job, Lane};
+use super::sqlite_space::Writer;
 use super::sqlite_writer::{Queued, run_job, run_work, write_groups};
-use super::work::{Output, erase};
+use super::work::{Output, erase, restore};
 use crate::error::{Error, Result, error};
 use crate::store::sql::SqliteConnection;
 use crate::store::tables::schema;
@@ -31,6 +32,7 @@ pub(super) struct Sqlite {
 struct Open {
     queue: mpsc::Sender<Queued>,
     writer: JoinHandle<()>,
+    connection: Arc<Writer>,
     idle_readers: Vec<SqliteConnection>,
 }
 
@@ -43,14 +45,21 @@ impl Sqlite {
             })?;
             let writer = SqliteConnection::connect(&path)?;
             // Before the first pragma, which would already change the file.
-            run_work(&writer, &erase(move |tx| async move { schema::version(&tx, known).await }))?;
+            let read_version = erase(move |tx| async move { schema::version(&tx, known).await });
+            let version: usize = restore(run_work(&writer, &read_version)?)?;
+            // Only a file with no table yet takes this at no cost.
+            if version == 0 {
+                writer.script("PRAGMA auto_vacuum = INCREMENTAL")?;
+            }
             writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000")?;
+            let connection = Arc::new(Writer::new(writer));
+            let writers = connection.clone();
             let (queue, jobs) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
             let writer = thread
-                .spawn(move || write_groups(&writer, &jobs))
+                .spawn(move || write_groups(&writers, &jobs))
                 .map_err(|why| error!(Internal, "{why}"))?;
-            let open = Arc::new(Mutex::new(Some(Open { queue, writer, idle_readers: Vec::new() })));
+            let open = Arc::new(Mutex::new(Some(Open { queue, writer, connection, idle_readers: Vec::new() })));
             Ok(Self { path, open, room_to_read: Arc::new(Semaphore::new(MAX_READERS)) })
         })
         .await?
@@ -58,6 +67,11 @@ impl Sqlite {
 
     pub(super) async fn run(&self, job: Job) -> Result<Output> {
         if job.lane == Lane::Read { self.read(job).await } else { self.write(job).await }
+    }
+
+    pub(super) async fn compact(&self, how: fn(&Writer) -> Result<()>) -> Result<()> {
+        let connection = lock(&self.open).as_ref().ok_or_else(closed)?.connection.clone();
+        tokio::task::spawn_blocking(move || how(&connection)).await?
     }
 
     async fn write(&self, job: Job) -> Result<Output> {
@@ -88,8 +102,10 @@ impl Sqlite {
     }
 
     pub(super) async fn close(&self) {
-        let Some(Open { queue, writer, idle_readers }) = lock(&self.open).take() else { return };
-        drop((idle_readers, queue));
+        let Some(Open { queue, writer, connection, idle_readers }) = lock(&self.open).take() else {
+            return;
+        };
+        drop((idle_readers, connection, queue));
         let _ = tokio::task::spawn_blocking(move || writer.join()).await;
     }
 }

@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::job::{Applied, Job, Lane, Task};
+use super::sqlite_space::Writer;
 use super::turns::SLICE;
 use super::work::{Output, Work, erase};
 use super::writer_time::WriterTime;
@@ -19,7 +20,7 @@ pub(super) struct Queued {
     pub reply: oneshot::Sender<Result<Output>>,
 }
 
-pub(super) fn write_groups(connection: &SqliteConnection, arriving: &mpsc::Receiver<Queued>) {
+pub(super) fn write_groups(writer: &Writer, arriving: &mpsc::Receiver<Queued>) {
     let mut waiting = Vec::new();
     let mut time = WriterTime::default();
     loop {
@@ -34,11 +35,13 @@ pub(super) fn write_groups(connection: &SqliteConnection, arriving: &mpsc::Recei
             std::thread::sleep(Duration::from_millis(1));
             continue;
         }
+        let connection = writer.blocking_lock();
         let begun = Instant::now();
-        let turns = commit(connection, &group, &mut time).unwrap_or_else(|why| {
+        let turns = commit(&connection, &group, &mut time).unwrap_or_else(|why| {
             let _ = connection.script("ROLLBACK");
             group.iter().map(|_| Turn::Done(Err(why.clone()))).collect()
         });
+        drop(connection);
         time.end_transaction(begun, Instant::now());
         // Only after the commit, so that nobody acts on what may yet be lost.
         let mut put_off = Vec::new();

@@ -26,6 +26,10 @@ impl Turns {
         turn.map_err(|why| error!(Internal, "{why}"))
     }
 
+    pub(super) fn forget(&self, tenant: &str) {
+        lock(&self.0).remove(tenant);
+    }
+
     fn slice(&self, access: &Access) -> Arc<Semaphore> {
         let mut by_tenant = lock(&self.0);
         let new = || Lane::ALL.map(|_| Arc::new(Semaphore::new(SLICE)));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crate::sync::lock;
 
 /// Every table of the store.
-pub(crate) const TABLES: [&str; 19] = [
+pub(crate) const TABLES: [&str; 24] = [
     "packhost_schema",
     "packhost_probe",
     "packhost_logins",
@@ -18,6 +18,11 @@ pub(crate) const TABLES: [&str; 19] = [
     "packhost_states",
     "packhost_state_entries",
     "packhost_schedules",
+    "packhost_tenants",
+    "packhost_tenant_changes",
+    "packhost_tenant_head",
+    "packhost_keys",
+    "packhost_usage",
     "components",
     "engines",
     "packs",

@@ -17,7 +17,7 @@ pub(crate) use owner::Owner;
 pub(super) use page::Listing;
 pub(crate) use page::{Cursor, Page};
 pub(super) use param::{AnswerColumns, Param, params};
-pub(super) use row::{Row, damaged};
+pub(super) use row::{Cell, Row, damaged};
 pub(super) use sqlite::SqliteConnection;
 pub(super) use statement::Statement;
 pub(super) use tx::Tx;

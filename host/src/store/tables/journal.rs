@@ -34,11 +34,11 @@ pub(crate) struct CallPlace {
 /// An answer completes an intent, and is never replaced. Until then, `summary` holds how far the
 /// request has come. It does nothing once the lease is lost, and the caller has locked the run.
 pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
-    let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary)
-        SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10 WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11)
+    let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary, was_served)
+        SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12 WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11)
         ON CONFLICT (run_id, step, slot) DO UPDATE
         SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
-            summary = COALESCE(excluded.summary, journal.summary)
+            summary = COALESCE(excluded.summary, journal.summary), was_served = excluded.was_served
         WHERE journal.clock IS NULL";
     let Entry { step, slot, request, effect_id, recorded, underway, .. } = entry;
     let summary = recorded.as_ref().map(|recorded| recorded.summary.clone());
@@ -59,6 +59,7 @@ pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
         answer.as_ref(),
         summary.as_ref(),
         lease.epoch,
+        recorded.as_ref().is_some_and(|recorded| recorded.was_served).then_some(true),
     ];
     Statement::new(upsert, params)
 }
@@ -143,8 +144,10 @@ fn read(mut row: Row) -> Result<StoredEntry> {
     };
     match (row.next()?, row.next()?, row.answer()?, row.next::<Option<Json>>()?) {
         (Some(clock), Some(took), Some(answer), Some(summary)) => {
-            entry.recorded =
-                Some(Recorded { answer, summary, clock, took: Duration::from_micros(took) });
+            entry.recorded = Some(Recorded {
+                summary,
+                ..Recorded::plain(answer, clock, Duration::from_micros(took))
+            });
         }
         (.., underway) => entry.underway = underway.and_then(|json| json.parse().ok()),
     }

@@ -386,6 +386,16 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
     tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
 }
 
+/// A condition on a row, whose first half names an index.
+pub(super) fn is_unfinished() -> String {
+    let names = RunStatus::UNFINISHED.map(|status| format!("'{}'", status.as_str()));
+    format!("status <> 'completed' AND status IN ({})", names.join(", "))
+}
+
+pub(crate) fn add_cpu_time(id: &str, micros: u64) -> Statement {
+    Statement::new("UPDATE runs SET cpu_us = cpu_us + $2 WHERE id = $1", params![id, micros])
+}
+
 /// Those of one origin that are not parked, are due, or wake within `patience`. Oldest first: the
 /// `+ 0` keeps the planner from walking all of the tenant's runs in that order.
 pub(crate) async fn unfinished(
@@ -456,11 +466,17 @@ pub(crate) fn renew_running(lease: &Lease, period: Duration) -> Statement {
 }
 
 /// `Change::Finish` for its usual case, in one statement. It does nothing in any other.
-pub(crate) fn finish_running(lease: &Lease, end: &RunEnd) -> Statement {
+pub(crate) fn finish_running(lease: &Lease, end: &RunEnd, cpu_us: u64) -> Statement {
     let update =
-        "UPDATE runs SET status = $3, outcome = $4, log = COALESCE($5, log), finished_at = {now}
-        WHERE id = $1 AND epoch = $2 AND status || '' = 'running' AND pause IS NULL";
-    let params =
-        params![&lease.run_id, lease.epoch, end.status.as_str(), &end.outcome, end.log.as_ref()];
+        "UPDATE runs SET status = $3, outcome = $4, log = COALESCE($5, log), finished_at = {now},
+        cpu_us = cpu_us + $6 WHERE id = $1 AND epoch = $2 AND status || '' = 'running' AND pause IS NULL";
+    let params = params![
+        &lease.run_id,
+        lease.epoch,
+        end.status.as_str(),
+        &end.outcome,
+        end.log.as_ref(),
+        cpu_us
+    ];
     Statement::new(update, params)
 }

@@ -134,7 +134,7 @@ fn fill(database: &Database, count: usize) {
         "CREATE TEMP TABLE copies AS WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < {count})
              SELECT {count} - i + 1 AS age, 'local/00' || (100000000000000000 + i) || '000000000000' AS run, 'local/' || {scattered} AS effect FROM numbers;
          INSERT INTO runs (id, created_at, finished_at, {run}) SELECT run, created_at - age, finished_at - age, {run} FROM (SELECT * FROM runs LIMIT 1) AS one, copies;
-         INSERT INTO journal SELECT run, step, slot, effect, summary, clock, took_us, failed, answer, request FROM (SELECT * FROM journal LIMIT 1) AS one, copies;
+         INSERT INTO journal SELECT run, step, slot, effect, summary, clock, took_us, failed, answer, request, was_served FROM (SELECT * FROM journal LIMIT 1) AS one, copies;
          INSERT INTO effects (id, run_id, created_at, updated_at, {effect})
              SELECT effect, run, created_at - age, updated_at - age, {effect} FROM (SELECT * FROM effects LIMIT 1) AS one, copies;
          {finish}"

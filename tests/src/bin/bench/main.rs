@@ -11,6 +11,7 @@ mod sandbox;
 mod scripts;
 mod server;
 mod sleepers;
+mod tenants;
 
 use std::process::Stdio;
 
@@ -128,6 +129,8 @@ async fn rows(chosen: Vec<String>) {
         crowds::spinning,
         fairness::fairness,
         listings::listings,
+        tenants::tenants,
+        tenants::rules,
         runs::distance,
         runs::silence,
         crowds::stored,
