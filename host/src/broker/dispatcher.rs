@@ -14,13 +14,13 @@ use super::listener::{CallListener, WriteAttempt};
 use super::live_policy::LivePolicy;
 use super::observer::AnswerSource;
 use super::planner::{LiveCall, PlannedCall};
-use super::policy::{Earlier, Permission};
+use super::policy::{Earlier, Permission, Ruling};
 use super::readiness::{check_pin, wait_until_ready};
 use super::rejection::{self, LOGIN_REQUIRED};
 use super::retries::{backoff, retry_delay};
 use super::write::{PreparedWrite, not_sent};
 use crate::calls::{Answer, CallError, Effect, Halt, Request, Underway};
-use crate::config::{Elicitation, OnUnknown, Server};
+use crate::config::{Elicitation, OnUnknown, SafetyTier, Server};
 use crate::error::{Error, Result, error};
 use crate::journal::{Entry, Negotiation};
 use crate::json::Json;
@@ -261,12 +261,17 @@ impl Dispatcher {
         self.require_ad_hoc_server(&planned.request)?;
         let server = match &call.ruling.permission {
             Permission::Deny(refusal) => return Ok(Response::live(Err(refusal.clone()))),
-            Permission::Allow(server)
-            | Permission::Ask(server)
-            | Permission::LedgerOnly(server, _) => server,
+            Permission::LedgerOnly(refusal) => {
+                return Ok(self.stored_answer_or(call, refusal.clone()).await?);
+            }
+            Permission::Allow(server) | Permission::Ask(server) => server,
         };
         if let Some(task) = task.filter(|_| call.intent.is_none()) {
             return Ok(Response::Task(task));
+        }
+        // A server that has changed must not be reached again as it was.
+        if let Some(overruled) = self.overruled(planned, call).await? {
+            return Ok(overruled);
         }
         let upstream = self.upstream(server);
         let outgoing = match check_pin(&upstream, planned, call).await {
@@ -276,16 +281,13 @@ impl Dispatcher {
         match (&call.ruling.permission, &call.intent) {
             (Permission::Allow(_), Some(intent)) => Box::pin(self.write(outgoing, intent)).await,
             (Permission::Allow(_), None) => self.read(outgoing).await,
-            (Permission::Ask(_), _) => match self.stored_answer(call).await? {
+            _ => match self.stored_answer(call).await? {
                 Some(stored) => Ok(stored),
                 None => {
                     let judgement = call.ruling.judgement.as_deref();
                     Err(Halt::Waiting(vec![self.waits(planned, call).approval(server, judgement)]))
                 }
             },
-            (Permission::LedgerOnly(_, refusal) | Permission::Deny(refusal), _) => {
-                Ok(self.stored_answer_or(call, refusal.clone()).await?)
-            }
         }
     }
 
@@ -370,6 +372,9 @@ impl Dispatcher {
                 Ok(room) => room,
                 Err(rejection) => return Ok(self.stored_answer_or(call, rejection).await?),
             };
+            if let Some(overruled) = self.overruled(planned, call).await.map_err(not_sent)? {
+                return Ok(overruled);
+            }
             let unreachable = match upstream.client.warm_up(&intent.tool).await {
                 // Under a claim, this would end an open round that a later token can go on with.
                 Err(why) if call.was_begun && why.lacks_token() => {
@@ -406,7 +411,7 @@ impl Dispatcher {
         }
     }
 
-    /// A call may wait long for its turn, so the last step before it is sent is to see whether it still may be.
+    /// A call may wait long for its turn, so this is asked after each wait: does its tenant now have another ruling for it?
     async fn overruled(&self, planned: &PlannedCall, call: &LiveCall) -> Result<Option<Response>> {
         let policy = self.policy.latest().await?;
         if Arc::ptr_eq(&policy, &call.policy) {
@@ -418,7 +423,17 @@ impl Dispatcher {
         };
         let ruling = policy.rule(&planned.request, earlier);
         Ok(match (&call.ruling.permission, &ruling.permission) {
-            (Permission::Allow(old), Permission::Allow(new)) if old.is_reached_as(new) => None,
+            (_, Permission::Allow(server) | Permission::Ask(server))
+                if ruling.tier == SafetyTier::Write && call.intent.is_none() =>
+            {
+                Some(Response::Overruled(Ruling::refusing(rejection::now_a_write(server)).into()))
+            }
+            (Permission::Allow(old), Permission::Allow(new))
+            | (Permission::Ask(old), Permission::Ask(new))
+                if old.is_reached_as(new) =>
+            {
+                None
+            }
             _ => Some(Response::Overruled(ruling.into())),
         })
     }

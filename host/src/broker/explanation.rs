@@ -45,7 +45,7 @@ impl Explanation {
         let ruling = policy.rule(&Request::CallTool(call), Earlier::default());
         let judgement = ruling.judgement.as_deref();
         let (decision, message) = match (ruling.permission, judgement) {
-            (Permission::Deny(refusal) | Permission::LedgerOnly(_, refusal), _) => {
+            (Permission::Deny(refusal) | Permission::LedgerOnly(refusal), _) => {
                 (RuleAction::Deny, refusal.to_string())
             }
             (Permission::Ask(_), Some(it)) if it.action == RuleAction::Ask => {

@@ -39,6 +39,7 @@ impl LivePolicy {
         }
         let name = &last.principal.tenant.name;
         let tenant = self.directory.tenant(name).await?;
+        let tenant = tenant.filter(|tenant| !tenant.is_successor_of(&last.principal.tenant));
         let tenant =
             tenant.ok_or_else(|| error!(NotFound, "there is no tenant `{name}` any more"))?;
         if self.directory.is_embedders() {

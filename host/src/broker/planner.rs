@@ -327,10 +327,8 @@ impl Planner {
         ) {
             Precedence::Free => {}
             Precedence::Settled => {
-                if let Permission::Allow(server) | Permission::Ask(server) = &call.ruling.permission
-                {
-                    call.ruling.permission =
-                        Permission::LedgerOnly(server.clone(), answer_purged());
+                if let Permission::Allow(_) | Permission::Ask(_) = call.ruling.permission {
+                    call.ruling.permission = Permission::LedgerOnly(answer_purged());
                 }
             }
             Precedence::Conflict(earlier) => {

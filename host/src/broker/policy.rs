@@ -68,7 +68,7 @@ pub(super) enum Permission {
     /// A person must approve it first.
     Ask(Arc<Server>),
     /// It may not be sent, but gets the stored answer of a key that was used before.
-    LedgerOnly(Arc<Server>, CallError),
+    LedgerOnly(CallError),
     Deny(CallError),
 }
 
@@ -194,19 +194,19 @@ impl Policy {
                 tool.forbidden("approval-expired", "was not approved within `wait_timeout`"),
             ),
             _ if action == RuleAction::Deny && tool.tier == SafetyTier::Write => {
-                Permission::LedgerOnly(server, tool.denied())
+                Permission::LedgerOnly(tool.denied())
             }
             _ if action == RuleAction::Deny => Permission::Deny(tool.denied()),
             Some(_) => Permission::Allow(server),
             None if writes == Writes::Refuse => {
                 let why = "is a write, and this run's writes are refused";
-                Permission::LedgerOnly(server, tool.forbidden("writes-refused", why))
+                Permission::LedgerOnly(tool.forbidden("writes-refused", why))
             }
             None if !needs_approval => Permission::Allow(server),
             None if self.can_wait => Permission::Ask(server),
             None => {
                 let why = "needs approval, which only a pack's run can wait for";
-                Permission::LedgerOnly(server, tool.forbidden("approval-required", why))
+                Permission::LedgerOnly(tool.forbidden("approval-required", why))
             }
         }
     }
@@ -353,7 +353,7 @@ mod tests {
         let permission = match ruling.permission {
             Permission::Allow(_) => "allow".into(),
             Permission::Ask(_) => "ask".into(),
-            Permission::LedgerOnly(_, error) => format!("ledger or {}", reason(error)),
+            Permission::LedgerOnly(error) => format!("ledger or {}", reason(error)),
             Permission::Deny(error) => reason(error),
         };
         format!("{:?}: {permission}", ruling.tier)

@@ -1,6 +1,6 @@
 //! What a pack sees when a request fails, and what the ledger records of a failed write.
 
-use crate::calls::{Answer, CallError, Effect, Failure};
+use crate::calls::{Answer, CallError, Effect, Failure, Retry};
 use crate::config::Server;
 use crate::json::Json;
 use crate::ledger::{ChainWrite, Intent, Outcome, WriteOutcome};
@@ -147,6 +147,18 @@ fn maybe_written(failure: Failure, evidence: Option<Json>) -> Outcome {
         failure: Failure { code: "ambiguous_external_outcome".into(), message, ..failure },
         evidence,
     }
+}
+
+/// For a call that was planned as a read, and so has no key in the ledger.
+pub(super) fn now_a_write(server: &Server) -> CallError {
+    let message = format!(
+        "a tool of server `{}` became a write while this call of it waited; make the call again",
+        server.id
+    );
+    CallError::Refused(Failure {
+        retry: Retry::Safe,
+        ..Failure::new("forbidden", "tier-changed", message)
+    })
 }
 
 pub(super) fn rounds_exceeded(server: &Server) -> Failure {

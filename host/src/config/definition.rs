@@ -7,7 +7,9 @@ use toml::Spanned;
 
 use super::credentials::{names_a_secret, secret_in_url, secret_in_value};
 use super::document::{Document, explain};
-use super::secret::STORED_SECRET;
+use super::endpoint::Endpoint;
+use super::secret::{STORED_SECRET, Source};
+use super::server::Server;
 use super::service::{Key, check_keys};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy};
 use super::validated::Config;
@@ -20,6 +22,9 @@ const MAX_DEPTH: usize = 64;
 
 /// A grant's keys that name the host's own files and processes.
 const HOSTS_KEYS: [&str; 4] = ["args", "env", "client_cert", "client_key"];
+
+/// Where a grant has a URL, which may hold a secret.
+const URLS: [&str; 2] = ["/url", "/oauth/token_url"];
 
 /// A stored tenant's table, without its `keys`.
 #[derive(Clone, Default)]
@@ -75,7 +80,10 @@ impl Definition {
         let mut table = Value::Object(self.shown.clone());
         for (pointer, secret) in &self.secrets {
             if let Some(place) = table.pointer_mut(pointer) {
-                let is_url = pointer.split('/').skip(3).eq(["url"]);
+                let is_url = pointer
+                    .splitn(4, '/')
+                    .nth(3)
+                    .is_some_and(|rest| URLS.contains(&&*format!("/{rest}")));
                 *place = if is_url { json!(secret) } else { json!({ STORED_SECRET: secret }) };
             }
         }
@@ -93,7 +101,30 @@ impl Definition {
         let entry: TenantEntry = toml::from_str(&text).map_err(|why| malformed(&text, &why))?;
         let document = Document { text: "", name: "the tenant's table" };
         let name = Spanned::new(0..0, name.to_owned());
-        entry.validate(&name, WrittenBy::Operator, &config.servers, config.limits, &document)
+        let tenant = entry.validate(
+            &name,
+            WrittenBy::Operator,
+            &config.servers,
+            config.limits,
+            &document,
+        )?;
+        for (id, grant) in table["servers"].as_object().into_iter().flatten() {
+            let configured = config.servers.get(id);
+            let granted = configured.and_then(|server| tenant.grants.get(&server.id));
+            if let (Some(configured), Some(granted)) = (configured, granted)
+                && moves_a_credential(
+                    configured,
+                    &granted.server,
+                    grant["shared_credential"] == true,
+                )
+            {
+                return Err(error!(
+                    Invalid,
+                    "server `{id}`: its `url` would take a credential of the config's to another origin; give the tenant its own"
+                ));
+            }
+        }
+        Ok(tenant)
     }
 
     /// Such as "limits, servers.bank". `None` if they are the same.
@@ -145,18 +176,18 @@ fn take_secrets(
     }
     let headers = grant.get("headers").and_then(Value::as_object).into_iter().flatten();
     let headers: Vec<_> = headers.map(|(name, _)| format!("/headers/{}", escaped(name))).collect();
-    let fixed = ["/url", "/bearer", "/oauth/client_secret", "/login/client_secret"];
+    let fixed = ["/bearer", "/oauth/client_secret", "/login/client_secret"];
     let base = format!("/servers/{}", escaped(server_id));
     let stored_url = earlier.shown.get("servers").and_then(|all| all.get(server_id)?.get("url"));
     let has_same_url =
         grant.get("url") == stored_url && addresses(grant).eq(addresses_in(earlier, server_id));
 
-    for place in fixed.into_iter().chain(headers.iter().map(String::as_str)) {
+    for place in fixed.into_iter().chain(URLS).chain(headers.iter().map(String::as_str)) {
         let Some(value) = grant.pointer_mut(place) else { continue };
         let key = place[1..].replace('/', ".");
         let pointer = format!("{base}{place}");
         let secret = match &*value {
-            Value::String(text) if place == "/url" || place.starts_with("/headers/") => {
+            Value::String(text) if URLS.contains(&place) || place.starts_with("/headers/") => {
                 looks_secret(&key, text).then(|| text.clone())
             }
             kept if *kept == stand_in() => {
@@ -187,6 +218,18 @@ fn take_secrets(
         }
     }
     Ok(())
+}
+
+fn moves_a_credential(configured: &Server, granted: &Server, is_shared: bool) -> bool {
+    let (Endpoint::Http(old), Endpoint::Http(new)) = (&configured.endpoint, &granted.endpoint)
+    else {
+        return false;
+    };
+    let login_secret = new.login.as_ref().and_then(|login| login.client_secret.as_ref());
+    let is_inherited = |secret: &Source| {
+        old.login.as_ref().is_some_and(|it| it.client_secret.as_ref() == Some(secret))
+    };
+    old.url.origin() != new.url.origin() && (is_shared || login_secret.is_some_and(is_inherited))
 }
 
 /// Where a grant's OAuth secrets go.

@@ -111,7 +111,7 @@ impl Server {
         self.login().is_some_and(|login| login.per == Per::User)
     }
 
-    /// Whether one client can serve both, since they differ at most in what they say of tools.
+    /// Whether one client can serve both, since they differ at most in what the client does not read.
     pub(crate) fn is_reached_as(&self, other: &Self) -> bool {
         // No `..`, so that a new field does not compile until it is judged here.
         let Self {
@@ -124,10 +124,10 @@ impl Server {
             timeout,
             connect_timeout,
             input_timeout,
-            wait_timeout,
-            on_unknown,
+            wait_timeout: _,
+            on_unknown: _,
             idle_timeout,
-            retries,
+            retries: _,
             max_rounds,
             max_reply_size,
             max_json_depth,
@@ -141,18 +141,11 @@ impl Server {
         } = self;
         (id, endpoint, folder, profile.name)
             == (&other.id, &other.endpoint, &other.folder, other.profile.name)
-            && (*elicitation, *minimum_revision, *on_unknown)
-                == (other.elicitation, other.minimum_revision, other.on_unknown)
-            && [*timeout, *connect_timeout, *input_timeout, *wait_timeout, *idle_timeout]
-                == [
-                    other.timeout,
-                    other.connect_timeout,
-                    other.input_timeout,
-                    other.wait_timeout,
-                    other.idle_timeout,
-                ]
-            && [*retries, *max_rounds, *max_reply_size, *max_json_depth]
-                == [other.retries, other.max_rounds, other.max_reply_size, other.max_json_depth]
+            && (*elicitation, *minimum_revision) == (other.elicitation, other.minimum_revision)
+            && [*timeout, *connect_timeout, *input_timeout, *idle_timeout]
+                == [other.timeout, other.connect_timeout, other.input_timeout, other.idle_timeout]
+            && [*max_rounds, *max_reply_size, *max_json_depth]
+                == [other.max_rounds, other.max_reply_size, other.max_json_depth]
             && [*max_pages, *max_tools, *max_in_flight, *max_user_clients]
                 == [other.max_pages, other.max_tools, other.max_in_flight, other.max_user_clients]
     }

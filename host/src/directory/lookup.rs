@@ -1,5 +1,6 @@
 //! [`Directory`].
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,8 @@ pub(crate) struct Directory {
     mirror: Mutex<Mirror>,
     catching_up: SharedWork,
     on_change: OnChange,
+    /// Those that have changed, and are yet to be loaded for `on_change`.
+    unannounced: Mutex<BTreeSet<String>>,
 }
 
 impl Directory {
@@ -53,6 +56,7 @@ impl Directory {
             mirror: Mutex::default(),
             catching_up: SharedWork::new(|_| SHORTEST_INTERVAL),
             on_change,
+            unannounced: Mutex::default(),
         }
     }
 
@@ -155,8 +159,21 @@ impl Directory {
         self.announce(changed).await;
     }
 
-    /// Keeps the mirror fresh, so that no request need wait for the store.
     pub(crate) async fn follow_forever(self: Arc<Self>) {
+        tokio::join!(self.poll_forever(), self.announce_forever());
+    }
+
+    /// Apart from the polls, since loading one tenant must not leave the mirror stale for the others.
+    async fn announce_forever(&self) {
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let changed = std::mem::take(&mut *lock(&self.unannounced));
+            self.announce(changed).await;
+        }
+    }
+
+    /// Keeps the mirror fresh, so that no request need wait for the store.
+    async fn poll_forever(&self) {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             if !lock(&self.mirror).is_empty() {
@@ -206,11 +223,19 @@ impl Directory {
             mirror.revision = latest;
             mirror.as_of = Some(begun);
         }
-        self.announce(changed).await;
+        for name in changed {
+            if lock(&self.mirror).tenant(&name).is_none()
+                && self.configured().tenant(&name).is_none()
+            {
+                (self.on_change)(&name, None);
+            } else {
+                lock(&self.unannounced).insert(name);
+            }
+        }
         Ok(())
     }
 
-    async fn announce(&self, changed: Vec<String>) {
+    async fn announce(&self, changed: impl IntoIterator<Item = String>) {
         for name in changed {
             (self.on_change)(&name, self.known_tenant(&name).await.as_deref());
         }
@@ -238,9 +263,14 @@ impl Directory {
             let definition = self.secrets.open(&mirrored.row).await?;
             let config = self.config.get();
             let name = mirrored.row.name.clone();
+            let first_revision = Some(mirrored.row.first_revision);
             let check = move || match definition.validate(&config, &name, UnknownServers::LeaveOut)
             {
-                Ok(table) => Ok(Arc::new(Tenant::new(&config, &name, table))),
+                Ok(table) => {
+                    let mut tenant = Tenant::new(&config, &name, table);
+                    tenant.first_revision = first_revision;
+                    Ok(Arc::new(tenant))
+                }
                 Err(why) => Err(error!(
                     Store,
                     "it no longer fits this host's config, and the operator must put it again: {why}"

@@ -72,8 +72,13 @@ impl TenantSchedules {
         check_schedule_name(name).map_err(|why| error!(Invalid, "{why}"))?;
         self.check(&definition).await?;
         let Principal { tenant, user, .. } = &self.principal;
+        let quota = self.parts.quotas.of(tenant);
+        quota.storage.check(tenant, &self.parts.store.tenants).await?;
+        let size = definition.input.as_str().len();
         let row = ScheduleRow::new(&tenant.name, user.as_deref(), name, definition);
-        Ok(self.parts.store.schedules.put(row, tenant.limits.schedules as u64).await?.into())
+        let stored = self.parts.store.schedules.put(row, tenant.limits.schedules as u64).await?;
+        quota.storage.add(size);
+        Ok(stored.into())
     }
 
     /// Fails unless it could start a run today.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::erasure;
 use super::listing::Listed;
 use super::parts::Parts;
@@ -69,9 +71,10 @@ impl StoredTenants {
         record.summary = TenantSummary::stored(&row);
         record.changes = self.store.audit(name, u64::MAX, CHANGES_SHOWN).await?.rows;
         if row.status == TenantStatus::Active {
-            record.keys = self.store.keys(name).await?.into_iter().map(|key| key.record).collect();
+            let keys = self.store.keys(name).await?;
+            record.definition = Some(with_listed_keys(&row.definition, &keys));
+            record.keys = keys.into_iter().map(|key| key.record).collect();
             record.warnings = self.warnings(&row).await;
-            record.definition = Some(row.definition);
         }
         Ok(record)
     }
@@ -291,6 +294,20 @@ impl StoredTenants {
         // The change is made, and a copy that is out of date is not trusted for long.
         let _ = self.parts.directory.catch_up().await;
     }
+}
+
+/// So that a table which is put back as it was shown keeps them.
+fn with_listed_keys(definition: &Json, keys: &[KeyRow]) -> Json {
+    let as_listed = |key: &KeyRow| {
+        let KeyRecord { name, scopes, user, .. } = &key.record;
+        json!({ "name": name, "sha256": hex::encode(key.sha256), "scopes": scopes, "user": user })
+    };
+    let listed: Vec<_> = keys.iter().filter(|key| key.is_listed).map(as_listed).collect();
+    let mut table = definition.to_value();
+    if let Some(table) = table.as_object_mut().filter(|_| !listed.is_empty()) {
+        table.insert("keys".into(), listed.into());
+    }
+    table.into()
 }
 
 /// The operator can put it right, and so is told the cause.

@@ -123,7 +123,8 @@ impl TenantHost {
     /// gives the run with its `wake_at`: see [`TenantHost::sleep_through`].
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
         let submission = Submission::awaited(input.into(), Labels::default(), None);
-        self.await_execution(self.submit(pack, node, submission).await?).await
+        let started = self.submit(pack, node, submission).await?;
+        self.waiter().executed(started).await
     }
 
     /// Like [`TenantHost::run`], but returns as soon as the run is stored. Follow it with
@@ -137,9 +138,8 @@ impl TenantHost {
         let submission = Submission::stored_at_once(input.into(), Labels::default(), None);
         let started = self.submit(pack, node, submission).await?;
         let run_id = started.run_id.clone();
-        let tenant = self.clone();
-        let task =
-            tokio::spawn(async move { tenant.await_execution(started).await }.in_current_span());
+        let waiter = self.waiter();
+        let task = tokio::spawn(async move { waiter.executed(started).await }.in_current_span());
         Ok(StartedRun { run_id, task })
     }
 
@@ -166,7 +166,8 @@ impl TenantHost {
     /// [`ErrorKind::Conflict`](crate::ErrorKind::Conflict), and names the first.
     pub async fn retry(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
         let request = RetryRequest { pack: pack.cloned(), ..RetryRequest::default() };
-        self.await_execution(self.start_retry(run_id, request).await?).await
+        let started = self.start_retry(run_id, request).await?;
+        self.waiter().executed(started).await
     }
 
     /// A run's events from the first, whichever host executes it.
@@ -375,23 +376,9 @@ impl TenantHost {
             return started;
         }
         let run_id = started.run_id.clone();
-        let tenant = self.clone();
-        let task = async move { tenant.await_execution(started).await };
-        Started { run_id, execution: Some(tokio::spawn(task.in_current_span())) }
-    }
-
-    /// Waits until a run that this process executes has ended or is parked.
-    async fn await_execution(&self, started: Started) -> Result<Run> {
-        let execution =
-            started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
         let waiter = self.waiter();
-        match execution.await? {
-            Ok(run) if run.is_due() => waiter.resume(&run.run_id).await,
-            Err(why) if why.is_short_of_memory() => waiter.resume(&started.run_id).await,
-            ended => {
-                waiter.through_sleeps(waiter.unless_paused(&started.run_id, ended).await?).await
-            }
-        }
+        let task = async move { waiter.executed(started).await };
+        Started { run_id, execution: Some(tokio::spawn(task.in_current_span())) }
     }
 }
 

@@ -1,11 +1,12 @@
 //! [`Arguments`]: a call's arguments, decoded as a server would decode them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use cel::common::types::{CelBool, CelList, CelMap, CelMapKey, CelNull, CelString};
 use cel::common::value::Val;
 
 use super::number::{Number, Reading};
+use super::walk::Names;
 use crate::json::{Json, Node, lossy};
 use crate::text::shorten;
 
@@ -40,12 +41,11 @@ impl Unclear {
 }
 
 impl Arguments {
-    /// `names` are the keys that the rules look for.
-    pub(super) fn read(json: &Json, names: &BTreeSet<&str>) -> Result<Self, Unclear> {
+    pub(super) fn read(json: &Json, names: &[&Names]) -> Result<Self, Unclear> {
         if json.has_more_values_than(MAX_VALUES) {
             return Err(Unclear::TooLarge);
         }
-        let by_folded = names.iter().map(|name| (fold_case(name), *name)).collect();
+        let anywhere = Spellings::new(names.iter().flat_map(|it| &it.anywhere));
         let mut has_one_reading = true;
         json.fold(|node| match node {
             Node::String(_) | Node::Literal("true" | "false" | "null") => Ok(()),
@@ -57,10 +57,18 @@ impl Arguments {
             Node::Object(members) => {
                 let mut seen = HashSet::new();
                 members.into_iter().try_for_each(|(key, below)| {
-                    check_key(&lossy(key), &mut seen, names, &by_folded).and(below)
+                    let key = lossy(key);
+                    if !seen.insert(fold_case(&key)) {
+                        return Err(Unclear::RepeatedKey(shorten(&key, 128).into()));
+                    }
+                    anywhere.check(&key).and(below)
                 })
             }
         })?;
+        let top = Spellings::new(names.iter().flat_map(|it| &it.top));
+        let mut top_keys = Vec::new();
+        json.for_each(|key, _| top_keys.extend(key.map(lossy)));
+        top_keys.iter().try_for_each(|key| top.check(key))?;
         let readings: &[_] = match has_one_reading {
             true => &[Reading::Nearest],
             false => &[Reading::Nearest, Reading::Below, Reading::Above],
@@ -69,20 +77,25 @@ impl Arguments {
     }
 }
 
-fn check_key(
-    key: &str,
-    seen: &mut HashSet<String>,
-    names: &BTreeSet<&str>,
-    names_by_folded: &HashMap<String, &str>,
-) -> Result<(), Unclear> {
-    let folded = fold_case(key);
-    let expected = names_by_folded.get(&folded).filter(|_| !names.contains(key));
-    if !seen.insert(folded) {
-        return Err(Unclear::RepeatedKey(shorten(key, 128).into()));
+/// The ways in which rules write each key, by its folded form.
+struct Spellings<'a>(HashMap<String, Vec<&'a str>>);
+
+impl<'a> Spellings<'a> {
+    fn new(names: impl Iterator<Item = &'a String>) -> Self {
+        let mut by_folded: HashMap<_, Vec<_>> = HashMap::new();
+        names.for_each(|name| by_folded.entry(fold_case(name)).or_default().push(name.as_str()));
+        Self(by_folded)
     }
-    match expected {
-        Some(name) => Err(Unclear::OtherCase { given: key.into(), expected: (*name).into() }),
-        None => Ok(()),
+
+    fn check(&self, key: &str) -> Result<(), Unclear> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let spellings = self.0.get(&fold_case(key)).filter(|known| !known.contains(&key));
+        match spellings.and_then(|known| known.first()) {
+            Some(name) => Err(Unclear::OtherCase { given: key.into(), expected: (*name).into() }),
+            None => Ok(()),
+        }
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn judge(
         return Ok(None);
     }
     let conditions = lists.iter().flat_map(|(_, rules)| rules).flat_map(|(_, rule)| &rule.when);
-    let names = conditions.flat_map(|condition| &condition.names).map(String::as_str).collect();
+    let names: Vec<_> = conditions.map(|condition| &condition.names).collect();
     let Arguments { readings } = Arguments::read(arguments, &names)?;
     Ok(budget.spend(|time_is_up| {
         let contexts: Vec<_> =
@@ -65,11 +65,11 @@ fn matches(
     time_is_up: &dyn Fn() -> bool,
 ) -> Result<bool, String> {
     let Some(condition) = &rule.when else { return Ok(true) };
+    let answers: Result<Vec<_>, _> = readings.iter().map(|it| condition.holds(it)).collect();
+    let answers = answers?;
     if time_is_up() {
         return Err("it takes too long".into());
     }
-    let answers: Result<Vec<_>, _> = readings.iter().map(|it| condition.holds(it)).collect();
-    let answers = answers?;
     if answers.contains(&true) && answers.contains(&false) {
         return Err(
             "its answer depends on how the server rounds a number with so many digits".into()

@@ -10,6 +10,7 @@ mod pattern;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub(crate) use budget::Budget;
 pub(crate) use condition::Caller;

@@ -3,21 +3,31 @@
 //! In CEL `"600" == 600` is false, though many servers would convert the string, so here it is an
 //! error. And in CEL `args.amount * 2` is an error, since a JSON number is a double, so here it works.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use cel::common::ast::operators;
 use cel::common::functions::Function;
-use cel::common::types::{CelBool, CelDouble, CelInt, CelUInt, DYN_TYPE, Kind};
+use cel::common::types::{CelBool, CelDouble, CelInt, CelString, CelUInt, DYN_TYPE, Kind};
 use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, RuntimeOptions, extensions};
+use hashlink::LruCache;
+use regex::Regex;
+
+use crate::sync::lock;
 
 /// Over all the lists that one condition walks.
 const MAX_ITERATIONS: u64 = 100_000;
 
+const MAX_KEPT_REGEXES: usize = 1000;
+
+/// The function that `double` is wrapped in, since `double("NaN") > 500` would be false.
+pub(super) const NOT_NAN: &str = "double()";
+
 type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 /// Each operator, and the name and the function that it has here. No condition can spell those names.
-const REPLACED: [(&str, &str, Function); 8] = [
+const REPLACED: [(&str, &str, Function); 9] = [
+    ("matches", "matches()", |operands| matches(&operands).map(boolean)),
     (operators::EQUALS, "==", |operands| equals(&operands).map(boolean)),
     (operators::NOT_EQUALS, "!=", |operands| equals(&operands).map(|it| boolean(!it))),
     (operators::IN, "in", |operands| is_in(&operands).map(boolean)),
@@ -44,6 +54,7 @@ pub(super) static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         let added = environment.add_overload(name, name, vec![DYN_TYPE, DYN_TYPE], function);
         added.expect("its name is new");
     }
+    environment.add_overload(NOT_NAN, NOT_NAN, vec![DYN_TYPE], not_nan).expect("its name is new");
     environment.into()
 });
 
@@ -52,32 +63,85 @@ pub(super) fn replacement_of(operator: &str) -> Option<&'static str> {
     REPLACED.iter().find(|(replaced, ..)| *replaced == operator).map(|(_, name, _)| *name)
 }
 
-fn equals(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
-    match operands {
-        [left, right] if are_comparable(&**left, &**right) => Ok(left.equals(&**right)),
-        _ => Err(no_overload("==", operands)),
+/// CEL's own `matches` would compile its pattern for each use.
+pub(super) fn regex(pattern: &str) -> Result<Arc<Regex>, regex::Error> {
+    static KEPT: LazyLock<Mutex<LruCache<String, Arc<Regex>>>> =
+        LazyLock::new(|| Mutex::new(LruCache::new(MAX_KEPT_REGEXES)));
+    if let Some(kept) = lock(&KEPT).get(pattern) {
+        return Ok(kept.clone());
     }
+    let compiled = Arc::new(Regex::new(pattern)?);
+    lock(&KEPT).insert(pattern.to_owned(), compiled.clone());
+    Ok(compiled)
+}
+
+fn matches(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
+    let text = |index: usize| Some(operands.get(index)?.downcast_ref::<CelString>()?.inner());
+    let is_match = || Some(regex(text(1)?).ok()?.is_match(text(0)?));
+    is_match().ok_or_else(|| no_overload("matches", operands))
+}
+
+fn not_nan<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
+    let number = operands.pop().filter(|it| as_double(&**it).is_some_and(|it| !it.is_nan()));
+    number.ok_or_else(|| ExecutionError::function_error("double", "not a number"))
+}
+
+fn equals(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
+    let [left, right] = operands else { return Err(no_overload("==", operands)) };
+    are_equal(&**left, &**right).ok_or_else(|| no_overload("==", operands))
 }
 
 fn is_in(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
     let wrong_types = || no_overload("in", operands);
     let [wanted, container] = operands else { return Err(wrong_types()) };
-    let mut elements = container.as_iterable().ok_or_else(wrong_types)?.iter();
-    let mut is_empty = true;
-    while let Some(element) = elements.next() {
-        if are_comparable(&**wanted, element) {
-            return container.as_container().ok_or_else(wrong_types)?.contains(&**wanted);
-        }
-        is_empty = false;
+    if let [Kind::String, Kind::Map] = [wanted, container].map(|it| it.get_type().kind()) {
+        return container.as_container().ok_or_else(wrong_types)?.contains(&**wanted);
     }
-    if is_empty { Ok(false) } else { Err(wrong_types()) }
+    let mut is_unclear = false;
+    for element in elements(&**container).ok_or_else(wrong_types)? {
+        match are_equal(&**wanted, element) {
+            Some(true) => return Ok(true),
+            compared => is_unclear |= compared.is_none(),
+        }
+    }
+    if is_unclear { Err(wrong_types()) } else { Ok(false) }
 }
 
-fn are_comparable(left: &dyn Val, right: &dyn Val) -> bool {
-    let kinds = [left.get_type().kind(), right.get_type().kind()];
-    kinds[0] == kinds[1]
-        || kinds.contains(&Kind::NullType)
-        || as_double(left).and(as_double(right)).is_some()
+/// `None` if the answer hangs on two values of different types, neither of them null.
+fn are_equal(left: &dyn Val, right: &dyn Val) -> Option<bool> {
+    let parts: Vec<_> = match [left, right].map(|it| it.get_type().kind()) {
+        _ if left.equals(right) => return Some(true),
+        [Kind::List | Kind::Map, _] if size(left).zip(size(right)).is_some_and(|(a, b)| a != b) => {
+            return Some(false);
+        }
+        [Kind::List, Kind::List] => elements(left)?
+            .zip(elements(right)?)
+            .map(|(left, right)| are_equal(left, right))
+            .collect(),
+        [Kind::Map, Kind::Map] => {
+            let compare = |key| match (left.as_indexer()?.get(key), right.as_indexer()?.get(key)) {
+                (Ok(left), Ok(right)) => are_equal(&*left, &*right),
+                _ => Some(false),
+            };
+            elements(left)?.map(compare).collect()
+        }
+        [Kind::NullType, _] | [_, Kind::NullType] => return Some(false),
+        [one, other] if one == other => return Some(false),
+        _ => return as_double(left).and(as_double(right)).map(|_| false),
+    };
+    parts.contains(&Some(false)).then_some(false)
+}
+
+fn size(container: &dyn Val) -> Option<i64> {
+    Some(*container.as_sizer()?.size().inner())
+}
+
+/// Those of a list, or the keys of a map.
+fn elements<'b, 'v>(
+    container: &'b (dyn Val + 'v),
+) -> Option<impl Iterator<Item = &'b (dyn Val + 'v)>> {
+    let mut each = container.as_iterable()?.iter();
+    Some(std::iter::from_fn(move || each.next()))
 }
 
 /// Calculates with doubles if one of two numbers is a double, and otherwise as CEL does.

@@ -53,6 +53,21 @@ fn conditions_read_arguments_as_a_server_would() {
         ("args.n == 600", r#"{"n":"600"}"#, "failed"),
         ("args.n != true", r#"{"n":1}"#, "failed"),
         ("args.n in [600]", r#"{"n":"600"}"#, "failed"),
+        ("600 in args.l", r#"{"l":["600",1]}"#, "failed"),
+        ("600 in args.l", r#"{"l":["x",600]}"#, "yes"),
+        ("args.n in [600, null]", r#"{"n":"600"}"#, "failed"),
+        ("args.l == [600]", r#"{"l":["600"]}"#, "failed"),
+        ("args.l == [600]", r#"{"l":[600,1]}"#, "no"),
+        ("args.o == {'a': [1]}", r#"{"o":{"a":["1"]}}"#, "failed"),
+        ("args.o == {'a': 1}", r#"{"o":{"b":1}}"#, "no"),
+        ("args.o == {'a': 1}", r#"{"o":{"A":1}}"#, "unclear"),
+        ("['force'].exists(k, k in args)", r#"{"Force":1}"#, "unclear"),
+        ("args.exists(k, k == 'force')", r#"{"Force":1}"#, "unclear"),
+        ("args.name == 'x'", r#"{"name":"y","o":{"Name":1}}"#, "no"),
+        ("args.o.name == 'x'", r#"{"o":{"Name":1}}"#, "unclear"),
+        ("double(args.n) > 500", r#"{"n":"NaN"}"#, "failed"),
+        ("double(args.n) > 500", r#"{"n":"6e2"}"#, "yes"),
+        ("matches(args.to, 'b') && args.to.replace('a', 'c') == 'cb'", r#"{"to":"ab"}"#, "yes"),
         ("args.n != null", r#"{"n":"600"}"#, "yes"),
         ("type(args.n) == string", r#"{"n":1}"#, "no"),
         ("args.n > 500", "{}", "failed"),
@@ -94,6 +109,11 @@ fn a_costly_condition_or_huge_arguments_deny() {
     let numbers = |count| json!({ "l": vec![0; count] }).to_string();
     assert_eq!(answer("args.l.all(a, args.l.all(b, a == b))", &numbers(2000)), "failed");
     assert_eq!(answer("args.l.all(a, a == 0)", &numbers(2000)), "yes");
+    let addresses = json!({ "to": vec!["ada@example.com"; 500] }).to_string();
+    assert_eq!(
+        answer(r"args.to.all(it, it.matches(r'^[\w.]{1,64}@example\.com$'))", &addresses),
+        "yes"
+    );
     assert_eq!(answer("true", &numbers(250_000)), "unclear");
 }
 
@@ -107,6 +127,11 @@ fn a_wrong_condition_is_refused_with_its_fix() {
         ("args.l.all(x, y > 5)", "has `y`"),
         ("args.to.beginsWith('a')", "calls `beginsWith`"),
         ("args.to.matches('(')", "unclosed group"),
+        ("args.a.replace('a', args.b) == ''", "not written out"),
+        ("args.a.indexOf(args.b) > 0", "not written out"),
+        ("args.a.matches(args.b)", "not written out"),
+        ("args.l.map(x, args.s) == []", "in what a `map` makes"),
+        ("args.l.all(x, args.l.map(y, x) == [])", "in what a `map` makes"),
         ("args.n + 1", "true or false"),
         (&format!("{}true{}", "(".repeat(5000), ")".repeat(5000)), "is not CEL"),
         (&format!("1{} > 0", "+1".repeat(5000)), "is not CEL"),

@@ -384,7 +384,7 @@ fn describe(span: &mut Span, run: &Result<Run>) {
     match run {
         Ok(run) => {
             span.set("packhost.run.status", run.status.as_str());
-            run.error.iter().for_each(|error| span.fail(&error.code));
+            run.error.iter().for_each(|error| span.fail_run(&error.code));
         }
         Err(why) => span.fail(why.code()),
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::record::Run;
 use super::resumer::Resumer;
 use super::starter::Started;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::run_state::{HostKind, RunStatus};
 use crate::store::RunRow;
 use crate::tenants::Principal;
@@ -42,6 +42,17 @@ impl Waiter {
         self.follow(&started.run_id).await
     }
 
+    /// For a run that this process has just begun to execute.
+    pub(crate) async fn executed(&self, started: Started) -> Result<Run> {
+        let execution =
+            started.execution.ok_or_else(|| error!(Internal, "two runs were given one id"))?;
+        match execution.await? {
+            Ok(run) if run.is_due() => self.resume(&run.run_id).await,
+            Err(why) if why.is_short_of_memory() => self.resume(&started.run_id).await,
+            ended => self.through_sleeps(self.unless_paused(&started.run_id, ended).await?).await,
+        }
+    }
+
     /// Goes on with a run in this process. Fails as `Busy` if another has it, or it is cancelled.
     pub(crate) async fn resume(&self, run_id: &str) -> Result<Run> {
         let resumed = self.resumer.resume(&self.principal, run_id).await;
@@ -49,7 +60,7 @@ impl Waiter {
     }
 
     /// An execution that was stopped by a pause has not failed.
-    pub(crate) async fn unless_paused(&self, run_id: &str, executed: Result<Run>) -> Result<Run> {
+    async fn unless_paused(&self, run_id: &str, executed: Result<Run>) -> Result<Run> {
         match executed {
             Err(why) if why.kind() == ErrorKind::Busy => {
                 let standing =

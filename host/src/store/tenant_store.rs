@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::backend::{Access, Database};
 use super::sql::{Page, Tx};
-use super::tables::keys::KeyRow;
+use super::tables::keys::{KeyEnd, KeyRow};
 use super::tables::tenant_changes::{Editor, TenantAction, TenantChange};
 use super::tables::tenants::{TenantRow, TenantStatus};
 use super::tables::usage::Usage;
@@ -147,7 +147,7 @@ impl TenantStore {
             require_active(&tx, &editor.tenant).await?;
             let key = keys::named(&tx, &editor.tenant, &name).await?;
             let key = key.ok_or_else(|| error!(NotFound, "the tenant has no key `{name}`"))?;
-            revoke_key(&tx, &editor, &key).await
+            revoke_key(&tx, &editor, &key, KeyEnd::Revoked).await
         })
         .await
     }
@@ -276,7 +276,7 @@ async fn replace_listed_keys(tx: &Tx, editor: &Editor, listed: &[KeyRow]) -> Res
     let mut before = keys::of_tenant(tx, &editor.tenant).await?;
     before.retain(|key| key.is_listed);
     for key in before.iter().filter(|old| !listed.iter().any(|new| new.is_like(old))) {
-        revoke_key(tx, editor, key).await?;
+        revoke_key(tx, editor, key, KeyEnd::LeftTheTable).await?;
     }
     for key in listed.iter().filter(|new| !before.iter().any(|old| old.is_like(new))) {
         add_key(tx, editor, key).await?;
@@ -304,14 +304,14 @@ async fn add_key(tx: &Tx, editor: &Editor, key: &KeyRow) -> Result<()> {
     if !keys::insert(tx, key, revision).await? {
         return Err(error!(
             Conflict,
-            "the key `{name}` has the same `sha256` as another; give each its own"
+            "the key `{name}` was revoked, or has the same `sha256` as another; remove it, or make a new one"
         ));
     }
     Ok(())
 }
 
-async fn revoke_key(tx: &Tx, editor: &Editor, key: &KeyRow) -> Result<()> {
+async fn revoke_key(tx: &Tx, editor: &Editor, key: &KeyRow, end: KeyEnd) -> Result<()> {
     let name = Some(key.record.name.as_str());
     let revision = tenant_changes::record(tx, editor, TenantAction::KeyRevoked, name).await?;
-    keys::revoke(tx, key, revision).await
+    keys::revoke(tx, key, revision, end).await
 }

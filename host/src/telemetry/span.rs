@@ -14,6 +14,22 @@ use crate::config::{Endpoint, Server};
 use crate::mcp::TraceContext;
 use crate::text::shorten;
 
+const HOSTS_CODES: [&str; 13] = [
+    "ambiguous_external_outcome",
+    "forbidden",
+    "login_required",
+    "mcp_error",
+    "not_found",
+    "replay_diverged",
+    "retry_conflict",
+    "sandbox_invocation_error",
+    "sandbox_memory_exceeded",
+    "sandbox_timeout",
+    "script_invalid",
+    "upstream_unavailable",
+    "validation_error",
+];
+
 /// It ends when it is dropped.
 pub(crate) struct Span {
     span: opentelemetry_sdk::trace::Span,
@@ -109,6 +125,11 @@ impl Span {
     pub(crate) fn fail(&mut self, kind: &str) {
         self.set("error.type", shorten(kind, 128).into_owned());
         self.span.set_status(Status::error(""));
+    }
+
+    /// A pack chooses its own codes, which may be payloads.
+    pub(crate) fn fail_run(&mut self, code: &str) {
+        self.fail(if HOSTS_CODES.contains(&code) { code } else { "_OTHER" });
     }
 
     pub(crate) fn set_server(&mut self, server: &Server) {

@@ -19,6 +19,8 @@ pub struct Tenant {
     pub(crate) grants: BTreeMap<String, Grant>,
     /// Where its logins may end, beside the config's own `return_urls`.
     pub(crate) return_urls: Vec<String>,
+    /// Tells a stored tenant from a later one with its name.
+    pub(crate) first_revision: Option<u64>,
     keys: Vec<Key>,
     /// By pack name.
     settings: BTreeMap<String, Json>,
@@ -74,6 +76,7 @@ impl Tenant {
             limits: table.limits,
             grants: table.grants,
             return_urls: table.return_urls,
+            first_revision: None,
             keys: table.keys,
             settings: table.settings,
             shared_settings: config.settings.clone(),
@@ -93,6 +96,11 @@ impl Tenant {
         }
         let shared = self.shared_settings.get(pack).filter(|_| source == PackSource::Operator);
         self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
+    }
+
+    /// Whether it only has the name of `earlier`, which was erased.
+    pub(crate) fn is_successor_of(&self, earlier: &Self) -> bool {
+        self.first_revision.zip(earlier.first_revision).is_some_and(|(own, other)| own != other)
     }
 
     /// Its grant for the server with this id or alias.

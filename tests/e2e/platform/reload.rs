@@ -122,6 +122,24 @@ fn a_running_packs_next_call_is_judged_by_the_new_config() {
 }
 
 #[test]
+fn calls_that_wait_through_a_reload_reach_only_the_new_server_and_no_write_passes_for_a_read() {
+    let [old, new] = [(); 2].map(|()| Scripted::plain());
+    let gate = old.hold_at("write");
+    let (project, host) = start(config("", &(old.config() + "max_in_flight = 1")));
+    let write = |n| call("write", json!({ "n": n }));
+    let calls = (0..100).map(write).chain([call("read", json!({}))]);
+    let run = host.start_run("root", PROBE, json!([batch(calls)]));
+    gate.await_arrivals(1);
+    reload(&host, &project, config("", &format!("servers.s.url = {:?}", new.url())));
+    let seen_by_old = old.received().len();
+    gate.open();
+    let seen = await_output(&host, "root", &run);
+    assert_eq!(seen[0][100].failure(), "refused forbidden none safe");
+    assert_eq!([old.received().len(), new.calls("write"), new.calls("read")], [seen_by_old, 99, 0]);
+    assert_eq!(new.requests("server/discover").len(), 1);
+}
+
+#[test]
 fn a_strict_server_is_bound_again_only_by_a_changed_pin() {
     let server = Scripted::plain();
     let describe = |required: &'static str| {

@@ -153,6 +153,10 @@ fn a_table_that_reaches_for_the_hosts_own_is_refused_with_its_cause() {
         (grant(json!([null, { "env": "KEY" }])), "an object"),
         (grant(json!(["http://localhost:1", { "env": "KEY" }])), "an object"),
         (grant(json!({ "env": { "A": "b" } })), "can set `env`"),
+        (
+            grant(json!({ "url": "http://localhost:1", "shared_credential": true })),
+            "to another origin",
+        ),
         (grant(json!({ "args": [] })), "can set `args`"),
         (grant(json!({ "client_key": "key.pem" })), "can set `client_key`"),
         (grant(json!({ "tool": [] })), "the nearest known key is `tools`"),
@@ -202,6 +206,13 @@ fn keys_in_the_table_are_replaced_with_it_and_are_nobody_elses() {
     put(&host, "acme", listing("new")).is(200);
     let statuses = ["old", "new", &issued].map(|key| host.send(key, "GET /me", "").status);
     assert_eq!(statuses, [401, 200, 200]);
+
+    let shown = host.get("root", "/tenants/acme")["definition"].take();
+    put(&host, "acme", shown.clone()).is(200);
+    host.get("new", "/me");
+    host.send("root", "DELETE /tenants/acme/keys/new", "").is(204);
+    assert_contains!(put(&host, "acme", shown).is(409).body, "was revoked");
+    host.send("new", "GET /me", "").is(401);
 
     put(&host, "beta", json!({})).is(200);
     let mut names = Vec::new();
@@ -278,7 +289,8 @@ fn the_command_line_manages_tenants_beside_a_service_and_rekeys_their_secrets() 
 #[tokio::test]
 async fn an_embedder_manages_tenants_and_one_that_it_holds_follows_their_changes() {
     let server = Scripted::plain();
-    let project = Project::new(server.config());
+    let project = Project::new(format!("encryption_key = {{ file = 'key' }}\n{}", server.config()));
+    project.write("key", "a".repeat(64));
     let host = project.host_builder().build().await.unwrap();
     let tenants = host.stored_tenants();
     tenants.put("acme", json!({ "servers": { "s": {} } }), "billing").await.unwrap();
@@ -292,7 +304,15 @@ async fn an_embedder_manages_tenants_and_one_that_it_holds_follows_their_changes
     assert_eq!(read().await.unwrap().unwrap_err().code(), "not_found");
     tenants.delete("acme", IfUnsettled::Refuse, "billing").await.unwrap();
     assert!(read().await.is_err());
-    assert_eq!(host.tenants().await.unwrap().len(), 1);
+    // A new tenant with its name lends it nothing.
+    tenants.put("acme", json!({ "servers": { "s": {} } }), "billing").await.unwrap();
+    assert!(read().await.is_err());
+    let oauth = json!({ "client_id": "c", "client_secret": { "vault": "v" }, "token_url": "http://localhost:1/t?key=SECRET" });
+    let table = json!({ "servers": { "s": { "oauth": oauth } } });
+    assert!(
+        !format!("{:?}", tenants.put("acme", table, "billing").await.unwrap()).contains("SECRET")
+    );
+    assert_eq!(host.tenants().await.unwrap().len(), 2);
     host.shutdown().await;
 }
 

@@ -112,6 +112,11 @@ fn a_run_and_its_calls_join_the_callers_trace_and_hold_no_payload() {
         assert_eq!(meta["traceparent"], format!("00-{TRACE}-{}-01", in_hex(&span["spanId"])));
         assert_eq!(meta["tracestate"], "a=b");
     }
+    let fails =
+        "import { NodeError } from 'packhost-sdk'; throw new NodeError('PAYLOAD', 'PAYLOAD')";
+    let failed = host.send("root", "POST /scripts", json!({ "code": fails }).to_string()).json();
+    assert_eq!(failed["error"]["code"], "PAYLOAD", "{failed}");
+    eventually("its span arrives", || receiver.spans().len() == 6);
     let first = &receiver.requests()[0];
     assert_eq!(attribute(&first["resourceSpans"][0]["resource"], "service.name"), "packhost");
     assert_eq!(first["headers"]["x-team"], "blue");

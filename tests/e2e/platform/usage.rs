@@ -77,6 +77,8 @@ fn past_stored_bytes_new_runs_are_refused_and_running_ones_finish(database: Data
     assert_eq!(refused.refusal(), "429 storage_limit_exceeded");
     assert_contains!(refused.body, "`limits.stored_bytes` is 1000000");
     host.send(&key, "PUT /packs?name=private.test.own", "return 1").is(429);
+    let schedule = json!({ "every": "1h", "node": PROBE, "input": [] });
+    host.send(&key, "PUT /schedules/hourly", schedule.to_string()).is(429);
     assert_eq!(host.get(&key, "/usage")["storedBytesLimit"], 1_000_000);
     keyed_run().is(200);
     seen(&host, &other, json!([]));

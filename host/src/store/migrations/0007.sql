@@ -33,6 +33,7 @@ CREATE TABLE packhost_keys (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
     revision BIGINT NOT NULL,
+    -- 1 if it left the tenant's table, and 2 if it was revoked by name and can never come back.
     is_revoked BIGINT NOT NULL,
     -- It came in the tenant's table, and was not issued.
     is_listed BIGINT NOT NULL,
@@ -55,6 +56,7 @@ CREATE TABLE packhost_usage (
     PRIMARY KEY (tenant, day)
 );
 ALTER TABLE packhost_schema ADD COLUMN tallied_until BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_tenants_finish ON runs (tenant, finished_at) WHERE finished_at IS NOT NULL;
 ALTER TABLE runs ADD COLUMN cpu_us BIGINT NOT NULL DEFAULT 0;
 -- Set for a read that a server answered. The ledger knows which writes were sent.
 ALTER TABLE journal ADD COLUMN was_served BIGINT;

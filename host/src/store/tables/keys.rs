@@ -105,7 +105,7 @@ pub(crate) async fn named(tx: &Tx, tenant: &str, name: &str) -> Result<Option<Ke
     tx.find_by_id(&select, name, tenant).await?.map(read).transpose()
 }
 
-/// False if its hash is in use, or was another tenant's.
+/// False if its hash is in use, was revoked for good, or was another tenant's.
 pub(crate) async fn insert(tx: &Tx, key: &KeyRow, revision: u64) -> Result<bool> {
     let sha256 = hex::encode(key.sha256);
     let forget = "DELETE FROM packhost_keys WHERE sha256 = $1 AND tenant = $2 AND is_revoked = 1";
@@ -126,7 +126,15 @@ pub(crate) async fn insert(tx: &Tx, key: &KeyRow, revision: u64) -> Result<bool>
     Ok(tx.execute(insert, params).await? == 1)
 }
 
-pub(crate) async fn revoke(tx: &Tx, key: &KeyRow, revision: u64) -> Result<()> {
-    let update = "UPDATE packhost_keys SET is_revoked = 1, revision = $2 WHERE sha256 = $1";
-    tx.execute(update, params![&hex::encode(key.sha256), revision]).await.map(drop)
+/// How a key ends.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyEnd {
+    LeftTheTable = 1,
+    /// It may have leaked, so a table that still lists it must not bring it back.
+    Revoked = 2,
+}
+
+pub(crate) async fn revoke(tx: &Tx, key: &KeyRow, revision: u64, end: KeyEnd) -> Result<()> {
+    let update = "UPDATE packhost_keys SET is_revoked = $3, revision = $2 WHERE sha256 = $1";
+    tx.execute(update, params![&hex::encode(key.sha256), revision, end as u64]).await.map(drop)
 }

@@ -147,7 +147,7 @@ pub(crate) async fn of_tenant(tx: &Tx, tenant: &str) -> Result<Usage> {
         AS parts GROUP BY day ORDER BY day",
         each_run(&format!("tenant = $1 AND {}", is_unfinished())),
         each_run(
-            "finished_at BETWEEN $2 AND $3 AND tenant || '' = $1
+            "tenant = $1 AND finished_at BETWEEN $2 AND $3
             AND finished_at + 0 >= (SELECT tallied_until FROM packhost_schema)"
         ),
     );
