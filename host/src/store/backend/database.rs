@@ -140,7 +140,12 @@ impl Database {
     /// Tallies usage and purges what is past `retention`, if the database is in use.
     pub(crate) async fn purge(&self) -> Result<()> {
         let Some(backend) = self.backend.get() else { return Ok(()) };
-        while self.tally_some(backend).await? {}
+        let mut begun = Instant::now();
+        while self.tally_some(backend).await? {
+            // After an upgrade there is the whole history to tally, and no hurry.
+            tokio::time::sleep(begun.elapsed() * 3).await;
+            begun = Instant::now();
+        }
         while self.purge_some(backend).await? {}
         Ok(())
     }
