@@ -281,6 +281,7 @@ impl Dispatcher {
         match (&call.ruling.permission, &call.intent) {
             (Permission::Allow(_), Some(intent)) => Box::pin(self.write(outgoing, intent)).await,
             (Permission::Allow(_), None) => self.read(outgoing).await,
+            // It must be approved first.
             _ => match self.stored_answer(call).await? {
                 Some(stored) => Ok(stored),
                 None => {

@@ -26,6 +26,9 @@ const HOSTS_KEYS: [&str; 4] = ["args", "env", "client_cert", "client_key"];
 /// Where a grant has a URL, which may hold a secret.
 const URLS: [&str; 2] = ["/url", "/oauth/token_url"];
 
+/// All that says where a grant's secrets go.
+const ADDRESSES: [&str; 4] = ["/url", "/oauth/token_url", "/oauth/issuer", "/login/issuer"];
+
 /// A stored tenant's table, without its `keys`.
 #[derive(Clone, Default)]
 pub(crate) struct Definition {
@@ -77,16 +80,7 @@ impl Definition {
         name: &str,
         unknown: UnknownServers,
     ) -> Result<TenantConfig> {
-        let mut table = Value::Object(self.shown.clone());
-        for (pointer, secret) in &self.secrets {
-            if let Some(place) = table.pointer_mut(pointer) {
-                let is_url = pointer
-                    .splitn(4, '/')
-                    .nth(3)
-                    .is_some_and(|rest| URLS.contains(&&*format!("/{rest}")));
-                *place = if is_url { json!(secret) } else { json!({ STORED_SECRET: secret }) };
-            }
-        }
+        let mut table = self.with_secrets(as_in_config);
         if let (Some(Value::Object(grants)), UnknownServers::LeaveOut) =
             (table.get_mut("servers"), unknown)
         {
@@ -137,12 +131,20 @@ impl Definition {
         (!names.is_empty()).then(|| shorten(&names, 1000).into())
     }
 
-    /// Each grant with its secrets, and each other top-level key.
-    fn parts(&self) -> BTreeMap<String, Value> {
+    /// The table with each secret in its place, as `write` makes it of its pointer and its text.
+    fn with_secrets(&self, write: impl Fn(&str, &str) -> Value) -> Value {
         let mut table = Value::Object(self.shown.clone());
         for (pointer, secret) in &self.secrets {
-            table.pointer_mut(pointer).into_iter().for_each(|place| *place = json!([secret]));
+            if let Some(place) = table.pointer_mut(pointer) {
+                *place = write(pointer, secret);
+            }
         }
+        table
+    }
+
+    /// Each grant with its secrets, and each other top-level key.
+    fn parts(&self) -> BTreeMap<String, Value> {
+        let table = self.with_secrets(|_, secret| json!([secret]));
         let mut parts = BTreeMap::new();
         for (key, value) in table.as_object().into_iter().flatten() {
             match value.as_object().filter(|_| key == "servers") {
@@ -178,9 +180,10 @@ fn take_secrets(
     let headers: Vec<_> = headers.map(|(name, _)| format!("/headers/{}", escaped(name))).collect();
     let fixed = ["/bearer", "/oauth/client_secret", "/login/client_secret"];
     let base = format!("/servers/{}", escaped(server_id));
-    let stored_url = earlier.shown.get("servers").and_then(|all| all.get(server_id)?.get("url"));
-    let has_same_url =
-        grant.get("url") == stored_url && addresses(grant).eq(addresses_in(earlier, server_id));
+    let earlier_grant = earlier.shown.get("servers").and_then(|all| all.get(server_id));
+    let has_same_addresses = ADDRESSES
+        .iter()
+        .all(|it| grant.pointer(it) == earlier_grant.and_then(|old| old.pointer(it)));
 
     for place in fixed.into_iter().chain(URLS).chain(headers.iter().map(String::as_str)) {
         let Some(value) = grant.pointer_mut(place) else { continue };
@@ -192,7 +195,7 @@ fn take_secrets(
             }
             kept if *kept == stand_in() => {
                 // Otherwise a secret that is never shown could be sent anywhere.
-                let found = earlier.secrets.get(&pointer).filter(|_| has_same_url).cloned();
+                let found = earlier.secrets.get(&pointer).filter(|_| has_same_addresses).cloned();
                 Some(found.ok_or_else(|| {
                     format!(
                         "no `{key}` is stored for this address; give it as {{\"value\": \"…\"}}"
@@ -232,16 +235,11 @@ fn moves_a_credential(configured: &Server, granted: &Server, is_shared: bool) ->
     old.url.origin() != new.url.origin() && (is_shared || login_secret.is_some_and(is_inherited))
 }
 
-/// Where a grant's OAuth secrets go.
-fn addresses(grant: &Value) -> impl Iterator<Item = Option<&Value>> {
-    ["/oauth/token_url", "/oauth/issuer", "/login/issuer"].into_iter().map(|it| grant.pointer(it))
-}
-
-fn addresses_in<'a>(
-    definition: &'a Definition,
-    id: &str,
-) -> impl Iterator<Item = Option<&'a Value>> {
-    addresses(definition.shown.get("servers").and_then(|all| all.get(id)).unwrap_or(&Value::Null))
+/// A URL is plain text there, and any other secret a lookup.
+fn as_in_config(pointer: &str, secret: &str) -> Value {
+    let in_grant = pointer.splitn(4, '/').nth(3);
+    let is_url = URLS.iter().any(|url| url.strip_prefix('/') == in_grant);
+    if is_url { json!(secret) } else { json!({ STORED_SECRET: secret }) }
 }
 
 fn looks_secret(key: &str, text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! [`Listed`].
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::store::{Cursor, Page};
 
 /// One page of a long list.
@@ -22,8 +22,11 @@ impl<T> Listed<T> {
 }
 
 pub(super) fn read_cursor(tenant: &str, text: Option<&str>) -> Result<Option<Cursor>> {
-    let invalid = || error!(Invalid, "`cursor` is not a page's `nextCursor`");
-    text.map(|text| Cursor::from_text(tenant, text).ok_or_else(invalid)).transpose()
+    text.map(|text| Cursor::from_text(tenant, text).ok_or_else(invalid_cursor)).transpose()
+}
+
+pub(super) fn invalid_cursor() -> Error {
+    error!(Invalid, "`cursor` is not a page's `nextCursor`")
 }
 
 /// Reads page after page, given a cursor and how many are still wanted, until it has `limit`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::erasure;
-use super::listing::Listed;
+use super::listing::{Listed, invalid_cursor};
 use super::parts::Parts;
 use super::tenant_record::{IssuedKey, NewKey, TenantRecord, TenantSummary};
 use crate::config::{Definition, Key, UnknownServers, check_keys, check_tenant_name};
@@ -46,8 +46,11 @@ impl StoredTenants {
     ) -> Result<TenantRecord> {
         let editor = self.editor(name, actor)?;
         let table = table.into();
-        while self.store.put(editor.clone(), self.prepare(name, &table).await?).await? != Put::Done
-        {
+        loop {
+            let put = self.prepare(name, &table).await?;
+            if self.store.put(editor.clone(), put).await? == Put::Done {
+                break;
+            }
         }
         self.announce(&editor, "a tenant was put").await;
         self.get(name).await
@@ -86,7 +89,7 @@ impl StoredTenants {
         let (list, after) =
             cursor.map_or(Some(("c", "")), |it| it.split_once('-')).unwrap_or_default();
         if !["c", "s"].contains(&list) || cursor.is_some() && check_tenant_name(after).is_err() {
-            return Err(error!(Invalid, "`cursor` is not a page's `nextCursor`"));
+            return Err(invalid_cursor());
         }
         let configured = self.parts.directory.configured();
         let of_config = configured.all().into_iter().filter(|it| list == "c" && *it.name > *after);
@@ -114,8 +117,7 @@ impl StoredTenants {
         limit: usize,
     ) -> Result<Listed<TenantChange>> {
         let before = cursor.map_or(Ok(u64::MAX), str::parse);
-        let before =
-            before.map_err(|_| error!(Invalid, "`cursor` is not a page's `nextCursor`"))?;
+        let before = before.map_err(|_| invalid_cursor())?;
         self.row(name).await?.ok_or_else(|| no_such_tenant(name))?;
         let page = self.store.audit(name, before, limit as u64).await?;
         let next_cursor =
