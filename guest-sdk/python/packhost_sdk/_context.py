@@ -5,13 +5,14 @@ import operator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
+from ._decode import decode
 from ._errors import ExpiredError
 from ._host import Host, Outcome
 from ._host import Level as Level
 from ._mcp import Mcp
 from ._raw import Raw, encode
+from ._schema import schema_of
 from ._state import State
-from ._types import decode, schema_of
 
 T = TypeVar("T")
 Duration = float | timedelta

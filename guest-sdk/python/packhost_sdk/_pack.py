@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 from ._context import Context
+from ._decode import DecodeError, decode
 from ._errors import NodeError
 from ._host import Host
 from ._raw import Raw, encode
-from ._types import DecodeError, decode, schema_of
+from ._schema import schema_of
 
 Function = TypeVar("Function", bound=Callable[[Context[Any], Any], object])
 

@@ -4,8 +4,11 @@ import dataclasses
 import enum
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
+from decimal import Decimal
 from typing import Any
+
+from ._formats import formatted
 
 # Finds where a value ends without converting numbers, of which Python refuses some.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len)
@@ -72,14 +75,30 @@ def encode(value: object) -> str:
         fields = dataclasses.fields(value)
         return encode({field.name: getattr(value, field.name) for field in fields})
     if isinstance(value, Mapping):
-        members = (f"{_encode_key(key)}:{encode(item)}" for key, item in value.items())
+        members = (f"{encode_key(key)}:{encode(item)}" for key, item in value.items())
         return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(encode, value)) + "]"
-    return escape_surrogates(json.dumps(value, ensure_ascii=False, allow_nan=False))
+    if isinstance(value, Set):
+        return encode(sorted(value, key=_place_in_set))
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=formatted)
+    return escape_surrogates(text)
 
 
-def _encode_key(key: object) -> str:
+def _place_in_set(item: object) -> tuple[int, Any, str]:
+    """A set's own order depends on hashes, and a write's arguments must never vary."""
+    if isinstance(item, enum.Enum):
+        return _place_in_set(item.value)
+    text = encode(item)
+    if isinstance(item, int | float | Decimal):
+        return 0, Decimal(item), text
+    if isinstance(item, str):
+        return 1, item, text
+    return 2, text, text
+
+
+def encode_key(key: object) -> str:
+    """The JSON text of a dict's key, which is always a string."""
     text = encode(key)
     return text if text.startswith('"') else encode(text)
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, Self, TypeVar, cast
 
+from ._decode import decode
 from ._errors import NodeError
 from ._raw import Raw
-from ._types import decode
 
 T = TypeVar("T")
 

@@ -143,7 +143,7 @@ def test_the_kit_answers_in_order_and_repeats_the_last():
 
 def test_arguments_with_no_json_form_are_refused_and_the_rest_are_sent():
     host = FakeHost().on_tool("s", "t", text("sent"))
-    refused, sent = host.context().mcp.call_tools([("s", "t", {"a": {1}}), ("s", "t", {})])
+    refused, sent = host.context().mcp.call_tools([("s", "t", {"a": b"1"}), ("s", "t", {})])
     assert isinstance(refused, RefusedError)
     assert (sent.text, len(host.calls)) == ("sent", 1)
 
