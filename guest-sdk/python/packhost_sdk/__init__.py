@@ -9,6 +9,9 @@ A node is a decorated function. Its annotations give the schemas::
         return ctx.mcp.call_tool("tracker", "search", {"text": query.text}).text
 """
 
+from ._async_context import AsyncContext
+from ._async_mcp import AsyncMcp
+from ._batch import ToolCall
 from ._context import Context, Level
 from ._errors import (
     CallError,
@@ -22,13 +25,15 @@ from ._errors import (
     Retry,
     TransportError,
 )
-from ._mcp import Mcp, ToolCall
+from ._mcp import Mcp
 from ._pack import Pack
 from ._raw import Raw
 from ._results import Health, HealthState, Resource, Tool, ToolPage, ToolResult
 from ._state import State, StateEntry
 
 __all__ = [
+    "AsyncContext",
+    "AsyncMcp",
     "CallError",
     "Context",
     "Effect",

@@ -1,10 +1,10 @@
 """What a node can ask of its run."""
 
 import math
-import operator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
+from typing import Any, TypeVar, overload
 
+from ._base_context import BaseContext, Settings
 from ._decode import decode
 from ._errors import ExpiredError
 from ._host import Host, Outcome
@@ -12,22 +12,13 @@ from ._host import Level as Level
 from ._mcp import Mcp
 from ._raw import Raw, encode
 from ._schema import schema_of
-from ._state import State
 
 T = TypeVar("T")
 Duration = float | timedelta
 """A number is of seconds."""
 
-if TYPE_CHECKING:
-    # A default lets a bare `Context` pass a strict check; Python itself has those from 3.13.
-    from typing_extensions import TypeVar as TypeVarWithDefault
 
-    Settings = TypeVarWithDefault("Settings", default=Any)
-else:
-    Settings = TypeVar("Settings")
-
-
-class Context(Generic[Settings]):
+class Context(BaseContext[Settings]):
     """The run that a node serves. A resumed run sees the same clock, bytes and answers again.
 
     Annotate it as `Context[YourSettings]` to declare the pack's settings. `time`, `datetime`,
@@ -35,26 +26,13 @@ class Context(Generic[Settings]):
     """
 
     def __init__(self, host: Host, settings: Settings) -> None:
-        self._host = host
+        super().__init__(host, settings)
         self.mcp = Mcp(host)
         """Calls to MCP servers."""
-        self.state = State(host)
-        """What the pack keeps from one run to the next."""
-        self.settings = settings
-        """What the operator wrote under `[settings."<pack name>"]`."""
-
-    @property
-    def run_id(self) -> str:
-        """The run's id."""
-        return self._host.run_id()
-
-    def now_ms(self) -> int:
-        """Milliseconds since the Unix epoch. Advances only across MCP calls and sleeps."""
-        return self._host.now_ms()
 
     def sleep(self, seconds: Duration) -> None:
         """Waits, without using the run's CPU time. A long sleep parks the run."""
-        self._host.sleep_ms(_milliseconds(seconds))
+        self._host.sleep_ms(milliseconds(seconds))
 
     def approve(
         self, message: str, *, details: object = None, timeout: Duration | None = None
@@ -99,26 +77,15 @@ class Context(Generic[Settings]):
         payload = _accepted(outcome, f"the signal `{name}` did not come")
         return None if payload is None else payload.parse()
 
-    def random_bytes(self, count: int) -> bytes:
-        """Unpredictable bytes, at most 16 MiB at a time."""
-        if operator.index(count) not in range(2**32):
-            raise ValueError(f"{count} is not a count of bytes")
-        return self._host.random_bytes(count)
 
-    def log(self, message: object, level: Level = "info") -> None:
-        """Adds a line to the run's log."""
-        if level not in get_args(Level):
-            raise ValueError(f"a log level is one of {get_args(Level)}")
-        self._host.log(level, str(message))
-
-
-def _milliseconds(duration: Duration) -> int:
+def milliseconds(duration: Duration) -> int:
+    """A duration as the host takes it, rounded up."""
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     return min(max(0, math.ceil(round(seconds * 1000, 6))), 2**63)
 
 
 def _time_limit(timeout: Duration | None) -> int | None:
-    return None if timeout is None else _milliseconds(timeout)
+    return None if timeout is None else milliseconds(timeout)
 
 
 def _accepted(outcome: Outcome, if_expired: str) -> Raw | None:

@@ -28,7 +28,7 @@ def decode(hint: Any, raw: Raw, path: str) -> Any:
         return hint(raw.raw)
     if origin in hints.UNIONS:
         return _decode_union(args, raw, path)
-    if origin in FORMATS:
+    if hints.is_formatted(hint):
         return _decode_format(origin, raw, path)
     if hints.is_choice(hint):
         for option in args or hint:
@@ -78,7 +78,7 @@ def _decode_union(options: tuple[Any, ...], raw: Raw, path: str) -> Any:
     if type(None) in options and raw.raw == "null":
         return None
     given = raw.members().keys()
-    has_format = any(hints.bare(option) in FORMATS for option in options)
+    has_format = any(hints.is_formatted(hints.bare(option)) for option in options)
 
     def rank(option: Any) -> int:
         # A record that fits may still drop members which another would keep.

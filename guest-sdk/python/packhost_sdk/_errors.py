@@ -29,6 +29,13 @@ class CallError(NodeError):
     def __init__(self, code: str, message: str, details: dict[str, object]) -> None:
         super().__init__(code, message, {**details, "service": "mcp"})
 
+    @property
+    def key_was_used(self) -> bool:
+        """Whether the call was refused because the write of its key has been made already."""
+        if self.code == "idempotency_key_mismatch":
+            return self.details.get("effectState") == "answered"
+        return self.code == "idempotency_key_expired"
+
 
 class NotFoundError(CallError):
     """The server is not configured, or not granted."""
@@ -51,7 +58,8 @@ class McpError(CallError):
 class Failure(CallError):
     """A failure that the host decided on.
 
-    `details` has `reason`, and `httpStatus`, `retryAfterMs` and `effectId` where known.
+    `details` has `reason`, and `httpStatus`, `retryAfterMs`, `effectId` and `effectState`
+    where known.
     """
 
     def __init__(

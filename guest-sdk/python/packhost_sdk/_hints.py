@@ -7,6 +7,7 @@ import typing
 from collections import abc
 from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin
 
+from ._formats import FORMATS
 from ._raw import Raw
 
 SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -37,6 +38,11 @@ def is_named_tuple(hint: Any) -> bool:
 def is_choice(hint: Any) -> bool:
     """Whether it is a `Literal` or an `Enum`."""
     return get_origin(hint) is Literal or is_subclass(hint, enum.Enum)
+
+
+def is_formatted(hint: Any) -> bool:
+    """Whether it is a date, or another type that JSON has as a string in a standard format."""
+    return isinstance(hint, type) and hint in FORMATS
 
 
 def unwrap(hint: Any) -> Any:

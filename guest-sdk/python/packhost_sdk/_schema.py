@@ -39,7 +39,7 @@ class _Builder:
             return {"enum": list(args or hint)}
         if origin in hints.SCALARS:
             return {"type": hints.SCALARS[origin]}
-        if origin in FORMATS:
+        if hints.is_formatted(hint):
             return dict(FORMATS[origin].schema)
         if (items := hints.fixed_items(hint)) is not None:
             return _tuple([self.schema(item) for item in items], len(items))
@@ -119,7 +119,7 @@ def _key_schema(hint: Any) -> Schema:
         return {}
     if hint is int:
         return {"pattern": "^(0|-?[1-9][0-9]*)$"}
-    if hint in FORMATS:
+    if hints.is_formatted(hint):
         return dict(FORMATS[hint].schema)
     if hints.is_choice(hint):
         return {"enum": [Raw(encode_key(option)) for option in get_args(hint) or hint]}

@@ -84,11 +84,8 @@ def test_input_that_does_not_fit_is_named_by_its_path():
 
 
 def test_a_function_that_cannot_be_a_node_is_refused():
-    async def waits(ctx, given): ...
     def takes_bytes(ctx, given: bytes): ...
 
-    with pytest.raises(TypeError, match="is async"):
-        Pack("p").node(waits)
     with pytest.raises(TypeError, match="two arguments"):
         Pack("p").node(name="n")(lambda given: given)
     other = Pack("p")

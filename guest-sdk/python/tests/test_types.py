@@ -90,6 +90,7 @@ def schema(kind):
         (datetime | date | str, '"2026-01-31"', DAY, None),
         (str | Annotated[date, "A day."], '"2026-01-31"', DAY, None),
         (date | datetime | str, '"soon"', "soon", None),
+        (list[Annotated[int, {"minimum": 1}]] | None, "[1]", [1], None),
         (int | Decimal, "1.5", Decimal("1.5"), '"1.5"'),
         (dict[date, Decimal], '{"2026-01-31":"1"}', {DAY: Decimal(1)}, None),
         (dict[UUID | datetime, int], '{"2026-01-31T09:30:00Z":1}', {MOMENT: 1}, None),
