@@ -134,13 +134,13 @@ pub use error::{Error, ErrorKind, Result};
 pub use host::{
     Finding, Host, HostBuilder, IssuedKey, Listed, NewKey, Reloaded, Schedule, Severity,
     StartedRun, StoredTenants, TenantHost, TenantLogins, TenantRecord, TenantSchedules,
-    TenantState, TenantSummary,
+    TenantServer, TenantState, TenantSummary,
 };
 pub use json::Json;
 pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
 pub use logins::{Login, LoginLink, LoginState, Rekeyed, Revocation};
 pub use mcp::{
-    Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, ToolProvider, Vault,
+    Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, Resources, ToolProvider, Vault,
 };
 pub use packs::{Node, Pack};
 pub use reconcile::{Reconciliation, Verdict};

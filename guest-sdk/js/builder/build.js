@@ -1,7 +1,7 @@
 // What `packhost build` runs: node build.js PACK_FOLDER SDK_FOLDER WIT_FOLDER OUTPUT
 
 import { spawnSync } from "node:child_process";
-import { accessSync, constants, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { accessSync, constants, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { SourceMap } from "node:module";
 import { tmpdir, userInfo } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
@@ -13,7 +13,8 @@ import { rolldown } from "rolldown";
 import { parseAst } from "rolldown/parseAst";
 
 const [folder, sdk, witPath, output] = process.argv.slice(2);
-const work = join(dirname(output), "js");
+const work = join(realpathSync(dirname(output)), "js");
+const entry = join(work, "entry.js");
 const quoted = JSON.stringify;
 
 function entryModule() {
@@ -56,8 +57,9 @@ function authorsLines({ code, map }) {
   const places = code.split("\n").flatMap((line, index) => {
     const found = lookup.findEntry(index, line.search(/\S|$/));
     if (found.generatedLine !== index) return [];
-    const path = relative(folder, resolve(work, found.originalSource));
-    if (/(^|\/)(node_modules|\.packhost)\//.test(path)) return [];
+    const file = resolve(work, found.originalSource);
+    const path = relative(folder, file);
+    if (file === entry || /(^|\/)(node_modules|\.packhost)\//.test(path)) return [];
     const text = sources.get(found.originalSource)?.[found.originalLine]?.trim().slice(0, 200);
     return [[index + 1, `${path}:${found.originalLine + 1}: ${text}`]];
   });
@@ -109,10 +111,10 @@ function componentize(code, places) {
 
 try {
   mkdirSync(work, { recursive: true });
-  writeFileSync(join(work, "entry.js"), entryModule());
-  const chunk = await bundle(join(work, "entry.js"));
-  const modules = chunk.moduleIds.filter((id) => isAbsolute(id) && !id.includes("/.packhost/"));
-  writeFileSync(join(dirname(output), "imported"), modules.join("\n"));
+  writeFileSync(entry, entryModule());
+  const chunk = await bundle(entry);
+  const modules = chunk.moduleIds.filter((id) => isAbsolute(id) && id !== entry && !id.includes("/.packhost/"));
+  writeFileSync(join(folder, ".packhost/imported"), modules.join("\n"));
   componentize(withoutDynamicImports(chunk.code), authorsLines(chunk));
 } catch (error) {
   console.error(stripVTControlCharacters(error.message));

@@ -1,16 +1,15 @@
 //! A pack's source folder.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::files::{at, write_if_changed};
+use super::files::at;
 use super::language::Language;
 use crate::error::{Result, error};
 
-/// A pack's source folder. All that is generated or installed for it is under `.packhost`.
+/// A pack's source folder. Its tests find the SDK and its dependencies under `.packhost`.
 pub(crate) struct PackFolder {
     pub(super) folder: PathBuf,
-    pub(super) language: Language,
+    pub language: Language,
 }
 
 impl PackFolder {
@@ -24,16 +23,6 @@ impl PackFolder {
             )
         })?;
         Ok(Self { folder: folder.canonicalize().map_err(at(folder))?, language })
-    }
-
-    /// Two builds in one folder take turns.
-    pub(super) async fn lock(&self) -> Result<File> {
-        let path = self.own("build/lock");
-        write_if_changed(&path, b"")?;
-        let lock = move || {
-            File::open(&path).and_then(|file| file.lock().map(|()| file)).map_err(at(&path))
-        };
-        tokio::task::spawn_blocking(lock).await?
     }
 
     pub(super) fn own(&self, path: &str) -> PathBuf {

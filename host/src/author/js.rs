@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::assets;
 use super::files::{at, write_if_changed};
 use super::folder::PackFolder;
-use super::npm::{INSTALL, install_builder, install_dependencies};
+use super::npm::{INSTALL, install_builder, install_dependencies, install_missing};
 use super::script_files::gather;
 use super::tool::{BuildProgress, Tool};
+use super::workshop::Workshop;
 use crate::error::{Result, error};
 use crate::scripts::{About, Component, Script};
 
@@ -25,6 +27,8 @@ struct Manifest {
     main: Option<String>,
     #[serde(default)]
     dependencies: BTreeMap<String, String>,
+    #[serde(default, rename = "devDependencies")]
+    dev_dependencies: BTreeMap<String, String>,
     #[serde(default)]
     packhost: Settings,
 }
@@ -67,25 +71,25 @@ pub(super) fn link_sdk(source: &PackFolder) -> Result<()> {
         .map_err(at(&link))
 }
 
-pub(super) async fn build(
-    source: &PackFolder,
-    output: &Path,
-    progress: &dyn BuildProgress,
-) -> Result<()> {
+/// Installs what the pack's tests need too.
+pub(super) async fn set_up(source: &PackFolder, progress: &dyn BuildProgress) -> Result<()> {
+    let Manifest { dependencies, dev_dependencies, .. } = source.manifest()?;
+    install_dependencies(source, &dependencies, progress).await?;
+    install_missing(source, &dev_dependencies, progress).await
+}
+
+pub(super) async fn build(source: &PackFolder, output: &Path, workshop: &Workshop) -> Result<()> {
+    let progress = &*workshop.progress;
     let manifest: Manifest = source.manifest()?;
     match manifest.packhost.engine {
-        Engine::QuickJs => build_on_quickjs(source, manifest, output, progress).await,
+        Engine::QuickJs => build_on_quickjs(source, manifest, output, workshop).await,
         Engine::StarlingMonkey => {
-            let builder = install_builder(source, "js", "jco", progress).await?;
+            let builder = install_builder("js", "jco", workshop).await?;
             install_dependencies(source, &manifest.dependencies, progress).await?;
             let folder = &source.folder;
-            let paths = [
-                &builder.join("build.js"),
-                folder,
-                &source.sdk(),
-                &source.own("build/wit"),
-                output,
-            ];
+            let wit = output.with_file_name("wit");
+            assets::write_wit(&wit)?;
+            let paths = [&builder.join("build.js"), folder, &source.sdk(), &wit, output];
             let node = Tool::new("node", folder, INSTALL).args(paths);
             node.run("Building the component", progress).await.map(drop)
         }
@@ -97,15 +101,15 @@ async fn build_on_quickjs(
     source: &PackFolder,
     manifest: Manifest,
     output: &Path,
-    progress: &dyn BuildProgress,
+    workshop: &Workshop,
 ) -> Result<()> {
     let Manifest { name, version, description, main, dependencies, .. } = manifest;
     let mut script = gather(&source.folder, main.as_deref().unwrap_or("index.js"))?;
     let mut imported: Vec<_> = script.files.keys().map(|path| source.folder.join(path)).collect();
     if dependencies.keys().any(|name| name != "packhost-sdk") {
-        install_dependencies(source, &dependencies, progress).await?;
+        install_dependencies(source, &dependencies, &*workshop.progress).await?;
         let Bundled { code, map, mut files, imported: all } =
-            bundle(source, &script.main, progress).await?;
+            bundle(source, &script.main, &output.with_file_name("bundle.json"), workshop).await?;
         files.insert(BUNDLE.into(), code);
         files.insert(format!("{BUNDLE}.map"), map);
         script =
@@ -114,19 +118,23 @@ async fn build_on_quickjs(
     }
     script.about = About { name, version, description };
     let imported: Vec<_> = imported.iter().map(|path| path.to_string_lossy()).collect();
-    write_if_changed(&source.own("build/imported"), imported.join("\n").as_bytes())?;
+    write_if_changed(&source.own("imported"), imported.join("\n").as_bytes())?;
     write_if_changed(output, &Component::of_script(script).bytes())
 }
 
-async fn bundle(source: &PackFolder, main: &str, progress: &dyn BuildProgress) -> Result<Bundled> {
-    let bundler = install_builder(source, "js-bundler", "Rolldown", progress).await?;
-    let output = source.own("build/js/bundle.json");
-    let paths = [&bundler.join("bundle.js"), &source.folder, &source.folder.join(main), &output];
+async fn bundle(
+    source: &PackFolder,
+    main: &str,
+    output: &Path,
+    workshop: &Workshop,
+) -> Result<Bundled> {
+    let bundler = install_builder("js-bundler", "Rolldown", workshop).await?;
+    let paths = [&bundler.join("bundle.js"), &source.folder, &source.folder.join(main), output];
     Tool::new("node", &source.folder, INSTALL)
         .args(paths)
-        .run("Bundling the dependencies", progress)
+        .run("Bundling the dependencies", &*workshop.progress)
         .await?;
-    let written = std::fs::read(&output).map_err(at(&output))?;
+    let written = std::fs::read(output).map_err(at(output))?;
     serde_json::from_slice(&written)
         .map_err(|why| error!(Build, "the bundle cannot be read: {why}"))
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::assets;
-use super::files::{Stamp, at};
+use super::files::Stamp;
 use super::folder::PackFolder;
 use super::tool::{BuildProgress, Tool};
+use super::workshop::Workshop;
 use crate::error::Result;
 
 pub(super) const INSTALL: &str =
@@ -15,21 +16,22 @@ const NPM_INSTALL: [&str; 4] = ["install", "--no-audit", "--no-fund", "--logleve
 
 /// Installs one of `assets/builders`, whose main tool is `what`, and gives its folder.
 pub(super) async fn install_builder(
-    source: &PackFolder,
     name: &str,
     what: &str,
-    progress: &dyn BuildProgress,
+    workshop: &Workshop,
 ) -> Result<PathBuf> {
-    let builder = source.own("builder").join(name);
-    assets::write(assets::files(&format!("builders/{name}")), &builder)?;
-    let pins = std::fs::read_to_string(builder.join("package.json")).map_err(at(&builder))?;
-    let installed = Stamp::new(builder.join("node_modules/stamp"), pins);
+    let files = assets::files(&format!("builders/{name}"));
+    let contents: Vec<_> = files.iter().map(|(_, content)| *content).collect();
+    let entry = workshop.entry(name, &contents).await?;
+    let installed = Stamp::new(entry.path.join("node_modules/stamp"), String::new());
     if !installed.is_current() {
-        let npm = Tool::new("npm", &builder, INSTALL).args(NPM_INSTALL).args(["--ignore-scripts"]);
-        npm.run(&format!("Installing {what} into .packhost"), progress).await?;
+        assets::write(files, &entry.path)?;
+        let npm =
+            Tool::new("npm", &entry.path, INSTALL).args(NPM_INSTALL).args(["--ignore-scripts"]);
+        npm.run(&format!("Installing {what}, once for all packs"), &*workshop.progress).await?;
         installed.save()?;
     }
-    Ok(builder)
+    Ok(entry.release())
 }
 
 pub(super) async fn install_dependencies(
@@ -37,16 +39,29 @@ pub(super) async fn install_dependencies(
     dependencies: &BTreeMap<String, String>,
     progress: &dyn BuildProgress,
 ) -> Result<()> {
-    let folder = &source.folder;
-    let wanted = Stamp::new(source.own("build/js/dependencies"), format!("{dependencies:?}"));
-    let is_missing =
-        |name| !folder.ancestors().any(|it| it.join("node_modules").join(name).exists());
+    let wanted = Stamp::new(source.own("installed"), format!("{dependencies:?}"));
     // What another package manager has installed is left alone until it is out of date.
-    if dependencies.keys().any(is_missing) || wanted.path.exists() && !wanted.is_current() {
-        Tool::new("npm", folder, INSTALL)
-            .args(NPM_INSTALL)
-            .run("Installing the pack's dependencies", progress)
-            .await?;
+    if wanted.path.exists() && !wanted.is_current() {
+        install_all(source, progress).await?;
+    } else {
+        install_missing(source, dependencies, progress).await?;
     }
     wanted.save()
+}
+
+/// Runs npm only if one of these is not installed.
+pub(super) async fn install_missing(
+    source: &PackFolder,
+    dependencies: &BTreeMap<String, String>,
+    progress: &dyn BuildProgress,
+) -> Result<()> {
+    let is_installed = |name| {
+        source.folder.ancestors().any(|folder| folder.join("node_modules").join(name).exists())
+    };
+    if dependencies.keys().all(is_installed) { Ok(()) } else { install_all(source, progress).await }
+}
+
+async fn install_all(source: &PackFolder, progress: &dyn BuildProgress) -> Result<()> {
+    let npm = Tool::new("npm", &source.folder, INSTALL).args(NPM_INSTALL);
+    npm.run("Installing the pack's dependencies", progress).await.map(drop)
 }

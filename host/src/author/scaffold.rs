@@ -24,11 +24,14 @@ pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<String> {
         ));
     }
     let name = package_name(&folder.file_name().unwrap_or_default().to_string_lossy());
+    // Two packs with one name must not share their idempotency keys.
+    let store = format!("{name}-{:08x}", rand::random::<u32>());
     let templates =
         ["common", language.name()].map(|part| assets::files(&format!("templates/{part}")));
     for (path, content) in templates.concat() {
         let text = String::from_utf8_lossy(content)
             .replace("{{name}}", &name)
+            .replace("{{store}}", &store)
             .replace("{{test}}", language.test_command());
         write_if_changed(&folder.join(path), text.as_bytes())?;
     }

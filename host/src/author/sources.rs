@@ -36,7 +36,7 @@ pub(crate) fn code_stamp(paths: &[PathBuf]) -> Result<String> {
 
 /// Changes when a file does that the folder's last JavaScript build imported, wherever it is.
 pub(crate) fn imports_stamp(folder: &Path) -> String {
-    let list = fs::read_to_string(folder.join(".packhost/build/imported")).unwrap_or_default();
+    let list = fs::read_to_string(folder.join(".packhost/imported")).unwrap_or_default();
     stamp_of(list.lines().map(PathBuf::from))
 }
 

@@ -14,7 +14,7 @@ const LONGEST_STEP: Duration = Duration::from_secs(3600);
 const MAX_STDOUT_SIZE: u64 = 64 << 20;
 
 /// Is told how a build goes.
-pub(crate) trait BuildProgress: Sync {
+pub(crate) trait BuildProgress: Send + Sync {
     /// What is being done now.
     fn step(&self, what: &str);
 

@@ -38,6 +38,7 @@ impl Explanation {
             pack: pack.to_owned(),
             pack_servers: None,
             writes,
+            keys_only_of: None,
             max_arguments_size: limits.arguments_size,
             can_wait: true,
             budget: Arc::new(Budget::new(limits.cpu_time)),

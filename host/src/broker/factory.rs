@@ -53,6 +53,7 @@ pub(crate) struct BrokerSetup {
     pub bounds: Bounds,
     pub parking: Parking,
     pub writes: Writes,
+    pub has_throwaway_ledger: bool,
     /// The name of the pack, whose state it has.
     pub pack: String,
     /// What rules see as `pack`.
@@ -101,6 +102,7 @@ impl BrokerFactory {
             budget: Budget::new(setup.limits.cpu_time).into(),
             pack_servers: setup.pack_servers,
             writes: setup.writes,
+            keys_only_of: setup.has_throwaway_ledger.then(|| setup.first_run_id.clone()),
             max_arguments_size: setup.limits.arguments_size,
             can_wait: setup.handle.is_some(),
         });

@@ -9,6 +9,7 @@ use crate::journal::{Entry, StateHistory};
 use crate::json::Json;
 use crate::ledger::{
     ChainWrite, ChainWrites, EffectState, Operation, WriteOutcome, explicit_id, owned_id,
+    throwaway_id,
 };
 use crate::share::{Account, Charge, Use};
 use crate::store::{Page, RunRow, Store, StoredEntry};
@@ -93,7 +94,9 @@ async fn writes_of(
             let of_key =
                 call.key().map(|key| explicit_id(&run.tenant, &call.server_id, &call.name, key));
             let is_of_key = |id: String| {
-                id == *effect_id || owned_id(&run.tenant, run.user.as_deref(), id) == *effect_id
+                let throwaway = throwaway_id(&run.tenant, &run.first_run_id, &id);
+                let users = owned_id(&run.tenant, run.user.as_deref(), id.clone());
+                [id, users, throwaway].contains(effect_id)
             };
             writes.push(ChainWrite {
                 effect_id: effect_id.clone(),

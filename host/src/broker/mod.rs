@@ -35,5 +35,6 @@ pub(crate) use observer::Observers;
 pub use observer::{AnswerSource, Elicitor, Event, Observer};
 pub(crate) use parking::Parking;
 pub(crate) use past::Past;
+pub(crate) use policy::check_resources_are_granted;
 pub(crate) use steps::Broker;
 pub(crate) use stray_tasks::StrayTasks;

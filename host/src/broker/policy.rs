@@ -6,7 +6,7 @@ use super::rejection;
 use crate::calls::{CallError, Failure, Request, ToolCall, Writes};
 use crate::config::{Approval, Grant, SafetyTier, Server};
 use crate::json::Json;
-use crate::ledger::{explicit_id, owned_id};
+use crate::ledger::{explicit_id, owned_id, throwaway_id};
 use crate::mcp::{Fault, LoginNeed};
 use crate::rules::{Budget, Caller, Judgement, RuleAction, judge};
 use crate::tenants::{LoginId, Principal};
@@ -22,6 +22,8 @@ pub(super) struct Policy {
     /// The only servers that the pack asks for, if it lists them.
     pub pack_servers: Option<Vec<String>>,
     pub writes: Writes,
+    /// With a throwaway ledger, the run whose alone the keys are.
+    pub keys_only_of: Option<String>,
     pub max_arguments_size: usize,
     /// False for a direct call, which is no run and so cannot wait for a person.
     pub can_wait: bool,
@@ -99,6 +101,9 @@ impl Policy {
     pub(super) fn id_of_key(&self, call: &ToolCall) -> Option<String> {
         let tenant = &self.principal.tenant;
         let tenants_id = explicit_id(&tenant.name, &call.server_id, &call.name, call.key()?);
+        if let Some(first_run_id) = &self.keys_only_of {
+            return Some(throwaway_id(&tenant.name, first_run_id, &tenants_id));
+        }
         let grant = tenant.grant(&call.server_id);
         let user = grant.and_then(|grant| self.principal.user_on(&grant.server));
         Some(owned_id(&tenant.name, user, tenants_id))
@@ -114,7 +119,10 @@ impl Policy {
         let grant = self.grant(request.server_id().unwrap_or_default())?;
         match request {
             Request::ListTools { cursor: Some(cursor), .. } => check_length("cursor", cursor)?,
-            Request::ReadResource { uri, .. } => check_resource(grant, uri)?,
+            Request::ReadResource { uri, .. } => {
+                check_resources_are_granted(grant)?;
+                check_length("URI", uri)?;
+            }
             _ => {}
         }
         Ok(Permission::Allow(grant.server.clone()))
@@ -255,7 +263,7 @@ pub(super) fn tool_is_not(what: &str, reason: &str, server: &Server, tool: &str)
     CallError::refused("forbidden", reason, message)
 }
 
-fn check_resource(grant: &Grant, uri: &str) -> Result<(), CallError> {
+pub(crate) fn check_resources_are_granted(grant: &Grant) -> Result<(), CallError> {
     let Server { id, profile, .. } = &*grant.server;
     if !profile.reads_resources {
         let message = format!("server `{id}` is {}, and so has no resources", profile.name);
@@ -265,7 +273,7 @@ fn check_resource(grant: &Grant, uri: &str) -> Result<(), CallError> {
         let message = format!("the resources of server `{id}` are not granted");
         return Err(CallError::refused("forbidden", "resources-not-granted", message));
     }
-    check_length("URI", uri)
+    Ok(())
 }
 
 /// The longest tool name, idempotency key, cursor or resource URI.
@@ -338,6 +346,7 @@ mod tests {
             principal: Principal::in_process(tenant.into()),
             pack_servers: None,
             writes: Writes::Send,
+            keys_only_of: None,
             max_arguments_size: 100,
             can_wait: true,
             pack: String::new(),

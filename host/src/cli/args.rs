@@ -27,7 +27,7 @@ pub(super) struct Cli {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(super) struct Options {
-    /// The config file [default: ./packhost.toml, if there is one]
+    /// The config file, or its folder [default: ./packhost.toml, if there is one]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Adds an HTTP server, or points a configured one elsewhere; may be repeated
@@ -64,6 +64,12 @@ pub(super) enum Command {
         #[arg(long, default_value = "rust")]
         lang: Language,
     },
+    /// Installs the SDK and a pack's dependencies for its tests and your editor, with no build
+    Setup {
+        /// The pack's folder
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+    },
     /// Builds a pack, and checks it as the host would
     Build {
         /// The pack's folder
@@ -85,9 +91,8 @@ pub(super) enum Command {
         /// The script's input
         #[arg(long, value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
         input: String,
-        /// What becomes of the run's writes [default: send]
-        #[arg(long)]
-        writes: Option<WritesArg>,
+        #[command(flatten)]
+        writing: WritingArgs,
     },
     /// Prints declarations of the tenant's tools, for an editor and a type checker
     Types {
@@ -101,33 +106,28 @@ pub(super) enum Command {
     /// Serves an agent on stdin and stdout, with MCP tools that find tools and run scripts
     Agent,
     /// Calls one tool, on the same path as a pack's call
-    Call {
-        /// The server's id
-        #[arg(id = "server_id", value_name = "SERVER")]
-        server: String,
-        /// The tool's name
-        tool: String,
-        /// The arguments, an object
-        #[arg(long, value_name = "JSON", default_value = "{}")]
-        args: String,
-        /// An idempotency key: a write is sent at most once for each
-        #[arg(long, value_name = "KEY")]
-        key: Option<String>,
-        /// Shows which rule would decide the call in a run, and sends nothing
-        #[arg(long, conflicts_with = "key")]
-        explain: bool,
-        /// With --explain: the name that rules see as `pack`
-        #[arg(long, value_name = "NAME", requires = "explain")]
-        pack: Option<String>,
-    },
-    /// Lists the nodes and MCP tools that the tenant may call
+    Call(CallArgs),
+    /// Lists the nodes and MCP tools that the tenant may call, or shows how to call a server's
     Tools {
+        /// Shows this server's tools, each with its arguments and an example
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: Option<String>,
+        /// Shows all about this one
+        tool: Option<String>,
         /// Gives --json the compact view, whose schemas suit any model
         #[arg(long, requires = "json")]
         compact: bool,
         /// Prints tiers for the unclassified tools from their servers' own hints, to review and add to the config
-        #[arg(long, conflicts_with = "compact")]
+        #[arg(long, conflicts_with_all = ["compact", "server_id"])]
         suggest: bool,
+    },
+    /// Lists the servers' resources, or reads one
+    Resources {
+        /// Only this server's
+        #[arg(id = "server_id", value_name = "SERVER")]
+        server: Option<String>,
+        /// Reads this one
+        uri: Option<String>,
     },
     /// Tries the config, store, servers, pins and packs, and says what to fix
     Check,
@@ -173,7 +173,7 @@ pub(super) enum Command {
     },
     /// Lists the latest runs, or shows one with its calls
     Runs {
-        /// The run's id
+        /// The run's id, the start of that, or `last`
         run: Option<String>,
         /// How many to list
         #[arg(long, default_value_t = 50)]
@@ -189,7 +189,7 @@ pub(super) enum Command {
     Decide(DecideArgs),
     /// Gives a run an event from outside, and goes on with the run if it waits for that
     Signal {
-        /// The run's id
+        /// The run's id, the start of that, or `last`
         run: String,
         /// The signal's name
         name: String,
@@ -214,7 +214,7 @@ pub(super) enum Command {
     },
     /// Continues a failed or cancelled run in a new one, without making its writes again
     Retry {
-        /// The run's id
+        /// The run's id, the start of that, or `last`
         run: String,
         /// Runs this script or pack in place of the one that failed
         #[arg(long)]
@@ -222,7 +222,7 @@ pub(super) enum Command {
     },
     /// Executes a recorded run again, with no network and no change to the store
     Replay {
-        /// The run's id
+        /// The run's id, the start of that, or `last`
         run: String,
         /// Runs this build against the recorded answers, and shows the first call that differs
         #[arg(long)]
@@ -230,7 +230,7 @@ pub(super) enum Command {
     },
     /// Stops a run where it is, until `resume`; a write in flight is seen through
     Pause {
-        /// The run's id
+        /// The run's id, the start of that, or `last`
         run: String,
         /// Lets its node go on to its end, and holds back only the run's outcome
         #[arg(long)]
@@ -361,12 +361,45 @@ pub(super) struct RunArgs {
     /// Builds and runs again on every save
     #[arg(long)]
     pub watch: bool,
-    /// What becomes of the run's writes [default: send, or with --watch, ask]
-    #[arg(long)]
-    pub writes: Option<WritesArg>,
+    #[command(flatten)]
+    pub writing: WritingArgs,
     /// For a Rust pack's folder [default: wasm32-unknown-unknown]
     #[arg(long)]
     pub target: Option<Target>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct WritingArgs {
+    /// What becomes of the run's writes [default: send, or with --watch, ask]
+    #[arg(long)]
+    pub writes: Option<WritesArg>,
+    /// For development: forgets which idempotency keys other runs have used, and so sends their writes again
+    #[arg(long)]
+    pub throwaway_ledger: bool,
+}
+
+#[derive(Args)]
+pub(super) struct CallArgs {
+    /// The server's id
+    #[arg(id = "server_id", value_name = "SERVER")]
+    pub server: String,
+    /// The tool's name
+    pub tool: String,
+    /// The arguments, typed by the tool's schema; repeat a name for a list, and write NAME:=JSON for exact JSON
+    #[arg(value_name = "NAME=VALUE", conflicts_with = "args")]
+    pub pairs: Vec<String>,
+    /// The arguments, as an object
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    pub args: String,
+    /// An idempotency key: a write is sent at most once for each
+    #[arg(long, value_name = "KEY")]
+    pub key: Option<String>,
+    /// Shows which rule would decide the call in a run, and does not send it
+    #[arg(long, conflicts_with = "key")]
+    pub explain: bool,
+    /// With --explain: the name that rules see as `pack`
+    #[arg(long, value_name = "NAME", requires = "explain")]
+    pub pack: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,4 +1,4 @@
-//! `new` and `build`.
+//! `new`, `setup` and `build`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,11 +6,11 @@ use bytesize::ByteSize;
 use serde_json::json;
 
 use super::context::Context;
-use super::packs::build_pack;
+use super::packs::{build_pack, set_up_pack};
 use super::status::Status;
 use super::terminal::{Terminal, shell_word};
 use crate::author;
-use crate::author::{Language, Target};
+use crate::author::{Language, PackFolder, Target};
 use crate::error::Result;
 use crate::text::counted;
 
@@ -29,6 +29,18 @@ pub(super) fn new(
         terminal.print(&format!(
             "Made the pack {name}. Try it:\n\n  cd {folder}\n  {test}\n  packhost run . --watch"
         ))?;
+    }
+    Ok(Status::Done)
+}
+
+pub(super) async fn setup(context: &Context, folder: &Path) -> Result<Status> {
+    let source = PackFolder::open(folder)?;
+    set_up_pack(context, &source, folder).await?;
+    let test = source.language.test_command();
+    if context.options.json {
+        context.terminal.print_json(&json!({ "test": test }))?;
+    } else {
+        context.terminal.note(&format!("The pack is ready for `{test}`."));
     }
     Ok(Status::Done)
 }

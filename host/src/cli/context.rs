@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::args::Options;
+use super::args::{Options, WritingArgs};
 use super::prompt::Prompt;
 use super::terminal::{Terminal, shell_word};
 use crate::error::{ErrorKind, Result, error};
@@ -68,6 +68,13 @@ impl Context {
             Ok([only]) => Ok(only),
             Err(all) => Err(error!(Invalid, "choose a tenant with --tenant: {}", names(&all))),
         }
+    }
+
+    /// Likewise, for starting a run.
+    pub(super) async fn tenant_writing(&self, writing: WritingArgs) -> Result<TenantHost> {
+        let tenant =
+            self.tenant().await?.with_writes(writing.writes.map(Into::into).unwrap_or_default());
+        Ok(if writing.throwaway_ledger { tenant.with_throwaway_ledger() } else { tenant })
     }
 
     /// The tenant that a run's or an effect's id names, and the id in full.

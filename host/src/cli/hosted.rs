@@ -1,17 +1,18 @@
 //! Starts a host for one command, runs the command, and shuts the host down.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::args::{Command, Options};
+use super::args::{Command, Options, RunArgs};
 use super::config_file::{config_path, read_config};
 use super::context::Context;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use super::{
-    author, effects, inspect, logins, prompt, run, run_control, runs, schedules, scripts, serve,
-    state, tenants, tools, trace, waiting,
+    author, call, effects, inspect, last_pack, logins, prompt, resources, run, run_control, runs,
+    schedules, scripts, serve, server_tools, state, tenants, tools, trace, waiting,
 };
 use crate::error::{Result, error};
 use crate::host::Host;
@@ -21,12 +22,8 @@ pub(super) async fn with_host(
     options: Options,
     terminal: Arc<Terminal>,
 ) -> Result<Status> {
-    let folder = match &command {
-        Command::Run(args) => Some(args.pack.as_path()),
-        Command::Build { folder, .. } => Some(folder.as_path()),
-        _ => None,
-    };
-    let options = Options { config: config_path(&options, folder), ..options };
+    let options =
+        Options { config: choose_config(&command, &options, &terminal).await?, ..options };
     let mut config = read_config(&options)?;
     if let Command::Replay { .. } = command {
         config.retention = None;
@@ -95,27 +92,52 @@ pub(super) async fn with_host(
     }
 }
 
+async fn choose_config(
+    command: &Command,
+    options: &Options,
+    terminal: &Arc<Terminal>,
+) -> Result<Option<PathBuf>> {
+    if let Some(config) = config_path(options, None) {
+        return Ok(Some(config));
+    }
+    let config = match command {
+        Command::Run(RunArgs { pack: folder, .. })
+        | Command::Build { folder, .. }
+        | Command::Setup { folder } => config_path(options, Some(folder)),
+        _ => last_pack::config_for(command, options, terminal).await?,
+    };
+    if matches!(command, Command::Run(_) | Command::Eval { .. }) {
+        last_pack::remember(config.as_deref());
+    }
+    Ok(config)
+}
+
 async fn dispatch(context: &Context, command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::run(context, args).await,
-        Command::Eval { code, input, writes } => scripts::eval(context, code, &input, writes).await,
+        Command::Eval { code, input, writing } => {
+            scripts::eval(context, code, &input, writing).await
+        }
         Command::Retry { run, pack } => scripts::retry(context, &run, pack.as_deref()).await,
         Command::Types { lang, out } => scripts::types(context, lang, out.as_deref()).await,
         Command::Agent => {
             crate::api::serve_agent_stdio(context.tenant().await?).await.map(|()| Status::Done)
         }
+        Command::Setup { folder } => author::setup(context, &folder).await,
         Command::Build { folder, out, target } => {
             author::build(context, &folder, out, target).await
         }
-        Command::Call { server, tool, args, explain: true, pack, .. } => {
-            tools::explain(context, server, tool, &args, pack.as_deref()).await
-        }
-        Command::Call { server, tool, args, key, .. } => {
-            run::call(context, server, tool, &args, key).await
-        }
+        Command::Call(args) => call::call(context, args).await,
         Command::Tenants { command } => tenants::tenants(context, command).await,
         Command::Usage => tenants::usage(context).await,
         Command::Tools { suggest: true, .. } => tools::suggest(context).await,
+        Command::Tools { server: Some(server), tool, compact, .. } => {
+            server_tools::show(context, &server, tool.as_deref(), compact).await
+        }
+        Command::Resources { server: Some(server), uri: Some(uri) } => {
+            resources::read(context, &server, &uri).await
+        }
+        Command::Resources { server, .. } => resources::list(context, server.as_deref()).await,
         Command::Tools { compact, .. } => tools::tools(context, compact).await,
         Command::Check => tools::check(context).await,
         Command::Login { server, no_browser } => logins::login(context, &server, no_browser).await,

@@ -41,6 +41,7 @@ impl<S: Subscriber> Layer<S> for Shown {
         let text = format!("{}{}{}", line.server, line.message, line.fields);
         match *event.metadata().level() {
             Level::ERROR => self.0.error(&text),
+            Level::WARN if line.is_note => self.0.labelled(Color::Dim, "note:", &text),
             Level::WARN => self.0.warning(&text),
             _ => self.0.labelled(Color::Dim, "info:", &text),
         }
@@ -52,6 +53,8 @@ struct Line {
     server: String,
     message: String,
     fields: String,
+    /// It is worth knowing, though nothing need be wrong.
+    is_note: bool,
 }
 
 impl Visit for Line {
@@ -62,6 +65,7 @@ impl Visit for Line {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         let _ = match field.name() {
             "server" => write!(self.server, "server `{value:?}`: "),
+            "is_note" => return self.is_note = true,
             "message" => write!(self.message, "{value:?}"),
             name => write!(self.fields, " ({name} {value:?})"),
         };

@@ -1,5 +1,7 @@
 //! Shows where a run stands, and what to do about it.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use super::context::Context;
@@ -52,7 +54,16 @@ pub(super) fn asleep(run: &Run) -> String {
     format!("Run {} is asleep until {}.", run.run_id, timestamp(run.wake_at.unwrap_or_default()))
 }
 
-pub(super) fn show_error(context: &Context, error: &RunError) {
+/// For a request that is no run.
+pub(super) fn show_rejection(context: &Context, error: &RunError) -> Result<Status> {
+    show_error(context, error);
+    if context.options.json {
+        context.terminal.print_json(&BTreeMap::from([("error", error)]))?;
+    }
+    Ok(Status::Failed)
+}
+
+fn show_error(context: &Context, error: &RunError) {
     context.terminal.error(&error.to_string());
     let details = error.details.clone().unwrap_or_else(|| json!({}).into());
     let is_unknown = details.field::<String>("effect").is_some_and(|effect| effect == "unknown");

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::context::Context;
 use super::terminal::{Color, Terminal};
 use crate::author;
-use crate::author::{BuildProgress, PackFolder, Target};
+use crate::author::{BuildProgress, PackFolder, Target, Workshop};
 use crate::error::{Result, error};
 use crate::packs::Pack;
 use crate::scripts::{SCRIPT_INVALID, SCRIPT_THREW};
@@ -45,16 +45,11 @@ pub(super) async fn build_pack(
     folder: &Path,
     target: Option<Target>,
 ) -> Result<Pack> {
+    let source = PackFolder::open(folder)?;
     let _spinner = context.terminal.spinner("Building");
-    let shown = Shown {
-        terminal: context.terminal.clone(),
-        withheld: context.options.quiet.then(Mutex::default),
-    };
-    let built = author::build(&PackFolder::open(folder)?, target, &shown).await;
-    if let (Err(_), Some(lines)) = (&built, &shown.withheld) {
-        lock(lines).iter().for_each(|line| context.terminal.note(line));
-    }
-    let bytes = built?;
+    let (workshop, shown) = workshop(context, folder)?;
+    let built = author::build(&source, target, &workshop, context.host.loader()).await;
+    let bytes = built.inspect_err(|_| shown.reveal())?;
     shown.step("Checking the component");
     context.host.load_pack(bytes).await.map_err(|why| match why.code() {
         // The engine is the first to read a script, so it finds what a compiler would.
@@ -63,10 +58,41 @@ pub(super) async fn build_pack(
     })
 }
 
+/// Installs what a source folder's tests need.
+pub(super) async fn set_up_pack(
+    context: &Context,
+    source: &PackFolder,
+    folder: &Path,
+) -> Result<()> {
+    let _spinner = context.terminal.spinner("Setting up");
+    let (workshop, shown) = workshop(context, folder)?;
+    author::set_up(source, &workshop).await.inspect_err(|_| shown.reveal())
+}
+
+fn workshop(context: &Context, folder: &Path) -> Result<(Workshop, Arc<Shown>)> {
+    let shown = Arc::new(Shown {
+        terminal: context.terminal.clone(),
+        withheld: context.options.quiet.then(Mutex::default),
+    });
+    // There is none if the user has no home.
+    let cache = context.host.config().cache.clone();
+    let cache = std::path::absolute(cache.unwrap_or_else(|| folder.join(".packhost/cache")));
+    let cache = cache.map_err(|why| error!(Config, "`cache`: {why}"))?;
+    Ok((Workshop { cache, progress: shown.clone() }, shown))
+}
+
 /// With `--quiet`, a builder's words are shown only if it fails.
 struct Shown {
     terminal: Arc<Terminal>,
     withheld: Option<Mutex<Vec<String>>>,
+}
+
+impl Shown {
+    fn reveal(&self) {
+        if let Some(lines) = &self.withheld {
+            lock(lines).iter().for_each(|line| self.terminal.note(line));
+        }
+    }
 }
 
 impl BuildProgress for Shown {

@@ -1,4 +1,4 @@
-//! `run`, `call`, `resume`, `replay` and `cancel`.
+//! `run`, `resume` and `replay`.
 
 use std::path::Path;
 
@@ -7,11 +7,12 @@ use futures_util::{StreamExt, stream};
 use super::args::RunArgs;
 use super::context::Context;
 use super::input::json_argument;
-use super::outcome::{show_error, show_interrupts, show_outcome};
+use super::outcome::{show_interrupts, show_outcome};
 use super::packs::{build_pack, find_pack, find_replacement};
+use super::run_name::find_run;
 use super::status::Status;
 use super::waiting::{attend, goes_on_elsewhere};
-use crate::calls::{RunError, ToolCall};
+use crate::calls::RunError;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 use crate::run_state::RunStatus;
@@ -22,9 +23,8 @@ use crate::scripts::{SCRIPT_INVALID, Script};
 const RESUMES_AT_ONCE: usize = 8;
 
 pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Status> {
-    let tenant = context.tenant().await?;
+    let tenant = context.tenant_writing(args.writing).await?;
     let input = json_argument("--input", &args.input)?;
-    let tenant = tenant.with_writes(args.writes.map(Into::into).unwrap_or_default());
     let found = match args.target {
         Some(_) => build_pack(context, &args.pack, args.target).await,
         None => find_pack(context, &args.pack).await,
@@ -42,37 +42,8 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Status> {
     attend(context, &tenant, run).await
 }
 
-/// A result whose `isError` is true is still a result, so the exit status is 0.
-pub(super) async fn call(
-    context: &Context,
-    server: String,
-    tool: String,
-    args: &str,
-    key: Option<String>,
-) -> Result<Status> {
-    let mut call = ToolCall::new(server, tool).arguments(json_argument("--args", args)?);
-    if let Some(key) = key {
-        call = call.idempotency_key(key);
-    }
-    match context.tenant().await?.call(call).await? {
-        Ok(result) => context.terminal.print_raw(&result).map(|()| Status::Done),
-        Err(rejection) => {
-            #[derive(serde::Serialize)]
-            struct Rejected {
-                error: RunError,
-            }
-            let error = RunError::from(rejection);
-            show_error(context, &error);
-            if context.options.json {
-                context.terminal.print_json(&Rejected { error })?;
-            }
-            Ok(Status::Failed)
-        }
-    }
-}
-
 pub(super) async fn resume_one(context: &Context, run: &str) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let row = tenant.run_row(&id).await?;
     if row.status() == RunStatus::Paused {
         let run = tenant.unpause(&id).await?;
@@ -132,7 +103,7 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
 }
 
 pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let pack = find_replacement(context, pack).await?;
     let replayed = tenant.replay(&id, pack.as_ref()).await?;
     let recorded = tenant.run_details(&id).await?.run;

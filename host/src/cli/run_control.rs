@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::outcome::paused;
+use super::run_name::find_run;
 use super::status::Status;
 use crate::error::Result;
 use crate::run_state::DrainPolicy;
@@ -15,7 +16,7 @@ pub(super) async fn pause(
     drains: bool,
     reason: Option<&str>,
 ) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let policy = if drains { DrainPolicy::DrainCurrentNode } else { DrainPolicy::Immediate };
     let run = tenant.pause(&id, policy, reason).await?;
     match context.options.json {
@@ -54,7 +55,7 @@ pub(super) async fn cancel(context: &Context, runs: &[String]) -> Result<Status>
 }
 
 async fn cancel_one(context: &Context, run: &str) -> Result<Run> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let run = tenant.cancel(&id).await?;
     if !context.options.json {
         context.terminal.print(&format!("{id} is cancelled"))?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::context::Context;
 use super::describe::{call_of, describe_result, elapsed};
 use super::outcome::explain;
+use super::run_name::find_run;
 use super::status::Status;
 use crate::error::Result;
 use crate::runs::{CallRecord, RunSummary};
@@ -36,7 +37,7 @@ pub(super) async fn list_runs(context: &Context, limit: usize) -> Result<Status>
 }
 
 pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let details = tenant.run_details(&id).await?;
     if context.options.json {
         return context.terminal.print_json(&details).map(|()| Status::Done);

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::args::{TypesLanguage, WritesArg};
+use super::args::{TypesLanguage, WritingArgs};
 use super::context::Context;
 use super::input::json_argument;
 use super::packs::find_replacement;
+use super::run_name::find_run;
 use super::status::Status;
 use super::waiting::attend;
 use crate::author::write_if_changed;
@@ -20,7 +21,7 @@ pub(super) async fn eval(
     context: &Context,
     code: String,
     input: &str,
-    writes: Option<WritesArg>,
+    writing: WritingArgs,
 ) -> Result<Status> {
     let code = match (code.as_str(), input) {
         ("-", "-") => {
@@ -40,7 +41,7 @@ pub(super) async fn eval(
         _ => code,
     };
     let input = json_argument("--input", input)?;
-    let tenant = context.tenant().await?.with_writes(writes.map(Into::into).unwrap_or_default());
+    let tenant = context.tenant_writing(writing).await?;
     let spinner = context.terminal.spinner("Compiling the engine, which is done once");
     let pack = tenant.submitted_script(Script::new(code)).await?;
     drop(spinner);
@@ -48,7 +49,7 @@ pub(super) async fn eval(
 }
 
 pub(super) async fn retry(context: &Context, run: &str, pack: Option<&Path>) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let pack = find_replacement(context, pack).await?;
     attend(context, &tenant, tenant.retry(&id, pack.as_ref()).await?).await
 }

@@ -144,7 +144,7 @@ impl Terminal {
             return spinner.take().iter().for_each(ProgressBar::finish_and_clear);
         };
         let spinner = spinner.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
             let spinner = ProgressBar::hidden().with_style(style);
             tokio::spawn(reveal(self.clone(), spinner.clone()));

@@ -1,13 +1,11 @@
-//! `tools`, `call --explain`, `pin` and `check`.
+//! `tools`, `pin` and `check`.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
 
 use super::context::Context;
-use super::input::json_argument;
 use super::status::Status;
-use crate::calls::ToolCall;
 use crate::config::ReplayPolicy;
 use crate::error::Result;
 use crate::host::Severity;
@@ -19,13 +17,8 @@ pub(super) async fn tools(context: &Context, compact: bool) -> Result<Status> {
     let spinner = context.terminal.spinner("Listing tools");
     let tools = tenant.tools().await?;
     drop(spinner);
-    if compact {
-        context.terminal.print_json(&BTreeMap::from([(
-            "tools",
-            tools.iter().map(ToolDescriptor::compact).collect::<Vec<_>>(),
-        )]))?;
-    } else if context.options.json {
-        context.terminal.print_json(&tools)?;
+    if context.options.json {
+        print_descriptors(context, &tools, compact)?;
     } else if tools.is_empty() && context.host.config().servers.by_id.is_empty() {
         context.terminal.note("There are no tools. Name servers or packs in packhost.toml, or pass --server or --mcp-config.");
     } else {
@@ -43,8 +36,23 @@ pub(super) async fn tools(context: &Context, compact: bool) -> Result<Status> {
         };
         let header = ["TOOL", "TIER", "DESCRIPTION"].map(String::from);
         context.terminal.print_table([header].into_iter().chain(tools.into_iter().map(row)))?;
+        if context.terminal.is_live {
+            context.terminal.note("`packhost tools SERVER` shows how to call a server's tools.");
+        }
     }
     Ok(Status::Done)
+}
+
+pub(super) fn print_descriptors(
+    context: &Context,
+    tools: &[ToolDescriptor],
+    compact: bool,
+) -> Result<()> {
+    if !compact {
+        return context.terminal.print_json(&tools);
+    }
+    let tools: Vec<_> = tools.iter().map(ToolDescriptor::compact).collect();
+    context.terminal.print_json(&BTreeMap::from([("tools", tools)]))
 }
 
 /// Prints tables that can be added to the config as they are.
@@ -83,25 +91,6 @@ fn toml_key(name: &str) -> String {
     } else {
         json!(name).to_string()
     }
-}
-
-pub(super) async fn explain(
-    context: &Context,
-    server: String,
-    tool: String,
-    args: &str,
-    pack: Option<&str>,
-) -> Result<Status> {
-    let call = ToolCall::new(server, tool).arguments(json_argument("--args", args)?);
-    let explanation = context.tenant().await?.explain(call, pack);
-    if context.options.json {
-        return context.terminal.print_json(&explanation).map(|()| Status::Done);
-    }
-    let decision = format!("{:?}", explanation.decision).to_lowercase();
-    let mut lines = vec![format!("{decision}: {}", explanation.message)];
-    lines.extend(explanation.when.map(|when| format!("when:   {when}")));
-    lines.extend(explanation.reason.map(|reason| format!("reason: {reason}")));
-    context.terminal.print(&lines.join("\n")).map(|()| Status::Done)
 }
 
 pub(super) async fn pin(context: &Context, server: &str, tools: &[String]) -> Result<Status> {

@@ -6,8 +6,10 @@ use super::args::DecideArgs;
 use super::browser_login::{Browser, log_in};
 use super::context::{Context, actor};
 use super::input::json_argument;
+use super::mismatch::show_mismatch_of_run;
 use super::outcome::{asleep, explain, show_interrupts, show_outcome};
 use super::prompt::Response;
+use super::run_name::find_run;
 use super::status::Status;
 use crate::error::{ErrorKind, Result};
 use crate::host::TenantHost;
@@ -63,7 +65,9 @@ pub(super) async fn attend(context: &Context, tenant: &TenantHost, mut run: Run)
         }
         run = tenant.resume(&run.run_id).await?;
     }
-    show_outcome(context, &run)
+    let status = show_outcome(context, &run);
+    show_mismatch_of_run(context, tenant, &run).await;
+    status
 }
 
 pub(super) async fn decide(context: &Context, args: DecideArgs) -> Result<Status> {
@@ -97,7 +101,7 @@ pub(super) async fn signal(
     payload: &str,
     key: Option<&str>,
 ) -> Result<Status> {
-    let (tenant, id) = context.owner_of(run).await?;
+    let (tenant, id) = find_run(context, run).await?;
     let id = tenant.signal(&id, name, json_argument("--payload", payload)?, key).await?;
     context.terminal.note(&format!("Run {id} has the signal `{name}`."));
     let row = tenant.run_row(&id).await?;

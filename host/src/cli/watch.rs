@@ -27,9 +27,9 @@ pub(super) async fn watch(
     if args.input == "-" {
         return Err(error!(Invalid, "--watch cannot read stdin twice; give --input @FILE"));
     }
-    args.writes.get_or_insert(WritesArg::Ask);
+    args.writing.writes.get_or_insert(WritesArg::Ask);
     let input = args.input.strip_prefix('@').map(PathBuf::from);
-    let config = config_path(&options, Some(&args.pack));
+    let config = config_path(&options, Some(&args.pack)).filter(|path| path.is_file());
     let watched: Vec<_> = [Some(args.pack.clone()), input, config].into_iter().flatten().collect();
     let interval = if args.pack.is_dir() { FOLDER_INTERVAL } else { FILE_INTERVAL };
     let mut signals = Signals::listen()?;

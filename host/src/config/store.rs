@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::names::is_plain;
 use super::secret::{Origin, Secret, Source};
+use super::user_folders::state_folder;
 use crate::text;
+
+/// From the config's folder.
+pub(crate) const DEFAULT_STORE: &str = ".packhost/store.db";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum StoreLocation {
@@ -44,6 +49,9 @@ pub(super) fn locate_store(
             folder: folder.to_owned(),
         }));
     }
+    if let Some(name) = place.trim().strip_prefix("state:") {
+        return in_state_folder(name.trim()).map(StoreLocation::Sqlite);
+    }
     match place.split_once("://") {
         // Each of these would quietly start an empty ledger.
         None if place.starts_with("postgres:") || place.starts_with("postgresql:") => {
@@ -59,6 +67,17 @@ pub(super) fn locate_store(
         None if !place.trim().is_empty() => Ok(StoreLocation::Sqlite(folder.join(place.trim()))),
         _ => Err("write the path of a SQLite file, or a postgres:// URL".into()),
     }
+}
+
+fn in_state_folder(name: &str) -> Result<PathBuf, String> {
+    if !(1..=128).contains(&name.len()) || !name.chars().all(is_plain) {
+        return Err(
+            "after `state:`, write a name of up to 128 letters, digits, `.`, `_` and `-`".into()
+        );
+    }
+    let folder = state_folder()
+        .ok_or("there is no state folder; set HOME or XDG_STATE_HOME, or write a path")?;
+    Ok(folder.join("stores").join(format!("{name}.db")))
 }
 
 /// Other drivers' spellings count too, so that they are refused and not taken for a file's name.

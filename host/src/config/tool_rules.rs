@@ -68,6 +68,12 @@ impl ToolTables {
         self.exact.contains_key(tool) || self.field(tool, |it| it.safety_tier).is_some()
     }
 
+    /// Whether any table says that a tool is no write.
+    pub(crate) fn has_reads(&self) -> bool {
+        let mut tables = self.exact.values().chain(self.patterns.iter().map(|(_, table)| table));
+        tables.any(|table| table.safety_tier.is_some_and(|tier| tier != SafetyTier::Write))
+    }
+
     /// The name of each table.
     pub(crate) fn names(&self) -> impl Iterator<Item = ToolPattern> {
         let exact = self.exact.keys().cloned().map(ToolPattern::from);

@@ -20,9 +20,10 @@ use super::server::Server;
 use super::server_entry::ServerEntry;
 use super::servers::Servers;
 use super::service::{ServiceConfig, check_keys, check_return_urls, parse_public_url};
-use super::store::{StoreLocation, locate_store};
+use super::store::{DEFAULT_STORE, StoreLocation, locate_store};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy, settings_as_json};
 use super::units::{Size, or_seconds};
+use super::user_folders::{cache_folder, state_folder};
 use crate::error::{Result, error};
 use crate::json::Json;
 use crate::text;
@@ -168,7 +169,7 @@ impl Config {
         let document = Document { text, name };
         let file: File = document.parse()?;
         let store = match file.store {
-            None => StoreLocation::Sqlite(folder.join(".packhost/store.db")),
+            None => StoreLocation::Sqlite(folder.join(DEFAULT_STORE)),
             Some(store) => locate_store(store.get_ref(), file.store_ca_file, &folder)
                 .map_err(|why| document.error(Some(store.span()), format!("`store`: {why}")))?,
         };
@@ -224,13 +225,12 @@ impl Config {
             compile_memory: size(file.compile_memory, 4 << 30),
             operators: file.operators,
         };
-        let state_folder = user_folder("XDG_STATE_HOME", ".local/state");
         let mut config = Self {
             service,
             encryption_key: file.encryption_key,
-            key_file: state_folder.map(|folder| folder.join("encryption.key")),
+            key_file: state_folder().map(|folder| folder.join("encryption.key")),
             store,
-            cache: file.cache.map(|path| folder.join(path)).or_else(user_cache),
+            cache: file.cache.map(|path| folder.join(path)).or_else(cache_folder),
             lease: or_seconds(file.lease, 30),
             park_after: or_seconds(file.park_after, 10),
             retention: Some(or_seconds(file.retention, 14 * 86_400)),
@@ -258,17 +258,4 @@ impl Config {
     pub(crate) fn lock_file(&self) -> PathBuf {
         self.folder.join("packhost.lock")
     }
-}
-
-/// Compiled packs run as native code, so they are kept apart from any project folder,
-/// which may have come from a stranger.
-fn user_cache() -> Option<PathBuf> {
-    user_folder("XDG_CACHE_HOME", ".cache")
-}
-
-/// packhost's own folder in the one that the variable names, or else in `in_home`.
-fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let named =
-        |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(named(variable).or_else(|| Some(named("HOME")?.join(in_home)))?.join("packhost"))
 }

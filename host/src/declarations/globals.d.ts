@@ -12,6 +12,8 @@ declare const ctx: {
   /** Calls that give each server's own result, unaltered. */
   readonly mcp: {
     callTool(call: { serverId: string; name: string; arguments?: unknown; idempotencyKey?: string }): Promise<any>;
+    /** Gives `null` if the key was used for another write, which was answered. */
+    callToolUnlessUsed(call: { serverId: string; name: string; arguments?: unknown; idempotencyKey: string }): Promise<any>;
     listTools(request: { serverId: string; cursor?: string }): Promise<any>;
     tools(request: { serverId: string }): AsyncGenerator<any>;
     readResource(request: { serverId: string; uri: string }): Promise<any>;

@@ -3,6 +3,8 @@
 
 mod language;
 mod names;
+mod outline;
+mod pairs;
 mod python;
 mod reader;
 mod shape;
@@ -12,5 +14,7 @@ mod tests;
 mod typescript;
 
 pub use language::TypeLanguage;
+pub(crate) use outline::{Member, Outline};
+pub(crate) use pairs::read_pairs;
 pub(crate) use signature::{ServerTool, server_tools};
 pub(crate) use typescript::describe;

@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use super::{TypeLanguage, describe, server_tools};
+use crate::config::SafetyTier;
 use crate::json::Json;
-use crate::tools::{NodeTool, ToolDescriptor, ToolSource, node_tool};
+use crate::tools::{NodeTool, ToolDescriptor, ToolSource};
 
 fn tool(schema: Json) -> ToolDescriptor {
     let node = NodeTool {
@@ -14,8 +15,13 @@ fn tool(schema: Json) -> ToolDescriptor {
         input_schema: None,
         output_schema: Some(schema),
         has_effects: false,
+        servers: None,
     };
-    ToolDescriptor { tool_id: "mcp:s.t".into(), source: ToolSource::Mcp, ..node_tool(node) }
+    ToolDescriptor {
+        tool_id: "mcp:s.t".into(),
+        source: ToolSource::Mcp,
+        ..node.into_descriptor(SafetyTier::Pure)
+    }
 }
 
 /// The type of the result, and any definitions, on one line.

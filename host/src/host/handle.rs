@@ -135,7 +135,7 @@ impl Host {
         &self.0.store
     }
 
-    #[cfg(feature = "internals")]
+    #[cfg(any(feature = "cli", feature = "internals"))]
     pub(crate) fn loader(&self) -> &Loader {
         &self.0.loader
     }

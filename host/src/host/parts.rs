@@ -18,6 +18,7 @@ use crate::mcp::{ClientResources, ToolProvider, Vault};
 use crate::packs::{Loader, Pack, PackDirectory, StoredComponents};
 use crate::run_state::HostKind;
 use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Retrier, Starter};
+use crate::sandbox::Priority;
 use crate::share::Shares;
 use crate::shutdown::Shutdown;
 use crate::store::Store;
@@ -105,7 +106,9 @@ impl Parts {
         }
 
         let compiler = compiler.unwrap_or_else(|| "packhost".into());
-        let loader = Arc::new(Loader::new(&config, compiler, shares.unnamed()));
+        let priority =
+            if kind == HostKind::CommandLine { Priority::Loading } else { Priority::Running };
+        let loader = Arc::new(Loader::new(&config, compiler, shares.unnamed(), priority));
         let components = Arc::new(StoredComponents::new(loader.clone(), store.packs.clone()));
         let packs = PackDirectory::new(
             config.clone(),

@@ -11,11 +11,12 @@ use super::listing::{Listed, collect, read_cursor};
 use super::logins::TenantLogins;
 use super::parts::Parts;
 use super::schedules::TenantSchedules;
+use super::server::TenantServer;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
 use super::state::TenantState;
 use crate::broker::Explanation;
-use crate::calls::{Answer, ToolCall, Writes};
+use crate::calls::{Answer, Request, ToolCall, Writes};
 use crate::config::{Grant, Scope, check_user_name};
 use crate::declarations::{TypeLanguage, server_tools};
 use crate::error::{ErrorKind, Result, error};
@@ -30,7 +31,7 @@ use crate::runs::{
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
-    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunFilter, RunRow, StoredPack, Usage,
+    Cursor, EffectFilter, EffectStatus, Minute, Owner, Page, RunFilter, RunRow, StoredPack, Usage,
 };
 use crate::tenants::{PackSource, Principal};
 use crate::tools;
@@ -49,11 +50,12 @@ pub struct TenantHost {
     parts: Arc<Parts>,
     principal: Principal,
     writes: Writes,
+    has_throwaway_ledger: bool,
 }
 
 impl TenantHost {
     pub(super) fn new(parts: Arc<Parts>, principal: Principal) -> Self {
-        Self { parts, principal, writes: Writes::Send }
+        Self { parts, principal, writes: Writes::Send, has_throwaway_ledger: false }
     }
 
     /// The tenant's name.
@@ -90,6 +92,11 @@ impl TenantHost {
         TenantSchedules::new(self.parts.clone(), self.principal.clone())
     }
 
+    /// One of its servers, whose tools and resources can be looked at.
+    pub fn server(&self, server_id: &str) -> Result<TenantServer> {
+        TenantServer::new(self.parts.clone(), self.principal.clone(), server_id)
+    }
+
     /// What its packs keep from one run to the next.
     pub fn state(&self) -> TenantState {
         TenantState::new(self.parts.store.states.clone(), self.principal.clone())
@@ -99,6 +106,13 @@ impl TenantHost {
     #[must_use]
     pub fn with_writes(self, writes: Writes) -> Self {
         Self { writes, ..self }
+    }
+
+    /// For development: each run that is started from here on shares its idempotency keys with its
+    /// retries alone. So it sends writes again that other runs have sent, and uses up no key.
+    #[must_use]
+    pub fn with_throwaway_ledger(self) -> Self {
+        Self { has_throwaway_ledger: true, ..self }
     }
 
     pub(crate) fn principal(&self) -> &Principal {
@@ -184,7 +198,7 @@ impl TenantHost {
 
     /// Makes one call, on the same path as a pack's.
     pub async fn call(&self, call: ToolCall) -> Result<Answer> {
-        self.parts.executor.call(self.principal.clone(), call, self.writes).await
+        self.parts.executor.call(self.principal.clone(), Request::CallTool(call), self.writes).await
     }
 
     /// What would become of a call in a run of the pack with this name, and which rule decides. It
@@ -364,7 +378,8 @@ impl TenantHost {
         Waiter::new(self.parts.resumer.clone(), self.principal.clone(), patience)
     }
 
-    async fn submit(&self, pack: &Pack, node: &str, submission: Submission) -> Result<Started> {
+    async fn submit(&self, pack: &Pack, node: &str, mut submission: Submission) -> Result<Started> {
+        submission.has_throwaway_ledger = self.has_throwaway_ledger;
         let started =
             self.parts.starter.start(&self.principal, self.writes, pack, node, submission);
         Ok(self.seen_through(started.await?))
@@ -451,19 +466,34 @@ impl TenantHost {
         limit: usize,
     ) -> Result<Listed<RunRow>> {
         let after = read_cursor(self.name(), cursor)?;
-        let filter = RunFilter {
-            owner: self.owner(),
-            status,
-            only_submitted: self.principal.sees_only_scripts(),
-            after,
-            limit: limit as u64,
-        };
+        let filter = RunFilter { status, after, ..self.latest_runs(limit) };
         let page = self.parts.store.runs.list(filter).await?;
         Ok(Listed::new(page, |run| Cursor {
             created_at: run.created_at,
             mark: 0,
             id: run.id.clone(),
         }))
+    }
+
+    /// The latest runs whose ids have these hex digits after the tenant.
+    pub(crate) async fn runs_starting_with(
+        &self,
+        digits: &str,
+        limit: usize,
+    ) -> Result<Page<RunRow>> {
+        let id_prefix = Some(digits.to_owned()).filter(|digits| !digits.is_empty());
+        self.parts.store.runs.list(RunFilter { id_prefix, ..self.latest_runs(limit) }).await
+    }
+
+    fn latest_runs(&self, limit: usize) -> RunFilter {
+        RunFilter {
+            owner: self.owner(),
+            status: None,
+            only_submitted: self.principal.sees_only_scripts(),
+            id_prefix: None,
+            after: None,
+            limit: limit as u64,
+        }
     }
 
     /// Whether the run is parked, and it is for this kind of host to go on with it.
@@ -664,9 +694,11 @@ impl TenantHost {
     /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        let is_one_shot = self.parts.kind == HostKind::CommandLine;
-        let patience = if is_one_shot { Patience::Whole } else { Patience::Brief };
-        Ok(self.catalog(nodes, patience).await)
+        Ok(self.catalog(nodes, self.patience_with_servers()).await)
+    }
+
+    fn patience_with_servers(&self) -> Patience {
+        if self.parts.kind == HostKind::CommandLine { Patience::Whole } else { Patience::Brief }
     }
 
     /// What the servers' own hints say of the granted tools that are not classified, for the
@@ -692,25 +724,17 @@ impl TenantHost {
 
     /// The part of the catalog that is packs' nodes.
     pub(crate) async fn nodes(&self) -> Result<Vec<ToolDescriptor>> {
-        let mut nodes: Vec<_> =
-            self.packs().await?.iter().flat_map(Pack::tools).map(tools::node_tool).collect();
-        nodes.sort_by(|a, b| a.tool_id.cmp(&b.tool_id));
-        Ok(nodes)
+        let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
+        let patience = self.patience_with_servers();
+        Ok(tools::node_catalog(&self.principal, &self.parts.upstreams, nodes, patience).await)
     }
 
     /// Writes a server's name, version and schemas to `packhost.lock`: those of the named
     /// tools, or with no names of all that can be pinned. A running host keeps its old pins until it is reloaded.
     pub async fn pin(&self, server_id: &str, tools: &[String]) -> Result<PinReport> {
-        let grants = &self.principal.tenant.grants;
-        let Some(grant) = self.principal.tenant.grant(server_id) else {
-            let known = grants.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let known = if known.is_empty() { "none" } else { &known };
-            return Err(error!(
-                NotFound,
-                "there is no server `{server_id}`; the config has: {known}"
-            ));
-        };
-        let strict = grant
+        let server = self.server(server_id)?;
+        let strict = server
+            .grant()
             .server
             .as_strict()
             .map_err(|why| error!(Config, "server `{server_id}`: {why}"))?;

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod clock;
+mod divergence;
 mod entry;
 mod precedent;
 mod replayer;

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::divergence::{diverged, ended_early};
 use super::entry::{Entry, Recorded};
 use crate::calls::{Halt, Request, RunError};
-use crate::text::shorten;
 
 /// Matches the requests of a run that is executed again with those that its journal has.
 #[derive(Default)]
@@ -124,27 +124,10 @@ impl Replayer {
     /// Fails if the pack has ended with calls of the journal not made.
     pub(crate) fn check_ended(&self) -> Result<(), RunError> {
         if self.has_more() {
-            let message = "the pack ended before it had made all the calls in the journal";
-            return Err(RunError::new("replay_diverged", message));
+            let next = self.entries.front().and_then(|entry| entry.request().ok());
+            return Err(ended_early(self.next_step, next.as_ref()));
         }
         Ok(())
-    }
-}
-
-fn diverged(step: u64, now: Option<&Request>, before: Option<&Request>) -> RunError {
-    let now = now.map_or("fewer calls".into(), describe);
-    let before = before.map_or("no answer to it".into(), describe);
-    let message =
-        format!("at step {step} the pack asked for {now}, where the journal has {before}");
-    RunError::new("replay_diverged", message)
-}
-
-fn describe(request: &Request) -> String {
-    let Request::CallTool(call) = request else { return format!("`{request}`") };
-    let arguments = shorten(call.arguments_text().unwrap_or("{}"), 1000);
-    match call.key() {
-        Some(key) => format!("`{request}` with {arguments} and the key `{}`", shorten(key, 200)),
-        None => format!("`{request}` with {arguments}"),
     }
 }
 
@@ -229,7 +212,8 @@ mod tests {
         for entry in [answered(0, 0, "a"), begun(0, 0, "a")] {
             assert_eq!(
                 step(&mut with(Replayer::resuming(), vec![entry]), &["b"]).unwrap_err(),
-                "replay_diverged: at step 0 the pack asked for `server b` with {}, where the journal has `server a` with {}"
+                "replay_diverged: at step 0 the pack asked for `server b` with {}, where the journal has `server a` with {}\n\
+                 tool\n  was: \"a\"\n  now: \"b\""
             );
         }
     }

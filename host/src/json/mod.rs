@@ -1,5 +1,6 @@
 //! JSON as the text it came in. Nothing here re-encodes a value that is passed on.
 
+mod difference;
 mod fold;
 mod repair;
 mod scan;
@@ -7,6 +8,7 @@ mod scan;
 mod tests;
 mod value;
 
+pub(crate) use difference::difference;
 pub(crate) use fold::{Node, lossy};
 pub(crate) use repair::repair;
 pub use value::Json;

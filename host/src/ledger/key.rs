@@ -22,6 +22,11 @@ pub(crate) fn owned_id(tenant: &str, user: Option<&str>, tenants_id: String) -> 
     }
 }
 
+/// The id of a write that its caller named, in a run with a throwaway ledger. Its retries share it.
+pub(crate) fn throwaway_id(tenant: &str, first_run_id: &str, tenants_id: &str) -> String {
+    id(tenant, &[b"throwaway", first_run_id.as_bytes(), tenants_id.as_bytes()])
+}
+
 /// Numbers one run's identical writes that have no key.
 ///
 /// A call gets the lowest number that has not been answered. So a retry loop follows a

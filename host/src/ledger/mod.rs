@@ -28,7 +28,7 @@ mod tests;
 pub(crate) use attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
 pub use audit::{AuditEvent, AuditKind};
 pub(crate) use chain::{ChainWrite, ChainWrites, Operation, Precedence, WriteOutcome};
-pub(crate) use key::{explicit_id, owned_id};
+pub(crate) use key::{explicit_id, owned_id, throwaway_id};
 pub(crate) use namer::{Path, WriteNamer};
 pub use record::EffectRecord;
 pub(crate) use row::{EffectRow, KeyStatus, answer_purged, key_of_other_owner, lost_write};

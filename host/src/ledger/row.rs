@@ -103,12 +103,7 @@ impl EffectRow {
     /// What came of the key so far. An attempt that is past its deadline becomes unknown.
     pub(crate) fn look_up(&mut self, intent: &Intent, now: u64) -> KeyStatus {
         if self.digest != intent.digest {
-            let message = "this idempotency key was used before with other arguments; use a new key for a new operation";
-            return KeyStatus::Settled(Err(CallError::refused(
-                "idempotency_key_mismatch",
-                "other-arguments",
-                message,
-            )));
+            return KeyStatus::Settled(Err(self.mismatch()));
         }
         match self.state {
             state if state.is_in_flight() && now <= self.deadline => return KeyStatus::Busy,
@@ -339,6 +334,15 @@ impl EffectRow {
         if self.state.is_in_flight() && self.deadline < now {
             self.mark_lost();
         }
+    }
+
+    /// The earlier arguments are left out, since they may be another pack's or another user's.
+    fn mismatch(&self) -> CallError {
+        let message = "this idempotency key was used before with other arguments; use a new key for a new operation";
+        let failure = Failure::new("idempotency_key_mismatch", "other-arguments", message)
+            .with_detail("effectId", self.id.as_str())
+            .with_detail("effectState", self.state.as_str());
+        CallError::Refused(failure)
     }
 
     fn is_held_by(&self, attempt: &Attempt) -> bool {

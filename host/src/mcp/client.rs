@@ -189,14 +189,11 @@ impl Client {
             Some(_) if self.server.profile.requires_pin => {
                 return Ok(RoundResult::Complete(result));
             }
-            Some("input_required") if !matches!(operation, Operation::ListTools { .. }) => {
+            Some("input_required") if !operation.is_listing() => {
                 return Ok(RoundResult::InputRequired(result));
             }
             Some("task")
-                if !matches!(
-                    operation,
-                    Operation::ListTools { .. } | Operation::ReadResource { .. }
-                ) =>
+                if matches!(operation, Operation::CallTool { .. } | Operation::Task { .. }) =>
             {
                 return Ok(RoundResult::Task(result));
             }

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::text::shorten;
 
 /// All the pages together may be this many times `max_reply_size`.
-const MAX_SIZE_FACTOR: usize = 4;
+pub(super) const MAX_SIZE_FACTOR: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ListedTool {

@@ -16,8 +16,19 @@ use crate::json::Json;
 pub(crate) enum Operation {
     CallTool { name: String, arguments: Json },
     ListTools { cursor: Option<String> },
+    ListResources { cursor: Option<String> },
+    ListTemplates { cursor: Option<String> },
     ReadResource { uri: String },
     Task { method: TaskMethod, id: String },
+}
+
+impl Operation {
+    pub(super) fn is_listing(&self) -> bool {
+        matches!(
+            self,
+            Self::ListTools { .. } | Self::ListResources { .. } | Self::ListTemplates { .. }
+        )
+    }
 }
 
 /// What the host can ask about a call's task.
@@ -133,6 +144,14 @@ impl RequestWriter {
             Operation::ListTools { cursor } => {
                 params.cursor = cursor.as_deref();
                 "tools/list"
+            }
+            Operation::ListResources { cursor } => {
+                params.cursor = cursor.as_deref();
+                "resources/list"
+            }
+            Operation::ListTemplates { cursor } => {
+                params.cursor = cursor.as_deref();
+                "resources/templates/list"
             }
             Operation::ReadResource { uri } => {
                 params.uri = Some(uri);

@@ -14,7 +14,7 @@ use crate::calls::{Answer, CallError, Halt, Level, Request, RunError};
 use crate::config::{Config, Limits};
 use crate::error::{Error, Result, error};
 use crate::json::Json;
-use crate::sandbox::{Compiler, Program, Sandbox, Services, Setup};
+use crate::sandbox::{Compiler, Priority, Program, Sandbox, Services, Setup};
 use crate::scripts::{Component, SCRIPT_INVALID, SCRIPT_THREW, Script};
 use crate::share::Share;
 use crate::tenants::PackSource;
@@ -28,6 +28,7 @@ const SMALL_SCRIPT: usize = 16 << 10;
 pub(crate) struct Loader {
     max_instances: u32,
     cache: Option<PathBuf>,
+    priority: Priority,
     compiler: Compiler,
     /// For instances that are no tenant's.
     own_share: Arc<Share>,
@@ -37,10 +38,16 @@ pub(crate) struct Loader {
 
 impl Loader {
     /// `compiler` is the program that compiles tenants' components.
-    pub(crate) fn new(config: &Config, compiler: PathBuf, own_share: Arc<Share>) -> Self {
+    pub(crate) fn new(
+        config: &Config,
+        compiler: PathBuf,
+        own_share: Arc<Share>,
+        priority: Priority,
+    ) -> Self {
         Self {
             max_instances: config.max_runs,
             cache: config.cache.clone(),
+            priority,
             compiler: Compiler::new(
                 compiler,
                 config.service.compile_time,
@@ -123,9 +130,15 @@ impl Loader {
         Ok(Loaded::new(manifest, component, program))
     }
 
+    pub(crate) async fn sandbox(&self) -> Result<Arc<Sandbox>> {
+        let start = || async {
+            Sandbox::new(self.max_instances, self.cache.clone(), self.priority).map(Arc::new)
+        };
+        self.sandbox.get_or_try_init(start).await.cloned()
+    }
+
     async fn program(&self, component: &Component, source: PackSource) -> Result<Program> {
-        let start = || async { Sandbox::new(self.max_instances, self.cache.clone()).map(Arc::new) };
-        let sandbox = self.sandbox.get_or_try_init(start).await?.clone();
+        let sandbox = self.sandbox().await?;
         let mut program = match &component.engine {
             Some(engine) => self.engines.program(sandbox, engine.clone()).await?,
             None => {

@@ -144,6 +144,7 @@ impl Pack {
             input_schema: node.input_schema().cloned(),
             output_schema: node.output_schema().cloned(),
             has_effects,
+            servers: self.servers().map(<[_]>::to_vec),
         })
     }
 }

@@ -19,6 +19,9 @@ pub(super) struct RunConfig {
     pub limits: Limits,
     pub seed: [u8; 32],
     pub writes: Writes,
+    /// Whether its idempotency keys are its chain's alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_throwaway_ledger: bool,
     /// Only their ids, since a URL or a command may hold a secret.
     pub added_servers: Vec<String>,
     pub repointed_servers: Vec<String>,

@@ -12,7 +12,7 @@ use super::record::Run;
 use crate::broker::{
     Broker, BrokerFactory, BrokerSetup, Event, Heritage, Observers, Parking, Past,
 };
-use crate::calls::{Answer, Bounds, Halt, LogLine, Request, RunError, ToolCall, Writes};
+use crate::calls::{Answer, Bounds, Halt, LogLine, Request, RunError, Writes};
 use crate::config::Config;
 use crate::error::{Result, error};
 use crate::journal::{Entry, RunClock};
@@ -180,7 +180,7 @@ impl Executor {
     pub(crate) async fn call(
         &self,
         principal: Principal,
-        call: ToolCall,
+        request: Request,
         writes: Writes,
     ) -> Result<Answer> {
         let share = self.quotas.of(&principal.tenant).share.clone();
@@ -199,6 +199,7 @@ impl Executor {
             pack_in_rules: String::new(),
             principal,
             writes,
+            has_throwaway_ledger: false,
             pack_servers: None,
             missing_servers: Vec::new(),
             trace: None,
@@ -210,7 +211,7 @@ impl Executor {
             account: share.memory.unrefusable_account(),
             handle: None,
         });
-        let mut step = broker.step(vec![Request::CallTool(call)]);
+        let mut step = broker.step(vec![request]);
         let answers = match self.shutdown.interrupt(&mut step).await {
             Ok(answers) => answers,
             // A write in flight is seen through, since nothing else would show its answer.
@@ -294,6 +295,7 @@ impl Executor {
                         started_at: execution.started_at,
                     },
                     writes: config.writes,
+                    has_throwaway_ledger: config.has_throwaway_ledger,
                     pack: config
                         .lineage
                         .as_ref()

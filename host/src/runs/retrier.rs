@@ -91,6 +91,7 @@ impl Retrier {
             labels,
             key: Some(key),
             is_awaited: true,
+            has_throwaway_ledger: config.has_throwaway_ledger,
             continued: Some(Continued {
                 lineage: next_lineage(&earlier, &config)?,
                 seed: config.seed,

@@ -46,6 +46,7 @@ pub(crate) struct Submission {
     pub key: Option<RequestKey>,
     /// The caller learns the run's id only with its outcome, so it need not be stored at once.
     pub is_awaited: bool,
+    pub has_throwaway_ledger: bool,
     /// Set for a retry.
     pub(super) continued: Option<Continued>,
 }
@@ -53,7 +54,7 @@ pub(crate) struct Submission {
 impl Submission {
     /// For a caller who waits for the outcome.
     pub(crate) fn awaited(input: Json, labels: Labels, key: Option<RequestKey>) -> Self {
-        Self { input, labels, key, is_awaited: true, continued: None }
+        Self { input, labels, key, is_awaited: true, has_throwaway_ledger: false, continued: None }
     }
 
     /// For a caller who is given the run's id at once.
@@ -99,7 +100,8 @@ impl Starter {
         node: &str,
         submission: Submission,
     ) -> Result<Started> {
-        let Submission { input, mut labels, key, is_awaited, continued } = submission;
+        let Submission { input, mut labels, key, is_awaited, has_throwaway_ledger, continued } =
+            submission;
         let tenant = &principal.tenant;
         let node = pack.node(Some(node))?;
         let quota = self.quotas.of(tenant);
@@ -115,7 +117,7 @@ impl Starter {
             .map_err(|_| Quota::too_much_held())?;
         quota.share.cpu.check(size, check_input(tenant, node, &input)).await?;
         let account = quota.share.memory.account();
-        let config = self.run_config(tenant, pack, writes, continued).await?;
+        let config = self.run_config(tenant, pack, writes, has_throwaway_ledger, continued).await?;
         labels.subject = principal.subject().or(labels.subject);
         labels.request_digest = key.as_ref().map(|key| key.digest.clone());
 
@@ -133,7 +135,7 @@ impl Starter {
             node: node.name().to_owned(),
             component: pack.component().clone(),
             first_run_id: config.lineage.as_ref().map(|lineage| lineage.first_run_id.clone()),
-            is_bounded: !labels.bounds.are_unset(),
+            has_newer_terms: !labels.bounds.are_unset() || has_throwaway_ledger,
             created_at: started_at,
             config: Json::of(&config),
             input: input.clone(),
@@ -195,6 +197,7 @@ impl Starter {
         tenant: &Tenant,
         pack: &Pack,
         writes: Writes,
+        has_throwaway_ledger: bool,
         continued: Option<Continued>,
     ) -> Result<RunConfig> {
         let settings = tenant.settings_for(pack.name(), pack.source());
@@ -206,6 +209,7 @@ impl Starter {
             limits: tenant.limits,
             seed: continued.as_ref().map_or_else(rand::random, |continued| continued.seed),
             writes,
+            has_throwaway_ledger,
             added_servers,
             repointed_servers: self.config.repointed_servers.clone(),
             pack_source: Some(pack.source()),

@@ -32,6 +32,9 @@ mod generated {
 /// A pack that is linked, and ready to be instantiated.
 pub(super) type PackPre<T> = generated::PackPre<T>;
 
+#[cfg(feature = "cli")]
+pub(super) use generated::Pack;
+
 /// The generated traits take a `String`, which would be one more copy of every result.
 type WitAnswer<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
 

@@ -1,4 +1,4 @@
-//! Compiled components on disk, by digest and engine. A failure here only costs a compile.
+//! Compiled code on disk, by digest and engine. A failure here only costs a compile.
 
 use std::fs::DirBuilder;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,12 +7,49 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use wasmtime::Engine;
+use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module};
+
+use crate::hash::digest_text;
 
 /// Past this, the oldest entries are removed.
 const MAX_SIZE: u64 = 2 << 30;
 const EXTENSION: &str = "cwasm";
+
+/// A component or a core module.
+#[expect(unsafe_code, reason = "wasmtime has no safe way to load compiled code")]
+pub(super) trait Compiled: Sized {
+    fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self>;
+
+    fn to_bytes(&self) -> wasmtime::Result<Vec<u8>>;
+
+    /// # Safety
+    ///
+    /// The file must hold what `to_bytes` gave, and must never change.
+    unsafe fn from_file(engine: &Engine, path: &Path) -> wasmtime::Result<Self>;
+}
+
+macro_rules! compiled {
+    ($($kind:ty),*) => {$(
+        #[expect(unsafe_code, reason = "wasmtime has no safe way to load compiled code")]
+        impl Compiled for $kind {
+            fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
+                Self::from_binary(engine, wasm)
+            }
+
+            fn to_bytes(&self) -> wasmtime::Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            unsafe fn from_file(engine: &Engine, path: &Path) -> wasmtime::Result<Self> {
+                // SAFETY: the caller vouches for the file.
+                unsafe { Self::deserialize_file(engine, path) }
+            }
+        }
+    )*};
+}
+compiled!(Component, Module);
 
 pub(super) struct Cache {
     folder: Option<PathBuf>,
@@ -27,15 +64,26 @@ impl Cache {
     }
 
     #[expect(unsafe_code, reason = "wasmtime has no safe way to load compiled code")]
-    pub(super) fn get(&self, engine: &Engine, digest: &str) -> Option<Component> {
+    pub(super) fn get<T: Compiled>(&self, engine: &Engine, digest: &str) -> Option<T> {
         let folder = self.folder.as_deref().filter(|folder| is_private(folder))?;
         let path = Some(self.path(folder, digest)).filter(|path| is_private(path))?;
         // SAFETY: only this user can write to the file and its folder. `put` fills it with
         // wasmtime's own output, by a rename, and never changes it afterwards.
-        unsafe { Component::deserialize_file(engine, &path) }.ok()
+        unsafe { T::from_file(engine, &path) }.ok()
     }
 
-    pub(super) fn put(&self, digest: &str, component: &Component) {
+    /// Compiles, unless it has done so before.
+    pub(super) fn compile<T: Compiled>(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<T> {
+        let digest = digest_text(Sha256::new_with_prefix(wasm));
+        if let Some(cached) = self.get(engine, &digest) {
+            return Ok(cached);
+        }
+        let compiled = T::compile(engine, wasm)?;
+        self.put(&digest, &compiled);
+        Ok(compiled)
+    }
+
+    pub(super) fn put(&self, digest: &str, compiled: &impl Compiled) {
         let Some(folder) = &self.folder else { return };
         let write = || {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -43,7 +91,7 @@ impl Cache {
                 return Err(io::Error::other("other users can write to it"));
             }
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&component.serialize().map_err(io::Error::other)?)?;
+            file.write_all(&compiled.to_bytes().map_err(io::Error::other)?)?;
             file.as_file().sync_all()?;
             file.persist(self.path(folder, digest))?;
             trim(folder)

@@ -13,7 +13,7 @@ const HOST_STACK_SIZE: usize = 2 << 20;
 
 pub(super) const MAX_MEMORIES: u32 = 8;
 /// Even a small component has a second table, for its import shims.
-const TABLES_PER_PLACE: u32 = 4;
+pub(super) const TABLES_PER_PLACE: u32 = 4;
 pub(super) const MAX_TABLES: u32 = MAX_MEMORIES * TABLES_PER_PLACE;
 /// A Python pack links each of its native libraries as a core instance.
 pub(super) const MAX_CORE_INSTANCES: u32 = 200;

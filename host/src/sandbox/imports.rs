@@ -6,6 +6,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
+use super::split::MEMORY_IMPORT;
 use crate::error::{Error, Result, error};
 use crate::text::shorten;
 
@@ -56,7 +57,8 @@ impl Surface {
         };
         let surface = component.component_type();
         // An import may go by any name and say what it `implements`.
-        let imports = surface.imports(engine).map(|(name, import)| {
+        let imports = surface.imports(engine).filter(|(name, _)| *name != MEMORY_IMPORT);
+        let imports = imports.map(|(name, import)| {
             (import.implements.unwrap_or(name).to_owned(), is_callable(&import.ty))
         });
         Self {

@@ -7,7 +7,7 @@ use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::p2::DynPollable;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::limiter::Limiter;
 use super::log::{Log, Stream};
@@ -50,6 +50,21 @@ impl InstanceState {
             table,
             wasi: None,
         }
+    }
+
+    /// For a build, which unlike a run may read folders.
+    #[cfg(feature = "cli")]
+    pub(super) fn reading(
+        setup: Setup,
+        mounts: &[(std::path::PathBuf, &str)],
+    ) -> wasmtime::Result<Self> {
+        let state = Self::new(setup, None);
+        let mut wasi = granting_nothing(&state.log);
+        wasi.allow_blocking_current_thread(true);
+        for (folder, seen_as) in mounts {
+            wasi.preopened_dir(folder, seen_as, wasmtime_wasi::FsPerms::ReadOnly)?;
+        }
+        Ok(Self { wasi: Some(wasi.build().into()), ..state })
     }
 
     pub(super) async fn step(&mut self, requests: Vec<Request>) -> wasmtime::Result<Vec<Answer>> {
@@ -108,17 +123,18 @@ impl InstanceState {
 
 impl WasiView for InstanceState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        // No folders, variables or arguments are given, and stdin is closed.
-        let granting_nothing = || {
-            WasiCtx::builder()
-                .stdout(self.log.pipe(Stream::Stdout))
-                .stderr(self.log.pipe(Stream::Stderr))
-                .allow_tcp(false)
-                .allow_udp(false)
-                .allow_ip_name_lookup(false)
-                .build()
-                .into()
-        };
-        WasiCtxView { ctx: self.wasi.get_or_insert_with(granting_nothing), table: &mut self.table }
+        let ctx = self.wasi.get_or_insert_with(|| granting_nothing(&self.log).build().into());
+        WasiCtxView { ctx, table: &mut self.table }
     }
+}
+
+/// No folders, variables or arguments are given, and stdin is closed.
+fn granting_nothing(log: &Log) -> WasiCtxBuilder {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(log.pipe(Stream::Stdout))
+        .stderr(log.pipe(Stream::Stderr))
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false);
+    wasi
 }

@@ -1,25 +1,18 @@
 //! The tools that a tenant may call: its packs' nodes and its servers' tools.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 use super::descriptor::{ToolDescriptor, ToolSource};
 use super::listing_cache::{BRIEF_WAIT, Patience, too_slow};
+use super::node::NodeTool;
 use super::upstream::{Upstream, Upstreams};
-use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
+use crate::config::{Grant, SafetyTier};
 use crate::json::Json;
 use crate::mcp::{HeaderPlan, ListedTool, Listing, McpError};
-use crate::tenants::Principal;
-
-/// A node, as the catalog needs to know it.
-pub(crate) struct NodeTool {
-    pub type_id: String,
-    pub description: Option<String>,
-    pub input_schema: Option<Json>,
-    pub output_schema: Option<Json>,
-    pub has_effects: bool,
-}
+use crate::tenants::{Principal, Tenant};
 
 /// Sorted by id. A server that is down, slow, not bound or not logged in to is left out.
 pub(crate) async fn catalog(
@@ -28,53 +21,87 @@ pub(crate) async fn catalog(
     nodes: Vec<NodeTool>,
     patience: Patience,
 ) -> Vec<ToolDescriptor> {
-    let servers = principal
-        .tenant
-        .grants
-        .values()
-        .map(|grant| server_tools(grant, upstreams.get(principal, &grant.server), patience));
-    let mut tools: Vec<_> = join_all(servers)
-        .await
-        .into_iter()
-        .flatten()
-        .chain(nodes.into_iter().map(node_tool))
-        .collect();
+    let listed =
+        list_servers(principal.tenant.grants.values(), principal, upstreams, patience).await;
+    let mut tools = describe_nodes(nodes, &principal.tenant, &listed);
+    tools.extend(listed.into_iter().flat_map(|(_, tools)| tools));
     tools.sort_by(|a, b| a.tool_id.cmp(&b.tool_id));
     tools
 }
 
-pub(crate) fn node_tool(node: NodeTool) -> ToolDescriptor {
-    let rules = match node.has_effects {
-        true => (SafetyTier::Write, ReplayPolicy::NonDeterministic, Egress::HostMediated),
-        false => (SafetyTier::Pure, ReplayPolicy::Idempotent, Egress::None),
-    };
-    ToolDescriptor {
-        description: node.description,
-        input_schema: node.input_schema.filter(Json::is_object),
-        output_schema: node.output_schema.filter(Json::is_object),
-        ..ToolDescriptor::new(
-            format!("openwop:{}", node.type_id),
-            ToolSource::NodePack,
-            node.type_id,
-            rules,
-        )
-    }
-}
-
-async fn server_tools(
-    grant: &Grant,
-    upstream: Arc<Upstream>,
+/// The nodes of the catalog. It asks only the servers that could make one of them a read.
+pub(crate) async fn node_catalog(
+    principal: &Principal,
+    upstreams: &Upstreams,
+    nodes: Vec<NodeTool>,
     patience: Patience,
 ) -> Vec<ToolDescriptor> {
-    match listing_of(&upstream, patience).await {
-        Ok(listing) => {
-            listing.tools.iter().filter_map(|tool| mcp_tool(grant, &upstream, tool)).collect()
-        }
-        Err(why) => {
-            tracing::warn!(server = grant.server.id, "left out of the catalog: {why}");
-            Vec::new()
-        }
+    let tenant = &principal.tenant;
+    let reached = nodes.iter().map(|node| node.grants(tenant));
+    let hopeful =
+        reached.filter(|grants| grants.iter().all(|grant| grant.server.tools.has_reads()));
+    let grants: BTreeMap<_, _> = hopeful.flatten().map(|grant| (&grant.server.id, grant)).collect();
+    let listed = list_servers(grants.into_values(), principal, upstreams, patience).await;
+    let mut tools = describe_nodes(nodes, tenant, &listed);
+    tools.sort_by(|a, b| a.tool_id.cmp(&b.tool_id));
+    tools
+}
+
+/// A server that could be listed, with its granted tools.
+type ListedServer<'a> = (&'a Grant, Vec<ToolDescriptor>);
+
+async fn list_servers<'a>(
+    grants: impl Iterator<Item = &'a Grant>,
+    principal: &Principal,
+    upstreams: &Upstreams,
+    patience: Patience,
+) -> Vec<ListedServer<'a>> {
+    let mut listings = Vec::new();
+    for grant in grants {
+        listings.push(async move {
+            let tools =
+                granted_tools(grant, &upstreams.get(principal, &grant.server), patience).await;
+            let warn =
+                |why| tracing::warn!(server = grant.server.id, "left out of the catalog: {why}");
+            Some((grant, tools.map_err(warn).ok()?))
+        });
     }
+    join_all(listings).await.into_iter().flatten().collect()
+}
+
+fn describe_nodes(
+    nodes: Vec<NodeTool>,
+    tenant: &Tenant,
+    listed: &[ListedServer<'_>],
+) -> Vec<ToolDescriptor> {
+    // An empty listing alone would be only the server's word.
+    let only_reads = |(grant, tools): &&ListedServer<'_>| {
+        grant.server.tools.has_reads() && tools.iter().all(|tool| tool.annotations.read_only_hint)
+    };
+    let readers: HashSet<_> =
+        listed.iter().filter(only_reads).map(|(grant, _)| &grant.server.id).collect();
+    let describe = |node: NodeTool| {
+        let grants = node.grants(tenant);
+        let tier = match node.has_effects {
+            false => SafetyTier::Pure,
+            true if grants.is_empty() => SafetyTier::Write,
+            true if grants.iter().all(|grant| readers.contains(&grant.server.id)) => {
+                SafetyTier::Read
+            }
+            true => SafetyTier::Write,
+        };
+        node.into_descriptor(tier)
+    };
+    nodes.into_iter().map(describe).collect()
+}
+
+pub(crate) async fn granted_tools(
+    grant: &Grant,
+    upstream: &Upstream,
+    patience: Patience,
+) -> Result<Vec<ToolDescriptor>, String> {
+    let listing = listing_of(upstream, patience).await?;
+    Ok(listing.tools.iter().filter_map(|tool| mcp_tool(grant, upstream, tool)).collect())
 }
 
 pub(super) async fn listing_of(

@@ -11,6 +11,7 @@ use crate::config::Scope;
 use crate::error::Result;
 use crate::hash::hash_parts;
 use crate::host::TenantHost;
+use crate::packs::Pack;
 use crate::schema::for_each_child;
 use crate::text::shorten;
 use crate::tools::{ToolDescriptor, project};
@@ -137,8 +138,14 @@ fn make_portable(schema: &mut Value) {
 
 /// The type id of the node that an agent knows by this name.
 pub(super) async fn node_named(tenant: &TenantHost, name: &str) -> Result<Option<String>> {
-    let found = named_nodes(tenant).await?.into_iter().find(|(own, _)| own == name);
-    Ok(found.map(|(_, node)| node.title))
+    if !tenant.principal().has_scope(Scope::Runs) {
+        return Ok(None);
+    }
+    // Not from the catalog, which may wait for servers.
+    let nodes: Vec<_> = tenant.packs().await?.iter().flat_map(Pack::tools).collect();
+    let type_ids: Vec<_> = nodes.iter().map(|node| node.type_id.as_str()).collect();
+    let found = node_names(&type_ids).into_iter().zip(type_ids).find(|(own, _)| own == name);
+    Ok(found.map(|(_, type_id)| type_id.to_owned()))
 }
 
 async fn named_nodes(tenant: &TenantHost) -> Result<Vec<(String, ToolDescriptor)>> {

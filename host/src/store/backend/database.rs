@@ -14,7 +14,7 @@ use super::sqlite::Sqlite;
 use super::sqlite_space;
 use super::turns::Turns;
 use super::work::{Output, erase, restore};
-use crate::config::{Config, StoreLocation};
+use crate::config::{Config, DEFAULT_STORE, StoreLocation};
 use crate::error::{ErrorKind, Result};
 use crate::shared_work::SharedWork;
 use crate::store::sql::{Statement, Tx};
@@ -217,7 +217,24 @@ impl Database {
             return Ok(());
         }
         let migrate = move |tx| async move { schema::migrate(&tx, known).await };
-        self.maintain(backend, Lane::Ordinary, Pace::Migration, migrate).await
+        if self.maintain(backend, Lane::Ordinary, Pace::Migration, migrate).await? == 0 {
+            self.announce_new_ledger(backend);
+        }
+        Ok(())
+    }
+
+    /// A ledger that was lost looks just like a first one, and only a person can tell which it is.
+    fn announce_new_ledger(&self, backend: &Backend) {
+        let advice = match &self.location {
+            StoreLocation::Sqlite(path) if path.ends_with(DEFAULT_STORE) => {
+                "; if that folder is deleted, keyed writes go out again, unless packhost.toml has `store = \"state:NAME\"`"
+            }
+            _ => "",
+        };
+        tracing::warn!(
+            is_note = true,
+            "started a new ledger, in which no idempotency key is used yet: {backend}{advice}"
+        );
     }
 
     /// If a purge is due, does one short transaction of it. Returns whether there is more to do.

@@ -28,8 +28,8 @@ pub(crate) struct NewRun {
     pub component: Component,
     /// Set for a retry.
     pub first_run_id: Option<String>,
-    /// Whether its caller set bounds.
-    pub is_bounded: bool,
+    /// Whether its caller set bounds or asked for a throwaway ledger, which 0.1.0 would ignore.
+    pub has_newer_terms: bool,
     pub created_at: u64,
     /// Settings, limits and seed, in the column `terms`.
     pub config: Json,
@@ -41,12 +41,12 @@ impl NewRun {
         self.pack == SUBMITTED_PACK
     }
 
-    /// An older release has no engine, would take a retry's writes for new ones, and knows no user and no bounds.
+    /// An older release has no engine, would take a retry's writes for new ones, and knows no user.
     fn journal_version(&self) -> u64 {
         let is_new_kind = self.component.script.is_some()
             || self.first_run_id.is_some()
             || self.user.is_some()
-            || self.is_bounded;
+            || self.has_newer_terms;
         if is_new_kind { JOURNAL_VERSION } else { FIRST_JOURNAL_VERSION }
     }
 }
@@ -151,6 +151,8 @@ pub(crate) struct RunFilter {
     pub owner: Owner,
     pub status: Option<RunStatus>,
     pub only_submitted: bool,
+    /// Hex digits that the id has after its tenant.
+    pub id_prefix: Option<String>,
     /// The last run of the page before.
     pub after: Option<Cursor>,
     pub limit: u64,
@@ -374,6 +376,12 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
     if filter.only_submitted {
         condition += &format!(" AND pack = '{SUBMITTED_PACK}'");
     }
+    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
+    let mut params = filter.owner.params(params![time, id]);
+    if let Some(prefix) = &filter.id_prefix {
+        condition += " AND id LIKE $5";
+        params.push((&format!("%/{prefix}%")).into());
+    }
     let listing = Listing {
         columns: COLUMNS,
         size: "length(labels) + CASE WHEN status = 'failed' THEN length(outcome) ELSE 0 END",
@@ -382,8 +390,7 @@ pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
             filter.owner.condition("runs")
         ),
     };
-    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
-    tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
+    tx.page(listing, &params, filter.limit, read).await
 }
 
 /// A condition on a row, whose first half names an index.

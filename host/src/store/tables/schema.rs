@@ -42,8 +42,8 @@ pub(crate) async fn version(tx: &Tx, known: &[Migration]) -> Result<usize> {
     Ok(version as usize)
 }
 
-/// Applies the migrations that the store lacks.
-pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<()> {
+/// Applies the migrations that the store lacks, and gives the version that it had.
+pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<usize> {
     if let Some(schema) = tx.schema() {
         enter_schema(tx, schema).await?;
     }
@@ -62,7 +62,7 @@ pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<()> {
         tx.execute(record, params![version, migration.oldest_reader, env!("CARGO_PKG_VERSION")])
             .await?;
     }
-    Ok(())
+    Ok(current)
 }
 
 /// Takes the lock for migrating, and makes the scripts' tables be those of this schema.
