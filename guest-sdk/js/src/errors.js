@@ -28,6 +28,18 @@ export class CallError extends NodeError {
   constructor(code, message, details) {
     super(code, message, { ...details, service: "mcp" });
   }
+
+  /**
+   * Whether the call was refused because a write with its key was made and answered: with other
+   * arguments, or so long ago that the answer is gone. It is false if that write is unknown, is in
+   * flight or was never sent.
+   * @returns {boolean}
+   */
+  get keyWasUsed() {
+    if (!(this instanceof RefusedError)) return false;
+    if (this.code === "idempotency_key_expired") return true;
+    return this.code === "idempotency_key_mismatch" && this.details.effectState === "answered";
+  }
 }
 
 /** The server is not configured, or not granted. Its code is `not_found`. */
@@ -51,7 +63,7 @@ export class McpError extends CallError {
 
 /**
  * A failure that the host decided on. `details` has `reason`, and `httpStatus`,
- * `retryAfterMs` and `effectId` where known.
+ * `retryAfterMs`, `effectId` and `effectState` where known.
  */
 export class Failure extends CallError {
   /** @param {{ code: string, message: string, effect?: Effect, retry?: Retry, details?: object }} failure */

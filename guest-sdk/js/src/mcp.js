@@ -1,7 +1,7 @@
 // `ctx.mcp`, with the names of OpenWOP's RFC 0204.
 
-import { NodeError } from "./errors.js";
-import { CallQueue, requireText } from "./queue.js";
+import { CallError, NodeError } from "./errors.js";
+import { CallQueue, invalid, requireText } from "./queue.js";
 import { Raw, raw } from "./raw.js";
 
 /** @typedef {{ serverId: string, name: string, arguments?: unknown, idempotencyKey?: string }} ToolCall */
@@ -42,6 +42,25 @@ export class Mcp {
   async callTool({ serverId, name, arguments: given, idempotencyKey }) {
     const text = await this.#queue.add({ serverId, name, arguments: given, idempotencyKey });
     return new Raw(text).parse();
+  }
+
+  /**
+   * Like `callTool`, but gives `null` if the key was used for a write that was answered, and that
+   * had other arguments or whose answer is gone. With the same arguments it gives the stored result.
+   * If the earlier write is unknown, is in flight or was never sent, it rejects as `callTool` does.
+   * @param {ToolCall & { idempotencyKey: string }} call
+   * @returns {Promise<CallToolResult | null>}
+   */
+  async callToolUnlessUsed(call) {
+    if (typeof call.idempotencyKey !== "string") {
+      throw invalid("`callToolUnlessUsed` needs an `idempotencyKey`, a string that names the operation");
+    }
+    try {
+      return await this.callTool(call);
+    } catch (why) {
+      if (why instanceof CallError && why.keyWasUsed) return null;
+      throw why;
+    }
   }
 
   /**

@@ -21,6 +21,13 @@ export declare class CallError extends NodeError {
      * @param {object} details
      */
     constructor(code: string, message: string, details: object);
+    /**
+     * Whether the call was refused because a write with its key was made and answered: with other
+     * arguments, or so long ago that the answer is gone. It is false if that write is unknown, is in
+     * flight or was never sent.
+     * @returns {boolean}
+     */
+    get keyWasUsed(): boolean;
 }
 /** The server is not configured, or not granted. Its code is `not_found`. */
 export declare class NotFoundError extends CallError {
@@ -45,7 +52,7 @@ export declare class McpError extends CallError {
 }
 /**
  * A failure that the host decided on. `details` has `reason`, and `httpStatus`,
- * `retryAfterMs` and `effectId` where known.
+ * `retryAfterMs`, `effectId` and `effectState` where known.
  */
 export declare class Failure extends CallError {
     /** What the call did to the world outside. */

@@ -53,6 +53,16 @@ export declare class Mcp {
      */
     callTool({ serverId, name, arguments: given, idempotencyKey }: ToolCall): Promise<CallToolResult>;
     /**
+     * Like `callTool`, but gives `null` if the key was used for a write that was answered, and that
+     * had other arguments or whose answer is gone. With the same arguments it gives the stored result.
+     * If the earlier write is unknown, is in flight or was never sent, it rejects as `callTool` does.
+     * @param {ToolCall & { idempotencyKey: string }} call
+     * @returns {Promise<CallToolResult | null>}
+     */
+    callToolUnlessUsed(call: ToolCall & {
+        idempotencyKey: string;
+    }): Promise<CallToolResult | null>;
+    /**
      * Makes the calls concurrently, and settles each in the order given.
      * @param {Iterable<ToolCall>} calls
      * @returns {Promise<PromiseSettledResult<CallToolResult>[]>}
