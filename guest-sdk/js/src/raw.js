@@ -62,7 +62,7 @@ export function parsedFrom(value, source) {
  * @param {string} text
  * @param {string} bracket
  */
-function children(text, bracket) {
+export function children(text, bracket) {
   if (text[0] !== bracket) return [];
   const found = [];
   for (let at = 1, start = 1, depth = 0; at < text.length; at++) {
@@ -83,7 +83,7 @@ function children(text, bracket) {
  * @param {string} text
  * @param {number} start
  */
-function endOfString(text, start) {
+export function endOfString(text, start) {
   for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
     let backslashes = 0;
     while (text[at - 1 - backslashes] === "\\") backslashes++;

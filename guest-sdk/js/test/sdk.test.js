@@ -38,7 +38,7 @@ test("calls that are started together make one batch, and keep their order with 
 test("the kit answers in order, and repeats the last", async () => {
   const host = new FakeHost().onTool("s", "t", unavailable(), toolError("no"), text("yes"));
   const { mcp } = host.context();
-  const call = { serverId: "s", name: "t", arguments: { a: 1 }, idempotencyKey: "k" };
+  const call = { serverId: "s", name: "t", arguments: { a: 1 } };
   await assert.rejects(mcp.callTool(call), { code: "upstream_unavailable", retry: "safe" });
   await assert.rejects(mcp.callTool(call).then(throwIfError), { code: "tool_error", message: "no" });
   assert.deepEqual((await mcp.callTools([call, call])).map(({ value }) => textOf(value)), ["yes", "yes"]);

@@ -33,6 +33,18 @@ export declare class Raw {
  */
 export declare function parsedFrom(value: any, source: () => string): any;
 /**
+ * The keys and values inside the brackets.
+ * @param {string} text
+ * @param {string} bracket
+ */
+export declare function children(text: string, bracket: string): string[];
+/**
+ * The place of the quote that ends the string which begins at `start`.
+ * @param {string} text
+ * @param {number} start
+ */
+export declare function endOfString(text: string, start: number): number;
+/**
  * The exact text of a result or of a node's input, as in
  * `raw(result).member("structuredContent")?.member("id")?.text`.
  * @param {unknown} value
