@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Host;
-use crate::{Mcp, Outcome, Raw, Result, State};
+use crate::{Mcp, Outcome, Raw, Result, State, schema};
 
 /// The run that a node serves. A resumed run sees the same clock, bytes and answers again.
 ///
@@ -81,7 +81,7 @@ impl<S> Context<S> {
         message: &str,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Outcome<T>> {
-        let schema = Raw::encode(&schemars::schema_for!(T))?;
+        let schema = Raw::encode(&schema::accepted::<T>())?;
         Outcome::decode(self.mcp.0.ask(
             message,
             schema.as_str(),

@@ -24,6 +24,7 @@
 
 mod call;
 mod context;
+mod decode;
 mod error;
 mod host;
 mod mcp;
@@ -31,6 +32,7 @@ mod outcome;
 mod pack;
 mod raw;
 mod results;
+mod schema;
 mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;

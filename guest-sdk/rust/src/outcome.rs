@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::Result;
 use crate::bindings::packhost::pack::interrupts as wit;
+use crate::{Result, decode};
 
 /// How a wait for a person or a signal ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl<T> Outcome<T> {
         T: DeserializeOwned,
     {
         Ok(match outcome {
-            wit::Outcome::Accepted(content) => Self::Accepted(serde_json::from_str(&content)?),
+            wit::Outcome::Accepted(content) => Self::Accepted(decode::from_str(&content)?),
             wit::Outcome::Declined => Self::Declined,
             wit::Outcome::Expired => Self::Expired,
         })

@@ -1,7 +1,6 @@
 //! Turns a list of nodes into the component's `describe` and `invoke`.
 
-use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use crate::bindings::exports::packhost::pack::nodes::NodeError;
 use crate::bindings::packhost::pack::context as wit;
 use crate::host::Host;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, schema};
 
 /// Declares the pack. Use it once in a crate whose `crate-type` is `cdylib`.
 ///
@@ -97,7 +96,7 @@ impl<S> Node<S> {
             let output = function(context, decode("input", input)?).map_err(Into::into)?;
             Ok(serde_json::to_string(&output)?)
         };
-        let schemas = || [schema::<I>(accepted()), schema::<O>(accepted().for_serialize())];
+        let schemas = || [schema::accepted::<I>(), schema::produced::<O>()];
         Self { name, description, schemas, run: Box::new(run) }
     }
 }
@@ -128,7 +127,7 @@ impl<S: DeserializeOwned + JsonSchema> Pack<S> {
         let mut pack = json!({
             "name": self.name,
             "version": self.version,
-            "settingsSchema": schema::<S>(accepted()),
+            "settingsSchema": schema::accepted::<S>(),
             "nodes": nodes.collect::<Vec<_>>(),
         });
         if let Some(servers) = self.servers {
@@ -147,14 +146,6 @@ impl<S: DeserializeOwned + JsonSchema> Pack<S> {
     }
 }
 
-fn accepted() -> SchemaSettings {
-    SchemaSettings::draft2020_12().for_deserialize()
-}
-
-fn schema<T: JsonSchema>(settings: SchemaSettings) -> Value {
-    Schema::to_value(settings.into_generator().into_root_schema_for::<T>())
-}
-
 fn described(mut entry: Value, description: &str) -> Value {
     if !description.is_empty() {
         entry["description"] = description.into();
@@ -162,8 +153,9 @@ fn described(mut entry: Value, description: &str) -> Value {
     entry
 }
 
-fn decode<T: DeserializeOwned>(what: &str, text: &str) -> Result<T> {
-    serde_json::from_str(text)
+/// Decodes a node's input or settings, which `what` names in the error.
+pub(crate) fn decode<T: DeserializeOwned>(what: &str, text: &str) -> Result<T> {
+    crate::decode::from_str(text)
         .map_err(|why| Error::new("validation_error", format!("invalid {what}: {why}")))
 }
 

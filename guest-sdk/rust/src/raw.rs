@@ -37,9 +37,9 @@ impl Raw {
         self.0
     }
 
-    /// Decodes the whole value.
+    /// Decodes the whole value. An integer may be spelt as `1.0` or `1e2`.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        serde_json::from_str(&self.0)
+        crate::decode::from_str(&self.0)
     }
 
     /// Decodes one member of an object. `None` if it is absent, null, or not a `T`.

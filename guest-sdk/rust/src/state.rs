@@ -95,7 +95,7 @@ impl State {
 fn decode<T: DeserializeOwned>(
     wit::Entry { key, value, version }: wit::Entry,
 ) -> Result<StateEntry<T>> {
-    let value = serde_json::from_str(&value)
+    let value = crate::decode::from_str(&value)
         .map_err(|why| format!("the key `{key}` of the state: {why}"))?;
     Ok(StateEntry { key, value, version })
 }
