@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use crate::CallError;
 use crate::bindings::packhost::pack::mcp as wit;
-use crate::{CallError, Effect, Failure, Retry};
 
 /// One `tools/call`. Where no key is needed, a tuple will do: `(server, tool, arguments)`.
 #[derive(Clone, Debug)]
@@ -40,16 +40,17 @@ impl ToolCall {
         self
     }
 
+    pub(crate) fn has_key(&self) -> bool {
+        self.call.idempotency_key.is_some()
+    }
+
     pub(crate) fn into_wit(self) -> Result<wit::ToolCall, CallError> {
         match self.unencodable {
             None => Ok(self.call),
-            Some(why) => Err(CallError::Refused(Failure {
-                code: "validation_error".into(),
-                message: format!("the arguments cannot be written as JSON: {why}"),
-                effect: Effect::None,
-                retry: Retry::Never,
-                details: None,
-            })),
+            Some(why) => {
+                let message = format!("the arguments cannot be written as JSON: {why}");
+                Err(CallError::invalid(message, None))
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Raw;
 use crate::bindings::exports::packhost::pack::nodes::NodeError;
@@ -89,12 +89,13 @@ pub struct Failure {
     pub effect: Effect,
     /// Whether to make it again.
     pub retry: Retry,
-    /// An object with `reason`, and `httpStatus`, `retryAfterMs` and `effectId` where known.
+    /// An object with `reason`, and `httpStatus`, `retryAfterMs`, `effectId` and `effectState`
+    /// where known.
     pub details: Option<Raw>,
 }
 
 /// What a failed call did to the world outside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
     /// A read, or a request that never left the host.
@@ -108,7 +109,7 @@ pub enum Effect {
 }
 
 /// Whether to make a failed call again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Retry {
     /// It can be made again, and may then succeed.
@@ -127,6 +128,33 @@ impl CallError {
             Self::Mcp(_) => "mcp_error",
             Self::Transport(failure) | Self::Refused(failure) => &failure.code,
         }
+    }
+
+    /// Whether the call was refused because a write with its key was made and answered: with other
+    /// arguments, or so long ago that the answer is gone. It is false if that write is unknown, is
+    /// in flight or was never sent.
+    pub fn key_was_used(&self) -> bool {
+        let Self::Refused(failure) = self else { return false };
+        match failure.code.as_str() {
+            "idempotency_key_expired" => true,
+            "idempotency_key_mismatch" => {
+                let details = failure.details.as_ref();
+                let state = details.and_then(|details| details.field::<String>("effectState"));
+                state.as_deref() == Some("answered")
+            }
+            _ => false,
+        }
+    }
+
+    /// A refusal with the code `validation_error`.
+    pub(crate) fn invalid(message: impl Into<String>, details: Option<Raw>) -> Self {
+        Self::Refused(Failure {
+            code: "validation_error".into(),
+            message: message.into(),
+            effect: Effect::None,
+            retry: Retry::Never,
+            details,
+        })
     }
 
     /// The `details` of a node that this error fails.

@@ -3,7 +3,7 @@
 //! This is chosen when compiling, not by a trait object, so that a pack imports only what it uses.
 
 #[cfg(not(target_arch = "wasm32"))]
-pub(crate) use crate::testing::FakeHost as Host;
+pub(crate) use crate::testing::FakeRun as Host;
 #[cfg(target_arch = "wasm32")]
 pub(crate) use component::Host;
 

@@ -14,6 +14,33 @@ impl Mcp {
         self.0.call_tool(&call.into().into_wit()?).map(ToolResult)
     }
 
+    /// Like [`Mcp::call_tool`], but gives `None` if the call's key was used for a write that was
+    /// answered, and that had other arguments or whose answer is gone. With the same arguments it
+    /// gives the stored result. If the earlier write is unknown, is in flight or was never sent, it
+    /// fails as `call_tool` does. A call with no key is refused.
+    ///
+    /// ```
+    /// # use packhost_sdk::testing::{FakeHost, text};
+    /// # use packhost_sdk::{ToolCall, json};
+    /// # let ctx = FakeHost::new().on_tool("chat", "post", [text("sent")]).context();
+    /// let welcome = |text| {
+    ///     ToolCall::new("chat", "post").arguments(json!({ "text": text })).idempotency_key("ada")
+    /// };
+    /// assert!(ctx.mcp.call_tool_unless_used(welcome("Hello"))?.is_some());
+    /// assert!(ctx.mcp.call_tool_unless_used(welcome("Good morning"))?.is_none());
+    /// # Ok::<(), packhost_sdk::CallError>(())
+    /// ```
+    pub fn call_tool_unless_used(&self, call: ToolCall) -> Result<Option<ToolResult>, CallError> {
+        if !call.has_key() {
+            let message = "`call_tool_unless_used` needs a call with an `idempotency_key`";
+            return Err(CallError::invalid(message, None));
+        }
+        match self.call_tool(call) {
+            Err(error) if error.key_was_used() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
     /// Makes the calls concurrently, and answers in the order given.
     pub fn call_tools<C: Into<ToolCall>>(
         &self,

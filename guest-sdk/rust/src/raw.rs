@@ -65,7 +65,7 @@ impl Raw {
 
     /// The keys and values inside the brackets. None is decoded, since it may hold what
     /// Rust's types cannot.
-    fn children(&self, bracket: char) -> impl Iterator<Item = &str> {
+    pub(crate) fn children(&self, bracket: char) -> impl Iterator<Item = &str> {
         let mut rest = self.0.trim_start().strip_prefix(bracket).unwrap_or_default();
         std::iter::from_fn(move || {
             let text =

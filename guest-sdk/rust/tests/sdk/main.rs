@@ -1,6 +1,9 @@
 //! The SDK, through its public API.
 
+mod from_run;
 mod integers;
+mod kit;
+mod kit_cases;
 
 use packhost_sdk::{Raw, serde_json};
 
