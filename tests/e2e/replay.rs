@@ -39,6 +39,12 @@ fn the_first_call_that_differs_is_shown() {
             json!([write(1), write(3)]),
             r#"at step 1 the pack asked for `s write` with {"n":3}, where the journal has `s write` with {"n":2}"#,
         ),
+        (json!([write(1), write(3)]), "\n    arguments.n\n      was: 2\n      now: 3"),
+        (
+            json!([write(1), keyed("write", json!({ "n": 2 }), "k")]),
+            "key\n      was: null\n      now: \"k\"",
+        ),
+        (json!([write(1)]), r#"step 1 is `s write` with {"n":2}"#),
         (
             json!([write(1), write(2), write(3)]),
             r#"at step 2 the pack asked for `s write` with {"n":3}, where the journal has no answer"#,

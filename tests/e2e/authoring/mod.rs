@@ -1,5 +1,10 @@
 //! From nothing to a tested pack, in a folder far from the checkout.
 
+mod exploring;
+mod kits;
+mod ledger;
+mod python;
+
 use std::time::Duration;
 
 use packhost_tests::*;
@@ -38,12 +43,18 @@ fn a_new_pack_passes_its_test_builds_and_runs(
     )
     .succeeded();
     assert!(made.stdout.contains("1 passed") || made.stdout.contains("pass 1"), "{}", made.stdout);
+    let fresh_clone =
+        format!("cd 'My Pack'; rm -r .packhost; packhost setup; {test}; test ! -e pack.wasm");
+    as_author(&project, &fresh_clone).succeeded();
     let built = as_author(&project, "cd 'My Pack'; packhost build --json").succeeded().json();
     assert_eq!([&built["path"], &built["name"]], ["pack.wasm", "private.my-pack"]);
     assert_eq!(
         project.json(&["run", "My Pack/pack.wasm"])["output"],
         json!({ "greeting": "Hello, world!" })
     );
+
+    let kept = as_author(&project, "du -sk 'My Pack/.packhost'").succeeded().stdout;
+    assert!(kept.split('\t').next().unwrap().parse::<u32>().unwrap() < 2048, "{kept}");
 
     project.write("My Pack/packhost.toml", format!("[servers.chat]\nurl = {:?}", server.url()));
     let run = as_author(
@@ -147,6 +158,8 @@ fn the_sdks_pass_their_own_tests() {
 #[test]
 fn what_is_missing_is_named_with_its_fix() {
     let project = Project::empty().env("PATH", "").env("RUSTC", "rustc");
+    let empty_cache = project.path("cache");
+    let project = project.env("XDG_CACHE_HOME", empty_cache.display());
     for (language, fix) in
         [("js", "install Node"), ("rust", "rustup"), ("python", "apt install python3")]
     {

@@ -1,6 +1,6 @@
 // Makes whatever calls a test asks for, and reports what it saw, as the Rust probe does.
 
-import { CallError, ExpiredError, McpError, NotFoundError, TransportError, raw, stringify, throwIfError } from "packhost-sdk";
+import { CallError, ExpiredError, McpError, NotFoundError, Raw, TransportError, raw, stringify, throwIfError } from "packhost-sdk";
 
 export const pack = { name: "private.test.probe" };
 export const snapshotted = Math.random();
@@ -26,8 +26,8 @@ const reportWait = (wait) =>
   );
 
 function toolCall(step) {
-  const { server, tool, key } = step.parse();
-  return { serverId: server, name: tool, arguments: step.member("args"), idempotencyKey: key ?? undefined };
+  const { server, tool, text, key } = step.parse();
+  return { serverId: server, name: tool, arguments: text ? new Raw(text) : step.member("args"), idempotencyKey: key ?? undefined };
 }
 
 async function take(ctx, kind, step, seen) {
@@ -35,6 +35,8 @@ async function take(ctx, kind, step, seen) {
   switch (kind) {
     case "call":
       return report(mcp.callTool(toolCall(step)));
+    case "unless_used":
+      return mcp.callToolUnlessUsed(toolCall(step)).then((result) => (result === null ? "skipped" : ok(result)), rejected);
     case "uncaught":
       return throwIfError(await mcp.callTool(toolCall(step)));
     case "report":

@@ -45,8 +45,8 @@ def wait(ctx, kind, text, ms):
 
 
 def tool_call(step):
-    given = step.members()
-    return ToolCall(step.get("server"), step.get("tool"), given.get("args"), step.get("key"))
+    arguments = Raw(step.get("text")) if step.get("text") else step.members().get("args")
+    return ToolCall(step.get("server"), step.get("tool"), arguments, step.get("key"))
 
 
 def report(answer):
@@ -77,6 +77,10 @@ def take(ctx, kind, step, seen):
     match kind:
         case "call":
             return report(call(ctx, tool_call(step)))
+        case "unless_used":
+            *made, key = tool_call(step)
+            answer = mcp.call_tool_unless_used(*made, idempotency_key=key)
+            return "skipped" if answer is None else report(answer)
         case "uncaught":
             return call(ctx, tool_call(step)).raise_for_status()
         case "report":

@@ -15,6 +15,8 @@ struct Call {
     server: String,
     tool: String,
     args: Option<Raw>,
+    /// In place of `args`, for what a node's input cannot hold.
+    text: Option<String>,
     key: Option<String>,
 }
 
@@ -23,6 +25,7 @@ struct Call {
 enum Step {
     Call(Call),
     Batch(Vec<Call>),
+    UnlessUsed(Call),
     InvokeV1(Call),
     StatusV1(String),
     List(String, Option<String>),
@@ -76,6 +79,10 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
         Step::Batch(calls) => {
             mcp.call_tools(calls).into_iter().map(report).collect::<Result<_>>()?
         }
+        Step::UnlessUsed(call) => match mcp.call_tool_unless_used(call).transpose() {
+            Some(answer) => report(answer)?,
+            None => "skipped".into(),
+        },
         Step::InvokeV1(call) => report(mcp.invoke_tool(call))?,
         Step::StatusV1(server) => report(mcp.server_status(&server))?,
         Step::List(server, cursor) => report(mcp.list_tools(&server, cursor.as_deref()))?,
@@ -159,7 +166,7 @@ fn report(answer: Result<impl packhost_sdk::serde::Serialize, CallError>) -> Res
 impl From<Call> for ToolCall {
     fn from(call: Call) -> Self {
         let mut built = Self::new(call.server, call.tool);
-        if let Some(arguments) = call.args {
+        if let Some(arguments) = call.args.or(call.text.and_then(|text| packhost_sdk::serde_json::from_str(&text).ok())) {
             built = built.arguments(arguments);
         }
         match call.key {
