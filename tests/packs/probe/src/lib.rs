@@ -79,7 +79,7 @@ fn take(ctx: &Context<Raw>, step: Step, seen: &[Value]) -> Result<Value> {
         Step::Batch(calls) => {
             mcp.call_tools(calls).into_iter().map(report).collect::<Result<_>>()?
         }
-        Step::UnlessUsed(call) => match mcp.call_tool_unless_used(call).transpose() {
+        Step::UnlessUsed(call) => match mcp.call_tool_unless_used(call.into()).transpose() {
             Some(answer) => report(answer)?,
             None => "skipped".into(),
         },
@@ -166,7 +166,9 @@ fn report(answer: Result<impl packhost_sdk::serde::Serialize, CallError>) -> Res
 impl From<Call> for ToolCall {
     fn from(call: Call) -> Self {
         let mut built = Self::new(call.server, call.tool);
-        if let Some(arguments) = call.args.or(call.text.and_then(|text| packhost_sdk::serde_json::from_str(&text).ok())) {
+        if let Some(arguments) =
+            call.args.or(call.text.and_then(|text| packhost_sdk::serde_json::from_str(&text).ok()))
+        {
             built = built.arguments(arguments);
         }
         match call.key {
