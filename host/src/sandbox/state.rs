@@ -7,6 +7,7 @@ use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::p2::DynPollable;
+use wasmtime_wasi::p2::bindings::io::poll::HostPollable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::limiter::Limiter;
@@ -32,6 +33,7 @@ pub(super) struct InstanceState {
     random: ChaCha20Rng,
     /// Made on first use: it is slow to make, and most Rust packs never need it.
     wasi: Option<Box<WasiCtx>>,
+    has_folders: bool,
 }
 
 impl InstanceState {
@@ -49,6 +51,7 @@ impl InstanceState {
             log,
             table,
             wasi: None,
+            has_folders: false,
         }
     }
 
@@ -64,7 +67,7 @@ impl InstanceState {
         for (folder, seen_as) in mounts {
             wasi.preopened_dir(folder, seen_as, wasmtime_wasi::FsPerms::ReadOnly)?;
         }
-        Ok(Self { wasi: Some(wasi.build().into()), ..state })
+        Ok(Self { wasi: Some(wasi.build().into()), has_folders: true, ..state })
     }
 
     pub(super) async fn step(&mut self, requests: Vec<Request>) -> wasmtime::Result<Vec<Answer>> {
@@ -113,6 +116,17 @@ impl InstanceState {
 
     pub(super) fn elapsed_ns(&self) -> u64 {
         self.setup.services.now_ms().saturating_sub(self.started_at).saturating_mul(NANOS_PER_MS)
+    }
+
+    /// Waits for the read of a file, if that is what this stands for. Only a build has files.
+    pub(super) async fn finish_read(
+        &mut self,
+        pollable: &Resource<DynPollable>,
+    ) -> wasmtime::Result<()> {
+        if self.has_folders {
+            HostPollable::block(&mut self.table, Resource::new_borrow(pollable.rep())).await?;
+        }
+        Ok(())
     }
 
     /// With nothing granted, all that is not a timer is always ready.

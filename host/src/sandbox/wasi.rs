@@ -68,6 +68,9 @@ impl monotonic_clock::Host for InstanceState {
 
 impl poll::Host for InstanceState {
     async fn poll(&mut self, pollables: Vec<Resource<DynPollable>>) -> Result<Vec<u32>> {
+        for pollable in &pollables {
+            self.finish_read(pollable).await?;
+        }
         let soonest = pollables.iter().map(|pollable| self.wait_ns(pollable)).min();
         self.sleep(
             soonest
@@ -85,10 +88,12 @@ impl poll::Host for InstanceState {
 
 impl poll::HostPollable for InstanceState {
     async fn ready(&mut self, pollable: Resource<DynPollable>) -> Result<bool> {
+        self.finish_read(&pollable).await?;
         Ok(self.wait_ns(&pollable) == 0)
     }
 
     async fn block(&mut self, pollable: Resource<DynPollable>) -> Result<()> {
+        self.finish_read(&pollable).await?;
         self.sleep(self.wait_ns(&pollable).div_ceil(NANOS_PER_MS)).await
     }
 
