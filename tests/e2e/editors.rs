@@ -34,7 +34,8 @@ fn project(server: &Scripted, files: &[(&str, &str)]) -> Project {
 #[track_caller]
 fn call_text(project: &Project, file: &str, server: &str, tool: &str) -> String {
     let output = project.run(&["call", server, tool, "--quiet", "--mcp-config", file]).succeeded();
-    assert_eq!(output.stderr, "", "{file}");
+    let said = output.stderr.lines().filter(|line| !line.contains("started a new ledger"));
+    assert_eq!(said.collect::<String>(), "", "{file}");
     output.json()["content"][0]["text"].as_str().unwrap().to_owned()
 }
 

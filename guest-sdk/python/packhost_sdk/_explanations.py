@@ -59,10 +59,16 @@ def _native_package(error: BaseException | None) -> str | None:
         if error is None:
             break
         if isinstance(error, ImportError) and error.name:
-            parts = [*error.name.split("."), *filter(None, [getattr(error, "name_from", None)])]
-            folder = "/".join([DEPENDENCIES, *parts[:-1]])
-            names = os.listdir(folder) if os.path.isdir(folder) else []
-            if any(name.startswith(f"{parts[-1]}.") and name.endswith(".so") for name in names):
-                return parts[0]
+            # With `from a import b`, either may be the compiled one.
+            modules = [error.name, f"{error.name}.{getattr(error, 'name_from', None)}"]
+            if any(map(_is_compiled, modules)):
+                return error.name.partition(".")[0]
         error = error.__cause__ or error.__context__
     return None
+
+
+def _is_compiled(module: str) -> bool:
+    *packages, name = module.split(".")
+    folder = "/".join([DEPENDENCIES, *packages])
+    files = os.listdir(folder) if os.path.isdir(folder) else []
+    return any(file.startswith(f"{name}.") and file.endswith(".so") for file in files)

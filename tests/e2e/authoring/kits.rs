@@ -75,7 +75,7 @@ const RUST_TEST: &str = r#"
 #[test]
 fn the_failure() {
     let host = packhost_sdk::testing::FakeHost::from_run("../run.json");
-    let error = greet(&host.context(), host.input()).unwrap_err();
+    let error = greet(&host.context(), host.input()).err().unwrap();
     assert_eq!(error.code(), "ambiguous_external_outcome");
 }
 "#;

@@ -88,7 +88,7 @@ fn a_run_is_named_by_a_unique_prefix_or_as_last(database: Database) {
     assert_eq!(id_of(&project.json(&["replay", "last", "--tenant", "a"])), first);
     let ambiguous = project.run(&["cancel", &first[2..4]]).exited(2).stderr;
     assert!(ambiguous.contains(&first) && ambiguous.contains(&second), "{ambiguous}");
-    for absent in [&["ffff"][..], &["%"], &["b/last", "--tenant", "a"], &["last", "--user", "ada"]]
+    for absent in [&["ffff"][..], &["%", "--tenant", "a"], &["b/last", "--tenant", "a"], &["last", "--user", "ada"]]
     {
         assert_contains!(
             project.run(&[&["runs"], absent].concat()).exited(2).stderr,

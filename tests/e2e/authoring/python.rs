@@ -40,7 +40,7 @@ def localise(ctx: Context, order: Order) -> Order:
 
 
 @pack.node
-def late_imports(ctx: Context) -> list[str]:
+def late_imports(ctx: Context, _: dict) -> list[str]:
     import csv
     import statistics
     import xml.etree.ElementTree as xml
@@ -51,13 +51,13 @@ def late_imports(ctx: Context) -> list[str]:
 
 
 @pack.node
-async def fan_out(ctx: AsyncContext) -> list[str]:
+async def fan_out(ctx: AsyncContext, _: dict) -> list[str]:
     calls = (ctx.mcp.call_tool("s", "read", {"n": n}) for n in range(3))
     return [result.text for result in await asyncio.gather(*calls)]
 
 
 @pack.node
-def secret(ctx: Context) -> str:
+def secret(ctx: Context, _: dict) -> str:
     return open("/pack/.env").read()
 "#;
 
