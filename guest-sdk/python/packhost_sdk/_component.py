@@ -6,7 +6,6 @@ The first is of this module alone, and serves every pack. The second is taken af
 
 import contextlib
 import importlib
-import io
 import json
 import os
 import random
@@ -28,9 +27,11 @@ from ._kept_files import (
     keep_interpreters_files,
     keep_own_modules,
 )
+from ._late_imports import late_failures
 from ._memory_files import MemoryFiles
 from ._pack import Pack
 from ._raw import encode, escape_surrogates
+from ._streams import Streams
 from ._wit_host import WitHost
 
 # Python imports these late, and a run would have to compile them each time.
@@ -40,6 +41,7 @@ for _name in ["_strptime", "encodings.ascii", "encodings.latin_1", "encodings.ut
 # A mounted folder's descriptor follows those of the standard streams.
 _FIRST_MOUNT_DESCRIPTOR = 3
 
+_streams = Streams(divert=lambda text: context.log(context.Level.INFO, text))
 _files = MemoryFiles()
 keep_interpreters_files(_files)
 
@@ -73,16 +75,12 @@ class Nodes:
             return "null"
         for generator in list(_unseeded):
             _seed(generator, context.random_bytes(32))
-        streams = [s for s in (sys.stdout, sys.stderr) if isinstance(s, io.TextIOWrapper)]
-        for stream in streams:
-            stream.reconfigure(line_buffering=True, errors="backslashreplace")
         try:
             return _pack._invoke(WitHost(), node, text, context.settings())
         except BaseException as error:
             raise Err(_failure(error)) from None
         finally:
-            for stream in streams:
-                stream.flush()
+            _streams.flush()
 
 
 def _load(module: str, version: str, description: str | None) -> None:
@@ -97,11 +95,15 @@ def _load(module: str, version: str, description: str | None) -> None:
     try:
         _pack = _pack_of(importlib.import_module(module))
         _description = _pack._describe(version, description or None)
+        for failure in late_failures():
+            print(f"warning: an import inside a function will fail: {failure}")
         keep_own_modules(_files)
         keep_dependencies(_files)
     except BaseException as error:
         message = escape_surrogates(explain_unloadable(error))
         raise Err(nodes.NodeError("unloadable", message, None)) from None
+    finally:
+        _streams.end_diversion()
     _files.real_folders = ()
     importlib.invalidate_caches()
     # A run that used one of the builder's handles would be stopped.

@@ -11,7 +11,10 @@ _NO_MODULE = (
     "a pack has the standard library, the modules of its own that an `import` names, "
     "and the pure-Python `dependencies` of pyproject.toml"
 )
-_NO_FILE = "a run cannot read the pack's folder, so read the file at the top of a module"
+_NO_FILE = (
+    "a run cannot read the pack's folder, so read the file during the build: "
+    "at the top of a module that is not imported inside a function"
+)
 _FOR_ANY_NATIVE = "use a pure-Python package in its place, or leave that work to an MCP server"
 _FOR_PYDANTIC = "use dataclasses, which a node checks its input by, or depend on `pydantic<2`"
 

@@ -30,10 +30,7 @@ def keep_interpreters_files(files: MemoryFiles) -> None:
     sdk = os.path.dirname(__file__)
     for name in _names_in(sdk):
         files.keep(f"{sdk}/{name}", os.path.dirname(sdk), f"{__package__}/{name}")
-    tzdata = importlib.util.find_spec("tzdata")
-    if tzdata is None or tzdata.origin is None:
-        raise ModuleNotFoundError("the builder has no tzdata")
-    _keep_time_zones(files, os.path.dirname(tzdata.origin))
+    _keep_time_zones(files)
 
 
 def keep_dependencies(files: MemoryFiles) -> None:
@@ -47,26 +44,33 @@ def keep_dependencies(files: MemoryFiles) -> None:
         if sum(os.path.getsize(f"{DEPENDENCIES}/{name}") for name in names) <= _MAX_PACKAGE_SIZE:
             for name in names:
                 files.keep(f"{DEPENDENCIES}/{name}", DEPENDENCIES, name)
-    # A pack that names `tzdata` has chosen its release.
-    _keep_time_zones(files, f"{DEPENDENCIES}/tzdata")
 
 
-def keep_own_modules(files: MemoryFiles) -> None:
-    """Those that an `import` names. Any other file in the folder may be a secret."""
+def own_modules() -> set[str]:
+    """The paths of those that an `import` names. Any other file in the folder may be a secret."""
     found = {path for path in _imported_files() if path.startswith(f"{PACK}/")}
     unread = sorted(found)
     while unread:
         path = unread.pop()
-        files.keep(path, PACK, path.removeprefix(f"{PACK}/"))
         named = set(_own_files_named_in(path)) - found
         found |= named
         unread += sorted(named)
+    return found
 
 
-def _keep_time_zones(files: MemoryFiles, tzdata: str) -> None:
-    for name in _names_in(f"{tzdata}/zoneinfo"):
-        if not name.endswith(".py"):
-            files.keep(f"{tzdata}/zoneinfo/{name}", _TIME_ZONES, name)
+def keep_own_modules(files: MemoryFiles) -> None:
+    for path in sorted(own_modules()):
+        files.keep(path, PACK, path.removeprefix(f"{PACK}/"))
+
+
+def _keep_time_zones(files: MemoryFiles) -> None:
+    # These are pytz's, since dateutil takes the slimmer files of `tzdata` for UTC, in silence.
+    pytz = importlib.util.find_spec("pytz")
+    if pytz is None or pytz.origin is None:
+        raise ModuleNotFoundError("the builder has no pytz")
+    zones = f"{os.path.dirname(pytz.origin)}/zoneinfo"
+    for name in _names_in(zones):
+        files.keep(f"{zones}/{name}", _TIME_ZONES, name)
 
 
 def _names_in(folder: str) -> Iterator[str]:
@@ -83,13 +87,13 @@ def _imported_files() -> set[str]:
 
 
 def _own_files_named_in(path: str) -> Iterator[str]:
-    for parts in _modules_named_in(path):
+    for parts in modules_named_in(path):
         for length in range(1, len(parts) + 1):
             stem = "/".join([PACK, *parts[:length]])
             yield from filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"])
 
 
-def _modules_named_in(path: str) -> Iterator[list[str]]:
+def modules_named_in(path: str) -> Iterator[list[str]]:
     """Each as the parts of its name."""
     with open(path, "rb") as file:
         source = file.read()

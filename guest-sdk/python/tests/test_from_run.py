@@ -177,3 +177,10 @@ def test_a_file_that_is_no_run_names_the_command(tmp_path, content):
 def test_only_a_recording_has_an_input():
     with pytest.raises(ValueError, match="from_run"):
         FakeHost().input_as(Count)
+
+
+def test_an_earlier_releases_mismatch_says_that_its_key_was_used(load):
+    error = failure("idempotency_key_mismatch")
+    error["details"]["reason"] = "other-arguments"
+    host = load(call({}, "k", error=error, effectState="answered"))
+    assert host.context().mcp.call_tool_unless_used("s", "t", {}, idempotency_key="k") is None

@@ -9,7 +9,7 @@ use super::workshop::Workshop;
 use crate::error::{Result, error};
 
 /// The builder, and the time zones that every pack has.
-pub(super) const BUILDER: [&str; 2] = ["componentize-py==0.25.1", "tzdata==2026.6"];
+pub(super) const BUILDER: [&str; 2] = ["componentize-py==0.25.1", "pytz==2026.6"];
 /// In the pack's `.packhost`.
 pub(super) const DEPENDENCIES: &str = "dependencies";
 const INSTALL: &str = "install Python 3.11 or later, as with: apt install python3 python3-venv";

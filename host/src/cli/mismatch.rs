@@ -9,7 +9,7 @@ use crate::runs::{CallRecord, Run};
 use crate::text::{one_line, shorten};
 use crate::time::timestamp;
 
-const MISMATCH: &str = "idempotency_key_mismatch";
+pub(super) const MISMATCH: &str = "idempotency_key_mismatch";
 
 /// Says nothing unless the run has failed with that.
 pub(super) async fn show_mismatch_of_run(context: &Context, tenant: &TenantHost, run: &Run) {
@@ -21,7 +21,7 @@ pub(super) async fn show_mismatch_of_run(context: &Context, tenant: &TenantHost,
     show_mismatch_of_call(context, tenant, error, &arguments).await;
     context.terminal.note(
         "While you develop, --throwaway-ledger gives a run keys of its own, and so sends its writes again. \
-         In a pack, `call_tool_unless_used` skips a write whose key was used.",
+         In a pack, `call_tool_unless_used` or `callToolUnlessUsed` skips a write whose key was used.",
     );
 }
 

@@ -117,5 +117,18 @@ pub(super) async fn replay(context: &Context, run: &str, pack: Option<&Path>) ->
             .terminal
             .warning(&format!("this is not the recorded outcome; see `packhost runs {id}`"));
     }
-    show_outcome(context, &replayed)
+    let status = show_outcome(context, &replayed)?;
+    if recorded.status == RunStatus::Failed && has_outrun_journal(&replayed) {
+        context.terminal.note(&format!(
+            "It got past where the run failed, and a replay makes no new call. To go on, run `packhost retry {id} --pack PACK`."
+        ));
+    }
+    Ok(status)
+}
+
+/// Whether a replay made a call where the journal has none.
+fn has_outrun_journal(replayed: &Run) -> bool {
+    let diverged = replayed.error.as_ref().filter(|error| error.code == "replay_diverged");
+    let details = diverged.and_then(|error| error.details.as_ref());
+    details.is_some_and(|details| details.field("isPastEnd") == Some(true))
 }

@@ -51,7 +51,13 @@ pub(super) async fn eval(
 pub(super) async fn retry(context: &Context, run: &str, pack: Option<&Path>) -> Result<Status> {
     let (tenant, id) = find_run(context, run).await?;
     let pack = find_replacement(context, pack).await?;
-    attend(context, &tenant, tenant.retry(&id, pack.as_ref()).await?).await
+    let status = attend(context, &tenant, tenant.retry(&id, pack.as_ref()).await?).await?;
+    if status == Status::Failed && pack.is_none() {
+        context.terminal.note(
+            "This ran the code that failed before. If you have changed it, add `--pack PACK`.",
+        );
+    }
+    Ok(status)
 }
 
 pub(super) async fn types(

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::describe::{describe_result, elapsed};
+use super::mismatch::MISMATCH;
 use super::terminal::{Color, Terminal};
 use crate::broker::{AnswerSource, Event, Observer};
 use crate::calls::{Answer, Level, Request};
@@ -35,9 +36,14 @@ impl Trace {
                 outcome @ ("ok" | "reachable") => (Color::Green, "✓", outcome),
                 outcome => (Color::Yellow, "!", outcome),
             },
+            // A pack may well mean to skip such a write.
+            Err(rejection) if rejection.code() == MISMATCH => (Color::Yellow, "!", MISMATCH),
             Err(rejection) => (Color::Red, "✗", rejection.code()),
         };
         let source = match source {
+            AnswerSource::Ledger if outcome == MISMATCH => {
+                " (this key was used, so nothing was sent)"
+            }
             AnswerSource::Ledger => {
                 " (stored answer: this key was used before, so nothing was sent)"
             }

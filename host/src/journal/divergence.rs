@@ -35,15 +35,24 @@ pub(super) fn ended_early(step: u64, next: Option<&Request>) -> RunError {
 
 fn error(message: String, step: u64, now: Option<&Request>, before: Option<&Request>) -> RunError {
     #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
     struct Details {
         step: u64,
+        /// The journal has no call in this place.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_past_end: bool,
         recorded: Option<Json>,
         requested: Option<Json>,
     }
     let detail = |request: Option<&Request>| {
         request.map(Json::of).filter(|json| json.as_str().len() <= MAX_DETAIL_SIZE)
     };
-    let details = Details { step, recorded: detail(before), requested: detail(now) };
+    let details = Details {
+        step,
+        is_past_end: before.is_none(),
+        recorded: detail(before),
+        requested: detail(now),
+    };
     RunError { details: Some(Json::of(&details)), ..RunError::new("replay_diverged", message) }
 }
 

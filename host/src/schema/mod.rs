@@ -34,19 +34,9 @@ pub(crate) struct Violation {
 }
 
 impl Violation {
-    /// Of the choices that a value fails, the one that it got furthest into says the most.
     fn nearest(error: &ValidationError<'_>) -> Self {
-        let depth =
-            |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
-        if let ValidationErrorKind::AnyOf { context }
-        | ValidationErrorKind::OneOfNotValid { context } = error.kind()
-            && let Some(deeper) = context
-                .iter()
-                .flatten()
-                .max_by_key(|inner| depth(inner))
-                .filter(|inner| depth(inner) > depth(error))
-        {
-            return Self::nearest(deeper);
+        if let Some(inner) = likeliest_choice(error) {
+            return Self::nearest(inner);
         }
         Self {
             pointer: shorten(error.instance_path().as_str(), 200).into_owned(),
@@ -57,6 +47,28 @@ impl Violation {
 
     fn of_whole(problem: impl Into<String>) -> Self {
         Self { pointer: String::new(), problem: problem.into() }
+    }
+}
+
+/// Of the choices that a value fails, the one that it got furthest into says the most, or else the
+/// only one for its type.
+fn likeliest_choice<'a>(error: &'a ValidationError<'_>) -> Option<&'a ValidationError<'static>> {
+    let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) =
+        error.kind()
+    else {
+        return None;
+    };
+    let depth = |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
+    let deepest = context.iter().flatten().max_by_key(|inner| depth(inner))?;
+    if depth(deepest) > depth(error) {
+        return Some(deepest);
+    }
+    let is_for_another_type =
+        |inner: &ValidationError<'_>| matches!(inner.kind(), ValidationErrorKind::Type { .. });
+    let mut fitting = context.iter().filter(|choice| !choice.iter().any(is_for_another_type));
+    match (fitting.next(), fitting.next()) {
+        (Some(only), None) => only.first(),
+        _ => None,
     }
 }
 

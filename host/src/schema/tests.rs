@@ -115,3 +115,10 @@ async fn other_tasks_run_while_a_schema_is_compiled() {
         () = tokio::task::yield_now() => {}
     }
 }
+
+#[tokio::test]
+async fn an_optional_value_is_judged_by_the_choice_for_its_type() {
+    let schema = json!({ "anyOf": [{ "type": "array", "minItems": 2 }, { "type": "null" }] });
+    assert!(check(schema.clone(), json!([1])).await.unwrap_err().contains("less than 2 items"));
+    assert!(check(schema, json!(1)).await.unwrap_err().contains("anyOf"));
+}

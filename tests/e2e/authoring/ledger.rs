@@ -88,8 +88,12 @@ fn a_run_is_named_by_a_unique_prefix_or_as_last(database: Database) {
     assert_eq!(id_of(&project.json(&["replay", "last", "--tenant", "a"])), first);
     let ambiguous = project.run(&["cancel", &first[2..4]]).exited(2).stderr;
     assert!(ambiguous.contains(&first) && ambiguous.contains(&second), "{ambiguous}");
-    for absent in [&["ffff"][..], &["%", "--tenant", "a"], &["b/last", "--tenant", "a"], &["last", "--user", "ada"]]
-    {
+    for absent in [
+        &["ffff"][..],
+        &["%", "--tenant", "a"],
+        &["b/last", "--tenant", "a"],
+        &["last", "--user", "ada"],
+    ] {
         assert_contains!(
             project.run(&[&["runs"], absent].concat()).exited(2).stderr,
             "there is no run"
@@ -132,4 +136,19 @@ fn a_throwaway_ledger_is_one_chains_and_uses_up_no_key() {
     let waiting = post(&project, json!({ "text": "asked" }), &asked).exited(3).json();
     let interrupt = waiting["interrupts"][0]["interruptId"].as_str().unwrap();
     assert_eq!(project.json(&["decide", interrupt, "--accept"])["output"], "call 5");
+}
+
+#[test]
+fn after_a_fix_replay_and_retry_say_how_to_go_on() {
+    let server = Scripted::plain();
+    let project = Project::new(server.config());
+    let script = "await tools.s.read({}); FAULT; return await tools.s.write({});";
+    project.write("job.js", script);
+    project.run(&["run", "job.js"]).exited(1);
+    project.write("job.js", script.replace("FAULT", ""));
+
+    let replayed = project.run(&["replay", "last", "--pack", "job.js"]).exited(1);
+    assert_contains!(replayed.stderr, "It got past where the run failed");
+    assert_contains!(project.run(&["retry", "last"]).exited(1).stderr, "add `--pack PACK`");
+    project.run(&["retry", "last", "--pack", "job.js"]).succeeded();
 }

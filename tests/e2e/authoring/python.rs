@@ -7,6 +7,7 @@ use super::as_author;
 
 const EVERYDAY: &str = r#"
 import asyncio
+import logging
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -18,6 +19,7 @@ from packhost_sdk import AsyncContext, Context, Pack
 
 pack = Pack("private.everyday")
 print("imported")
+logging.warning("early")
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Order:
 @pack.node
 def localise(ctx: Context, order: Order) -> Order:
     print("running")
+    logging.warning("late")
     order.at = order.at.astimezone(ZoneInfo("Europe/Berlin"))
     order.price *= 3
     order.tags.add(order.at.astimezone(gettz("Asia/Tokyo")).tzname())
@@ -100,6 +103,7 @@ fn everyday_types_zones_imports_and_async_nodes_work() {
     expected["tags"] = json!(["JST", "x"]);
     assert_eq!(localised.json(), expected);
     assert_contains!(localised.stderr, "running");
+    assert_contains!(localised.stderr, "WARNING:root:late");
 
     let output = |node| project.json(&["run", "p/pack.wasm", node])["output"].take();
     assert_eq!(output("late-imports"), json!(["a,b", "2", "c", "own"]));
@@ -137,6 +141,24 @@ def count(ctx: Context, given: dict[str, str]) -> int:
         refused.contains("`pydantic_core` is native") && refused.contains("`pydantic<2`"),
         "{refused}"
     );
+
+    let late = "def late():\n    import broken, pydantic_core\n";
+    project.write("p/broken.py", "def f(:");
+    project.write(
+        "p/app.py",
+        format!(
+            "{}\n{late}",
+            source.replace("from pydantic import BaseModel", "BaseModel = object")
+        ),
+    );
+    let warned = as_author(&project, "packhost build p").succeeded().stderr;
+    assert_contains!(
+        warned,
+        "inside a function will fail: the dependency `pydantic_core` is native"
+    );
+    assert_contains!(warned, r#"File "broken.py", line 1"#);
+
+    project.write("p/app.py", source);
     depend_on(&project, "'pydantic<2'");
     assert_eq!(as_author(&project, r#"packhost run p --input '{"n": "7"}'"#).succeeded().json(), 7);
 }

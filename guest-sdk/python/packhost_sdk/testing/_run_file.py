@@ -54,13 +54,14 @@ def _run(members: dict[str, Raw]) -> RecordedRun:
         if "result" not in call and "error" not in call:
             continue
         request = from_journal(call["request"].parse())
-        answer = _rejection(call["error"]) if "error" in call else call["result"].raw
+        answer = _rejection(call) if "error" in call else call["result"].raw
         ended_ms = started_ms + call.get("endedMs", Raw("0")).parse()
         steps.append(Recorded(len(steps), request, answer, ended_ms))
     return RecordedRun(members["runId"].parse(), started_ms, members["input"], steps)
 
 
-def _rejection(error: Raw) -> CallError:
+def _rejection(call: dict[str, Raw]) -> CallError:
+    error = call["error"]
     code = error.get("code")
     details = error.members()["details"]
     if code == "not_found":
@@ -70,4 +71,8 @@ def _rejection(error: Raw) -> CallError:
     kind = TransportError if code in _TRANSPORT_CODES else RefusedError
     effect = details.get("effect", "none")
     retry = details.get("retry", "never")
-    return kind(code, error.get("message"), effect, retry, details.parse())
+    parsed = details.parse()
+    # An earlier release's mismatch does not say how the key's write stands, but its record does.
+    if parsed.get("reason") == "other-arguments" and "effectState" in call:
+        parsed.setdefault("effectState", call["effectState"].parse())
+    return kind(code, error.get("message"), effect, retry, parsed)
