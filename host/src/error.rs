@@ -43,7 +43,7 @@ pub enum ErrorKind {
     StoreUnavailable,
     /// The store is full, read-only, damaged, or needs a newer release.
     Store,
-    /// An MCP server could not be used.
+    /// An MCP server or a registry could not be used.
     Server,
     /// The host is shutting down. A run that was stopped can be resumed.
     Stopped,

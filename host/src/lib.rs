@@ -41,6 +41,7 @@
 //! |---|---|
 //! | run JavaScript or TypeScript source | [`TenantHost::run_script`] |
 //! | continue a failed run without writing twice | [`TenantHost::retry`] |
+//! | take packs from an OCI registry, or put them there | [`Host::pull`], [`Host::push`] |
 //! | offer packs your own functions as tools | [`ToolProvider`] |
 //! | start a run and follow it | [`TenantHost::start`] and [`TenantHost::events`] |
 //! | act for an end user, and log them in to servers | [`TenantHost::for_user`] and [`TenantHost::logins`] |
@@ -88,6 +89,7 @@ mod error;
 mod fuzz;
 mod hash;
 mod host;
+mod http;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
@@ -96,6 +98,7 @@ mod json;
 mod ledger;
 mod logins;
 mod mcp;
+mod oci;
 mod packs;
 mod reconcile;
 mod rules;
@@ -142,7 +145,7 @@ pub use logins::{Login, LoginLink, LoginState, Rekeyed, Revocation};
 pub use mcp::{
     Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, Resources, ToolProvider, Vault,
 };
-pub use packs::{Node, Pack};
+pub use packs::{Node, Pack, PullPolicy, Pulled};
 pub use reconcile::{Reconciliation, Verdict};
 pub use rules::RuleAction;
 pub use run_state::{DrainPolicy, RunStatus};

@@ -90,13 +90,13 @@ impl Socks {
     }
 }
 
-fn free_port() -> u16 {
+pub(crate) fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub(crate) fn start_listening(command: &mut Command, port: u16) -> Running {
     let mut process = Running::start(command);
-    eventually("the proxy listens", || {
+    eventually("it listens", || {
         assert!(!process.has_ended(), "{}", process.output(None).stderr);
         TcpStream::connect(("127.0.0.1", port)).is_ok()
     });

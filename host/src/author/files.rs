@@ -38,9 +38,9 @@ pub(crate) fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&partial, content)?;
-        fs::rename(&partial, path).inspect_err(|_| drop(fs::remove_file(&partial)))
+        fs::rename(&partial, path)
     };
-    write().map_err(at(path))
+    write().inspect_err(|_| drop(fs::remove_file(&partial))).map_err(at(path))
 }
 
 pub(super) fn at(path: &Path) -> impl Fn(std::io::Error) -> Error {

@@ -24,5 +24,5 @@ pub(crate) use language::Language;
 pub(crate) use rust::Target;
 pub(crate) use scaffold::scaffold;
 pub(crate) use sources::{code_stamp, imports_stamp};
-pub(crate) use tool::BuildProgress;
+pub(crate) use tool::{API_KEY_VARIABLE, BuildProgress};
 pub(crate) use workshop::Workshop;

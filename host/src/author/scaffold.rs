@@ -32,11 +32,27 @@ pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<String> {
         let text = String::from_utf8_lossy(content)
             .replace("{{name}}", &name)
             .replace("{{store}}", &store)
+            .replace("{{toolchain}}", toolchain_steps(language))
             .replace("{{test}}", language.test_command());
         write_if_changed(&folder.join(path), text.as_bytes())?;
     }
     write_sdk(&PackFolder { folder, language: language.of_sdk() })?;
     Ok(format!("private.{name}"))
+}
+
+/// The steps of the CI recipe that install what the language needs.
+fn toolchain_steps(language: Language) -> &'static str {
+    match language {
+        Language::Rust => "      - run: rustup target add wasm32-unknown-unknown",
+        Language::Python => concat!(
+            "      - uses: actions/setup-python@v6\n",
+            "        with: { python-version: \"3.14\" }\n",
+            "      - run: pip install pytest"
+        ),
+        Language::Js | Language::Ts => {
+            concat!("      - uses: actions/setup-node@v5\n", "        with: { node-version: 24 }")
+        }
+    }
 }
 
 /// A name that cargo, pip and npm all take.

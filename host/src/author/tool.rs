@@ -10,6 +10,8 @@ use tokio::process::Command;
 
 use crate::error::{Result, error};
 
+/// Holds the key that `deploy` uses.
+pub(crate) const API_KEY_VARIABLE: &str = "PACKHOST_API_KEY";
 const LONGEST_STEP: Duration = Duration::from_secs(3600);
 const MAX_STDOUT_SIZE: u64 = 64 << 20;
 
@@ -40,6 +42,8 @@ impl Tool {
             .kill_on_drop(true);
         // A builder's own frames would bury the author's error.
         command.env_remove("RUST_BACKTRACE");
+        // A dependency's build script has no need of a key that can replace packs.
+        command.env_remove(API_KEY_VARIABLE);
         Self { command, fix }
     }
 

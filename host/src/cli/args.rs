@@ -82,6 +82,18 @@ pub(super) enum Command {
         #[arg(long)]
         target: Option<Target>,
     },
+    /// Puts a pack in an OCI registry, with Docker's credentials
+    Push {
+        /// A .wasm, .js or .ts file, a pack's folder to build first, or the name of a pack in the config
+        pack: PathBuf,
+        /// oci://HOST/NAME:TAG
+        #[arg(value_name = "REF")]
+        reference: String,
+    },
+    /// Fetches a pack from an OCI registry, checks its signature, and pins it in packhost.lock
+    Pull(PullArgs),
+    /// Builds a pack and uploads it to a service, with the key in PACKHOST_API_KEY
+    Deploy(DeployArgs),
     /// Runs a script or a node of a pack, and prints its output
     Run(RunArgs),
     /// Runs JavaScript or TypeScript, and prints its output
@@ -160,7 +172,7 @@ pub(super) enum Command {
     },
     /// Shows a pack's nodes, schemas, imports and digest
     Inspect {
-        /// A .wasm, .js or .ts file, a pack's folder, or the name of a pack in the config
+        /// A .wasm, .js or .ts file, a pack's folder, an oci:// reference, or the name of a pack in the config
         pack: PathBuf,
     },
     /// Writes a server's name, version and schemas to packhost.lock, and shows what changed
@@ -351,7 +363,7 @@ pub(super) enum TenantsCommand {
 
 #[derive(Args, Clone)]
 pub(super) struct RunArgs {
-    /// A .wasm, .js or .ts file, a pack's folder to build first, or the name of a pack in the config
+    /// A .wasm, .js or .ts file, a pack's folder to build first, an oci:// reference, or the name of a pack in the config
     pub pack: PathBuf,
     /// The node, unless the pack has only one
     pub node: Option<String>,
@@ -376,6 +388,34 @@ pub(super) struct WritingArgs {
     /// For development: forgets which idempotency keys other runs have used, and so sends their writes again
     #[arg(long)]
     pub throwaway_ledger: bool,
+}
+
+#[derive(Args)]
+pub(super) struct PullArgs {
+    /// oci://HOST/NAME:TAG or oci://HOST/NAME@sha256:HEX [default: those in the config's `packs`]
+    #[arg(value_name = "REF")]
+    pub reference: Option<String>,
+    /// Also writes the component there
+    #[arg(long, value_name = "FILE", requires = "reference")]
+    pub out: Option<PathBuf>,
+    /// Pins the version that the tag names now, if it has moved
+    #[arg(long)]
+    pub update: bool,
+    /// Likewise, even if it is another pack, or was signed under another name
+    #[arg(long, requires = "reference")]
+    pub replace: bool,
+}
+
+#[derive(Args)]
+pub(super) struct DeployArgs {
+    /// A .wasm, .js or .ts file, a pack's folder to build first, or an oci:// reference
+    pub pack: PathBuf,
+    /// The service's address
+    #[arg(long, value_name = "URL")]
+    pub to: String,
+    /// Sends the key over plain HTTP to another machine
+    #[arg(long)]
+    pub allow_insecure_http: bool,
 }
 
 #[derive(Args)]

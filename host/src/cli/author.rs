@@ -35,7 +35,7 @@ pub(super) fn new(
 
 pub(super) async fn setup(context: &Context, folder: &Path) -> Result<Status> {
     let source = PackFolder::open(folder)?;
-    set_up_pack(context, &source, folder).await?;
+    set_up_pack(context, &source).await?;
     let test = source.language.test_command();
     if context.options.json {
         context.terminal.print_json(&json!({ "test": test }))?;

@@ -4,15 +4,17 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::args::{Command, Options, RunArgs};
+use super::args::{Command, DeployArgs, Options, RunArgs};
 use super::config_file::{config_path, read_config};
 use super::context::Context;
+use super::progress::progress_line;
 use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use super::{
-    author, call, effects, inspect, last_pack, logins, prompt, resources, run, run_control, runs,
-    schedules, scripts, serve, server_tools, state, tenants, tools, trace, waiting,
+    author, call, deploy, effects, inspect, last_pack, logins, prompt, registry, resources, run,
+    run_control, runs, schedules, scripts, serve, server_tools, state, tenants, tools, trace,
+    waiting,
 };
 use crate::error::{Result, error};
 use crate::host::Host;
@@ -44,8 +46,11 @@ pub(super) async fn with_host(
         }
         config.warnings().iter().for_each(|warning| terminal.warning(warning));
     }
-    let mut builder =
-        Host::builder(config).for_command().export_traces().compiler(serve::own_binary());
+    let mut builder = Host::builder(config)
+        .for_command()
+        .export_traces()
+        .compiler(serve::own_binary())
+        .progress(progress_line(&terminal, &options));
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
@@ -60,7 +65,10 @@ pub(super) async fn with_host(
     if matches!(command, Command::Serve { .. } | Command::Agent) {
         context.host.keep_following_stray_tasks();
     }
-    let may_write = !matches!(command, Command::Login { .. });
+    let may_write = !matches!(
+        command,
+        Command::Login { .. } | Command::Push { .. } | Command::Pull(_) | Command::Deploy(_)
+    );
     let mut signals = Signals::listen()?;
 
     // In a task, so that reading stdin does not keep a signal from being seen.
@@ -102,6 +110,8 @@ async fn choose_config(
     }
     let config = match command {
         Command::Run(RunArgs { pack: folder, .. })
+        | Command::Deploy(DeployArgs { pack: folder, .. })
+        | Command::Push { pack: folder, .. }
         | Command::Build { folder, .. }
         | Command::Setup { folder } => config_path(options, Some(folder)),
         _ => last_pack::config_for(command, options, terminal).await?,
@@ -127,6 +137,9 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         Command::Build { folder, out, target } => {
             author::build(context, &folder, out, target).await
         }
+        Command::Push { pack, reference } => registry::push(context, &pack, &reference).await,
+        Command::Pull(args) => registry::pull(context, args).await,
+        Command::Deploy(args) => deploy::deploy(context, args).await,
         Command::Call(args) => call::call(context, args).await,
         Command::Tenants { command } => tenants::tenants(context, command).await,
         Command::Usage => tenants::usage(context).await,

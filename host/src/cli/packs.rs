@@ -1,4 +1,4 @@
-//! Finds the pack that an argument names, and builds it if it is a folder.
+//! Finds the pack that an argument names, which may mean building or pulling it.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -7,12 +7,16 @@ use super::context::Context;
 use super::terminal::{Color, Terminal};
 use crate::author;
 use crate::author::{BuildProgress, PackFolder, Target, Workshop};
+use crate::config::PackLocation;
 use crate::error::{Result, error};
 use crate::packs::Pack;
 use crate::scripts::{SCRIPT_INVALID, SCRIPT_THREW};
 use crate::sync::lock;
 
 pub(super) async fn find_pack(context: &Context, path: &Path) -> Result<Pack> {
+    if !matches!(PackLocation::of(path, Path::new("")), Ok(PackLocation::File(_))) {
+        return context.host.load_pack_file(path).await;
+    }
     if path.is_dir() {
         return build_pack(context, path, None).await;
     }
@@ -47,7 +51,7 @@ pub(super) async fn build_pack(
 ) -> Result<Pack> {
     let source = PackFolder::open(folder)?;
     let _spinner = context.terminal.spinner("Building");
-    let (workshop, shown) = workshop(context, folder)?;
+    let (workshop, shown) = workshop(context);
     let built = author::build(&source, target, &workshop, context.host.loader()).await;
     let bytes = built.inspect_err(|_| shown.reveal())?;
     shown.step("Checking the component");
@@ -59,26 +63,18 @@ pub(super) async fn build_pack(
 }
 
 /// Installs what a source folder's tests need.
-pub(super) async fn set_up_pack(
-    context: &Context,
-    source: &PackFolder,
-    folder: &Path,
-) -> Result<()> {
+pub(super) async fn set_up_pack(context: &Context, source: &PackFolder) -> Result<()> {
     let _spinner = context.terminal.spinner("Setting up");
-    let (workshop, shown) = workshop(context, folder)?;
+    let (workshop, shown) = workshop(context);
     author::set_up(source, &workshop).await.inspect_err(|_| shown.reveal())
 }
 
-fn workshop(context: &Context, folder: &Path) -> Result<(Workshop, Arc<Shown>)> {
+fn workshop(context: &Context) -> (Workshop, Arc<Shown>) {
     let shown = Arc::new(Shown {
         terminal: context.terminal.clone(),
         withheld: context.options.quiet.then(Mutex::default),
     });
-    // There is none if the user has no home.
-    let cache = context.host.config().cache.clone();
-    let cache = std::path::absolute(cache.unwrap_or_else(|| folder.join(".packhost/cache")));
-    let cache = cache.map_err(|why| error!(Config, "`cache`: {why}"))?;
-    Ok((Workshop { cache, progress: shown.clone() }, shown))
+    (Workshop { cache: context.host.config().cache_folder(), progress: shown.clone() }, shown)
 }
 
 /// With `--quiet`, a builder's words are shown only if it fails.

@@ -50,6 +50,8 @@ pub(super) struct File {
     pub max_runs: Option<Count<100_000>>,
     pub max_processes: Option<Count<100_000>>,
     pub packs: Vec<PathBuf>,
+    pub trusted_keys: Option<Vec<PathBuf>>,
+    pub insecure_registries: Vec<String>,
     pub mcp_config: Option<PathBuf>,
     pub limits: LimitsEntry,
     #[schemars(with = "BTreeMap<String, ServerEntry>")]

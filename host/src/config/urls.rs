@@ -35,12 +35,12 @@ pub(super) fn is_loopback_literal(url: &Url) -> bool {
     }
 }
 
-pub(super) fn is_insecure(url: &Url) -> bool {
+pub(crate) fn is_insecure(url: &Url) -> bool {
     url.scheme() == "http" && !is_loopback(url)
 }
 
 /// Where a browser is sent, or finds the service. Plain HTTP will do, as on a private network.
-pub(super) fn parse_page_url(key: &str, text: &str) -> Result<Url, String> {
+pub(crate) fn parse_page_url(key: &str, text: &str) -> Result<Url, String> {
     parse_url(text, true).map_err(|_| {
         format!("write `{key}` in full and with no password, as in https://app.example.com/packs")
     })

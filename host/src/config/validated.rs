@@ -15,6 +15,8 @@ use super::grant::Grant;
 use super::limits::Limits;
 use super::names::{absolute, folder_of, with_home};
 use super::openwop::{OpenWop, Workflow};
+use super::pack_location::PackLocation;
+use super::registries::Registries;
 use super::schedule::ConfiguredSchedule;
 use super::server::Server;
 use super::server_entry::ServerEntry;
@@ -55,7 +57,8 @@ pub struct Config {
     /// For all runs together.
     pub(crate) max_memory: usize,
     pub(crate) max_processes: usize,
-    pub(crate) packs: Vec<PathBuf>,
+    pub(crate) packs: Vec<PackLocation>,
+    pub(crate) registries: Registries,
     pub(crate) workflows: BTreeMap<String, Workflow>,
     pub(crate) openwop: OpenWop,
     pub(crate) schedules: Vec<ConfiguredSchedule>,
@@ -210,6 +213,11 @@ impl Config {
             schedules.push(entry.validate(name.get_ref(), only_tenant).map_err(about)?);
         }
 
+        let packs: Result<_, _> =
+            file.packs.iter().map(|named| PackLocation::of(named, &folder)).collect();
+        let registries =
+            Registries::validate(file.trusted_keys, &file.insecure_registries, &folder);
+
         let size = |set: Option<Size>, default| set.map_or(default, |set| set.0);
         let service = ServiceConfig {
             listen: file.listen.unwrap_or(([127, 0, 0, 1], 7420).into()),
@@ -239,7 +247,8 @@ impl Config {
             max_runs: file.max_runs.map_or(1000, |set| set.0 as u32),
             max_memory: size(file.max_memory, 8 << 30),
             max_processes: file.max_processes.map_or(128, |set| set.0),
-            packs: file.packs.iter().map(|path| folder.join(path)).collect(),
+            packs: packs.map_err(|why| document.error(None, format!("`packs`: {why}")))?,
+            registries: registries.map_err(|why| document.error(None, why))?,
             workflows: file.workflows,
             openwop: file.openwop,
             schedules,
@@ -253,6 +262,11 @@ impl Config {
         };
         config.grant_to_all(&added);
         Ok(config)
+    }
+
+    /// For what is built and pulled. A user with no home has it beside the config.
+    pub(crate) fn cache_folder(&self) -> PathBuf {
+        self.cache.clone().unwrap_or_else(|| self.folder.join(".packhost/cache"))
     }
 
     pub(crate) fn lock_file(&self) -> PathBuf {

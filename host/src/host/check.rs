@@ -11,6 +11,7 @@ use super::scheduler::Scheduler;
 use crate::config::{Config, Grant};
 use crate::error::Result;
 use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
+use crate::oci::TrustedKeys;
 use crate::packs::{Pack, broken_workflows};
 use crate::store::Store;
 use crate::tenants::{Principal, Tenant};
@@ -128,6 +129,7 @@ fn check_config(config: &Config) -> Vec<Finding> {
 async fn check_packs(parts: &Arc<Parts>, tenants: &[&Tenant]) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     let config = parts.config.get();
+    TrustedKeys::read(&config.registries.trusted_keys).await?;
     let packs = parts.packs.configured().await?;
     for pack in &*packs {
         for tenant in tenants {

@@ -13,12 +13,14 @@ use super::scheduler::Scheduler;
 use super::stored_tenants::StoredTenants;
 use super::tenant::TenantHost;
 use crate::broker::{Elicitor, Observer};
-use crate::config::{Config, LOCAL_TENANT};
+use crate::config::{Config, LOCAL_TENANT, PackLocation, Reference};
 use crate::error::{Result, error};
+use crate::http::ProgressLine;
 use crate::logins::{Rekeyed, Unconfirmed};
 use crate::mcp::oauth::Callback;
 use crate::mcp::{ToolProvider, Vault};
-use crate::packs::{Loader, Pack, PackDirectory};
+use crate::oci;
+use crate::packs::{Loader, Pack, PackDirectory, PullPolicy, Pulled};
 use crate::run_state::HostKind;
 use crate::runs::Adopter;
 use crate::scripts::Script;
@@ -89,9 +91,36 @@ impl Host {
         self.0.loader.load_script(script, self.config().limits, PackSource::Operator).await
     }
 
-    /// Like [`Host::load_pack`], from a `.wasm`, `.js` or `.ts` file.
+    /// Like [`Host::load_pack`], from a `.wasm`, `.js` or `.ts` file. An `oci://` reference is
+    /// [pulled](Host::pull) as the lock file pins it.
     pub async fn load_pack_file(&self, path: impl AsRef<Path>) -> Result<Pack> {
-        self.0.loader.load_file(path.as_ref(), self.config().limits).await
+        let location = PackLocation::of(path.as_ref(), Path::new(""));
+        let location = location.map_err(|why| error!(Invalid, "{why}"))?;
+        self.0.puller.load(&self.config(), &location).await
+    }
+
+    /// Loads the pack at `oci://HOST/NAME:TAG`, with Docker's credentials. It must be signed by one
+    /// of the config's `trusted_keys`, if there are any, and is pinned in the lock file.
+    ///
+    /// It is compiled in a [child process](HostBuilder::compiler). It gets the config's
+    /// `[settings]`, so it must be the operator's choice.
+    pub async fn pull(&self, reference: &str, policy: PullPolicy) -> Result<Pulled> {
+        let reference = reference.parse().map_err(|why| error!(Invalid, "{why}"))?;
+        self.0.puller.pull(&self.config(), &reference, policy).await
+    }
+
+    /// Writes a pack to `oci://HOST/NAME:TAG`, with Docker's credentials. Gives the digest of its
+    /// manifest, which is what cosign signs.
+    pub async fn push(&self, pack: &Pack, reference: &str) -> Result<String> {
+        let reference: Reference = reference.parse().map_err(|why| error!(Invalid, "{why}"))?;
+        let pack = oci::Publication {
+            name: pack.name().into(),
+            version: pack.version().into(),
+            component: pack.component().bytes(),
+        };
+        let progress = self.0.puller.progress.clone();
+        let pushed = oci::push(&self.config(), &reference, pack, progress).await;
+        pushed.map(String::from).map_err(|why| why.about(reference))
     }
 
     /// The packs that the config lists, loaded on first use. They stay the same after a
@@ -271,7 +300,7 @@ impl HostBuilder {
         self
     }
 
-    /// The `packhost` binary, of this release, that compiles uploads in a child process.
+    /// The `packhost` binary, of this release, that compiles uploaded and pulled packs in a child process.
     pub fn compiler(mut self, program: impl Into<PathBuf>) -> Self {
         self.extensions.compiler = Some(program.into());
         self
@@ -291,6 +320,12 @@ impl HostBuilder {
     /// variables name one.
     pub fn export_traces(mut self) -> Self {
         self.extensions.exports_traces = true;
+        self
+    }
+
+    /// Shows transfers there, and not in the log.
+    pub(crate) fn progress(mut self, line: Arc<dyn ProgressLine>) -> Self {
+        self.extensions.progress = Some(line);
         self
     }
 

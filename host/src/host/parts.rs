@@ -13,9 +13,10 @@ use crate::broker::{BrokerFactory, Elicitor, Observers, StrayTasks};
 use crate::config::{Config, Endpoint, LiveConfig};
 use crate::directory::{Directory, TenantSecrets};
 use crate::error::{Result, error};
+use crate::http::{LoggedProgress, ProgressLine};
 use crate::logins::{Attempts, Keeper, StoredSources};
 use crate::mcp::{ClientResources, ToolProvider, Vault};
-use crate::packs::{Loader, Pack, PackDirectory, StoredComponents};
+use crate::packs::{Loader, Pack, PackDirectory, Puller, StoredComponents};
 use crate::run_state::HostKind;
 use crate::runs::{Decider, Executor, HeldRuns, Quotas, Resumer, Retrier, Starter};
 use crate::sandbox::Priority;
@@ -38,6 +39,7 @@ pub(super) struct Extensions {
     /// By server id.
     pub providers: HashMap<String, Arc<dyn ToolProvider>>,
     pub compiler: Option<PathBuf>,
+    pub progress: Option<Arc<dyn ProgressLine>>,
     pub exports_traces: bool,
 }
 
@@ -57,6 +59,7 @@ pub(super) struct Parts {
     pub keeper: Arc<Keeper>,
     pub attempts: Attempts,
     pub loader: Arc<Loader>,
+    pub puller: Arc<Puller>,
     pub packs: PackDirectory,
     pub quotas: Arc<Quotas>,
     pub held: Arc<HeldRuns>,
@@ -76,8 +79,16 @@ impl Parts {
         kind: HostKind,
         extensions: Extensions,
     ) -> Result<Self> {
-        let Extensions { observers, elicitor, vault, tenants, providers, compiler, exports_traces } =
-            extensions;
+        let Extensions {
+            observers,
+            elicitor,
+            vault,
+            tenants,
+            providers,
+            compiler,
+            progress,
+            exports_traces,
+        } = extensions;
         let config = Arc::new(config);
         let shutdown = Shutdown::default();
         let store = Store::new(&config, shutdown.clone());
@@ -109,10 +120,13 @@ impl Parts {
         let priority =
             if kind == HostKind::CommandLine { Priority::Loading } else { Priority::Running };
         let loader = Arc::new(Loader::new(&config, compiler, shares.unnamed(), priority));
+        let progress = progress.unwrap_or_else(|| Arc::new(LoggedProgress));
+        let puller = Arc::new(Puller::new(loader.clone(), progress));
         let components = Arc::new(StoredComponents::new(loader.clone(), store.packs.clone()));
         let packs = PackDirectory::new(
             config.clone(),
             loader.clone(),
+            puller.clone(),
             components.clone(),
             store.packs.clone(),
         );
@@ -204,6 +218,7 @@ impl Parts {
             attempts: Attempts(keeper.clone()),
             keeper,
             loader,
+            puller,
             packs,
             quotas,
             held,

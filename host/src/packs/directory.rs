@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::loader::Loader;
 use super::pack::Pack;
+use super::puller::Puller;
 use super::stored::StoredComponents;
 use crate::config::Config;
 use crate::error::{Error, Result, error};
@@ -41,6 +42,7 @@ pub(crate) struct OperatorsPacks {
 
 pub(crate) struct PackDirectory {
     loader: Arc<Loader>,
+    puller: Arc<Puller>,
     components: Arc<StoredComponents>,
     store: PackStore,
     operators: Mutex<Arc<OperatorsPacks>>,
@@ -50,11 +52,12 @@ impl PackDirectory {
     pub(crate) fn new(
         config: Arc<Config>,
         loader: Arc<Loader>,
+        puller: Arc<Puller>,
         components: Arc<StoredComponents>,
         store: PackStore,
     ) -> Self {
         let operators = Mutex::new(OperatorsPacks { config, packs: OnceCell::new() }.into());
-        Self { loader, components, store, operators }
+        Self { loader, puller, components, store, operators }
     }
 
     /// The packs that the config lists, loaded on first use.
@@ -81,14 +84,13 @@ impl PackDirectory {
 
     async fn load_listed(&self, config: &Config) -> Result<Arc<[Pack]>> {
         let mut packs: Vec<Pack> = Vec::new();
-        for path in &config.packs {
-            let pack = self.loader.load_file(path, config.limits).await?;
+        for location in &config.packs {
+            let pack = self.puller.load(config, location).await?;
             let name = pack.name();
             if packs.iter().any(|earlier| earlier.name() == name) {
                 return Err(error!(
                     Config,
-                    "{}: `packs` already has a pack named `{name}`",
-                    path.display()
+                    "{location}: `packs` already has a pack named `{name}`"
                 ));
             }
             packs.push(pack);

@@ -21,7 +21,7 @@ use crate::tenants::PackSource;
 use crate::text::shorten;
 use crate::time::Deadline;
 
-const MAX_PACK_SIZE: u64 = 256 << 20;
+pub(super) const MAX_PACK_SIZE: u64 = 256 << 20;
 const SMALL_SCRIPT: usize = 16 << 10;
 
 /// The engine starts with the first pack, so a command that needs none does not pay for it.
@@ -37,7 +37,7 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    /// `compiler` is the program that compiles tenants' components.
+    /// `compiler` is the program that compiles uploaded and pulled components.
     pub(crate) fn new(
         config: &Config,
         compiler: PathBuf,
@@ -125,7 +125,9 @@ impl Loader {
         let program = self.program(&component, source).await?;
         let manifest = match source {
             PackSource::Submitted => Manifest::of_submitted_script(),
-            PackSource::Operator | PackSource::Tenant => self.describe(&program, limits).await?,
+            PackSource::Operator | PackSource::Registry | PackSource::Tenant => {
+                self.describe(&program, limits).await?
+            }
         };
         Ok(Loaded::new(manifest, component, program))
     }

@@ -39,7 +39,7 @@ impl DetailsReader {
         };
         details.retry_of = config.lineage.and_then(|lineage| lineage.earlier_run_ids().last());
         if config.is_script
-            && (self.is_for_operator || config.pack_source != Some(PackSource::Operator))
+            && (self.is_for_operator || !config.pack_source.is_some_and(PackSource::is_operators))
         {
             let stored = self.store.packs.component(&self.run.tenant, &self.run.digest).await?;
             details.source = stored.script()?.map(|script| script.source().to_owned());

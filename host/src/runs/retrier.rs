@@ -161,7 +161,8 @@ fn check_replacements(
         ));
     }
     let is_another = |pack: &Pack| {
-        pack.name() != name || config.pack_source.is_some_and(|source| source != pack.source())
+        pack.name() != name
+            || config.pack_source.is_some_and(|source| !source.has_same_owner(pack.source()))
     };
     if !principal.is_operator() && request.pack.as_ref().is_some_and(is_another) {
         return Err(error!(

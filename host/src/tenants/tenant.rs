@@ -94,7 +94,7 @@ impl Tenant {
         if source == PackSource::Submitted {
             return Json::empty_object();
         }
-        let shared = self.shared_settings.get(pack).filter(|_| source == PackSource::Operator);
+        let shared = self.shared_settings.get(pack).filter(|_| source.is_operators());
         self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
     }
 
@@ -121,8 +121,20 @@ impl Tenant {
 pub(crate) enum PackSource {
     /// The operator chose it, so it is compiled in this process.
     Operator,
+    /// The operator named it, but a registry supplied it, so it is compiled in a child process.
+    Registry,
     /// A tenant uploaded it, so it is compiled in a child process.
     Tenant,
     /// It is a script that was given to be run once. It has no name, and so no settings.
     Submitted,
+}
+
+impl PackSource {
+    pub(crate) fn is_operators(self) -> bool {
+        matches!(self, Self::Operator | Self::Registry)
+    }
+
+    pub(crate) fn has_same_owner(self, other: Self) -> bool {
+        self == other || self.is_operators() && other.is_operators()
+    }
 }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::binding::Binding;
 use super::listing_cache::ListingCache;
-use super::lock::Pins;
+use super::pins::Pins;
 use crate::calls::{Health, HealthState};
 use crate::config::{Endpoint, Server, without_secrets};
 use crate::mcp::{Account, Client, ClientResources, Fault, LoginSource, health_of};

@@ -7,6 +7,7 @@ use url::Url;
 
 use crate::config::{HttpEndpoint, is_loopback, without_secrets};
 use crate::error::with_causes;
+use crate::http::client_builder;
 use crate::mcp::fault::Fault;
 use crate::tls::Tls;
 
@@ -29,12 +30,10 @@ impl Dialer {
             ca_file: config.ca_file.as_deref(),
             identity: config.identity.as_ref().map(|(chain, key)| (chain.as_path(), key.as_path())),
         };
-        let mut tls = tls.client_config().map_err(unusable)?;
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let tls = tls.client_config().map_err(unusable)?;
         Ok(Self { tls, connect_timeout, is_loopback: is_loopback(url) })
     }
 
-    /// A client that never retries or redirects by itself, and uses no proxy for loopback.
     pub(super) fn client(&self, keep_alive: Duration) -> Result<reqwest::Client, Fault> {
         self.adjusted_client(keep_alive, |builder| builder)
     }
@@ -45,17 +44,12 @@ impl Dialer {
         keep_alive: Duration,
         adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
     ) -> Result<reqwest::Client, Fault> {
-        let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(self.tls.clone())
-            .user_agent(concat!("packhost/", env!("CARGO_PKG_VERSION")))
-            .retry(reqwest::retry::never())
-            .redirect(reqwest::redirect::Policy::none())
+        let builder = client_builder(self.tls.clone(), self.is_loopback)
             .connect_timeout(self.connect_timeout)
             // A reply that waits for room buffers little, and leaves the connection to the others.
             .http2_initial_stream_window_size(256 << 10)
             .http2_initial_connection_window_size(1 << 30)
             .pool_idle_timeout(keep_alive);
-        let builder = if self.is_loopback { builder.no_proxy() } else { builder };
         adjust(builder).build().map_err(|why| unusable(with_causes(&why)))
     }
 }

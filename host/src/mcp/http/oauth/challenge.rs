@@ -1,9 +1,10 @@
 //! What a 401 or a 403 says about where to get a token.
 
-use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use super::scopes::Scopes;
+use crate::http::challenge_parameters;
 
 /// A longer one is ignored.
 const MAX_URL_SIZE: usize = 8 << 10;
@@ -20,30 +21,14 @@ pub(crate) struct Challenge {
 impl Challenge {
     pub(in crate::mcp::http) fn of(answer: &HeaderMap) -> Self {
         let mut challenge = Self::default();
-        for mut rest in
-            answer.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok())
-        {
-            while let Some((before, after)) = rest.split_once('=') {
-                let after = after.trim_start();
-                let value;
-                (value, rest) = match after.strip_prefix('"') {
-                    Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
-                    None => after.split_once([',', ' ']).unwrap_or((after, "")),
-                };
-                match before
-                    .trim_end()
-                    .rsplit([',', ' '])
-                    .next()
-                    .map(str::to_ascii_lowercase)
-                    .as_deref()
-                {
-                    Some("resource_metadata") if value.len() <= MAX_URL_SIZE => {
-                        challenge.resource_metadata = Some(value.to_owned())
-                    }
-                    Some("scope") => challenge.scopes = Scopes::parse(value),
-                    Some("error") => challenge.is_step_up = value == "insufficient_scope",
-                    _ => {}
+        for (name, value) in challenge_parameters(answer) {
+            match name.as_str() {
+                "resource_metadata" if value.len() <= MAX_URL_SIZE => {
+                    challenge.resource_metadata = Some(value.to_owned())
                 }
+                "scope" => challenge.scopes = Scopes::parse(value),
+                "error" => challenge.is_step_up = value == "insufficient_scope",
+                _ => {}
             }
         }
         challenge
@@ -52,6 +37,8 @@ impl Challenge {
 
 #[cfg(test)]
 mod tests {
+    use reqwest::header::WWW_AUTHENTICATE;
+
     use super::*;
 
     #[test]

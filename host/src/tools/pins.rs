@@ -1,58 +1,17 @@
-//! `packhost.lock`: reading it, and writing a server's entry for review.
+//! The servers in `packhost.lock`: compiling their pins, and writing one for review.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::binding::survey;
+use super::lock_file::LockFile;
 use super::pin::{PinEntry, ServerPin, ToolEntry};
 use crate::error::{Result, error};
-use crate::json::Json;
 use crate::mcp::{Client, Listing, ServerInfo};
 use crate::text;
-
-const FORMAT_VERSION: u64 = 1;
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    version: u64,
-    servers: BTreeMap<String, PinEntry>,
-}
-
-impl File {
-    fn read(path: &Path) -> Result<Self> {
-        if !path.exists() {
-            return Ok(Self { version: FORMAT_VERSION, servers: BTreeMap::new() });
-        }
-        let text = text::read_file(path).map_err(|why| error!(Config, "{why}"))?;
-        let unreadable = |why| {
-            error!(
-                Config,
-                "{}: {why}; restore it, or delete it and run `packhost pin` again",
-                path.display()
-            )
-        };
-        let json = Json::new(text).map_err(unreadable)?;
-        if json.field::<u64>("version").is_some_and(|version| version > FORMAT_VERSION) {
-            return Err(error!(
-                Config,
-                "{} was written by a newer release of packhost",
-                path.display()
-            ));
-        }
-        json.parse().map_err(unreadable)
-    }
-
-    /// Sorted and indented, so that a change shows as a few lines in a review.
-    fn text(&self) -> String {
-        serde_json::to_string_pretty(self).expect("our types encode as JSON") + "\n"
-    }
-}
 
 /// The pins, compiled.
 #[derive(Default)]
@@ -69,7 +28,7 @@ impl Pins {
             Ok(pin) => Ok((id, Arc::new(pin))),
             Err(why) => Err(error!(Config, "{}: server `{id}`, {why}", path.display())),
         };
-        File::read(path)?.servers.into_iter().map(compile).collect::<Result<_>>().map(Self)
+        LockFile::read(path)?.servers.into_iter().map(compile).collect::<Result<_>>().map(Self)
     }
 
     pub(super) fn server(&self, id: &str) -> Option<Arc<ServerPin>> {
@@ -141,29 +100,10 @@ fn write_pin(
     }
 
     let pinned = tools.keys().cloned().collect();
-    let mut file = File::read(path)?;
-    let before = if path.exists() { file.text() } else { String::new() };
-    file.servers.insert(id.to_owned(), PinEntry { name: info.name, version: info.version, tools });
-    let after = file.text();
-    if after != before {
-        replace(path, &after)
-            .map_err(|why| error!(Config, "cannot write {}: {why}", path.display()))?;
-    }
-    let diff = similar::TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(2))
-        .diff_lines(&before, &after);
-    let diff =
-        diff.unified_diff().context_radius(5).header("packhost.lock", "packhost.lock").to_string();
+    let diff = LockFile::update(path, |file| {
+        file.servers
+            .insert(id.to_owned(), PinEntry { name: info.name, version: info.version, tools });
+        Ok(())
+    })?;
     Ok(PinReport { pinned, skipped, diff })
-}
-
-/// A reader sees the old file or the new one, never a part.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(
-        path.metadata().map_or(PermissionsExt::from_mode(0o644), |old| old.permissions()),
-    )?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -1,0 +1,21 @@
+//! Reads `WWW-Authenticate`.
+
+use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+
+/// The parameters of all its challenges, in order, with their names in lower case.
+pub(crate) fn challenge_parameters(answer: &HeaderMap) -> Vec<(String, &str)> {
+    let mut parameters = Vec::new();
+    for mut rest in answer.get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok()) {
+        while let Some((before, after)) = rest.split_once('=') {
+            let after = after.trim_start();
+            let value;
+            (value, rest) = match after.strip_prefix('"') {
+                Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
+                None => after.split_once([',', ' ']).unwrap_or((after, "")),
+            };
+            let name = before.trim_end().rsplit([',', ' ']).next().unwrap_or_default();
+            parameters.push((name.to_ascii_lowercase(), value));
+        }
+    }
+    parameters
+}
