@@ -7,7 +7,7 @@ NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:
 export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
-.PHONY: build engine packs demo test crash-test fuzz soak check-install bench lint setup
+.PHONY: build engine packs demo test crash-test fuzz soak dist check-install bench lint setup
 
 build:
 	cargo build --locked --workspace
@@ -41,7 +41,11 @@ soak: packs
 	cargo build --locked --workspace --release
 	target/release/soak $(MINUTES)
 
-check-install: setup
+dist:
+	$(NODE) scripts/dist
+
+check-install: setup dist
+	$(NODE) scripts/check-dist
 	scripts/check-install
 
 bench: setup
@@ -63,6 +67,7 @@ lint: setup
 	done
 	CARGO_TARGET_DIR=target/guest scripts/with-wasm cargo clippy --locked --target wasm32-unknown-unknown \
 		--package=packhost-sdk $(addprefix --package=,$(notdir $(RUST_PACKS))) -- -D warnings
+	.tools/actionlint
 	$(PYTHON)/ruff check --no-cache .
 	$(PYTHON)/ruff format --no-cache --check guest-sdk/python example-packs host/assets/templates
 	cd guest-sdk/python && ../../$(PYTHON)/mypy --cache-dir ../../target/mypy
