@@ -69,8 +69,9 @@
 #![deny(missing_docs)]
 #![cfg_attr(
     not(all(feature = "cli", feature = "postgres")),
-    expect(dead_code, unused_imports, reason = "the lower modules serve every feature")
+    expect(dead_code, reason = "the lower modules serve every feature")
 )]
+#![cfg_attr(not(feature = "cli"), expect(unused_imports, reason = "as for dead code"))]
 
 #[cfg(feature = "service")]
 mod api;
