@@ -50,7 +50,8 @@ class _Entry(NamedTuple):
     def is_symlink(self) -> bool:
         return False
 
-    is_junction = is_symlink
+    def is_junction(self) -> bool:
+        return False
 
 
 class _Entries:
