@@ -42,6 +42,7 @@ fn a_kill_at_each_boundary(database: Database) {
             blocked
         });
         assert_eq!(run.kill().code, None, "{boundary}");
+        database.end_blocked_writes();
         drop(blocked);
         gate.open();
 

@@ -141,6 +141,15 @@ impl Database {
             }
         }
     }
+
+    /// Ends the writes that wait for that guard. PostgreSQL would go on to commit those of a killed host.
+    pub fn end_blocked_writes(&self) {
+        if let Self::Postgres(postgres) = self {
+            postgres.query(
+                "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE wait_event_type = 'Lock'",
+            );
+        }
+    }
 }
 
 fn connect(folder: &TempDir) -> rusqlite::Connection {

@@ -182,5 +182,5 @@ def test_only_a_recording_has_an_input():
 def test_an_earlier_releases_mismatch_says_that_its_key_was_used(load):
     error = failure("idempotency_key_mismatch")
     error["details"]["reason"] = "other-arguments"
-    host = load(call({}, "k", error=error, effectState="answered"))
+    host = load(call("{}", "k", error=error, effectState="answered"))
     assert host.context().mcp.call_tool_unless_used("s", "t", {}, idempotency_key="k") is None

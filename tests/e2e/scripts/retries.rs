@@ -101,6 +101,7 @@ fn killed_at_each_boundary_a_retry_writes_nothing_twice(database: Database) {
             blocked
         });
         killed.kill();
+        database.end_blocked_writes();
         drop(blocked);
         gate.open();
 
