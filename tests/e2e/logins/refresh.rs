@@ -1,6 +1,6 @@
 //! Refreshing, against refresh tokens that work once, as Notion's and Linear's do.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use packhost_tests::*;
 use serde_json::json;
@@ -50,39 +50,20 @@ fn three_hosts_and_64_callers_cross_100_expiries(database: Database) {
     let hosts = [(); 3].map(|()| Serving::start(&project));
     Caller::tenant(&hosts[0], "a").log_in(&hosted, "ada");
 
-    let is_over = AtomicBool::new(false);
-    let call_on = |host, tool| {
-        let mut answered = 0;
-        while !is_over.load(Ordering::SeqCst) {
-            assert_eq!(Caller::tenant(host, "a").step(call(tool, json!({}))).text(), "ada");
-            answered += 1;
-        }
-        answered
-    };
-    let let_calls_pass = || {
-        let before = hosted.accounts().calls.len();
-        eventually("calls pass", || hosted.accounts().calls.len() >= before + 64);
-    };
-    let answered: usize = std::thread::scope(|scope| {
-        let start = |n: usize| {
-            let (host, tool) = (&hosts[n % 3], ["read", "write"][n % 2]);
-            scope.spawn(move || call_on(host, tool))
-        };
-        let callers: Vec<_> = (0..64).map(start).collect();
-        let expiries = scope.spawn(|| {
-            for _ in 0..100 {
-                hosted.accounts().expire_tokens();
-                let_calls_pass();
+    // In rounds, since a call that is slow enough to meet two expiries is rightly refused.
+    for _ in 0..100 {
+        hosted.accounts().expire_tokens();
+        std::thread::scope(|scope| {
+            for n in 0..64 {
+                let caller = Caller::tenant(&hosts[n % 3], "a");
+                let step = call(["read", "write"][n % 2], json!({}));
+                scope.spawn(move || assert_eq!(caller.step(step).text(), "ada"));
             }
         });
-        let crossed = expiries.join();
-        is_over.store(true, Ordering::SeqCst);
-        crossed.unwrap();
-        callers.into_iter().map(|caller| caller.join().unwrap()).sum()
-    });
+    }
     let accounts = hosted.accounts();
     assert_eq!((accounts.refreshes, accounts.reuses, accounts.live_logins()), (100, 0, 1));
-    assert_eq!(accounts.calls.len(), answered);
+    assert_eq!(accounts.calls.len(), 100 * 64);
 }
 
 fn a_kill_in_mid_refresh_at_worst_asks_for_a_new_login(database: Database) {
@@ -253,7 +234,7 @@ fn a_person_who_must_come_back_is_asked_for_a_login() {
 fn a_write_between_input_rounds_outlasts_a_failing_token_endpoint() {
     let hosted = Hosted::start();
     let project = logged_in(&hosted, "elicitation = 'ask'");
-    let failures = std::sync::atomic::AtomicUsize::new(0);
+    let failures = AtomicUsize::new(0);
     hosted.set_quirk(move |request, usual| match (request.tool(), request.count) {
         ("write", 1) => crate::input_rounds::question(json!([])),
         _ if is_refresh(request) && failures.fetch_add(1, Ordering::SeqCst) == 0 => {
