@@ -8,6 +8,7 @@ mod job;
 mod postgres;
 mod sqlite;
 mod sqlite_space;
+mod sqlite_turnstile;
 mod sqlite_writer;
 #[cfg(test)]
 mod tests;

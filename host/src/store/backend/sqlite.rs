@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::job::{Job, Lane};
 use super::sqlite_space::Writer;
+use super::sqlite_turnstile::Turnstile;
 use super::sqlite_writer::{Queued, run_job, run_work, write_groups};
 use super::work::{Output, erase, restore};
 use crate::error::{Error, Result, error};
@@ -52,12 +53,13 @@ impl Sqlite {
                 writer.script("PRAGMA auto_vacuum = INCREMENTAL")?;
             }
             writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000")?;
+            let turnstile = Turnstile::of(&writer)?;
             let connection = Arc::new(Writer::new(writer));
             let writers = connection.clone();
             let (queue, jobs) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
             let writer = thread
-                .spawn(move || write_groups(&writers, &jobs))
+                .spawn(move || write_groups(&writers, &turnstile, &jobs))
                 .map_err(|why| error!(Internal, "{why}"))?;
             let open = Arc::new(Mutex::new(Some(Open { queue, writer, connection, idle_readers: Vec::new() })));
             Ok(Self { path, open, room_to_read: Arc::new(Semaphore::new(MAX_READERS)) })

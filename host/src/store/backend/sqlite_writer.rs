@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 
 use super::job::{Applied, Job, Lane, Task};
 use super::sqlite_space::Writer;
+use super::sqlite_turnstile::Turnstile;
 use super::turns::SLICE;
 use super::work::{Output, Work, erase};
 use super::writer_time::WriterTime;
@@ -20,7 +21,11 @@ pub(super) struct Queued {
     pub reply: oneshot::Sender<Result<Output>>,
 }
 
-pub(super) fn write_groups(writer: &Writer, arriving: &mpsc::Receiver<Queued>) {
+pub(super) fn write_groups(
+    writer: &Writer,
+    turnstile: &Turnstile,
+    arriving: &mpsc::Receiver<Queued>,
+) {
     let mut waiting = Vec::new();
     let mut time = WriterTime::default();
     loop {
@@ -37,7 +42,9 @@ pub(super) fn write_groups(writer: &Writer, arriving: &mpsc::Receiver<Queued>) {
         }
         let connection = writer.blocking_lock();
         let begun = Instant::now();
-        let turns = commit(&connection, &group, &mut time).unwrap_or_else(|why| {
+        let committed =
+            turnstile.begin(&connection).and_then(|()| commit(&connection, &group, &mut time));
+        let turns = committed.unwrap_or_else(|why| {
             let _ = connection.script("ROLLBACK");
             group.iter().map(|_| Turn::Done(Err(why.clone()))).collect()
         });
@@ -79,6 +86,7 @@ enum Turn {
     PutOff,
 }
 
+/// Runs the jobs in the transaction that is open, and ends it.
 fn commit(
     connection: &SqliteConnection,
     group: &[Queued],
@@ -89,7 +97,6 @@ fn commit(
         [_] => |connection: &_, job: &_| run_job(connection, job).map(Ok),
         _ => run_under_savepoint,
     };
-    connection.execute("BEGIN IMMEDIATE", &[])?;
     let mut turns = Vec::new();
     for Queued { job, .. } in group {
         let start = Instant::now();

@@ -1,8 +1,8 @@
 //! What SQLite and the migrations must do that no end-to-end test can show.
 
 use std::os::unix::fs::PermissionsExt;
-
 use std::path::Path;
+use std::time::Duration;
 
 use super::database::Database;
 use super::job::Access;
@@ -56,6 +56,40 @@ async fn a_failed_job_leaves_nothing_and_spares_its_group() {
         tx.query_one("SELECT sum(n) FROM t", &[]).await?.unwrap().next::<u64>()
     });
     assert_eq!(sum.await.unwrap(), 2450);
+}
+
+#[tokio::test]
+async fn a_busy_writer_lets_another_on_the_same_file_take_turns() {
+    let folder = tempfile::tempdir().unwrap();
+    let [busy, other] = [(); 2].map(|()| database(folder.path()));
+    let create = |tx: Tx| async move { tx.script("CREATE TABLE t (who TEXT)").await };
+    busy.write(access(), create).await.unwrap();
+    let write = async |store: &Database, who: &'static str| {
+        let insert = move |tx: Tx| async move {
+            std::thread::sleep(Duration::from_millis(20));
+            tx.execute("INSERT INTO t VALUES ($1)", &[who.into()]).await
+        };
+        store.write(access(), insert).await.unwrap();
+    };
+    let keep_writing = async || {
+        loop {
+            write(&busy, "busy").await;
+        }
+    };
+    let write_five = async {
+        for _ in 0..5 {
+            write(&other, "other").await;
+        }
+    };
+    tokio::select! {
+        _ = futures_util::future::join_all([(); 8].map(|()| keep_writing())) => {}
+        () = write_five => {}
+    }
+    let count = other.read("acme", |tx: Tx| async move {
+        tx.query_one("SELECT count(*) FROM t", &[]).await?.unwrap().next::<u64>()
+    });
+    let count = count.await.unwrap();
+    assert!(count < 100, "five writes waited for {count}");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Statements on a SQLite connection.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use super::row::Cell;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 
-/// How long one try waits for another process's transaction.
-const BUSY_TIME: Duration = Duration::from_secs(1);
+/// One try waits this many milliseconds for another process's transaction.
+const BUSY_POLLS: i32 = 1000;
 
 #[derive(Clone)]
 pub(crate) struct SqliteConnection {
@@ -26,8 +26,8 @@ impl SqliteConnection {
     pub(crate) fn connect(path: &Arc<Path>) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connect = || {
-            let connection = rusqlite::Connection::open_with_flags(path, flags)?;
-            connection.busy_timeout(BUSY_TIME)?;
+            let mut connection = rusqlite::Connection::open_with_flags(path, flags)?;
+            connection.busy_handler(Some(wait_while_busy))?;
             connection.set_prepared_statement_cache_capacity(128);
             // With less than FULL, a power cut can lose a claim whose write was sent.
             connection.execute_batch(
@@ -78,9 +78,22 @@ impl SqliteConnection {
         })
     }
 
+    /// Of the write-ahead log, which lies beside the file that any symbolic link leads to.
+    pub(crate) fn log_path(&self) -> PathBuf {
+        let mut path = self.path.canonicalize().unwrap_or_else(|_| self.path.to_path_buf());
+        path.as_mut_os_string().push("-wal");
+        path
+    }
+
     pub(crate) fn is_in_transaction(&self) -> bool {
         !lock(&self.connection).is_autocommit()
     }
+}
+
+/// SQLite's own handler sleeps for up to 100 ms, while others wait for this process to take its turn.
+fn wait_while_busy(polls: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    polls < BUSY_POLLS
 }
 
 static DIALECT: Dialect = Dialect::sqlite();
