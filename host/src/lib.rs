@@ -136,12 +136,12 @@ pub use config::{
 pub use declarations::TypeLanguage;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{
-    Finding, Host, HostBuilder, IssuedKey, Listed, NewKey, Reloaded, Schedule, Severity,
-    StartedRun, StoredTenants, TenantHost, TenantLogins, TenantRecord, TenantSchedules,
-    TenantServer, TenantState, TenantSummary,
+    Attention, AttentionQuery, Finding, Host, HostBuilder, IssuedKey, Listed, NewKey, Reloaded,
+    Schedule, Severity, StartedRun, StoredTenants, TenantHistory, TenantHost, TenantLogins,
+    TenantRecord, TenantSchedules, TenantServer, TenantState, TenantSummary,
 };
 pub use json::Json;
-pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState};
+pub use ledger::{AuditEvent, AuditKind, EffectRecord, EffectState, Settlement};
 pub use logins::{Login, LoginLink, LoginState, Rekeyed, Revocation};
 pub use mcp::{
     Progress, ProvidedCall, ProviderError, Question, QuestionAnswer, Resources, ToolProvider, Vault,
@@ -150,12 +150,15 @@ pub use packs::{Node, Pack, PullPolicy, Pulled};
 pub use reconcile::{Reconciliation, Verdict};
 pub use rules::RuleAction;
 pub use run_state::{DrainPolicy, RunStatus};
-pub use runs::{CallRecord, Decision, Interrupt, Run, RunDetails, RunEvent, RunEvents, RunSummary};
+pub use runs::{
+    CallRecord, Decision, Interrupt, PlannedWrite, RetryPlan, Reuse, Run, RunDetails, RunEvent,
+    RunEvents, RunSummary,
+};
 pub use schedules::{Firing, FiringOutcome, Overlap, ScheduleDefinition};
 pub use scripts::Script;
 pub use store::{
-    DayUsage, IfUnsettled, KeyRecord, StateSummary, StoredPack, TenantAction, TenantChange,
-    TenantStatus, Usage,
+    DayUsage, IfUnsettled, KeyRecord, RunSearch, StateSummary, StoredPack, TenantAction,
+    TenantChange, TenantStatus, Usage,
 };
 pub use tenants::{Tenant, TenantKey, Tenants};
 pub use tools::{

@@ -8,6 +8,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
+use bytesize::ByteSize;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
@@ -34,8 +35,8 @@ impl FromRequest<Arc<Api>> for Upload {
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
         let service = &api.host.config().service;
         let (parts, body) = request.into_parts();
-        let (bytes, held) =
-            read(&parts, body, service.max_upload_size, service.request_timeout).await?;
+        let limit = SizeLimit { key: "max_upload_size", bytes: service.max_upload_size };
+        let (bytes, held) = read(&parts, body, limit, service.request_timeout).await?;
         Ok(Self { bytes, _held: held })
     }
 }
@@ -62,8 +63,8 @@ impl FromRequest<Arc<Api>> for JsonBody {
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
         let service = &api.host.config().service;
         let (parts, body) = request.into_parts();
-        let (bytes, held) =
-            read(&parts, body, service.max_request_size, service.request_timeout).await?;
+        let limit = SizeLimit { key: "max_request_size", bytes: service.max_request_size };
+        let (bytes, held) = read(&parts, body, limit, service.request_timeout).await?;
         if bytes.is_empty() {
             return Ok(Self { json: Json::empty_object(), _held: held });
         }
@@ -89,18 +90,27 @@ impl FromRequest<Arc<Api>> for JsonBody {
     }
 }
 
+/// The most that a body may have, and the config's key for that.
+struct SizeLimit {
+    key: &'static str,
+    bytes: usize,
+}
+
 /// Fails as soon as the body is known to pass `limit`, or when it stops moving.
 async fn read(
     parts: &Parts,
     body: Body,
-    limit: usize,
+    SizeLimit { key, bytes: limit }: SizeLimit,
     longest_pause: Duration,
 ) -> Result<(Vec<u8>, Option<Charge>), Refusal> {
     let too_large = || {
         Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             "payload_too_large",
-            format!("the body is larger than {limit} bytes"),
+            format!(
+                "the body is larger than {}, which is the host's `{key}`",
+                ByteSize(limit as u64)
+            ),
         )
     };
     let declared =

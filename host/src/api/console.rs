@@ -1,8 +1,9 @@
 //! `/console`: the operator's page, which the binary carries. It holds no data, and uses the API
 //! as any client would.
 
+use axum::http::Uri;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Redirect};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
@@ -20,7 +21,16 @@ pub(super) struct FilePath {
     file: String,
 }
 
-pub(super) async fn index() -> Reply {
+/// The redirects are relative, since a proxy or an embedder may have added a prefix.
+pub(super) async fn from_root() -> Redirect {
+    Redirect::temporary("console")
+}
+
+pub(super) async fn index(uri: Uri) -> Reply {
+    // The page's own links are relative too, and so need the path without the slash.
+    if uri.path().ends_with('/') {
+        return Ok(Redirect::temporary("../console").into_response());
+    }
     serve("index.html")
 }
 

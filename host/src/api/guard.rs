@@ -37,6 +37,8 @@ pub(super) enum Access {
     Operator,
     /// An operator, or a tenant's key with one of these.
     AnyOf(&'static [Scope]),
+    /// Likewise, but an operator who names no tenant and no user acts for the whole host.
+    HostWide(&'static [Scope]),
 }
 
 /// The middleware of one route.
@@ -129,7 +131,8 @@ async fn check(guard: &Guard, request: &mut Request) -> Result<Admitted, Refusal
         (Access::Operator, ApiKey::Tenant(_)) => {
             return Err(Refusal::forbidden("this needs an operator's key"));
         }
-        (Access::AnyOf(scopes), _) => {
+        (Access::HostWide(_), ApiKey::Operator { .. }) if names_nobody(request.headers()) => {}
+        (Access::AnyOf(scopes) | Access::HostWide(scopes), _) => {
             let tenant = act_as_tenant(host, &key, scopes, request.headers()).await?;
             let quota = tenant.quota();
             let place = match key {
@@ -149,6 +152,10 @@ async fn check(guard: &Guard, request: &mut Request) -> Result<Admitted, Refusal
         Some(open) => Admitted::Tenant(credential, open),
         None => Admitted::Key(credential),
     })
+}
+
+fn names_nobody(headers: &HeaderMap) -> bool {
+    !headers.contains_key("packhost-tenant") && !headers.contains_key("packhost-user")
 }
 
 /// Stops DNS rebinding and other sites' pages. An address cannot be rebound, so any will do.

@@ -1,6 +1,7 @@
 //! The HTTP API: turns requests into calls on [`Host`](crate::Host), and shows the answer.
 
 mod agent;
+mod attention;
 mod body;
 mod configurable;
 mod console;
@@ -13,6 +14,7 @@ mod guard;
 mod head_watch;
 mod health;
 mod held;
+mod history;
 mod interrupts;
 mod listener;
 mod login_pages;

@@ -72,7 +72,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         Access::Probe | Access::Public => json!([]),
         Access::Key => json!([{ "key": [] }]),
         Access::Operator => json!([{ "key": ["operator"] }]),
-        Access::AnyOf(scopes) => {
+        Access::AnyOf(scopes) | Access::HostWide(scopes) => {
             parameters.push(parameter("Packhost-Tenant", "header"));
             parameters.push(parameter("Packhost-User", "header"));
             scopes.iter().map(|scope| json!({ "key": [scope] })).collect()

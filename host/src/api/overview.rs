@@ -26,6 +26,9 @@ pub(super) struct Me {
     /// The end user whose key it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     user: Option<String>,
+    /// The most that `PUT /packs` takes, in bytes.
+    #[serde(rename = "maxUploadSize")]
+    max_upload_size: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -39,16 +42,25 @@ pub(super) struct Stats {
 }
 
 pub(super) async fn me(State(api): State<Arc<Api>>, Extension(key): Extension<ApiKey>) -> Reply {
+    let max_upload_size = api.host.config().service.max_upload_size;
     ok(&match key {
         ApiKey::Operator { name } => {
             let tenants = api.host.tenant_names().await?;
-            Me { name, operator: true, tenants, scopes: Scope::ALL.into(), user: None }
+            Me {
+                name,
+                operator: true,
+                tenants,
+                scopes: Scope::ALL.into(),
+                user: None,
+                max_upload_size,
+            }
         }
         ApiKey::Tenant(key) => Me {
             name: key.name,
             operator: false,
             tenants: vec![key.tenant],
             user: key.user,
+            max_upload_size,
             scopes: key.scopes.into_iter().collect(),
         },
     })

@@ -109,7 +109,7 @@ impl PageWriter {
     }
 
     /// Writes `{"NAME": [up to limit items], "nextCursor": …}`. `read` is given a cursor and how
-    /// many are still wanted. It ends early once it has come to `max_size` bytes.
+    /// many are still wanted. It ends early once it has come to `max_size` bytes, or to an empty page.
     pub(super) async fn listing<T: Serialize, F: Future<Output = Result<Listed<T>>>>(
         mut self,
         Wanted { name, mut cursor, mut limit, mut max_size }: Wanted,
@@ -118,6 +118,7 @@ impl PageWriter {
         self.text(&format!("{{\"{name}\":["));
         loop {
             let page = read(cursor, limit);
+            let wanted_before = limit;
             let write = |writer: &mut Self, page: Listed<T>| {
                 let before = writer.unsent.len();
                 limit -= page.items.len();
@@ -126,7 +127,7 @@ impl PageWriter {
                 page.next_cursor
             };
             cursor = self.page(page, write).await?;
-            if cursor.is_none() || limit == 0 || max_size == 0 {
+            if cursor.is_none() || limit == 0 || limit == wanted_before || max_size == 0 {
                 break;
             }
         }

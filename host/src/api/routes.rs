@@ -8,7 +8,7 @@ use axum::handler::Handler;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, post};
+use axum::routing::{MethodRouter, get, post};
 
 use super::guard::{Access, Guard, PROTOCOL_VERSION, guard};
 use super::reply::{Refusal, Reply, ok};
@@ -16,16 +16,16 @@ use super::resume_value::Resume;
 use super::route::Route;
 use super::state::Api;
 use super::{
-    agent, console, discovery, effects, events, health, interrupts, login_pages, logins, mcp,
-    metrics, openapi, overview, pack_state, packs, run_control, runs, schedules, scripts, tenants,
-    tools,
+    agent, attention, console, discovery, effects, events, health, history, interrupts,
+    login_pages, logins, mcp, metrics, openapi, overview, pack_state, packs, run_control, runs,
+    schedules, scripts, tenants, tools,
 };
 use crate::config::Scope;
-use crate::host::{IssuedKey, NewKey, Schedule, TenantRecord};
+use crate::host::{Attention, IssuedKey, NewKey, Schedule, TenantRecord};
 use crate::json::Json;
 use crate::ledger::{AuditEvent, EffectRecord};
 use crate::logins::{Login, LoginLink};
-use crate::runs::{Interrupt, Polled, Run, RunDetails};
+use crate::runs::{Interrupt, Polled, RetryPlan, Run, RunDetails};
 use crate::schedules::ScheduleDefinition;
 use crate::store::{StoredPack, Usage};
 
@@ -46,6 +46,12 @@ fn table() -> Vec<Route> {
     const ERROR: Access = Access::AnyOf(&[Scope::ReconcileError]);
     const APPROVE: Access = Access::AnyOf(&[Scope::Approve]);
     const WAITS: Access = Access::AnyOf(&[Scope::Runs, Scope::Approve]);
+    const ATTENTION: Access = Access::HostWide(&[
+        Scope::Runs,
+        Scope::Approve,
+        Scope::ReconcileResult,
+        Scope::ReconcileError,
+    ]);
     const SIGNALS: Access = Access::AnyOf(&[Scope::Signals]);
     const STATE: Access = Access::AnyOf(&[Scope::State]);
     const SCHEDULES: Access = Access::AnyOf(&[Scope::Schedules]);
@@ -64,6 +70,7 @@ fn table() -> Vec<Route> {
             .summary("This document")
             .gives::<Json>(),
         Route::get("/console", Access::Public, console::index)
+            .alias("/console/")
             .summary("The operator's page")
             .gives_as::<String>("text/html"),
         Route::get("/console/{file}", Access::Public, console::show)
@@ -108,8 +115,11 @@ fn table() -> Vec<Route> {
             .status(StatusCode::CREATED)
             .gives::<runs::Created>(),
         Route::get("/runs", ANY_RUNS, runs::list)
-            .summary("Lists runs, newest first")
-            .query(&["status", "limit", "cursor", "view"])
+            .summary("Lists and searches runs, newest first")
+            .query(&[
+                "id", "node", "status", "asleep", "tag", "user", "since", "until", "limit",
+                "cursor", "view",
+            ])
             .gives::<runs::Page>(),
         Route::get("/runs/{runId}", ANY_RUNS, runs::show)
             .summary("A run's snapshot")
@@ -147,9 +157,24 @@ fn table() -> Vec<Route> {
             .summary("Continues a failed or cancelled run in a new one, without writing twice")
             .takes::<scripts::Retry>()
             .gives::<Run>(),
+        Route::get("/runs/{runId}/retry", ANY_RUNS, scripts::retry_plan)
+            .summary("What a retry would reuse")
+            .gives::<RetryPlan>(),
         Route::get("/runs/{runId}/details", ANY_RUNS, runs::details)
             .summary("A run's input, calls, decisions and log")
             .gives::<RunDetails>(),
+        Route::get("/attention", ATTENTION, attention::show)
+            .summary("What runs wait for and the unknown writes, for an operator in every tenant")
+            .query(&["limit", "interruptsCursor", "effectsCursor"])
+            .gives::<Attention>(),
+        Route::get("/decisions", WAITS, history::decisions)
+            .summary("The interrupts that have ended, latest first")
+            .query(&["limit", "cursor"])
+            .gives::<history::Decisions>(),
+        Route::get("/settlements", LEDGER, history::settlements)
+            .summary("Who settled which unknown write, latest first")
+            .query(&["limit", "cursor"])
+            .gives::<history::Settlements>(),
         Route::get("/interrupts", WAITS, interrupts::list)
             .summary("What runs wait for, oldest first")
             .query(&["limit", "cursor"])
@@ -327,9 +352,9 @@ fn no_such_route() -> Refusal {
     )
 }
 
-/// For a server that serves nothing else.
+/// For a server that serves nothing else. In an embedder's, `/` is the embedder's own.
 pub(super) fn with_fallback(router: Router) -> Router {
-    router.fallback(|| stamp(no_such_route().into_response()))
+    router.route("/", get(console::from_root)).fallback(|| stamp(no_such_route().into_response()))
 }
 
 async fn stamp(mut response: Response) -> Response {

@@ -22,8 +22,8 @@ use crate::host::{self, TenantHost};
 use crate::json::Json;
 use crate::run_state::RunStatus;
 use crate::runs::{DetailsReader, Labels, RunSummary, Started, Submission};
-use crate::store::{self, RunRow};
-use crate::time::timestamp;
+use crate::store::{self, RunRow, RunSearch};
+use crate::time::{deserialize_optional_timestamp, timestamp};
 
 pub(super) const EVENT_LOG_VERSION: u32 = 3;
 pub(super) const MAX_LISTED: u64 = 500;
@@ -260,7 +260,17 @@ async fn write_details(
 
 #[derive(Deserialize)]
 pub(super) struct ListQuery {
+    id: Option<String>,
+    node: Option<String>,
     status: Option<RunStatus>,
+    #[serde(default)]
+    asleep: bool,
+    tag: Option<String>,
+    user: Option<String>,
+    #[serde(default, deserialize_with = "deserialize_optional_timestamp")]
+    since: Option<u64>,
+    #[serde(default, deserialize_with = "deserialize_optional_timestamp")]
+    until: Option<u64>,
     limit: Option<Within<1, MAX_LISTED>>,
     cursor: Option<String>,
     view: Option<String>,
@@ -274,11 +284,17 @@ pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<Li
         true => Listed::Summary(row.into()),
         false => Listed::Snapshot(Snapshot::of(row).into()),
     };
-    let own = tenant.clone();
+    let history = match &query.user {
+        Some(user) => tenant.for_user(user).map_err(|why| why.about("`user`"))?.history(),
+        None => tenant.history(),
+    };
+    let ListQuery { id, node, status, asleep: is_asleep, tag, since, until, .. } = query;
+    let search = RunSearch { id, node, status, is_asleep, tag, since, until };
     let read = move |cursor: Option<String>, limit| {
-        let tenant = own.clone();
+        let history = history.clone();
+        let search = search.clone();
         async move {
-            let page = tenant.run_rows(query.status, cursor.as_deref(), limit).await?;
+            let page = history.run_rows(&search, cursor.as_deref(), limit).await?;
             let items = page.items.iter().map(listed).collect();
             Ok(host::Listed { items, next_cursor: page.next_cursor })
         }

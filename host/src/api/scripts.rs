@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, IdempotencyKey, OwnId, labels};
-use super::reply::{Refusal, Reply};
+use super::reply::{Refusal, Reply, ok};
 use super::runs::answer_with_outcome;
 use crate::config::Scope;
 use crate::json::Json;
@@ -49,6 +49,10 @@ pub(super) async fn submit(
     // The run has its own charge for them, and may take long.
     drop(body);
     answer_with_outcome(&tenant, started).await
+}
+
+pub(super) async fn retry_plan(Extension(tenant): AsTenant, OwnId { id }: OwnId) -> Reply {
+    ok(&tenant.retry_plan(&id).await?)
 }
 
 pub(super) async fn retry(

@@ -1,6 +1,8 @@
 //! The catalog's routes, RFC 0204 §D.
 
 use axum::Extension;
+use axum::http::HeaderValue;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,18 +48,32 @@ pub(super) async fn list(
 ) -> Reply {
     let source = &query.source;
     // Asking for nodes alone must not wait for servers.
-    let mut tools = match source.as_deref() {
-        Some("node-pack") => tenant.nodes().await?,
-        _ => tenant.tools().await?,
+    let (mut tools, left_out) = match source.as_deref() {
+        Some("node-pack") => (tenant.nodes().await?, Vec::new()),
+        _ => tenant.whole_catalog().await.map(|catalog| (catalog.tools, catalog.left_out))?,
     };
     tools.retain(|tool| {
         source.as_ref().is_none_or(|source| serde_json::json!(tool.source) == *source)
     });
-    ok(&if query.is_compact() {
+    let mut response = ok(&if query.is_compact() {
         Catalog::Compact { tools: tools.iter().map(ToolDescriptor::compact).collect() }
     } else {
         Catalog::Standard(tools)
-    })
+    })?;
+    if let Some(ids) = left_out_header(&left_out) {
+        response.headers_mut().insert("packhost-left-out", ids);
+    }
+    Ok(response)
+}
+
+/// It is a header, since OpenWOP's catalog is a bare array. Proxies take only a few KiB of those.
+fn left_out_header(server_ids: &[String]) -> Option<HeaderValue> {
+    const MOST_NAMED: usize = 20;
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let escape = |id: &String| utf8_percent_encode(id, ESCAPED).to_string();
+    let named: Vec<_> = server_ids.iter().take(MOST_NAMED).map(escape).collect();
+    named.join(", ").parse().ok().filter(|_| !named.is_empty())
 }
 
 pub(super) async fn show(

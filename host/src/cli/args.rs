@@ -9,6 +9,8 @@ use crate::author::{Language, Target};
 use crate::calls::Writes;
 use crate::config::Scope;
 use crate::ledger::EffectState;
+use crate::run_state::RunStatus;
+use crate::time::parse_timestamp;
 
 const AFTER_HELP: &str = "\
 JSON is given as text, as @FILE, or as - for stdin. stdout carries only the result.
@@ -190,6 +192,8 @@ pub(super) enum Command {
         /// How many to list
         #[arg(long, default_value_t = 50)]
         limit: usize,
+        #[command(flatten)]
+        search: SearchArgs,
     },
     /// Lists what runs wait for, each with the command that decides it
     Waiting {
@@ -231,6 +235,9 @@ pub(super) enum Command {
         /// Runs this script or pack in place of the one that failed
         #[arg(long)]
         pack: Option<PathBuf>,
+        /// Shows what would become of each earlier write, and starts nothing
+        #[arg(long, conflicts_with = "pack")]
+        plan: bool,
     },
     /// Executes a recorded run again, with no network and no change to the store
     Replay {
@@ -535,6 +542,33 @@ pub(super) enum Failed {
 }
 
 fn scope(name: &str) -> serde_json::Result<Scope> {
+    serde_json::from_value(name.into())
+}
+
+#[derive(Args)]
+#[group(multiple = true, conflicts_with = "run")]
+pub(super) struct SearchArgs {
+    /// Only those whose `<pack name>.<node name>` has this in it
+    #[arg(long)]
+    pub node: Option<String>,
+    /// Only those with this status, such as failed or waiting-approval
+    #[arg(long, value_parser = run_status)]
+    pub status: Option<RunStatus>,
+    /// Only those that are asleep
+    #[arg(long)]
+    pub asleep: bool,
+    /// Only those with this tag
+    #[arg(long)]
+    pub tag: Option<String>,
+    /// Only those started at this time or later, as in 2030-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = parse_timestamp)]
+    pub since: Option<u64>,
+    /// Only those started before this time
+    #[arg(long, value_name = "TIME", value_parser = parse_timestamp)]
+    pub until: Option<u64>,
+}
+
+fn run_status(name: &str) -> Result<RunStatus, serde_json::Error> {
     serde_json::from_value(name.into())
 }
 

@@ -128,7 +128,8 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         Command::Eval { code, input, writing } => {
             scripts::eval(context, code, &input, writing).await
         }
-        Command::Retry { run, pack } => scripts::retry(context, &run, pack.as_deref()).await,
+        Command::Retry { run, plan: true, .. } => scripts::show_retry_plan(context, &run).await,
+        Command::Retry { run, pack, .. } => scripts::retry(context, &run, pack.as_deref()).await,
         Command::Types { lang, out } => scripts::types(context, lang, out.as_deref()).await,
         Command::Agent => {
             crate::api::serve_agent_stdio(context.tenant().await?).await.map(|()| Status::Done)
@@ -160,7 +161,7 @@ async fn dispatch(context: &Context, command: Command) -> Result<Status> {
         Command::Inspect { pack } => inspect::inspect(context, &pack).await,
         Command::Pin { server, tools } => tools::pin(context, &server, &tools).await,
         Command::Runs { run: Some(run), .. } => runs::show_run(context, &run).await,
-        Command::Runs { run: None, limit } => runs::list_runs(context, limit).await,
+        Command::Runs { run: None, limit, search } => runs::list_runs(context, search, limit).await,
         Command::Resume { run: Some(run) } => run::resume_one(context, &run).await,
         Command::Resume { run: None } => run::resume_all(context).await,
         Command::Replay { run, pack } => run::replay(context, &run, pack.as_deref()).await,

@@ -26,8 +26,8 @@ pub(super) async fn find_run(context: &Context, name: &str) -> Result<(TenantHos
     let mut candidates = Vec::new();
     let mut has_more = false;
     for tenant in &tenants {
-        let page = tenant.runs_starting_with(digits, limit).await?;
-        has_more |= page.has_more;
+        let page = tenant.history().runs_starting_with(digits, limit).await?;
+        has_more |= page.next.is_some();
         candidates.extend(page.rows.into_iter().map(|run| (run.created_at, run.id, tenant)));
     }
     // With --tenant, an id of another tenant's names nothing.

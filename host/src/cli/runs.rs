@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::args::SearchArgs;
 use super::context::Context;
 use super::describe::{call_of, describe_result, elapsed};
 use super::outcome::explain;
@@ -10,16 +11,23 @@ use super::run_name::find_run;
 use super::status::Status;
 use crate::error::Result;
 use crate::runs::{CallRecord, RunSummary};
+use crate::store::RunSearch;
 use crate::text::shorten;
 use crate::time::timestamp;
 
 /// `--json` gives all of it.
 const MAX_SOURCE_SHOWN: usize = 16 << 10;
 
-pub(super) async fn list_runs(context: &Context, limit: usize) -> Result<Status> {
+pub(super) async fn list_runs(
+    context: &Context,
+    search: SearchArgs,
+    limit: usize,
+) -> Result<Status> {
+    let SearchArgs { node, status, asleep: is_asleep, tag, since, until } = search;
+    let search = RunSearch { id: None, node, status, is_asleep, tag, since, until };
     let mut runs = Vec::new();
     for tenant in context.tenants().await? {
-        runs.extend(tenant.runs(limit).await?);
+        runs.extend(tenant.history().all_runs(&search, limit).await?);
     }
     runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
     runs.truncate(limit);

@@ -14,6 +14,7 @@ use super::waiting::attend;
 use crate::author::write_if_changed;
 use crate::declarations::TypeLanguage;
 use crate::error::{Result, error};
+use crate::runs::PlannedWrite;
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::text;
 
@@ -58,6 +59,25 @@ pub(super) async fn retry(context: &Context, run: &str, pack: Option<&Path>) -> 
         );
     }
     Ok(status)
+}
+
+pub(super) async fn show_retry_plan(context: &Context, run: &str) -> Result<Status> {
+    let (tenant, id) = find_run(context, run).await?;
+    let plan = tenant.retry_plan(&id).await?;
+    if context.options.json {
+        return context.terminal.print_json(&plan).map(|()| Status::Done);
+    }
+    if let Some(retry) = &plan.retried_as {
+        context.terminal.note(&format!("It was already retried as run {retry}."));
+    }
+    if plan.writes.is_empty() {
+        context.terminal.note("It made no write.");
+        return Ok(Status::Done);
+    }
+    let header = ["IN A RETRY", "SERVER", "TOOL", "ARGUMENTS"].map(String::from);
+    let row = |it: PlannedWrite| [it.reuse.as_str().into(), it.server_id, it.tool, it.arguments];
+    context.terminal.print_table([header].into_iter().chain(plan.writes.into_iter().map(row)))?;
+    Ok(Status::Done)
 }
 
 pub(super) async fn types(

@@ -16,7 +16,7 @@ use crate::packs::{Pack, broken_workflows};
 use crate::store::Store;
 use crate::tenants::{Principal, Tenant};
 use crate::text::{counted, nearest, shorten};
-use crate::tools::{Binding, BindingProblem, Upstream};
+use crate::tools::{Binding, Upstream};
 
 /// One thing that a check found.
 #[derive(Clone, Debug, Serialize)]
@@ -150,9 +150,8 @@ async fn check_packs(parts: &Arc<Parts>, tenants: &[&Tenant]) -> Result<Vec<Find
 }
 
 async fn check_pack(pack: &Pack, tenant: &Tenant) -> Notes {
-    let settings = tenant.settings_for(pack.name(), pack.source());
-    let mut notes = vec![match pack.check_settings(&settings).await {
-        Ok(()) => {
+    let mut notes = vec![match pack.settings_of(tenant).await {
+        Ok(_) => {
             (Severity::Ok, format!("{}, {}", pack.version(), counted(pack.nodes().len(), "node")))
         }
         Err(why) => (Severity::Error, why.to_string()),
@@ -225,14 +224,7 @@ async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String>
 }
 
 async fn check_strict(grant: &Grant, binding: &Binding) -> Result<Notes, String> {
-    let id = &grant.server.id;
-    let listing = binding.verified().await.map_err(|why| match why {
-        BindingProblem::NotPinned => format!("{why}; run `packhost pin {id}`"),
-        BindingProblem::Drifted(_) => format!(
-            "it no longer matches its pin: {why}; review the change with `packhost pin {id}`"
-        ),
-        _ => why.to_string(),
-    })?;
+    let listing = binding.verified().await.map_err(|why| why.with_fix(&grant.server.id))?;
     let is_callable = |name: &str| grant.allows(name) && binding.tool(name).is_some();
     let pinned = listing.tools.iter().filter(|tool| binding.tool(&tool.name).is_some()).count();
     let summary = format!(

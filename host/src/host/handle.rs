@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::attention;
+use super::attention::{Attention, AttentionQuery};
 use super::check;
 use super::check::Finding;
 use super::parts::{Extensions, Parts};
@@ -134,6 +136,11 @@ impl Host {
     pub async fn check(&self, tenants: &[TenantHost]) -> Vec<Finding> {
         let principals: Vec<_> = tenants.iter().map(TenantHost::principal).collect();
         check::everything(&self.0, &principals).await
+    }
+
+    /// What needs a person in any tenant: what runs wait for, and the unknown writes.
+    pub async fn attention(&self, query: &AttentionQuery) -> Result<Attention> {
+        attention::read(&self.0, None, query).await
     }
 
     /// Encrypts every stored login and tenant's secret with the newest `encryption_key`, so that older keys can be dropped.

@@ -3,6 +3,9 @@
 use crate::error::{Error, Result, error};
 use crate::store::{Cursor, Page};
 
+/// The most rows in one listing.
+pub(super) const MAX_LISTED: usize = 100_000;
+
 /// One page of a long list.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -37,6 +40,7 @@ pub(crate) async fn collect<T, F>(
 where
     F: Future<Output = Result<Listed<T>>>,
 {
+    let limit = limit.min(MAX_LISTED);
     let mut all = Vec::new();
     let mut cursor = None;
     loop {

@@ -1,8 +1,10 @@
 //! [`Host`] and [`TenantHost`]: the front door, for the command line, the API and embedders alike.
 
+mod attention;
 mod check;
 mod erasure;
 mod handle;
+mod history;
 mod listing;
 mod logins;
 mod parts;
@@ -17,8 +19,10 @@ mod stored_tenants;
 mod tenant;
 mod tenant_record;
 
+pub use attention::{Attention, AttentionQuery};
 pub use check::{Finding, Severity};
 pub use handle::{Host, HostBuilder};
+pub use history::TenantHistory;
 pub use listing::Listed;
 pub(crate) use listing::collect;
 pub(crate) use logins::LoggedIn;

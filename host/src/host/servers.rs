@@ -1,24 +1,36 @@
 //! How a tenant's servers are just now.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use serde::Serialize;
 
-use crate::calls::HealthState;
-use crate::config::Endpoint;
+use crate::config::{Endpoint, Grant};
 use crate::mcp::ServerInfo;
+use crate::tenants::Principal;
 use crate::text::shorten;
-use crate::tools::Upstream;
+use crate::tools::{ServerProblem, Upstreams};
 
-const PROBE_TIME: Duration = Duration::from_secs(5);
+const LONGEST_REASON: usize = 4000;
 
-/// It names no address or command, which are the operator's.
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ServerState {
+    /// It has just listed its tools.
+    Reachable,
+    /// It has not answered yet, but its `timeout` has not passed.
+    Slow,
+    Unreachable,
+    /// It answers, but not in a revision that can be used, or not as its pin says.
+    Incompatible,
+}
+
+/// For a tenant's key it names no address or command, which are the operator's.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ServerStatus {
     server_id: String,
-    state: HealthState,
+    state: ServerState,
+    /// Why it is not `reachable`. An operator is told the cause and the fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
     /// `http`, `stdio` or `provider`.
     transport: &'static str,
     /// `open` or `strict`.
@@ -36,16 +48,25 @@ pub(crate) struct ServerStatus {
 }
 
 impl ServerStatus {
-    pub(super) async fn probe(upstream: Arc<Upstream>) -> Self {
-        let server = &upstream.client.server;
-        let health = tokio::time::timeout(PROBE_TIME, upstream.health()).await;
-        let needs_login = upstream.client.wants_login();
+    pub(super) async fn probe(upstreams: &Upstreams, reader: &Principal, grant: &Grant) -> Self {
+        let server = &grant.server;
+        let problem = upstreams.probe(reader, server).await.err();
+        let upstream = upstreams.get(reader, server);
+        let needs_login = problem.is_some() && upstream.client.wants_login();
         let login = server.login().filter(|login| needs_login || !login.is_optional);
         let connection = upstream.client.connection();
         let info = connection.as_ref().and_then(|connection| connection.server_info.as_ref());
         Self {
             server_id: server.id.clone(),
-            state: health.map_or(HealthState::Unreachable, |health| health.state),
+            state: match problem {
+                None => ServerState::Reachable,
+                Some(ServerProblem::Slow) => ServerState::Slow,
+                Some(ServerProblem::Unreachable(_)) => ServerState::Unreachable,
+                Some(ServerProblem::Incompatible(_) | ServerProblem::Unpinned(_)) => {
+                    ServerState::Incompatible
+                }
+            },
+            reason: problem.map(|problem| reason_for(reader, &problem)),
             transport: match server.endpoint {
                 Endpoint::Http(_) => "http",
                 Endpoint::Stdio(_) => "stdio",
@@ -60,5 +81,18 @@ impl ServerStatus {
                 version: shorten(&info.version, 100).into(),
             }),
         }
+    }
+}
+
+fn reason_for(reader: &Principal, problem: &ServerProblem) -> String {
+    let (summary, cause) = match problem {
+        ServerProblem::Slow => return "it has not answered yet, and may still be starting".into(),
+        ServerProblem::Unreachable(cause) => ("it cannot be reached", cause),
+        ServerProblem::Incompatible(cause) => ("it does not speak MCP as the host needs", cause),
+        ServerProblem::Unpinned(cause) => ("it does not match a pin that was reviewed", cause),
+    };
+    match reader.is_operator() {
+        true => shorten(cause, LONGEST_REASON).into(),
+        false => format!("{summary}; the host's operator can see why"),
     }
 }

@@ -7,7 +7,10 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tracing::Instrument;
 
-use super::listing::{Listed, collect, read_cursor};
+use super::attention;
+use super::attention::{Attention, AttentionQuery};
+use super::history::TenantHistory;
+use super::listing::{Listed, MAX_LISTED, collect, read_cursor};
 use super::logins::TenantLogins;
 use super::parts::Parts;
 use super::schedules::TenantSchedules;
@@ -17,28 +20,25 @@ use super::started::StartedRun;
 use super::state::TenantState;
 use crate::broker::Explanation;
 use crate::calls::{Answer, Request, ToolCall, Writes};
-use crate::config::{Grant, Scope, check_user_name};
+use crate::config::{Scope, check_user_name};
 use crate::declarations::{TypeLanguage, server_tools};
 use crate::error::{ErrorKind, Result, error};
 use crate::json::Json;
 use crate::ledger::{AuditEvent, ChainWrites, EffectRecord, EffectState};
 use crate::packs::{Pack, Upload};
 use crate::reconcile::{Reconciliation, reconcile};
-use crate::run_state::{DrainPolicy, HostKind, PauseStep, RunStatus};
+use crate::run_state::{DrainPolicy, HostKind, PauseStep};
 use crate::runs::{
-    Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryRequest, Run, RunDetails,
-    RunEvents, RunSummary, Started, Submission, Unnamed, Waiter, must_resume,
+    Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryPlan, RetryRequest, Run,
+    RunDetails, RunEvents, RunSummary, Started, Submission, Unnamed, Waiter, must_resume,
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
-    Cursor, EffectFilter, EffectStatus, Minute, Owner, Page, RunFilter, RunRow, StoredPack, Usage,
+    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunRow, RunSearch, StoredPack, Usage,
 };
 use crate::tenants::{PackSource, Principal};
 use crate::tools;
-use crate::tools::{NodeTool, Patience, PinReport, TierSuggestion, ToolDescriptor};
-
-/// The most rows in one listing.
-const MAX_LISTED: usize = 100_000;
+use crate::tools::{Catalog, NodeTool, Patience, PinReport, TierSuggestion, ToolDescriptor};
 
 /// A [`Host`](crate::Host) as one tenant may use it: with its grants, credentials, settings and
 /// limits, and seeing only its runs and effects. Cloning is cheap.
@@ -95,6 +95,11 @@ impl TenantHost {
     /// One of its servers, whose tools and resources can be looked at.
     pub fn server(&self, server_id: &str) -> Result<TenantServer> {
         TenantServer::new(self.parts.clone(), self.principal.clone(), server_id)
+    }
+
+    /// Its past runs and decisions, to list and to search.
+    pub fn history(&self) -> TenantHistory {
+        TenantHistory::new(self.parts.store.clone(), self.principal.clone())
     }
 
     /// What its packs keep from one run to the next.
@@ -182,6 +187,12 @@ impl TenantHost {
         let request = RetryRequest { pack: pack.cloned(), ..RetryRequest::default() };
         let started = self.start_retry(run_id, request).await?;
         self.waiter().executed(started).await
+    }
+
+    /// What [`TenantHost::retry`] would reuse of a run. It changes nothing.
+    pub async fn retry_plan(&self, run_id: &str) -> Result<RetryPlan> {
+        let run = self.run_row(run_id).await?;
+        self.parts.retrier.plan(run, &self.quota().share.memory.account()).await
     }
 
     /// A run's events from the first, whichever host executes it.
@@ -401,12 +412,7 @@ impl TenantHost {
 impl TenantHost {
     /// The latest runs, newest first, up to 100,000.
     pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>> {
-        let page = |cursor: Option<String>, limit| async move {
-            let Listed { items, next_cursor } =
-                self.run_rows(None, cursor.as_deref(), limit).await?;
-            Ok(Listed { items: items.iter().map(Into::into).collect(), next_cursor })
-        };
-        collect(limit.min(MAX_LISTED), page).await
+        self.history().all_runs(&RunSearch::default(), limit).await
     }
 
     /// The unfinished runs that this kind of host can resume, oldest first. None is waiting, or
@@ -459,43 +465,6 @@ impl TenantHost {
         Ok(())
     }
 
-    pub(crate) async fn run_rows(
-        &self,
-        status: Option<RunStatus>,
-        cursor: Option<&str>,
-        limit: usize,
-    ) -> Result<Listed<RunRow>> {
-        let after = read_cursor(self.name(), cursor)?;
-        let filter = RunFilter { status, after, ..self.latest_runs(limit) };
-        let page = self.parts.store.runs.list(filter).await?;
-        Ok(Listed::new(page, |run| Cursor {
-            created_at: run.created_at,
-            mark: 0,
-            id: run.id.clone(),
-        }))
-    }
-
-    /// The latest runs whose ids have these hex digits after the tenant.
-    pub(crate) async fn runs_starting_with(
-        &self,
-        digits: &str,
-        limit: usize,
-    ) -> Result<Page<RunRow>> {
-        let id_prefix = Some(digits.to_owned()).filter(|digits| !digits.is_empty());
-        self.parts.store.runs.list(RunFilter { id_prefix, ..self.latest_runs(limit) }).await
-    }
-
-    fn latest_runs(&self, limit: usize) -> RunFilter {
-        RunFilter {
-            owner: self.owner(),
-            status: None,
-            only_submitted: self.principal.sees_only_scripts(),
-            id_prefix: None,
-            after: None,
-            limit: limit as u64,
-        }
-    }
-
     /// Whether the run is parked, and it is for this kind of host to go on with it.
     pub(crate) async fn is_parked_here(&self, run_id: &str) -> Result<bool> {
         let row = self.run_row(run_id).await?;
@@ -540,7 +509,7 @@ impl TenantHost {
         let page = |cursor: Option<String>, limit| async move {
             self.interrupts_page(cursor.as_deref(), limit).await
         };
-        collect(limit.min(MAX_LISTED), page).await
+        collect(limit, page).await
     }
 
     /// The first page of [`TenantHost::interrupts`], or the one that a `cursor` names.
@@ -556,6 +525,13 @@ impl TenantHost {
             mark: wait.raised_mark,
             id: wait.id.clone(),
         }))
+    }
+
+    /// What needs a person: what its runs wait for, and its unknown writes.
+    pub async fn attention(&self, query: &AttentionQuery) -> Result<Attention> {
+        let quota = self.quota();
+        let _turn = quota.share.memory.turn_to_read().await;
+        attention::read(&self.parts, Some(&self.principal), query).await
     }
 
     /// One interrupt, whether or not it has ended.
@@ -609,7 +585,7 @@ impl TenantHost {
         let page = |cursor: Option<String>, limit| async move {
             self.effects_page(state, cursor.as_deref(), limit).await
         };
-        collect(limit.min(MAX_LISTED), page).await
+        collect(limit, page).await
     }
 
     /// The first page of [`TenantHost::effects`], or the one that a `cursor` names.
@@ -620,9 +596,15 @@ impl TenantHost {
         limit: usize,
     ) -> Result<Listed<EffectRecord>> {
         let after = read_cursor(self.name(), cursor)?;
-        let filter = EffectFilter { owner: self.owner(), state, after, limit: limit as u64 };
+        let filter = EffectFilter {
+            owner: self.owner(),
+            state,
+            is_oldest_first: false,
+            after,
+            limit: limit as u64,
+        };
         let page = self.parts.store.ledger.list(filter).await?;
-        Ok(Listed::new(page, |it| Cursor { created_at: it.created_at, mark: 0, id: it.id.clone() }))
+        Ok(Listed::new(page, |it| Cursor::at(it.created_at, &it.id)))
     }
 
     /// One write, with its audit events.
@@ -693,8 +675,14 @@ impl TenantHost {
 
     /// The catalog: the nodes of the tenant's packs and the granted tools, sorted by id.
     pub async fn tools(&self) -> Result<Vec<ToolDescriptor>> {
+        Ok(self.whole_catalog().await?.tools)
+    }
+
+    /// Like [`TenantHost::tools`], with the servers that were left out.
+    pub(crate) async fn whole_catalog(&self) -> Result<Catalog> {
         let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        Ok(self.catalog(nodes, self.patience_with_servers()).await)
+        let patience = self.patience_with_servers();
+        Ok(tools::catalog(&self.principal, &self.parts.upstreams, nodes, patience).await)
     }
 
     fn patience_with_servers(&self) -> Patience {
@@ -719,7 +707,7 @@ impl TenantHost {
         nodes: Vec<NodeTool>,
         patience: Patience,
     ) -> Vec<ToolDescriptor> {
-        tools::catalog(&self.principal, &self.parts.upstreams, nodes, patience).await
+        tools::catalog(&self.principal, &self.parts.upstreams, nodes, patience).await.tools
     }
 
     /// The part of the catalog that is packs' nodes.
@@ -743,9 +731,7 @@ impl TenantHost {
     }
 
     pub(crate) async fn servers(&self) -> Vec<ServerStatus> {
-        let probe = |grant: &Grant| {
-            ServerStatus::probe(self.parts.upstreams.get(&self.principal, &grant.server))
-        };
+        let probe = |grant| ServerStatus::probe(&self.parts.upstreams, &self.principal, grant);
         join_all(self.principal.tenant.grants.values().map(probe)).await
     }
 }

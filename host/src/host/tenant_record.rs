@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::config::Scope;
 use crate::json::Json;
 use crate::store::{KeyRecord, TenantChange, TenantRow, TenantStatus};
-use crate::time::serialize_optional_timestamp;
+use crate::time::{deserialize_optional_timestamp, serialize_optional_timestamp};
 
 /// One line of the list of tenants.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -89,7 +89,7 @@ pub struct NewKey {
     /// The end user for whom all its requests are made.
     pub user: Option<String>,
     /// When it stops working, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
-    #[serde(default, deserialize_with = "optional_timestamp")]
+    #[serde(default, deserialize_with = "deserialize_optional_timestamp")]
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<u64>,
 }
@@ -104,11 +104,6 @@ impl NewKey {
             expires_at: None,
         }
     }
-}
-
-fn optional_timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let text = Option::<String>::deserialize(deserializer)?;
-    text.as_deref().map(crate::time::parse_timestamp).transpose().map_err(serde::de::Error::custom)
 }
 
 /// A key that has just been issued. The host keeps only its hash.

@@ -29,6 +29,22 @@ pub struct AuditEvent {
     pub(crate) digest: Vec<u8>,
 }
 
+/// An [`AuditEvent`], with the write that it is about.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Settlement {
+    /// Who decided what, and on what evidence.
+    #[serde(flatten)]
+    pub event: AuditEvent,
+    /// The write's server.
+    pub server_id: String,
+    /// Its tool.
+    pub tool: String,
+    /// The run that made it, unless it was a direct call.
+    pub run_id: Option<String>,
+}
+
 /// What an [`AuditEvent`] records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]

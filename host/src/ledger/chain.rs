@@ -215,7 +215,8 @@ impl ChainWrites {
             .is_some_and(|place| self.repeated.contains(place) && !self.writes[*place].has_key)
     }
 
-    fn keeps_its_answer(&self, place: usize) -> bool {
+    /// Whether a retry that asks for the write at this place gets its earlier answer.
+    pub(crate) fn keeps_its_answer(&self, place: usize) -> bool {
         let write = &self.writes[place];
         match write.outcome {
             WriteOutcome::NotSent => false,

@@ -26,7 +26,7 @@ mod state;
 mod tests;
 
 pub(crate) use attempt::{Attempt, Intent, OpenRound, Outcome, Stage};
-pub use audit::{AuditEvent, AuditKind};
+pub use audit::{AuditEvent, AuditKind, Settlement};
 pub(crate) use chain::{ChainWrite, ChainWrites, Operation, Precedence, WriteOutcome};
 pub(crate) use key::{explicit_id, owned_id, throwaway_id};
 pub(crate) use namer::{Path, WriteNamer};

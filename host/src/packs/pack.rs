@@ -11,7 +11,7 @@ use crate::error::{Result, error};
 use crate::json::Json;
 use crate::sandbox::Program;
 use crate::scripts::Component;
-use crate::tenants::PackSource;
+use crate::tenants::{PackSource, Tenant};
 use crate::tools::NodeTool;
 
 /// A loaded pack. Cloning is cheap. It serializes as `packhost inspect --json` shows it.
@@ -122,16 +122,15 @@ impl Pack {
         &self.loaded.program
     }
 
-    pub(crate) async fn check_settings(&self, settings: &Json) -> Result<()> {
-        let checked =
-            manifest::check(self.loaded.manifest.settings_schema.as_ref(), settings).await;
-        checked.map_err(|why| {
-            error!(
-                Config,
-                "the pack's settings fail its schema {why}; set them under [settings.\"{}\"]",
-                self.name()
-            )
-        })
+    /// Fails unless they fit its schema.
+    pub(crate) async fn settings_of(&self, tenant: &Tenant) -> Result<Json> {
+        let settings = tenant.settings_for(self.name(), self.source());
+        let schema = self.loaded.manifest.settings_schema.as_ref();
+        manifest::check(schema, &settings).await.map_err(|why| {
+            let advice = tenant.how_to_give_settings(self.name(), self.source());
+            error!(Config, "the pack's settings fail its schema {why}; {advice}")
+        })?;
+        Ok(settings)
     }
 
     /// Its nodes, for the catalog.

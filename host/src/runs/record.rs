@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::interrupt::Interrupt;
+use super::labels::Labels;
 use crate::calls::{LogLine, Request, RunError};
 use crate::error::Result;
 use crate::json::Json;
@@ -105,6 +106,9 @@ pub struct RunSummary {
     /// The end user for whom it was started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// Those that it was started with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
     /// It is unfinished and its lease has lapsed, so it waits to be resumed.
     pub orphaned: bool,
     /// When it was started, in milliseconds since the Unix epoch. JSON has it in RFC 3339.
@@ -131,6 +135,7 @@ impl From<&RunRow> for RunSummary {
             status: row.status(),
             type_id: row.type_id(),
             user: row.user.clone(),
+            tags: Labels::of(row).tags.unwrap_or_default(),
             orphaned: row.lifecycle.is_due(row.now),
             created_at: row.created_at,
             finished_at: row.lifecycle.finished_at(),

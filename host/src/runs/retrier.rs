@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use super::config::RunConfig;
 use super::labels::Labels;
-use super::lineage::Lineage;
+use super::lineage::{Lineage, retry_id};
 use super::request_key::RequestKey;
 use super::resumer::Resumer;
+use super::retry_plan::RetryPlan;
 use super::starter::{Continued, Started, Starter, Submission};
 use crate::broker::{Heritage, missing_server};
 use crate::calls::{Halt, Writes};
 use crate::config::Config;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::json::Json;
 use crate::ledger::ChainWrites;
 use crate::packs::Pack;
@@ -101,6 +102,15 @@ impl Retrier {
         self.starter
             .start(&principal, writes.stricter(config.writes), &pack, &node, submission)
             .await
+    }
+
+    pub(crate) async fn plan(&self, run: RunRow, account: &Arc<Account>) -> Result<RetryPlan> {
+        self.check_retryable(&run)?;
+        let retried_as = match self.store.runs.find(&run.tenant, &retry_id(&run.id)).await {
+            Err(why) if why.kind() == ErrorKind::NotFound => None,
+            found => Some(found?.id),
+        };
+        Ok(RetryPlan::new(&self.chain_writes(run, account).await?, retried_as))
     }
 
     /// The writes of a run, after those of the runs that it retries.

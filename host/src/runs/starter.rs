@@ -200,8 +200,7 @@ impl Starter {
         has_throwaway_ledger: bool,
         continued: Option<Continued>,
     ) -> Result<RunConfig> {
-        let settings = tenant.settings_for(pack.name(), pack.source());
-        pack.check_settings(&settings).await?;
+        let settings = pack.settings_of(tenant).await?;
         let mut added_servers = self.config.added_servers.clone();
         added_servers.retain(|id| tenant.grant(id).is_some());
         Ok(RunConfig {

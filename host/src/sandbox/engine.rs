@@ -49,6 +49,8 @@ pub(super) fn config(is_pooled: bool) -> Config {
         .max_wasm_stack(WASM_STACK_SIZE)
         .async_stack_size(WASM_STACK_SIZE + HOST_STACK_SIZE)
         .wasm_memory64(false)
+        // Only native debuggers read it, and LLVM's libunwind takes quadratic time to forget it.
+        .native_unwind_info(false)
         // A run must repeat itself when it is resumed, on any machine.
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true);

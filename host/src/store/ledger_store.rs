@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::backend::{Access, Database};
 use super::commit::{RunCommit, close_wait};
-use super::sql::{Page, Tx};
+use super::sql::{Cursor, Owner, Page, Tx};
 use super::tables::effects::{EffectFilter, EffectStatus, StrayTask, UnknownWrites};
 use super::tables::runs::RunRow;
 use super::tables::{audit, effects, runs, waits};
 use crate::calls::Answer;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ledger::{
-    Attempt, AuditEvent, EffectRow, Intent, KeyStatus, OpenRound, Outcome, Stage,
+    Attempt, AuditEvent, EffectRow, Intent, KeyStatus, OpenRound, Outcome, Settlement, Stage,
     key_of_other_owner, lost_write,
 };
 use crate::shutdown::Shutdown;
@@ -359,7 +359,7 @@ impl LedgerStore {
     }
 
     pub(crate) async fn find(&self, tenant: &str, id: &str) -> Result<EffectRow> {
-        self.expire_overdue(tenant).await?;
+        self.expire_overdue(Owner::whole_tenant(tenant)).await?;
         let own = tenant.to_owned();
         let id = id.to_owned();
         let find = move |tx: Tx| async move {
@@ -377,10 +377,22 @@ impl LedgerStore {
     /// Newest first.
     pub(crate) async fn list(&self, filter: EffectFilter) -> Result<Page<EffectRow>> {
         let tenant = filter.owner.tenant.clone();
-        self.expire_overdue(&tenant).await?;
+        self.expire_overdue(filter.owner.clone()).await?;
         self.database
             .read(&tenant, move |tx| async move { effects::list(&tx, &filter).await })
             .await
+    }
+
+    /// Latest first.
+    pub(crate) async fn settlements(
+        &self,
+        owner: Owner,
+        after: Option<Cursor>,
+        limit: u64,
+    ) -> Result<Page<Settlement>> {
+        let tenant = owner.tenant.clone();
+        let list = move |tx| async move { audit::list(&tx, &owner, after.as_ref(), limit).await };
+        self.database.read(&tenant, list).await
     }
 
     /// The writes that a run asked for, whoever sent them.
@@ -406,15 +418,16 @@ impl LedgerStore {
     }
 
     /// Any host may give up on an attempt that is past its stored deadline.
-    async fn expire_overdue(&self, tenant: &str) -> Result<()> {
-        let own = tenant.to_owned();
-        let find = move |tx| async move { effects::overdue(&tx, &own).await };
-        for id in self.database.read(tenant, find).await? {
-            let own = tenant.to_owned();
+    async fn expire_overdue(&self, owner: Owner) -> Result<()> {
+        let reader = owner.tenant.clone();
+        let find = move |tx| async move { effects::overdue(&tx, &owner).await };
+        for id in self.database.read(&reader, find).await? {
+            let tenant = id.split('/').next().unwrap_or_default().to_owned();
+            let access = Access::new(&tenant, "expire_write");
             let expire = move |tx| async move {
-                effects::change(&tx, &own, &id, EffectRow::expire).await.map(drop)
+                effects::change(&tx, &tenant, &id, EffectRow::expire).await.map(drop)
             };
-            self.database.write(Access::new(tenant, "expire_write"), expire).await?;
+            self.database.write(access, expire).await?;
         }
         Ok(())
     }

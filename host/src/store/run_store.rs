@@ -9,9 +9,10 @@ use super::sql::{Owner, Page, Tx};
 use super::tables::activity::Minute;
 use super::tables::journal::{CallPlace, CallSummary, StoredEntry};
 use super::tables::pauses::PauseRow;
-use super::tables::runs::{DueRun, RunFilter, RunPayloads, RunRow};
+use super::tables::run_search::{FoundRuns, RunFilter};
+use super::tables::runs::{DueRun, RunPayloads, RunRow};
 use super::tables::waits::ClosedWait;
-use super::tables::{activity, effects, journal, pauses, runs, waits};
+use super::tables::{activity, effects, journal, pauses, run_search, runs, waits};
 use crate::error::{Result, error};
 use crate::journal::Entry;
 use crate::json::Json;
@@ -119,9 +120,9 @@ impl RunStore {
     }
 
     /// Newest first.
-    pub(crate) async fn list(&self, filter: RunFilter) -> Result<Page<RunRow>> {
+    pub(crate) async fn list(&self, filter: RunFilter) -> Result<FoundRuns> {
         let tenant = filter.owner.tenant.clone();
-        self.0.read(&tenant, move |tx| async move { runs::list(&tx, &filter).await }).await
+        self.0.read(&tenant, move |tx| async move { run_search::list(&tx, &filter).await }).await
     }
 
     /// Those that this kind of host started and that are neither waiting nor asleep for longer than

@@ -38,6 +38,18 @@ impl WaitStore {
         self.0.read(&tenant, list).await
     }
 
+    /// Latest first.
+    pub(crate) async fn ended(
+        &self,
+        owner: Owner,
+        after: Option<Cursor>,
+        limit: u64,
+    ) -> Result<Page<WaitRow>> {
+        let tenant = owner.tenant.clone();
+        let list = move |tx| async move { waits::ended(&tx, &owner, after.as_ref(), limit).await };
+        self.0.read(&tenant, list).await
+    }
+
     /// Those of a run that were raised at `mark` or later, in that order.
     pub(crate) async fn of_run(&self, run: &RunRow, mark: u64) -> Result<Page<WaitRow>> {
         let id = run.id.clone();

@@ -98,6 +98,27 @@ impl Tenant {
         self.settings.get(pack).or(shared).cloned().unwrap_or_else(Json::empty_object)
     }
 
+    /// Names the place that [`Tenant::settings_for`] would read.
+    pub(crate) fn how_to_give_settings(&self, pack: &str, source: PackSource) -> String {
+        let name = &self.name;
+        let gets_shared = source.is_operators() && !self.settings.contains_key(pack);
+        if source == PackSource::Submitted {
+            "a submitted script gets no settings, so upload it as a pack".into()
+        } else if self.first_revision.is_some() {
+            format!(
+                "an operator sets them as `settings.{pack:?}` in the table of the tenant `{name}`"
+            )
+        } else if self.is_sole {
+            format!("set them under [settings.{pack:?}]")
+        } else if gets_shared {
+            format!(
+                "set them under [settings.{pack:?}], or under [tenants.{name}.settings.{pack:?}]"
+            )
+        } else {
+            format!("an operator sets them under [tenants.{name}.settings.{pack:?}]")
+        }
+    }
+
     /// Whether it only has the name of `earlier`, which was erased.
     pub(crate) fn is_successor_of(&self, earlier: &Self) -> bool {
         self.first_revision.zip(earlier.first_revision).is_some_and(|(own, other)| own != other)

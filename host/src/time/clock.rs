@@ -47,3 +47,11 @@ pub(crate) fn parse_timestamp(text: &str) -> Result<u64, &'static str> {
         text.parse().map_err(|_| "write a time with its offset, such as 2030-01-31T12:00:00Z")?;
     Ok(time.as_millisecond().try_into().unwrap_or(0))
 }
+
+/// For serde's `deserialize_with`: reads RFC 3339, if there is a value.
+pub(crate) fn deserialize_optional_timestamp<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<u64>, D::Error> {
+    let text: Option<String> = serde::Deserialize::deserialize(deserializer)?;
+    text.as_deref().map(parse_timestamp).transpose().map_err(serde::de::Error::custom)
+}

@@ -7,8 +7,8 @@ mod moment;
 
 pub(crate) use backoff::Backoff;
 pub(crate) use clock::{
-    millis, now_ms, parse_timestamp, serialize_optional_timestamp, serialize_timestamp,
-    thread_cpu_time, timestamp,
+    deserialize_optional_timestamp, millis, now_ms, parse_timestamp, serialize_optional_timestamp,
+    serialize_timestamp, thread_cpu_time, timestamp,
 };
 pub(crate) use deadline::{Deadline, Paused};
 pub(crate) use moment::Moment;

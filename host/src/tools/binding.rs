@@ -29,6 +29,19 @@ pub(crate) enum BindingProblem {
     Drifted(String),
 }
 
+impl BindingProblem {
+    /// The problem, and what the operator can do about it.
+    pub(crate) fn with_fix(&self, server_id: &str) -> String {
+        match self {
+            Self::NotPinned => format!("{self}; run `packhost pin {server_id}`"),
+            Self::Drifted(_) => format!(
+                "it no longer matches its pin: {self}; review the change with `packhost pin {server_id}`"
+            ),
+            Self::Down(_) | Self::Rejected(_) => self.to_string(),
+        }
+    }
+}
+
 type Verification = Result<Arc<Listing>, BindingProblem>;
 
 pub(crate) struct Binding {
@@ -56,6 +69,10 @@ impl Binding {
             Some(Err(BindingProblem::Drifted(how))) => Some(how),
             _ => self.earlier_drift.clone(),
         }
+    }
+
+    pub(super) fn pin(&self) -> Option<Arc<ServerPin>> {
+        self.pin.clone()
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&PinnedTool> {
@@ -108,11 +125,7 @@ async fn verify_until_decided(
 ) {
     let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
     loop {
-        let verdict =
-            survey(&client).await.and_then(|(info, listing)| match pin.drift(&info, &listing) {
-                drift if drift.is_empty() => Ok(Arc::new(listing)),
-                drift => Err(BindingProblem::Drifted(drift.join("; "))),
-            });
+        let verdict = verify(&client, &pin).await;
         let decided = !matches!(verdict, Err(BindingProblem::Down(_)));
         if let Err(why) = &verdict {
             tracing::info!(server = client.server.id, "it is not bound: {why}");
@@ -126,6 +139,14 @@ async fn verify_until_decided(
         } else {
             backoff.wait().await;
         }
+    }
+}
+
+pub(super) async fn verify(client: &Client, pin: &ServerPin) -> Verification {
+    let (info, listing) = survey(client).await?;
+    match pin.drift(&info, &listing) {
+        drift if drift.is_empty() => Ok(Arc::new(listing)),
+        drift => Err(BindingProblem::Drifted(drift.join("; "))),
     }
 }
 

@@ -14,19 +14,29 @@ use crate::json::Json;
 use crate::mcp::{HeaderPlan, ListedTool, Listing, McpError};
 use crate::tenants::{Principal, Tenant};
 
-/// Sorted by id. A server that is down, slow, not bound or not logged in to is left out.
+/// The tools that a tenant may call, as far as its servers have listed them.
+pub(crate) struct Catalog {
+    /// Sorted by id.
+    pub tools: Vec<ToolDescriptor>,
+    /// The ids of the servers that are down, slow, not bound or not logged in to.
+    pub left_out: Vec<String>,
+}
+
 pub(crate) async fn catalog(
     principal: &Principal,
     upstreams: &Upstreams,
     nodes: Vec<NodeTool>,
     patience: Patience,
-) -> Vec<ToolDescriptor> {
+) -> Catalog {
     let listed =
         list_servers(principal.tenant.grants.values(), principal, upstreams, patience).await;
     let mut tools = describe_nodes(nodes, &principal.tenant, &listed);
+    let listed_ids: HashSet<_> = listed.iter().map(|(grant, _)| &grant.server.id).collect();
+    let all_ids = principal.tenant.grants.keys();
+    let left_out = all_ids.filter(|id| !listed_ids.contains(id)).cloned().collect();
     tools.extend(listed.into_iter().flat_map(|(_, tools)| tools));
     tools.sort_by(|a, b| a.tool_id.cmp(&b.tool_id));
-    tools
+    Catalog { tools, left_out }
 }
 
 /// The nodes of the catalog. It asks only the servers that could make one of them a read.

@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
 use hashlink::LruCache;
 use sha2::{Digest, Sha256};
 
-use super::binding::Binding;
+use super::binding::{Binding, BindingProblem};
 use super::listing_cache::ListingCache;
 use super::pins::Pins;
+use super::probe::{Probe, ServerProblem, compare_with_pin, list_tools};
 use crate::calls::{Health, HealthState};
 use crate::config::{Endpoint, Server, without_secrets};
 use crate::mcp::{Account, Client, ClientResources, Fault, LoginSource, health_of};
@@ -24,6 +26,7 @@ pub(crate) struct Upstream {
     /// SHA-256 of the server's origin, by which events name it.
     pub peer_digest: String,
     pub(super) listing: ListingCache,
+    probe: Probe,
 }
 
 impl Upstream {
@@ -105,6 +108,30 @@ impl Upstreams {
         upstream
     }
 
+    /// Whether the server works for this principal just now.
+    pub(crate) async fn probe(
+        &self,
+        principal: &Principal,
+        server: &Arc<Server>,
+    ) -> Result<(), ServerProblem> {
+        let upstream = self.get(principal, server);
+        // Calls are refused after a drift, even if the server has since changed back.
+        if let Some(how) = upstream.drift() {
+            return Err(ServerProblem::of_binding(&BindingProblem::Drifted(how), &server.id));
+        }
+        let start = || {
+            let exchange = match &upstream.binding {
+                Some(binding) => {
+                    binding.start();
+                    compare_with_pin(self.new_client(principal, server), binding.pin()).boxed()
+                }
+                None => list_tools(upstream.client.clone()).boxed(),
+            };
+            upstream.client.share.cpu.clone().run(exchange).boxed()
+        };
+        upstream.probe.run(start).await
+    }
+
     /// Ends the connections and processes that a tenant which has changed, or is gone, has no use for.
     pub(crate) fn follow(&self, name: &str, tenant: Option<&Tenant>) {
         let mut known = lock(&self.known);
@@ -160,7 +187,13 @@ impl Upstreams {
             Endpoint::Provider => format!("provider:{}", server.id),
         };
         let peer_digest = hex::encode(Sha256::digest(origin));
-        Arc::new(Upstream { client, binding, peer_digest, listing: ListingCache::default() })
+        Arc::new(Upstream {
+            client,
+            binding,
+            peer_digest,
+            listing: ListingCache::default(),
+            probe: Probe::default(),
+        })
     }
 
     /// A client that shares no connection with the principal's calls.

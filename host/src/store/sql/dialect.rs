@@ -40,6 +40,7 @@ const SQLITE: Words = &[
     ("$", "?"),
     ("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
     ("{bytes}", "BLOB"),
+    ("{position}", "instr"),
     ("{for_update}", ""),
     ("{keep_from_update}", ""),
     ("{unless_locked}", ""),
@@ -49,6 +50,8 @@ const POSTGRES: Words = &[
     // `now()` would be frozen at the start of the transaction.
     ("{now}", "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
     ("{bytes}", "BYTEA"),
+    // Named with its schema, it takes the whole and then the part, as `instr` does.
+    ("{position}", "pg_catalog.position"),
     ("{for_update}", "FOR UPDATE"),
     // It holds off `{for_update}`, but not a plain UPDATE such as a lease's renewal.
     ("{keep_from_update}", "FOR KEY SHARE"),

@@ -3,9 +3,10 @@
 use super::param::Param;
 use crate::tenants::Principal;
 
-/// Whose rows a list has: all of a tenant's, or only those of one of its end users.
+/// Whose rows a list has: all of a tenant's, only those of one of its end users, or everyone's.
 #[derive(Clone, Debug)]
 pub(crate) struct Owner {
+    /// Empty for everyone, as no tenant has that name.
     pub tenant: String,
     user: Option<String>,
 }
@@ -15,8 +16,19 @@ impl Owner {
         Self { tenant: principal.tenant.name.clone(), user: principal.user.clone() }
     }
 
-    /// Takes the parameters `$1` and `$2`. It has two forms, so that each can use its own index.
+    pub(crate) fn whole_tenant(tenant: &str) -> Self {
+        Self { tenant: tenant.to_owned(), user: None }
+    }
+
+    pub(crate) fn everyone() -> Self {
+        Self::whole_tenant("")
+    }
+
+    /// Takes the parameters `$1` and `$2`. It has several forms, so that each can use its own index.
     pub(in crate::store) fn condition(&self, table: &str) -> String {
+        if self.tenant.is_empty() {
+            return "$1 = '' AND $2 IS NULL".into();
+        }
         let user = if self.user.is_some() { "end_user = $2" } else { "$2 IS NULL" };
         format!("{table}.tenant = $1 AND {user}")
     }

@@ -37,9 +37,14 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
+    /// For a list that is in the order of its times, and then of its ids.
+    pub(crate) fn at(created_at: u64, id: &str) -> Self {
+        Self { created_at, mark: 0, id: id.to_owned() }
+    }
+
     /// For a list that is in the order of its ids.
     pub(crate) fn at_id(id: &str) -> Self {
-        Self { created_at: 0, mark: 0, id: id.to_owned() }
+        Self::at(0, id)
     }
 
     /// As a client is given it.
@@ -49,6 +54,17 @@ impl Cursor {
             0 => format!("{}-{opaque}", self.created_at),
             mark => format!("{}-{opaque}-{mark}", self.created_at),
         }
+    }
+
+    /// For a list that spans tenants.
+    pub(crate) fn to_text_with_tenant(&self) -> String {
+        let tenant = self.id.split('/').next().unwrap_or_default();
+        format!("{tenant}/{}", self.to_text())
+    }
+
+    pub(crate) fn from_text_with_tenant(text: &str) -> Option<Self> {
+        let (tenant, rest) = text.split_once('/')?;
+        Self::from_text(tenant, rest).filter(|_| !tenant.contains('\0'))
     }
 
     pub(crate) fn from_text(tenant: &str, text: &str) -> Option<Self> {

@@ -15,6 +15,7 @@ use crate::store::sql::{
 pub(crate) struct EffectFilter {
     pub owner: Owner,
     pub state: Option<EffectState>,
+    pub is_oldest_first: bool,
     /// The last write of the page before.
     pub after: Option<Cursor>,
     pub limit: u64,
@@ -98,7 +99,7 @@ pub(crate) async fn is_busy(tx: &Tx, id: &str) -> Result<bool> {
     Ok(tx.query_one(select, params![id]).await?.is_some())
 }
 
-/// Newest first. Of the answers, which may be large, only an unknown write's is read.
+/// Of the answers, which may be large, only an unknown write's is read.
 pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRow>> {
     let condition = match filter.state {
         None => String::new(),
@@ -107,17 +108,20 @@ pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRo
         }
         Some(state) => format!("AND state = '{}'", state.as_str()),
     };
+    let (start, range, direction) = match filter.is_oldest_first {
+        true => (0, "created_at >= $3 AND (created_at > $3 OR id > $4)", "ASC"),
+        false => (u64::MAX, "created_at <= $3 AND (created_at < $3 OR id > $4)", "DESC"),
+    };
     let listing = Listing {
         columns: &format!("{COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END"),
         size: "length(tool) + COALESCE(length(idempotency_key), 0) + COALESCE(length(output_schema), 0)
             + COALESCE(length(arguments), 0) + COALESCE(length(evidence), 0)",
         from: &format!(
-            "effects WHERE {} AND created_at <= $3 AND (created_at < $3 OR id > $4) {condition}
-            ORDER BY created_at DESC, id",
+            "effects WHERE {} AND {range} {condition} ORDER BY created_at {direction}, id",
             filter.owner.condition("effects")
         ),
     };
-    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
+    let (time, id) = filter.after.as_ref().map_or((start, ""), |it| (it.created_at, &it.id));
     tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
 }
 
@@ -160,13 +164,14 @@ pub(crate) async fn in_flight(tx: &Tx, tenant: &str, run_id: &str) -> Result<Vec
 }
 
 /// The ids of attempts past their deadline, but for input rounds that a resume can continue.
-pub(crate) async fn overdue(tx: &Tx, tenant: &str) -> Result<Vec<String>> {
+pub(crate) async fn overdue(tx: &Tx, owner: &Owner) -> Result<Vec<String>> {
     let select = format!(
-        "SELECT id FROM effects WHERE {UNSETTLED} AND tenant = $1 AND deadline < {{now}} AND (state = 'sending' OR
-            state = 'awaiting_input' AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = effects.run_id AND finished_at IS NULL))
-         ORDER BY id"
+        "SELECT id FROM effects WHERE state IN ('sending', 'awaiting_input') AND {UNSETTLED} AND {} AND deadline < {{now}}
+         AND (state = 'sending' OR NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = effects.run_id AND finished_at IS NULL))
+         ORDER BY id",
+        owner.condition("effects")
     );
-    tx.column(&select, params![tenant]).await
+    tx.column(&select, &owner.params(&[])).await
 }
 
 /// A write that is `working`, and that no run is following.

@@ -13,6 +13,7 @@ pub(super) mod oauth_clients;
 pub(super) mod packs;
 pub(super) mod pauses;
 pub(super) mod retention;
+pub(super) mod run_search;
 pub(super) mod runs;
 pub(super) mod schedules;
 pub(super) mod schema;

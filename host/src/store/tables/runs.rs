@@ -8,7 +8,7 @@ use crate::journal::{FIRST_JOURNAL_VERSION, JOURNAL_VERSION};
 use crate::json::Json;
 use crate::run_state::{HostKind, Lease, Lifecycle, Pause, RunState, RunStatus};
 use crate::scripts::{Component, SUBMITTED_PACK};
-use crate::store::sql::{Cursor, Listing, Owner, Page, Row, Statement, Tx, params};
+use crate::store::sql::{Owner, Row, Statement, Tx, params};
 use crate::tenants::Principal;
 
 /// What is fixed for good when a run starts.
@@ -146,18 +146,6 @@ impl RunRow {
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct RunFilter {
-    pub owner: Owner,
-    pub status: Option<RunStatus>,
-    pub only_submitted: bool,
-    /// Hex digits that the id has after its tenant.
-    pub id_prefix: Option<String>,
-    /// The last run of the page before.
-    pub after: Option<Cursor>,
-    pub limit: u64,
-}
-
 pub(crate) struct RunPayloads {
     pub input: Json,
     pub outcome: Option<Json>,
@@ -189,12 +177,12 @@ impl DueRun {
     }
 }
 
-const COLUMNS: &str =
+pub(super) const COLUMNS: &str =
     "id, tenant, end_user, COALESCE(first_run_id, id), origin, pack, node, digest, journal_version,
     status, parked, lease_until, finished_at, pause, epoch, holder, crashes, journaled,
     created_at, labels, CASE WHEN status = 'failed' THEN outcome END, {now}";
 
-fn read(mut row: Row) -> Result<RunRow> {
+pub(super) fn read(mut row: Row) -> Result<RunRow> {
     Ok(RunRow {
         id: row.next()?,
         tenant: row.next()?,
@@ -357,40 +345,6 @@ async fn columns(tx: &Tx, id: &str, columns: &str) -> Result<Row> {
 
 fn no_such_run(id: &str) -> Error {
     error!(NotFound, "there is no run `{id}`")
-}
-
-/// Newest first.
-pub(crate) async fn list(tx: &Tx, filter: &RunFilter) -> Result<Page<RunRow>> {
-    let mut condition = match filter.status {
-        None => String::new(),
-        Some(RunStatus::Completed) => "AND status = 'completed'".into(),
-        // The first half names the index.
-        Some(RunStatus::Paused) => "AND status <> 'completed' AND pause IS NOT NULL".into(),
-        Some(status) => {
-            format!(
-                "AND status <> 'completed' AND status = '{}' AND pause IS NULL",
-                status.as_str()
-            )
-        }
-    };
-    if filter.only_submitted {
-        condition += &format!(" AND pack = '{SUBMITTED_PACK}'");
-    }
-    let (time, id) = filter.after.as_ref().map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
-    let mut params = filter.owner.params(params![time, id]);
-    if let Some(prefix) = &filter.id_prefix {
-        condition += " AND id LIKE $5";
-        params.push((&format!("%/{prefix}%")).into());
-    }
-    let listing = Listing {
-        columns: COLUMNS,
-        size: "length(labels) + CASE WHEN status = 'failed' THEN length(outcome) ELSE 0 END",
-        from: &format!(
-            "runs WHERE {} AND (created_at, id) < ($3, $4) {condition} ORDER BY created_at DESC, id DESC",
-            filter.owner.condition("runs")
-        ),
-    };
-    tx.page(listing, &params, filter.limit, read).await
 }
 
 /// A condition on a row, whose first half names an index.

@@ -19,6 +19,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../migrations/0005.sql"), oldest_reader: 1 },
     Migration { sql: include_str!("../migrations/0006.sql"), oldest_reader: 1 },
     Migration { sql: include_str!("../migrations/0007.sql"), oldest_reader: 1 },
+    Migration { sql: include_str!("../migrations/0008.sql"), oldest_reader: 1 },
 ];
 
 /// The store's version, 0 if it is empty. Fails if it needs a newer release.

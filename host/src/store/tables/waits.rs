@@ -212,6 +212,23 @@ pub(crate) async fn pending(
     tx.page(listing, &owner.params(params![time, mark, id]), limit, read).await
 }
 
+/// Those that have ended, latest first. The cursor's time is that of their end.
+pub(crate) async fn ended(
+    tx: &Tx,
+    owner: &Owner,
+    after: Option<&Cursor>,
+    limit: u64,
+) -> Result<Page<WaitRow>> {
+    let from = &format!(
+        "{WAITS} WHERE {} AND closed_at IS NOT NULL AND (closed_at, waits.id) < ($3, $4)
+        ORDER BY closed_at DESC, waits.id DESC",
+        owner.condition("waits")
+    );
+    let (time, id) = after.map_or((u64::MAX, ""), |it| (it.created_at, &it.id));
+    let listing = Listing { columns: COLUMNS, size: SIZE, from };
+    tx.page(listing, &owner.params(params![time, id]), limit, read).await
+}
+
 /// Of all tenants.
 pub(crate) async fn count_pending(tx: &Tx) -> Result<u64> {
     let select = "SELECT count(*) FROM waits WHERE state = 'pending'";
