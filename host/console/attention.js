@@ -1,37 +1,44 @@
-// What needs a person, in every tenant that the key may act as.
+// What needs a person, in one tenant or in all.
 
-import { can, get, listOf, session } from "./api.js";
+import { get, listOf, withQuery } from "./api.js";
+import { board } from "./board.js";
 import { cardsOf } from "./cards.js";
-import { empty, h, sync } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { pager } from "./table.js";
+import { empty } from "./widgets.js";
 
 const LIMIT = 50;
-const MAX_TENANTS = 20;
 
-export async function unknownWrites(tenant) {
-  if (!can("runs", "reconcile-result", "reconcile-error")) return [];
-  return listOf(await get(`effects?state=unknown&limit=${LIMIT}`, { tenant }), "effects");
+/** Gives a page of what needs a person. `query` may have the cursors. */
+export async function readAttention(options, { interruptsCursor, effectsCursor } = {}) {
+  const body = await get(withQuery("attention", { limit: LIMIT, interruptsCursor, effectsCursor }), options);
+  const nextInterrupts = body.member("nextInterruptsCursor")?.parse();
+  const nextEffects = body.member("nextEffectsCursor")?.parse();
+  const cards = cardsOf(listOf(body, "interrupts"), listOf(body, "effects"));
+  return { cards, nextInterrupts, nextEffects, hasMore: Boolean(nextInterrupts ?? nextEffects) };
 }
 
-async function interrupts(tenant) {
-  return can("runs", "approve") ? listOf(await get(`interrupts?limit=${LIMIT}`, { tenant }), "interrupts") : [];
-}
+export function attention({ tenant, query }) {
+  const cards = board();
+  const verdict = empty();
+  const laterWaits = pager("interruptsCursor", "Later approvals and questions");
+  const laterWrites = pager("effectsCursor", "Later unknown writes");
+  const isLaterPage = query.interruptsCursor ?? query.effectsCursor;
+  const nothing = tenant ? `Nothing needs you in the tenant ${tenant}.` : "Nothing needs you.";
 
-export async function needingAttention() {
-  const { tenants } = session.me;
-  const shown = tenants.length && tenants.length <= MAX_TENANTS ? tenants : [session.tenant];
-  const [waits, writes] = await Promise.all([interrupts, unknownWrites].map((list) => Promise.all(shown.map((tenant) => list(tenant)))));
-  return { cards: cardsOf(waits.flat(), writes.flat()), hasMore: [...waits, ...writes].some((list) => list.length === LIMIT) };
-}
-
-export function attention() {
-  const list = h("div.stack");
+  async function refresh(options) {
+    const page = await readAttention(options, query);
+    cards.show(page.cards);
+    laterWaits.show(page.nextInterrupts);
+    laterWrites.show(page.nextEffects);
+    verdict.hidden = page.cards.length > 0 || page.hasMore;
+    fill(verdict, isLaterPage ? "This page has no more. The first may." : `${nothing} Approvals, questions and unknown writes appear here.`);
+  }
   return {
     title: "Needs attention",
-    element: list,
-    refresh({ cards, hasMore }) {
-      const nothing = ["nothing", () => empty("Nothing needs you. Approvals, questions and unknown writes appear here.")];
-      const more = ["more", () => h("p.muted", "More appear as these are decided.")];
-      sync(list, cards.length ? [...cards, ...(hasMore ? [more] : [])] : [nothing]);
-    },
+    tools: cards.clearButton,
+    element: [cards.element, verdict, h("div.row", laterWaits.element, laterWrites.element)],
+    refresh,
+    onStale: () => fill(verdict, "The console cannot tell whether anything needs you."),
   };
 }

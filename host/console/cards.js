@@ -1,127 +1,104 @@
-// The forms that decide a wait, and settle an unknown write.
+// The cards for what runs wait for: approvals, questions, logins and signals.
 
-import { about, can, tenantOf, uuid } from "./api.js";
-import { announce, badge, h, labelled, runLink, time } from "./dom.js";
-import { field, form, schemaFields, typedJson } from "./forms.js";
-import { loginForm } from "./logins.js";
+import { postTo, tenantOf } from "./api.js";
+import { callCard, callOf, card, decisionForm } from "./card-parts.js";
+import { h } from "./dom.js";
+import { sentence } from "./format.js";
+import { buttons } from "./forms.js";
+import { loginForm } from "./login-flow.js";
+import { schemaForm } from "./schema-form.js";
+import { can } from "./session.js";
+import { unknownWriteCard } from "./settle.js";
+import { badge, labelled, lacking, writeLink } from "./widgets.js";
 
-function card(kind, raw, details, actions) {
-  const { serverId, tool, uri, unattributed, runId, typeId, idempotencyKey, createdAt } = raw.parse();
-  return h(
-    "article.card.stack",
-    h("div.row", kind, h("h2", h("code", [serverId, tool ?? uri].join(" ").trim())), h("span.muted.end", time(createdAt))),
-    h("p.muted", runId ? ["Run of ", runLink(runId, typeId ?? runId)] : "A direct call", idempotencyKey && [" · key ", h("code", idempotencyKey)], details),
-    unattributed
-      ? h("p", "The server does not say which of its open calls it is asking about. It may be another run's.")
-      : labelled("Arguments", raw.member("arguments")),
-    actions,
+/** `yes` and `no` are `[the button's label, what is said afterwards]`. `answer` is a schema's form. */
+function decision(interrupt, done, { yes, no, answer }) {
+  if (!can("approve")) return lacking("Deciding this", "approve");
+  const { runId, nodeId, interruptId } = interrupt;
+  async function decide(action) {
+    const isYes = action === "accept";
+    const resumeValue = { interruptId, action, content: isYes ? answer?.read() : undefined };
+    await postTo("runs", runId, `/interrupts/${encodeURIComponent(nodeId)}`, { body: { resumeValue } });
+    done(isYes ? yes[1] : no[1]);
+  }
+  const yesButton = yes && h("button.primary", { value: "accept" }, yes[0]);
+  return decisionForm(decide, answer?.fields, buttons(yesButton, h("button", { value: "decline" }, no[0])));
+}
+
+const DECLINE = ["Decline", "You declined this."];
+const SEND_ANSWER = ["Send answer", "You answered this."];
+
+function approvalCard(raw, done) {
+  const interrupt = raw.parse();
+  const { rule, reason, message } = interrupt;
+  const why = rule && h("p.rule", `Asked for by ${rule}`, reason ? [": ", h("strong", reason)] : ".");
+  const actions = decision(interrupt, done, { yes: ["Approve", "You approved this."], no: DECLINE });
+  return callCard(badge("needs approval", "warn"), raw, why, message && h("p", message), actions);
+}
+
+function questionCard(raw, done) {
+  const interrupt = raw.parse();
+  const actions = decision(interrupt, done, { yes: SEND_ANSWER, no: DECLINE, answer: schemaForm(raw.member("schema"), "Answer") });
+  return callCard(badge("the server asks", "warn"), raw, h("blockquote", interrupt.message), actions);
+}
+
+function loginCard(raw, done) {
+  const interrupt = raw.parse();
+  const { serverId, runId, loginUser: user } = interrupt;
+  const tenant = tenantOf(runId);
+  const whose = user ? ["the user ", h("code", user)] : ["the tenant ", h("code", tenant)];
+  return callCard(
+    badge("waits for a login", "warn"),
+    raw,
+    h("p", "It needs the login of ", whose, ", whose calls will then use the account that you log in with."),
+    can("logins") ? loginForm(() => ({ serverId, tenant, user })) : lacking("Logging in", "logins"),
+    decision(interrupt, done, { no: ["Go on without it", "It goes on without a login."] }),
   );
 }
 
-function decide({ runId, nodeId, interruptId }, action, content) {
-  return about("runs", runId, "POST", `interrupts/${nodeId}`, { resumeValue: { interruptId, action, content } });
-}
-
-const lacking = (scope) => h("p.muted", "Deciding this needs a key with the scope ", h("code", scope), ".");
-
-function loginCard(raw) {
+/** A run that waits until someone has settled an unknown write. */
+function waiterCard(raw, done) {
   const interrupt = raw.parse();
-  const { serverId, runId, loginUser: user, expiresAt } = interrupt;
-  const tenant = tenantOf(runId);
-  const actions = [
-    h("p", "It needs the login of ", user ? ["the user ", h("code", user)] : ["the tenant ", h("code", tenant)], ", whose calls will then use the account that you log in with."),
-    can("logins") ? loginForm(serverId, () => ({ tenant, user })) : lacking("logins"),
-    can("approve") && form(() => decide(interrupt, "decline"), h("p", h("button", "Go on without it"))),
-  ];
-  return card(badge("waits for a login", "warn"), raw, [" · times out ", time(expiresAt)], actions);
+  const why = h("p", "The run waits until someone settles ", writeLink(interrupt.effectId, "this write"), ". ", sentence(interrupt.message ?? ""));
+  const actions = decision(interrupt, done, { no: ["Go on with an unknown outcome", "It goes on with an unknown outcome."] });
+  return card(badge("waits for an outcome", "warn"), h("code", callOf(interrupt)), interrupt, why, actions);
 }
 
 /** It looks unlike the host's own, and names no call, whatever the pack's words say. */
-function packCard(raw) {
+function packCard(raw, done) {
   const interrupt = raw.parse();
-  const { kind, message, signal, runId, typeId, createdAt, expiresAt } = interrupt;
-  const answer = kind === "approval" ? undefined : schemaFields(raw.member("schema"), signal ? "Its payload" : "Answer");
-  async function act(action) {
-    await decide(interrupt, action, action === "accept" ? answer?.read() : undefined);
-    announce(`${action === "accept" ? "Answered" : "Declined"}: ${typeId}`);
-  }
-  const yes = { approval: "Yes", input: "Send answer", signal: "Send it by hand" }[kind];
-  const buttons = h("div.row", h("button.primary", { value: "accept" }, yes), h("button", { value: "decline", formnovalidate: true }, answer ? "Decline" : "No"));
-  return h(
-    "article.card.stack",
-    h("div.row", badge(signal ? "waits for a signal" : "the pack asks", "busy"), h("h2", runLink(runId, typeId)), h("span.muted.end", time(createdAt))),
-    h("p.muted", signal ? h("code", signal) : "These are the pack's own words, which the host has not checked", " · times out ", time(expiresAt)),
+  const { kind, message, signal, typeId } = interrupt;
+  const answer = () => schemaForm(raw.member("schema"), signal ? "Its payload" : "Answer");
+  const choices = {
+    approval: () => ({ yes: ["Yes", "You said yes."], no: ["No", "You said no."] }),
+    input: () => ({ yes: SEND_ANSWER, no: DECLINE, answer: answer() }),
+    signal: () => ({ yes: ["Send it by hand", "You sent the signal."], no: DECLINE, answer: answer() }),
+  };
+  return card(
+    badge(signal ? "waits for a signal" : "the pack asks", "busy"),
+    typeId,
+    interrupt,
+    h("p.muted", signal ? ["The signal is ", h("code", signal), "."] : "These are the pack's own words, which the host has not checked."),
     message && h("blockquote", message),
     labelled("The pack's details", raw.member("details")),
-    can("approve") ? form(act, answer?.fields, buttons) : lacking("approve"),
+    decision(interrupt, done, choices[kind]()),
   );
 }
 
-function interruptCard(raw) {
-  const interrupt = raw.parse();
-  if (interrupt.fromPack) return packCard(raw);
-  if (interrupt.kind === "login") return loginCard(raw);
-  const { kind, message, expiresAt } = interrupt;
-  const answer = kind === "input" ? schemaFields(raw.member("schema"), "Answer") : undefined;
-  async function act(action) {
-    await decide(interrupt, action, action === "accept" ? answer?.read() : undefined);
-    announce(`${action === "decline" ? "Declined" : answer ? "Answered" : "Approved"}: ${interrupt.serverId} ${interrupt.tool ?? interrupt.uri ?? ""}`);
-  }
-  const buttons = h(
-    "div.row",
-    kind !== "external" && h("button.primary", { value: "accept" }, answer ? "Send answer" : "Approve"),
-    h("button", { value: "decline", formnovalidate: true }, kind === "external" ? "Go on with an unknown outcome" : "Decline"),
-  );
-  const title = { approval: "needs approval", input: "asks a question", external: "waits for an outcome" }[kind];
-  const { reason } = raw.parse();
-  const actions = [message && h("p", message), reason && h("p", reason), can("approve") ? form(act, answer?.fields, buttons) : lacking("approve")];
-  return card(badge(title, "warn"), raw, [" · times out ", time(expiresAt)], actions);
-}
+const HOSTS_CARDS = { approval: approvalCard, input: questionCard, login: loginCard, external: waiterCard };
 
-const VERDICTS = {
-  text: ["reconcile-result", "It succeeded", "The text of its result"],
-  result: ["reconcile-result", "It succeeded, with a whole result", "The CallToolResult, as JSON"],
-  not_applied: ["reconcile-error", "It took no effect", "What the pack is told"],
-  applied: ["reconcile-error", "It failed after it took effect", "What the pack is told"],
-};
-
-function effectCard(raw) {
-  const { effectId, attemptId, serverId, tool, reason } = raw.parse();
-  const allowed = Object.entries(VERDICTS).filter(([, [scope]]) => can(scope));
-  const caption = h("span", allowed[0]?.[1][2]);
-  const onchange = () => (caption.textContent = VERDICTS[verdict.value][2]);
-  const verdict = h("select", { onchange }, allowed.map(([value, [, label]]) => h("option", { value }, label)));
-  const [text, evidence, eventId] = [h("textarea", { required: true, rows: 2 }), h("input"), uuid()];
-  async function act() {
-    const bodies = {
-      text: () => ({ result: { content: [{ type: "text", text: text.value }] } }),
-      result: () => ({ result: typedJson(text.value, "The result") }),
-    };
-    const body = bodies[verdict.value]?.() ?? { effect: verdict.value, message: text.value };
-    await about("effects", effectId, "POST", VERDICTS[verdict.value][0], { eventId, attemptId, evidence: evidence.value || undefined, ...body });
-    announce(`Reconciled: ${serverId} ${tool}`);
-  }
-  const fields = h("div.columns", field("What happened", verdict), field("How you know", evidence, "(optional)"));
-  const settle = form(act, fields, field(caption, text), h("div.row", h("button.primary", "Reconcile")));
-  const actions = [h("p", reason), labelled("The reply that came", raw.member("evidence")), allowed.length ? settle : lacking("reconcile-result")];
-  return card(badge("unknown outcome", "bad"), raw, undefined, actions);
-}
-
-/** A run that waits for a write whose card is just above. */
-function waiterCard(raw) {
-  const interrupt = raw.parse();
-  const giveUp = can("approve") && h("div.end", form(() => decide(interrupt, "decline"), h("button", "Go on with an unknown outcome")));
-  return h("div.card.row.waiter", h("span", "A run of ", runLink(interrupt.runId, interrupt.typeId), " waits for this until ", time(interrupt.expiresAt), "."), giveUp);
-}
-
-/** `[key, draw]` pairs. Each unknown write is followed by the runs that wait for it. */
-export function cardsOf(interrupts, effects) {
-  const unknown = new Map(effects.map((raw) => [raw.parse().effectId, raw]));
-  const followed = (wait) => (wait.kind === "external" && unknown.has(wait.effectId) ? wait.effectId : undefined);
-  const waits = Map.groupBy(interrupts, (raw) => followed(raw.parse()));
-  const pairs = (raws = [], kind, draw) => raws.map((raw) => [`${kind} ${raw.parse().interruptId}`, () => draw(raw)]);
-  return [
-    ...pairs(waits.get(undefined), "wait", interruptCard),
-    ...[...unknown].flatMap(([id, raw]) => [[`write ${id}`, () => effectCard(raw)], ...pairs(waits.get(id), "waiter", waiterCard)]),
-  ];
+/** The cards for a board, oldest first. Both arguments are lists of `Raw`s. */
+export function cardsOf(interrupts, unknownWrites) {
+  const waits = interrupts.map((raw) => {
+    const interrupt = raw.parse();
+    const { interruptId, kind, fromPack, typeId, createdAt } = interrupt;
+    const title = `${tenantOf(interruptId)}: ${fromPack ? typeId : callOf(interrupt)}`;
+    return { key: interruptId, title, createdAt, draw: (done) => (fromPack ? packCard : HOSTS_CARDS[kind])(raw, done) };
+  });
+  const writes = unknownWrites.map((raw) => {
+    const write = raw.parse();
+    const { effectId, attemptId, tenant, createdAt } = write;
+    return { key: `${effectId} ${attemptId}`, title: `${tenant}: ${callOf(write)}`, createdAt, draw: (done) => unknownWriteCard(raw, done) };
+  });
+  return [...writes, ...waits].sort((one, other) => Date.parse(one.createdAt) - Date.parse(other.createdAt));
 }

@@ -1,55 +1,51 @@
-// Logging in to a server. The browser does that in another tab, so that this one keeps its key.
+// The tenant's logins to servers: connecting and disconnecting.
 
-import { request } from "./api.js";
-import { announce, h } from "./dom.js";
-import { form } from "./forms.js";
+import { get, request, withQuery } from "./api.js";
+import { h, syncOne } from "./dom.js";
+import { confirmed, field } from "./forms.js";
+import { loginForm } from "./login-flow.js";
+import { can, session } from "./session.js";
+import { PAGE_SIZE, pager, table } from "./table.js";
+import { badge, choice, section, time } from "./widgets.js";
 
-/** Carries a login's code from the tab that it ends in to the one that began it. */
-const codes = new BroadcastChannel("login codes");
-/** The login that this tab began. Without one, a code is ignored. */
-let begun;
+/** How often the servers are probed, to learn which take a login. */
+const SERVERS_INTERVAL_MS = 60_000;
 
-/** A button that turns into the link. `owner` gives the `tenant`, and any `user`. */
-export function loginForm(serverId, owner, ...fields) {
-  const link = h("p");
-  async function begin() {
-    const whose = owner();
-    const returnUrl = new URL("console", location.href).href;
-    const { url } = (await request("POST", "logins", { ...whose, body: { serverId, returnUrl } })).parse();
-    begun = { whose, link };
-    link.replaceChildren(h("a", { href: url, target: "_blank", rel: "noreferrer" }, `Continue at ${new URL(url).host}`));
-  }
-  return form(begin, h("div.row", fields, h("button.primary", "Log in"), link));
-}
-
-export function logoutForm({ serverId, tenant, user }) {
-  async function logOut() {
-    if (!confirm(`Log ${user ?? tenant} out of ${serverId}?`)) return;
+function cells({ serverId, tenant, user, state, issuer, scope, createdAt }) {
+  async function disconnect() {
     await request("DELETE", `logins/${encodeURIComponent(serverId)}`, { tenant, user });
-    announce(`Logged out of ${serverId}`);
+    return `Disconnected from ${serverId}.`;
   }
-  return form(logOut, h("button", "Log out"));
+  const question = `Disconnect ${user ?? `the tenant ${tenant}`} from ${serverId}?`;
+  const granted = [issuer, scope && h("p.muted", scope)];
+  return [h("code", serverId), user ?? "the whole tenant", badge(state), granted, time(createdAt), confirmed("Disconnect", question, disconnect)];
 }
 
-codes.addEventListener("message", async ({ data: code }) => {
-  if (!begun) return;
-  const { whose, link } = begun;
-  try {
-    const { serverId } = (await request("POST", "logins/confirm", { ...whose, body: { code } })).parse();
-    begun = undefined;
-    link.replaceChildren();
-    announce(`Logged in to ${serverId}`);
-    dispatchEvent(new Event("changed"));
-  } catch (error) {
-    announce(`The login did not succeed: ${error.message}`);
-  }
-});
+/** `servers` is missing if the key may not list them. */
+function connectForm(tenant, servers) {
+  if (servers?.length === 0) return h("p.muted", "None of this tenant's servers takes a login.");
+  const server = servers ? choice({}, servers.map(({ serverId }) => [serverId])) : h("input", { required: true });
+  const asksForUser = !session.me.user && (!servers || servers.some(({ loginPer }) => loginPer === "user"));
+  const user = h("input");
+  const whose = () => ({ serverId: server.value, tenant, user: user.value.trim() || undefined });
+  return loginForm(whose, h("div.columns", field("Server", server), asksForUser && field("User", user, "(if each user has a login)")));
+}
 
-/** If a login has ended in this tab, hands its code on and gives the page to show. */
-export function endOfLogin() {
-  const code = new URLSearchParams(location.search).get("login");
-  if (!code) return undefined;
-  history.replaceState(null, "", location.pathname);
-  codes.postMessage(code);
-  return h("div.card.stack.sign-in", h("h1", "Nearly done"), h("p", "Close this tab, and go back to the one in which you began the login."));
+export function logins({ tenant, query }) {
+  const list = table(["Server", "For", "State", "Granted by", "Since.tight", ".tight"], cells, "No logins.");
+  const pages = pager();
+  const connect = h("div");
+  let serversReadAt = -Infinity;
+
+  async function refresh(options) {
+    const page = (await get(withQuery("logins", { limit: PAGE_SIZE, cursor: query.cursor }), options)).parse();
+    list.show(page.logins);
+    pages.show(page.nextCursor);
+    if (Date.now() - serversReadAt < SERVERS_INTERVAL_MS) return;
+    const all = can("tools") ? (await get("servers", options)).parse().servers : undefined;
+    const servers = all?.filter(({ loginPer }) => loginPer).map(({ serverId, loginPer }) => ({ serverId, loginPer }));
+    syncOne(connect, [servers], () => connectForm(tenant, servers));
+    serversReadAt = Date.now();
+  }
+  return { title: "Logins", element: [section("Connect to a server", connect), list.element, pages.element], refresh, slowestMs: 6000 };
 }

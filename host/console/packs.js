@@ -1,44 +1,84 @@
 // Packs: uploading one, and running a node.
 
-import { can, get, request } from "./api.js";
-import { badge, empty, h, sync, time } from "./dom.js";
-import { field, form, schemaFields } from "./forms.js";
+import { get, request, runStarter, upload, withQuery } from "./api.js";
+import { fill, h, sync } from "./dom.js";
+import { size } from "./format.js";
+import { buttons, confirmed, field, form } from "./forms.js";
+import { go } from "./place.js";
+import { schemaForm } from "./schema-form.js";
+import { can, session } from "./session.js";
+import { badge, empty, folded, lacking, section, time } from "./widgets.js";
 
-function nodeForm(raw) {
-  const { title: typeId, description } = raw.parse();
-  const { fields, read } = schemaFields(raw.member("inputSchema"), "Input");
-  async function start() {
-    const started = await request("POST", "runs", { body: { workflowId: typeId, inputs: read() } });
-    location.hash = `#/run/${encodeURIComponent(started.parse().runId)}`;
+function runForm(tenant, raw) {
+  if (!can("runs")) return lacking("Running it", "runs");
+  const { fields, read } = schemaForm(raw.member("inputSchema"), "Input");
+  const start = runStarter();
+  async function run() {
+    const id = await start("runs", { tenant, body: { workflowId: raw.parse().title, inputs: read() } });
+    go({ view: "run", id });
   }
-  const body = can("runs") ? form(start, fields, h("p", h("button.primary", "Run"))) : h("p.muted", "Running it needs the scope runs.");
-  return h("details", h("summary", h("code", typeId.split(".").at(-1)), h("span.muted", description && ` ${description}`)), body);
+  return form(run, fields, buttons(h("button.primary", "Run")));
 }
 
-export function packs() {
-  let isStale = true;
-  const changing = (act) => async () => (await act(), (isStale = true));
-  const [list, file] = [h("div.stack"), h("input", { type: "file", accept: ".wasm,.js,.mjs,.ts,.mts", required: true })];
-  const upload = changing(async () => (await request("PUT", "packs", { body: file.files[0] }), file.form.reset()));
-  const uploader = can("packs") && h("section.card", form(upload, field("Upload a pack", file, "The .wasm that packhost build writes, or a module in one .js or .ts file. It replaces any with its name."), h("p", h("button", "Upload"))));
+function nodeRow(tenant, raw) {
+  const { title: typeId, description } = raw.parse();
+  const summary = [h("code", typeId.split(".").at(-1)), description && h("span.muted", ` ${description}`)];
+  return folded("details", summary, () => runForm(tenant, raw));
+}
 
-  function packCard(name, nodes, own) {
-    const remove = changing(async () => confirm(`Delete ${name}?`) && request("DELETE", `packs/${encodeURIComponent(name)}`));
-    const about = own && [badge(own.version), h("span.muted", "uploaded ", time(own.uploadedAt)), h("div.end", form(remove, h("button", "Delete")))];
-    return h("article.card.stack", h("div.row", h("h2", name), about), nodes.map(nodeForm));
+/** `own` is set if the tenant uploaded it. */
+function packCard(tenant, { name, nodes, own }) {
+  async function remove() {
+    await request("DELETE", `packs/${encodeURIComponent(name)}`, { tenant });
+    return `Deleted ${name}.`;
   }
+  const removal = h("div.end", confirmed("Delete", `Delete ${name} from the tenant ${tenant}?`, remove));
+  const about = own && [badge(own.version), h("span.muted", "uploaded ", time(own.uploadedAt)), removal];
+  return h("article.card.stack", h("div.row", h("h2", name), about), nodes.map((raw) => nodeRow(tenant, raw)));
+}
 
-  async function refresh() {
-    if (!isStale) return;
-    const nodes = can("tools") ? (await get("tools?source=node-pack")).elements() : [];
-    const uploads = can("packs") ? (await get("packs")).parse().packs : [];
-    const byPack = Map.groupBy(nodes, (raw) => raw.parse().title.replace(/\.[^.]*$/, ""));
-    const cards = [...new Set([...byPack.keys(), ...uploads.map(({ name }) => name)])].map((name) => {
-      const own = uploads.find((stored) => stored.name === name);
-      return [`${name} ${own?.digest}`, () => packCard(name, byPack.get(name) ?? [], own)];
+function uploadForm(tenant) {
+  const picker = h("input", { type: "file", accept: ".wasm,.js,.mjs,.ts,.mts", required: true });
+  const name = h("input", { placeholder: "community.acme.triage" });
+  const status = h("span.row.muted");
+  async function send() {
+    const [file] = picker.files;
+    const limit = session.me.maxUploadSize;
+    if (file.size > limit) throw new Error(`${file.name} has ${size(file.size)}, and the host takes up to ${size(limit)}. An operator can raise max_upload_size.`);
+    function onProgress(sent) {
+      const isSent = sent >= file.size;
+      const bar = h("progress", { max: file.size, value: isSent ? undefined : sent });
+      fill(status, bar, isSent ? "The host is compiling it…" : `Sent ${size(sent)} of ${size(file.size)}`);
+    }
+    onProgress(0);
+    const path = withQuery("packs", { name: name.value.trim() });
+    const stored = (await upload(path, file, { tenant, onProgress }).finally(() => fill(status))).parse();
+    picker.form.reset();
+    return `Uploaded ${stored.name} ${stored.version}.`;
+  }
+  const hint = "The .wasm that packhost build writes, or a script in one file. It replaces any pack with its name.";
+  const nameField = field("Its name", name, "(only for a snippet, which does not name itself)");
+  return form(send, field("File", picker, hint), nameField, buttons(h("button", "Upload"), status));
+}
+
+export function packs({ tenant }) {
+  const list = h("div.stack");
+  const nothing = empty("No packs yet. Upload one, or have an operator list it under packs in packhost.toml.");
+
+  async function refresh(options) {
+    const nodes = can("tools") ? (await get("tools?source=node-pack", options)).elements() : [];
+    const uploads = can("packs") ? (await get("packs", options)).parse().packs : [];
+    const nodesByPack = Map.groupBy(nodes, (raw) => raw.parse().title.replace(/\.[^.]*$/, ""));
+    const uploadsByName = new Map(uploads.map((own) => [own.name, own]));
+    const cards = [...new Set([...nodesByPack.keys(), ...uploadsByName.keys()])].map((name) => {
+      const pack = { name, nodes: nodesByPack.get(name) ?? [], own: uploadsByName.get(name) };
+      // Not the tier, which follows the servers' health, and would clear a half-filled form.
+      const shapes = pack.nodes.map((raw) => ["title", "description", "inputSchema"].map((member) => raw.member(member)));
+      return [JSON.stringify([name, pack.own, shapes]), () => packCard(tenant, pack)];
     });
-    sync(list, cards.length ? cards : [["none", () => empty("No packs yet. Upload one, or list it under packs in packhost.toml.")]]);
-    isStale = false;
+    sync(list, cards);
+    nothing.hidden = cards.length > 0;
   }
-  return { title: "Packs", element: [list, uploader], refresh };
+  const uploader = can("packs") && section("Upload a pack", uploadForm(tenant));
+  return { title: "Packs", element: [list, nothing, uploader], refresh, intervalMs: 5000, slowestMs: 16_000 };
 }

@@ -1,6 +1,7 @@
 // The last hour's rate, errors and latency, a bar a minute.
 
-import { duration, h } from "./dom.js";
+import { h } from "./dom.js";
+import { duration } from "./format.js";
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -31,7 +32,7 @@ export function plots(minutes) {
   const rate = (count) => `${count.toLocaleString()}/min`;
   const share = failed ? ` (${((100 * failed) / runs).toFixed(1)}%)` : "";
   return h(
-    "div.columns",
+    "div.columns.plots",
     plot("Runs", runs.toLocaleString(), "busy", minutes, ["runs"], rate),
     plot("Failed", failed.toLocaleString() + share, "bad", minutes, ["failed"], rate),
     plot("Latency, mean and longest", timed.length ? duration(mean) : "–", "good", minutes, ["maxMs", "meanMs"], duration),

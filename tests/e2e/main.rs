@@ -19,6 +19,7 @@ mod authoring;
 mod bad_input;
 mod catalog;
 mod conformance;
+mod console;
 mod crashes;
 mod credentials;
 mod editors;

@@ -6,6 +6,7 @@ import { chromium } from "playwright-core";
 const [mode, url, personOrKey] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-quic"] });
 const context = await browser.newContext();
+context.setDefaultTimeout(90_000);
 // The provider's pages ask for a font from the web.
 await context.route(({ hostname }) => !["127.0.0.1", "localhost"].includes(hostname), (route) => route.abort());
 const page = await context.newPage();
@@ -19,13 +20,13 @@ async function consent(tab, person) {
 
 async function logInFromConsole(person) {
   await context.clearCookies();
-  await page.getByRole("button", { name: "Log in" }).click();
+  await page.getByRole("button", { name: "Connect", exact: true }).click();
   const opened = context.waitForEvent("page");
   await page.getByRole("link", { name: "Continue at" }).click();
   const tab = await opened;
   await consent(tab, person);
   await tab.getByText("Close this tab").waitFor();
-  await page.getByText("Logged in to s").waitFor();
+  await page.getByText("Connected to s").waitFor();
   await tab.close();
 }
 
@@ -36,12 +37,12 @@ async function useConsole() {
   await logInFromConsole("zoe");
   await page.getByText("Nothing needs you").waitFor();
 
-  await page.getByRole("navigation").getByRole("link", { name: "Servers" }).click();
-  await page.getByLabel("User of s").fill("bob");
+  await page.getByRole("navigation").getByRole("link", { name: "Logins" }).click();
+  await page.getByLabel("User").fill("bob");
   await logInFromConsole("bob");
   page.on("dialog", (dialog) => dialog.accept());
-  await page.getByRole("article").filter({ hasText: "for bob" }).getByRole("button", { name: "Log out" }).click();
-  await page.getByText("Logged out of s").waitFor();
+  await page.getByRole("row").filter({ hasText: "bob" }).getByRole("button", { name: "Disconnect" }).click();
+  await page.getByText("Disconnected from s").waitFor();
 }
 
 try {

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use crate::{Authority, Project, Running, eventually, in_repository};
 
-/// nginx with its default limits, which speaks HTTP/2 over TLS and forwards to one port.
+/// nginx with its default limits, which speaks HTTP/2 over TLS and forwards to its upstreams in turn.
 pub struct Nginx {
     process: Running,
     folder: Project,
@@ -17,6 +17,12 @@ pub struct Nginx {
 impl Nginx {
     /// Its certificate is for `localhost`.
     pub fn start(upstream_port: u16, authority: &Authority) -> Self {
+        Self::balancing(&[&format!("127.0.0.1:{upstream_port}")], authority)
+    }
+
+    /// Likewise, in front of several addresses.
+    pub fn balancing(upstreams: &[&str], authority: &Authority) -> Self {
+        let upstreams = upstreams.join("; server ");
         let folder = Project::empty();
         let port = free_port();
         let (certificate, key) = authority.issue("localhost");
@@ -31,10 +37,11 @@ impl Nginx {
                      access_log access.log connections;
                      client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
                      uwsgi_temp_path temp; scgi_temp_path temp;
+                     upstream all {{ server {upstreams}; }}
                      server {{
                          listen 127.0.0.1:{port} ssl http2;
                          ssl_certificate server.pem; ssl_certificate_key server.pem;
-                         location / {{ proxy_pass http://127.0.0.1:{upstream_port}; }}
+                         location / {{ proxy_pass http://all; proxy_set_header Host $http_host; }}
                      }}
                  }}"
             ),

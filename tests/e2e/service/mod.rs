@@ -3,7 +3,6 @@
 mod access;
 mod agents;
 mod connections;
-mod console;
 mod failover;
 mod fairness;
 mod hosts;

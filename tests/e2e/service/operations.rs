@@ -168,9 +168,19 @@ fn responses_are_as_the_openapi_document_says() {
             check("get", &route, &route.replace("{runId}", &id), "").is(200);
         }
     }
-    for route in
-        ["/runs", "/effects", "/interrupts", "/stats", "/servers", "/tools", "/packs", "/me"]
-    {
+    for route in [
+        "/runs",
+        "/effects",
+        "/interrupts",
+        "/stats",
+        "/servers",
+        "/tools",
+        "/packs",
+        "/me",
+        "/attention",
+        "/decisions",
+        "/settlements",
+    ] {
         check("get", route, route, "").is(200);
     }
     assert_eq!(host.send("a", "POST /mcp", "null").is(400).json()["error"]["code"], -32600);
