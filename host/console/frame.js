@@ -14,6 +14,8 @@ import { badge, brand } from "./widgets.js";
 
 /** How often the key's tenants are read again. There may be thousands. */
 const ME_INTERVAL_MS = 10_000;
+/** The navigation has room for two digits. */
+const MOST_COUNTED = 50;
 
 export class Frame {
   #onSignOut;
@@ -75,7 +77,8 @@ export class Frame {
     }
     if (!mayDecide) return;
     const { cards, hasMore } = await readAttention({ signal });
-    this.#needed = hasMore ? `${cards.length}+` : String(cards.length || "");
+    const count = Math.min(cards.length, MOST_COUNTED);
+    this.#needed = hasMore || cards.length > count ? `${count}+` : String(count || "");
   }
 
   #draw() {

@@ -10,6 +10,8 @@ import { badge, empty, facts, folded, labelled, link, runLink, section, time } f
 
 const pathOf = (name) => `schedules/${encodeURIComponent(name)}`;
 
+const nameOf = (raw) => raw.member("name").parse();
+
 const firingLine = ({ at, outcome, runId, error }) => h("div.row", time(at), badge(outcome), runId && runLink(runId), error && h("span.problem", error));
 
 function scheduleCard(raw) {
@@ -60,7 +62,7 @@ export function schedules({ tenant, query }) {
 
   async function refresh(options) {
     const page = await get(withQuery("schedules", { limit: PAGE_SIZE, cursor: query.cursor }), options);
-    const found = listOf(page, "schedules");
+    const found = listOf(page, "schedules").sort((one, other) => nameOf(one).localeCompare(nameOf(other)));
     sync(list, found.map((raw) => [raw.text, () => scheduleCard(raw)]));
     nothing.hidden = found.length > 0;
     pages.show(page.member("nextCursor")?.parse());
