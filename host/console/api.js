@@ -7,6 +7,7 @@ import { session } from "./session.js";
 const LONGEST_READ_MS = 45_000;
 /** A change may wait for a run to end. */
 const LONGEST_CHANGE_MS = 330_000;
+const UNANSWERED = "packhost unanswered";
 const UNREACHABLE = "The host does not answer.";
 
 /** Ids are `<tenant>/<opaque>`. */
@@ -86,14 +87,13 @@ export function uuid() {
   return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replaceAll("x", digit);
 }
 
-/** Gives a function that makes requests which start a run. One that is repeated before it has succeeded starts no second. */
-export function runStarter() {
-  let unanswered;
-  return async (path, options) => {
-    const text = stringify(options.body);
-    if (unanswered?.text !== text) unanswered = { text, idempotencyKey: uuid() };
-    const started = await request("POST", path, { ...options, idempotencyKey: unanswered.idempotencyKey });
-    unanswered = undefined;
-    return started.parse().runId;
-  };
+/** Posts a request that starts a run, and gives the run's id. Repeated before it was answered, even after a reload, it starts no second. */
+export async function startRun(path, { tenant, body }) {
+  const text = stringify([path, tenant, body]);
+  const unanswered = JSON.parse(sessionStorage.getItem(UNANSWERED));
+  const idempotencyKey = unanswered?.text === text ? unanswered.idempotencyKey : uuid();
+  sessionStorage.setItem(UNANSWERED, JSON.stringify({ text, idempotencyKey }));
+  const started = await request("POST", path, { tenant, body, idempotencyKey });
+  if (sessionStorage.getItem(UNANSWERED)?.includes(idempotencyKey)) sessionStorage.removeItem(UNANSWERED);
+  return started.parse().runId;
 }

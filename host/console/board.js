@@ -2,17 +2,18 @@
 // that has ended leaves a gap of its own size until the person clears it.
 
 import { fill, h } from "./dom.js";
+import { link } from "./widgets.js";
 
 /** Past this, gaps are closed without asking. */
 const MAX_GAPS = 200;
 /** Once no card is left, gaps are closed after this long. */
 const LINGER_MS = 4000;
 
-/** A card is `{ key, title, draw }`. `draw` is given a function to call, with a word, once it is decided. */
+/** A card is `{ key, title, place, draw }`, whose `place` shows what became of it. `draw` is given a function to call, with a word, once it is decided. */
 export function board() {
   const list = h("div.stack");
   const clearButton = h("button", { onclick: closeGaps, disabled: true }, "Clear decided");
-  /** By key: `{ element, title, endedAt }`. */
+  /** By key: `{ element, title, place, endedAt }`. */
   const shown = new Map();
   /** A listing that was read before a decision may arrive after it. */
   const decidedHere = new Set();
@@ -23,7 +24,7 @@ export function board() {
     const gap = h("div.card.gap", { tabindex: -1 });
     gap.style.height = `${card.element.getBoundingClientRect().height}px`;
     card.element.replaceWith(gap);
-    fill(gap, h("p", words), h("p", h("code", card.title)));
+    fill(gap, h("p", words), h("p", link(card.place, h("code", card.title))));
     Object.assign(card, { element: gap, endedAt: Date.now() });
     if (hadFocus) gap.focus({ preventScroll: true });
     clearButton.disabled = false;
@@ -37,8 +38,8 @@ export function board() {
     clearButton.disabled = true;
   }
 
-  function add({ key, title, draw }) {
-    const card = { title };
+  function add({ key, title, place, draw }) {
+    const card = { title, place };
     card.element = draw((word) => {
       decidedHere.add(key);
       leaveGap(card, word);
@@ -52,7 +53,7 @@ export function board() {
     const listed = new Set(cards.map(({ key }) => key));
     for (const [key, card] of shown) {
       const isBeingDecided = card.element.querySelector("[aria-busy=true]");
-      if (!listed.has(key) && !card.endedAt && !isBeingDecided) leaveGap(card, "This was decided elsewhere, or has timed out.");
+      if (!listed.has(key) && !card.endedAt && !isBeingDecided) leaveGap(card, "This has left the list. It was decided, has timed out, or is now on a later page.");
     }
     for (const card of cards) {
       const isMissing = !shown.has(card.key) || shown.get(card.key).endedAt;

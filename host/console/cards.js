@@ -91,14 +91,17 @@ const HOSTS_CARDS = { approval: approvalCard, input: questionCard, login: loginC
 export function cardsOf(interrupts, unknownWrites) {
   const waits = interrupts.map((raw) => {
     const interrupt = raw.parse();
-    const { interruptId, kind, fromPack, typeId, createdAt } = interrupt;
+    const { interruptId, kind, fromPack, typeId, runId, createdAt } = interrupt;
     const title = `${tenantOf(interruptId)}: ${fromPack ? typeId : callOf(interrupt)}`;
-    return { key: interruptId, title, createdAt, draw: (done) => (fromPack ? packCard : HOSTS_CARDS[kind])(raw, done) };
+    const draw = (done) => (fromPack ? packCard : HOSTS_CARDS[kind])(raw, done);
+    return { key: interruptId, title, place: { view: "run", id: runId }, createdAt, draw };
   });
   const writes = unknownWrites.map((raw) => {
     const write = raw.parse();
     const { effectId, attemptId, tenant, createdAt } = write;
-    return { key: `${effectId} ${attemptId}`, title: `${tenant}: ${callOf(write)}`, createdAt, draw: (done) => unknownWriteCard(raw, done) };
+    const title = `${tenant}: ${callOf(write)}`;
+    const draw = (done) => unknownWriteCard(raw, done);
+    return { key: `${effectId} ${attemptId}`, title, place: { view: "write", id: effectId }, createdAt, draw };
   });
   return [...writes, ...waits].sort((one, other) => Date.parse(one.createdAt) - Date.parse(other.createdAt));
 }

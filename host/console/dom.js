@@ -4,8 +4,10 @@ const SVG_TAGS = ["svg", "rect", "title"];
 
 const escapeUnit = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/** Spells out characters that are invisible, or that reorder the text around them. */
-const visible = (text) => text.replace(/(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu, (found) => found.split("").map(escapeUnit).join(""));
+/** Characters that are invisible or that reorder the text around them, but for those that make up an emoji. */
+const HIDDEN = /(?![\n\t]|(?<=[\p{ExtPict}\p{EMod}]\ufe0f?)(?:\u200d|\ufe0f))[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
+
+const visible = (text) => text.replace(HIDDEN, (found) => found.split("").map(escapeUnit).join(""));
 
 /** Flattens arrays, and drops what is false, missing or empty. */
 const nodes = (children) =>

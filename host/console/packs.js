@@ -1,6 +1,6 @@
 // Packs: uploading one, and running a node.
 
-import { get, request, runStarter, upload, withQuery } from "./api.js";
+import { get, request, startRun, upload, withQuery } from "./api.js";
 import { fill, h, sync } from "./dom.js";
 import { size } from "./format.js";
 import { buttons, confirmed, field, form } from "./forms.js";
@@ -12,9 +12,8 @@ import { badge, empty, folded, lacking, section, time } from "./widgets.js";
 function runForm(tenant, raw) {
   if (!can("runs")) return lacking("Running it", "runs");
   const { fields, read } = schemaForm(raw.member("inputSchema"), "Input");
-  const start = runStarter();
   async function run() {
-    const id = await start("runs", { tenant, body: { workflowId: raw.parse().title, inputs: read() } });
+    const id = await startRun("runs", { tenant, body: { workflowId: raw.parse().title, inputs: read() } });
     go({ view: "run", id });
   }
   return form(run, fields, buttons(h("button.primary", "Run")));

@@ -1,6 +1,6 @@
 // Retrying a failed or cancelled run. What would be reused is shown first.
 
-import { get, pathOf, runStarter, tenantOf } from "./api.js";
+import { get, pathOf, startRun, tenantOf } from "./api.js";
 import { fill, h } from "./dom.js";
 import { buttons, checkbox, form } from "./forms.js";
 import { steady } from "./steady.js";
@@ -32,27 +32,31 @@ function planOf(writes) {
 }
 
 /**
- * `run` is a run's details. `code` gives the source to retry with, if that can be changed here.
+ * `run` is a run's details. `code` is given that, and gives the source to retry with, if that can be changed here.
  * `onStarted` gets the retry's id.
  */
 export function retryPanel(run, { code, onStarted }) {
   const tenant = tenantOf(run.runId);
   const path = `${pathOf("runs", run.runId)}/retry`;
-  const panel = h("div.stack", form(showPlan, buttons(h("button", "Retry…"))));
+  const panel = h("div.stack", form(async () => draw(await readPlan()), buttons(h("button", "Retry…"))));
   const latest = h("input", { type: "checkbox" });
-  const start = runStarter();
 
-  async function retry() {
-    const body = { code: code?.(), workflowId: latest.checked ? run.typeId : undefined };
-    onStarted(await start(path, { tenant, body }));
+  const readPlan = () => get(path, { tenant });
+
+  async function retry(shownPlan) {
+    const body = { code: code?.(run), workflowId: latest.checked ? run.typeId : undefined };
+    // Settling a write changes what a retry does with it.
+    const plan = await readPlan();
+    if (plan.text !== shownPlan.text) return draw(plan, "This has changed since it was shown. Read it again.");
+    onStarted(await startRun(path, { tenant, body }));
   }
 
-  async function showPlan() {
-    const { retriedAs, writes } = (await get(path, { tenant })).parse();
+  function draw(plan, warning) {
+    const { retriedAs, writes } = plan.parse();
     if (retriedAs) return fill(panel, h("p", "It was already retried, as ", runLink(retriedAs, "this run"), "."));
     const version = !run.isSubmitted && checkbox("Use the pack as it is today, and not the version that failed", latest);
-    const confirmation = form(retry, version, buttons(h("button.primary", code ? "Retry with the code above" : "Retry")));
-    fill(panel, h("h2", "What a retry would reuse"), planOf(writes), steady(confirmation));
+    const confirmation = form(() => retry(plan), version, buttons(h("button.primary", code ? "Retry with the code above" : "Retry")));
+    fill(panel, h("h2", "What a retry would reuse"), planOf(writes), h("p.problem", { role: "alert" }, warning), steady(confirmation));
   }
   return panel;
 }

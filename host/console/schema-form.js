@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { checkbox, field } from "./forms.js";
 import { typedJson, typedNumber } from "./json-text.js";
 import { Raw } from "./raw.js";
-import { Schema } from "./schema.js";
+import { Schema, TooComplex } from "./schema.js";
 import { folded, json } from "./widgets.js";
 
 /** Past these, a value gets one field for JSON. References could otherwise multiply the fields. */
@@ -19,26 +19,32 @@ const EXAMPLES = { date: "2030-01-31", "date-time": "2030-01-31T12:00:00Z", emai
  * `rawSchema` may be missing.
  */
 export function schemaForm(rawSchema, label) {
-  const isUsable = rawSchema?.text.length <= MAX_SCHEMA_LENGTH;
-  const schema = new Schema(isUsable ? rawSchema : undefined);
   const budget = { fields: MAX_FIELDS, hasJsonField: false };
-  const { element, read } = control({ schema, label, isRequired: true, depth: 0 }, budget);
+  const draw = (raw) => control({ schema: new Schema(raw), label, isRequired: true, depth: 0, isPreset: true }, budget);
+  let whole;
+  try {
+    whole = draw(rawSchema?.text.length <= MAX_SCHEMA_LENGTH ? rawSchema : undefined);
+  } catch (error) {
+    if (!(error instanceof TooComplex)) throw error;
+    whole = draw(undefined);
+  }
   const help = budget.hasJsonField && rawSchema && folded("details.muted", "Its schema", () => json(rawSchema));
-  return { fields: [element, help], read };
+  return { fields: [whole.element, help], read: whole.read };
 }
 
 /**
- * Gives `{ element, read, isUntouched }` for one part. `read` gives `undefined` for an optional part that was left empty.
- * A part is `{ schema, label, isRequired, depth }`.
+ * Gives `{ element, read, isEmpty }` for one part. `read` gives `undefined` for an optional part that was left empty.
+ * A part is `{ schema, label, isRequired, depth, isPreset }`. Only one that `isPreset` starts with its default.
  */
 function control(part, budget) {
   const { schema, depth } = part;
   const choices = schema.choices;
   if (choices.length) return oneOf(part, choices);
-  if (schema.type === "array" && schema.items.choices.length) return severalOf(part, schema.items.choices);
+  const itemChoices = schema.type === "array" ? schema.items.choices : [];
+  if (itemChoices.length) return severalOf(part, itemChoices);
   if (schema.type === "string") return text(part);
   if (schema.type === "integer" || schema.type === "number") return number(part);
-  const properties = schema.type === "object" && schema.raw("properties") && schema.properties;
+  const properties = schema.type === "object" && schema.raw("properties") && !schema.hasOtherShapes && schema.properties;
   const isOpenMap = properties?.length === 0 && schema.value("additionalProperties");
   if (properties && !isOpenMap && depth < MAX_DEPTH && properties.length <= budget.fields) {
     budget.fields -= properties.length;
@@ -48,16 +54,17 @@ function control(part, budget) {
   return anyJson(part);
 }
 
+const defaultOf = ({ schema, isPreset }) => (isPreset ? schema.raw("default") : undefined);
+
 function hintOf({ schema, isRequired }, ...more) {
   return [!isRequired && "(optional)", ...more, schema.text("description")].filter(Boolean).join(" ");
 }
 
 /** A control that is one element. `parse` gets what it holds. */
 function single(part, input, parse, ...hints) {
-  const initial = input.value;
   return {
     element: field(part.label, input, hintOf(part, ...hints)),
-    isUntouched: () => input.value === initial,
+    isEmpty: () => input.value === "",
     read: () => (input.value === "" && !part.isRequired ? undefined : parse(input.value)),
   };
 }
@@ -68,7 +75,7 @@ function checkBounds({ schema, label }, amount, [least, most], unit = "") {
 }
 
 function oneOf(part, choices) {
-  const preset = part.schema.raw("default")?.text;
+  const preset = defaultOf(part)?.text;
   const options = choices.map(({ raw, title }) => h("option", { value: raw.text, selected: raw.text === preset }, title));
   return single(part, h("select", h("option", { value: "" }), options), (value) => {
     if (value === "") throw new Error(`${part.label} needs a choice.`);
@@ -77,7 +84,7 @@ function oneOf(part, choices) {
 }
 
 function severalOf(part, choices) {
-  const presets = part.schema.raw("default")?.elements().map((raw) => raw.text) ?? [];
+  const presets = defaultOf(part)?.elements().map((raw) => raw.text) ?? [];
   const boxes = choices.map(({ raw }) => h("input", { type: "checkbox", value: raw.text, checked: presets.includes(raw.text) }));
   function read() {
     const chosen = boxes.filter((box) => box.checked).map((box) => box.value);
@@ -87,19 +94,19 @@ function severalOf(part, choices) {
   }
   return {
     element: fieldset(part, choices.map(({ title }, place) => checkbox(title, boxes[place]))),
-    isUntouched: () => boxes.every((box) => box.checked === box.defaultChecked),
+    isEmpty: () => boxes.every((box) => !box.checked),
     read,
   };
 }
 
 function text(part) {
   const { schema, depth } = part;
-  const preset = schema.text("default") ?? "";
+  const preset = defaultOf(part) && schema.text("default");
   const format = schema.text("format");
   const example = Object.hasOwn(EXAMPLES, format) ? EXAMPLES[format] : undefined;
   // A one-line field would drop the line breaks of pasted text.
   const input = h("textarea.text", { rows: depth === 0 ? 3 : 1, placeholder: example });
-  input.value = preset;
+  input.value = preset ?? "";
   return single(part, input, (value) => {
     checkBounds(part, [...value].length, ["minLength", "maxLength"], " characters");
     return new Raw(JSON.stringify(value));
@@ -110,7 +117,7 @@ function number(part) {
   const { schema, label } = part;
   const isWhole = schema.type === "integer";
   const input = h("input", { placeholder: isWhole ? "A whole number" : "A number" });
-  input.value = typeof schema.value("default") === "number" ? schema.raw("default").text : "";
+  input.value = typeof defaultOf(part)?.parse() === "number" ? defaultOf(part).text : "";
   return single(part, input, (value) => {
     const typed = typedNumber(value, label, isWhole);
     checkBounds(part, Number(typed.text), ["minimum", "maximum"]);
@@ -122,23 +129,25 @@ function anyJson(part) {
   const { schema, label, isRequired } = part;
   const input = h("textarea", { rows: 3, spellcheck: "false" });
   const blank = schema.type === "array" ? "[]" : "{}";
-  input.value = schema.raw("default")?.text ?? (isRequired ? blank : "");
+  input.value = defaultOf(part)?.text ?? (isRequired && part.isPreset ? blank : "");
   return single(part, input, (value) => typedJson(value, label), "JSON");
 }
 
 function group(part, properties, budget) {
+  // An optional group that is left alone is not sent, so it must show no values.
+  const isPreset = part.isPreset && part.isRequired;
   const members = properties.map(({ name, schema, isRequired }) => {
     const label = schema.text("title") ?? name;
-    return { name, ...control({ schema, label, isRequired, depth: part.depth + 1 }, budget) };
+    return { name, ...control({ schema, label, isRequired, depth: part.depth + 1, isPreset }, budget) };
   });
-  const isUntouched = () => members.every((member) => member.isUntouched());
+  const isEmpty = () => members.every((member) => member.isEmpty());
   function read() {
-    if (!part.isRequired && isUntouched()) return undefined;
+    if (!part.isRequired && isEmpty()) return undefined;
     const given = members.map(({ name, read }) => [name, read()]).filter(([, raw]) => raw);
     return new Raw(`{${given.map(([name, raw]) => `${JSON.stringify(name)}:${raw}`)}}`);
   }
   const elements = members.map((member) => member.element);
-  return { element: part.depth === 0 ? elements : fieldset(part, elements), isUntouched, read };
+  return { element: part.depth === 0 ? elements : fieldset(part, elements), isEmpty, read };
 }
 
 function fieldset(part, children) {

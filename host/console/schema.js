@@ -4,6 +4,13 @@ import { Raw, children } from "./raw.js";
 
 /** A reference may lead to another this often. */
 const MAX_REFERENCES = 10;
+/** References can make a short schema stand for a vast one, so reading one may cost this many characters. */
+const MAX_COST = 3_000_000;
+/** What a choice costs, which is more to draw than to read. */
+const CHOICE_COST = 1000;
+
+/** Thrown by a schema that has cost too much to read. */
+export class TooComplex extends Error {}
 
 /** The members of a `Raw` object, as a map of `Raw`s. */
 function membersOf(raw) {
@@ -21,25 +28,44 @@ function follow(root, reference) {
   return names.reduce((found, name) => found?.member(name) ?? found?.elements()[name], root);
 }
 
+/** The keywords of a schema and of one that it extends. */
+function merged(outer, inner) {
+  const all = new Map([...inner, ...outer]);
+  for (const [keyword, open, close] of [["properties", "{", "}"], ["required", "[", "]"]]) {
+    const both = [inner, outer].map((keywords) => keywords.get(keyword)?.text).filter((text) => text?.startsWith(open));
+    const contents = both.map((text) => text.slice(1, -1).trim()).filter(Boolean);
+    if (both.length === 2) all.set(keyword, new Raw(open + contents.join(",") + close));
+  }
+  return all;
+}
+
 /** One schema, with what it refers to or wraps folded in. */
 export class Schema {
-  #root;
+  /** `{ root, cost }`, which all the parts of one schema share. */
+  #document;
   #keywords;
 
-  constructor(raw, root = raw) {
-    this.#root = root;
+  constructor(raw, document = { root: raw, cost: 0 }) {
+    this.#document = document;
     this.#keywords = membersOf(raw);
     for (let count = 0; count < MAX_REFERENCES; count++) {
       const inner = this.#takeInner();
       if (!inner) break;
-      this.#keywords = new Map([...membersOf(inner), ...this.#keywords]);
+      this.#keywords = merged(this.#keywords, membersOf(inner));
     }
+  }
+
+  #spend(cost) {
+    this.#document.cost += cost;
+    if (this.#document.cost > MAX_COST) throw new TooComplex();
   }
 
   /** Takes out a `$ref`, a lone `allOf`, or an `anyOf` of one schema and null, and gives what that stands for. */
   #takeInner() {
     const isNull = (option) => option.member("type")?.text === '"null"';
-    const target = follow(this.#root, this.value("$ref"));
+    const { root } = this.#document;
+    if (this.raw("$ref")) this.#spend(root.text.length);
+    const target = follow(root, this.value("$ref"));
     if (target) {
       this.#keywords.delete("$ref");
       return target;
@@ -75,25 +101,36 @@ export class Schema {
   }
 
   get items() {
-    return new Schema(this.raw("items"), this.#root);
+    return new Schema(this.raw("items"), this.#document);
   }
 
   /** `{ name, schema, isRequired }` for each property. */
   get properties() {
     const required = [this.value("required")].flat();
-    const describe = ([name, raw]) => ({ name, schema: new Schema(raw, this.#root), isRequired: required.includes(name) });
+    const describe = ([name, raw]) => ({ name, schema: new Schema(raw, this.#document), isRequired: required.includes(name) });
     return [...membersOf(this.raw("properties"))].map(describe);
+  }
+
+  /** Whether it takes members that `properties` does not list, from schemas that could not be folded in. */
+  get hasOtherShapes() {
+    return ["$ref", "allOf", "anyOf", "oneOf", "if"].some((keyword) => this.raw(keyword)?.text.match(/"properties"|"\$ref"|^"/));
   }
 
   /** `{ raw, title }` for each value that it allows, if it lists them all. */
   get choices() {
+    const found = this.#listChoices();
+    this.#spend(found.length * CHOICE_COST);
+    return found;
+  }
+
+  #listChoices() {
     const titleOf = (raw) => (raw.text.startsWith('"') ? raw.parse() : raw.text);
     if (this.raw("enum")) {
       const names = [this.value("enumNames")].flat();
       return this.raw("enum").elements().map((raw, place) => ({ raw, title: typeof names[place] === "string" ? names[place] : titleOf(raw) }));
     }
     if (this.raw("const")) return [{ raw: this.raw("const"), title: this.text("title") ?? titleOf(this.raw("const")) }];
-    const options = (this.raw("oneOf") ?? this.raw("anyOf"))?.elements().map((raw) => new Schema(raw, this.#root)) ?? [];
+    const options = (this.raw("oneOf") ?? this.raw("anyOf"))?.elements().map((raw) => new Schema(raw, this.#document)) ?? [];
     const listed = options.filter((option) => option.value("type") !== "null");
     if (listed.length && listed.every((option) => option.raw("const") ?? option.raw("enum"))) return listed.flatMap((option) => option.choices);
     if (this.type !== "boolean") return [];

@@ -1,7 +1,8 @@
 // Writing a script and running it. The URL names its latest run, and the tab keeps the draft.
 
-import { runStarter, tenantOf } from "./api.js";
+import { startRun, tenantOf } from "./api.js";
 import { fill, h } from "./dom.js";
+import { indented } from "./format.js";
 import { buttons, field, form } from "./forms.js";
 import { typedJson } from "./json-text.js";
 import { noteInPlace } from "./place.js";
@@ -20,7 +21,6 @@ export function script({ tenant, query }) {
   const input = h("textarea", { rows: 2, spellcheck: "false" });
   const progress = h("span.muted", { role: "status" });
   const outcome = h("div.stack");
-  const start = runStarter();
   /** The run that is shown: `{ id, report, hasEnded }`. */
   let shown;
 
@@ -34,8 +34,16 @@ export function script({ tenant, query }) {
     sessionStorage.setItem(DRAFT, JSON.stringify({ code: editor.input.value, input: input.value, run: shown?.id }));
   }
 
+  const typedInput = () => typedJson(input.value.trim() || "{}", "The input");
+
+  function codeForRetry(run) {
+    const isSameInput = indented(typedInput().text) === indented(run.inputText);
+    if (!isSameInput) throw new Error("A retry keeps the run's own input, and the input above differs. Put it back, or press Run.");
+    return editor.input.value;
+  }
+
   function show(id) {
-    const report = runReport(id, { code: () => editor.input.value, onStarted: showStarted });
+    const report = runReport(id, { code: codeForRetry, onStarted: showStarted });
     shown = { id, report, hasEnded: false };
     fill(outcome, report.element);
   }
@@ -43,14 +51,19 @@ export function script({ tenant, query }) {
   function showStarted(id) {
     if (!outcome.isConnected) return;
     show(id);
+    fill(progress);
     noteInPlace({ run: id });
     saveDraft();
   }
 
   async function submit() {
-    const body = { code: editor.input.value, input: typedJson(input.value.trim() || "{}", "The input") };
-    fill(progress, "Running…");
-    showStarted(await start("scripts", { tenant, body }).finally(() => fill(progress)));
+    const body = { code: editor.input.value, input: typedInput() };
+    // The last run's outcome must not pass for this one's.
+    shown = undefined;
+    fill(outcome);
+    noteInPlace({ run: undefined });
+    fill(progress, "Running… To stop it, open it under ", link({ view: "runs", query: { tenant, status: "running" } }, "Runs"), ".");
+    showStarted(await startRun("scripts", { tenant, body }).finally(() => fill(progress)));
   }
 
   async function refresh(options) {
@@ -60,7 +73,6 @@ export function script({ tenant, query }) {
     if (wantsRunsSource && run.source) {
       editor.setText(run.source);
       input.value = run.inputText;
-      saveDraft();
     }
     wantsRunsSource = false;
     if (!run.finishedAt || own.hasEnded) return;

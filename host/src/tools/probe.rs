@@ -1,9 +1,10 @@
-//! [`Probe`]: finds out whether a server works just now. It trusts no earlier answer.
+//! [`Probe`]: finds out whether a server works just now. It trusts no cache.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
+use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::binding::{BindingProblem, verify};
@@ -13,6 +14,8 @@ use crate::sync::lock;
 
 /// How long a caller waits. The probe goes on for the server's `timeout`, for the next caller.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a verdict that came too late for its own caller may be given to the next.
+const LATE_VERDICT_TIME: Duration = Duration::from_secs(60);
 
 /// Why a server is not known to work. Each text has the cause and the fix, and is the operator's,
 /// since it may hold an address or a process's stderr.
@@ -46,9 +49,17 @@ pub(super) struct Probe(Mutex<Option<Latest>>);
 
 #[derive(Clone)]
 struct Latest {
-    verdict: Shared<BoxFuture<'static, (Verdict, Duration)>>,
-    /// What to say until it has ended.
-    meanwhile: ServerProblem,
+    started: Instant,
+    ended: Shared<BoxFuture<'static, Ended>>,
+    /// The probe before it, if that outlasted its callers' patience, as this one then may too.
+    late_one_before: Option<Ended>,
+}
+
+#[derive(Clone)]
+struct Ended {
+    verdict: Verdict,
+    took: Duration,
+    at: Instant,
 }
 
 impl Probe {
@@ -56,32 +67,30 @@ impl Probe {
     pub(super) async fn run(&self, start: impl FnOnce() -> BoxFuture<'static, Verdict>) -> Verdict {
         let latest = {
             let mut latest = lock(&self.0);
-            let mut meanwhile = ServerProblem::Slow;
-            latest.take_if(|probe| match probe.verdict.clone().now_or_never() {
-                // No caller stayed for this failure, and none would stay for the next.
-                Some((Err(problem), took)) if took > PATIENCE => {
-                    meanwhile = problem;
-                    true
-                }
-                ended => ended.is_some(),
-            });
-            latest.get_or_insert_with(|| Latest { verdict: spawn(start()), meanwhile }).clone()
+            let before = latest.as_ref().and_then(|probe| probe.ended.clone().now_or_never());
+            latest.take_if(|_| before.is_some());
+            let late =
+                before.filter(|it| it.took > PATIENCE && it.at.elapsed() < LATE_VERDICT_TIME);
+            latest.get_or_insert_with(|| Latest::spawn(start(), late)).clone()
         };
-        match tokio::time::timeout(PATIENCE, latest.verdict).await {
-            Ok((verdict, _)) => verdict,
-            Err(_) => Err(latest.meanwhile),
+        if let Ok(ended) = tokio::time::timeout(PATIENCE, latest.ended).await {
+            return ended.verdict;
         }
+        let is_as_before = |before: &Ended| latest.started.elapsed() < before.took * 2;
+        let late = latest.late_one_before.filter(is_as_before);
+        late.map_or(Err(ServerProblem::Slow), |before| before.verdict)
     }
 }
 
-fn spawn(exchange: BoxFuture<'static, Verdict>) -> Shared<BoxFuture<'static, (Verdict, Duration)>> {
-    let start = std::time::Instant::now();
-    let task =
-        AbortOnDropHandle::new(tokio::spawn(async move { (exchange.await, start.elapsed()) }));
-    let broken = |why: tokio::task::JoinError| {
-        (Err(ServerProblem::Unreachable(why.to_string())), Duration::ZERO)
-    };
-    task.map(move |ended| ended.unwrap_or_else(broken)).boxed().shared()
+impl Latest {
+    fn spawn(exchange: BoxFuture<'static, Verdict>, late_one_before: Option<Ended>) -> Self {
+        let started = Instant::now();
+        let end = move |verdict| Ended { verdict, took: started.elapsed(), at: Instant::now() };
+        let task = AbortOnDropHandle::new(tokio::spawn(exchange.map(end)));
+        let broken = move |why: JoinError| end(Err(ServerProblem::Unreachable(why.to_string())));
+        let ended = task.map(move |ended| ended.unwrap_or_else(broken)).boxed().shared();
+        Self { started, ended, late_one_before }
+    }
 }
 
 /// A listing is the test, since the catalog needs one and nothing on the way keeps it.

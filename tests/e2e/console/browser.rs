@@ -35,6 +35,7 @@ on_both_screens!(
     a_nodes_form_follows_references_and_starts_one_run,
     an_upload_shows_progress_and_says_what_to_do,
     a_script_fails_at_a_line_and_is_retried_without_writing_twice,
+    a_retry_is_not_started_on_a_plan_that_has_changed,
     schedules_and_sleeping_runs_are_managed,
     an_operator_manages_tenants_and_keys,
 );
@@ -129,6 +130,10 @@ fn an_upload_shows_progress_and_says_what_to_do(screen: &str) {
 
 fn a_script_fails_at_a_line_and_is_retried_without_writing_twice(screen: &str) {
     assert_eq!(play("scriptAndRetry", screen).calls("write"), 1);
+}
+
+fn a_retry_is_not_started_on_a_plan_that_has_changed(screen: &str) {
+    assert_eq!(play("changedPlan", screen).calls("lost"), 1);
 }
 
 fn schedules_and_sleeping_runs_are_managed(screen: &str) {

@@ -21,7 +21,7 @@ fn bank() -> Scripted {
                 "inputSchema": { "type": "object", "properties": { "to": to } },
             });
             let write = json!({ "name": "write", "description": format!("about {MARKUP}"), "inputSchema": {} });
-            Act::tools(json!([transfer, write]))
+            Act::tools(json!([transfer, write, { "name": "lost", "inputSchema": {} }]))
         }
         (_, "asks") if request.count == 1 => question(),
         (_, "lost") => Act::close(),

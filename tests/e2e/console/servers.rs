@@ -81,3 +81,19 @@ fn a_server_that_hangs_is_slow_and_then_stays_unreachable() {
     eventually("it is back", || status(&host, "a", "s")["state"] == "reachable");
     assert!(!host.send("a", "GET /tools", "").is(200).headers.contains_key("packhost-left-out"));
 }
+
+#[test]
+fn a_server_that_always_takes_long_is_reachable() {
+    let server = Scripted::start(|request| {
+        if request.method() == "tools/list" {
+            std::thread::sleep(std::time::Duration::from_secs(12));
+        }
+        Act::Default
+    });
+    let project = Project::new(config(&server.config(), ""));
+    let host = Serving::start(&project);
+    assert_eq!(status(&host, "a", "s")["state"], "slow");
+    // Nobody is asking when the answer comes.
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    eventually("it is reachable", || status(&host, "a", "s")["state"] == "reachable");
+}

@@ -33,7 +33,7 @@ export async function clicksInOnePlace({ page, api, button, card, invoke, refres
   const [{ runId }] = (await api("GET /interrupts")).interrupts;
   await api(`POST /runs/${runId.replace("/", "~2F")}/cancel`, {});
   await invoke([transfer(605)]);
-  await see("decided elsewhere");
+  await see("has left the list");
   await card("605").waitFor();
   await refreshed("/attention");
   await page.mouse.click(...next);
@@ -73,7 +73,7 @@ export async function everyKindOfCard({ page, url, button, invoke, see, signIn, 
     assert.equal(await page.locator("main img, main script, main b").count(), 0);
     assert.equal(await page.evaluate(() => globalThis.pwned), undefined);
   }
-  const marked = call(markup, { big: 0, text: `${markup}\u202e` });
+  const marked = call(markup, { big: 0, text: `${markup}\u202e\u200d\u3164 👩‍💻` });
   const steps = [{ log: `log ${markup}` }, marked, call("lost"), { approve: [`words ${markup}`, null] }, { ask: ["How many?", null] }, { wait_for: ["paid", null] }];
   await invoke(JSON.stringify(steps).replace('"big":0', '"big":1180591620717411303425'));
   const policy = (await page.goto(`${url}/console`)).headers()["content-security-policy"];
@@ -85,7 +85,7 @@ export async function everyKindOfCard({ page, url, button, invoke, see, signIn, 
 
   await page.getByRole("heading", { name: `s ${markup}` }).waitFor();
   await see('"big": 1180591620717411303425');
-  await see(String.raw`\u202e`);
+  await see(`${String.raw`\u202e\u200d\u3164`} 👩‍💻`);
   await assertInert();
   await button("Approve").click({ trial: true });
   for (let presses = 0; !(await button("Approve").evaluate((it) => it === document.activeElement)); presses++) {

@@ -26,12 +26,30 @@ export async function scriptAndRetry({ page, button, rows, see, signIn, markup }
   await editor.fill(`${start}return "all done";`);
   await button("Retry…").click();
   for (const text of ["s write", '{"to":"Ada"}', "reused"]) await see(text, rows);
+  await page.getByLabel("Input").fill('{"to": "Bob"}');
+  await button("Retry with the code above").click();
+  await see("A retry keeps the run's own input");
+  await page.getByLabel("Input").fill('{ "to": "Ada" }');
   await button("Retry with the code above").click();
   await see('"all done"', page.locator("pre"));
   await page.getByRole("link", { name: "an earlier run" }).click();
   await page.getByLabel("Source").waitFor();
   await button("Retry…").click();
   await see("already retried");
+}
+
+export async function changedPlan({ page, api, button, rows, see, signIn }) {
+  const { runId } = await api("POST /scripts", { code: "await tools.s.lost({})" });
+  await signIn("root", `#/run/${encodeURIComponent(runId)}`);
+  await button("Retry…").click();
+  await see("stays unknown", rows);
+  await page.getByLabel("What happened").selectOption("It took no effect");
+  await page.getByLabel("What the pack is told").fill("it never came");
+  await button("Settle").click();
+  await button("Settle").waitFor({ state: "detached" });
+  await button("Retry").click();
+  await see("This has changed since it was shown");
+  await see("will be sent", rows);
 }
 
 export async function schedulesAndSleepers({ page, button, card, count, invoke, rows, see, signIn }) {

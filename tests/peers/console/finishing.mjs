@@ -110,7 +110,7 @@ export async function links({ page, url, button, invoke, see, signIn }) {
   assert.deepEqual(await page.getByRole("navigation").getByRole("link").allInnerTexts(), ["Attention", "Ledger"]);
 }
 
-export async function questionForm({ page, button, invoke, see, gone, signIn }) {
+export async function questionForm({ page, api, button, invoke, see, gone, signIn }) {
   await invoke([call("asks")]);
   await signIn();
   const amount = page.getByLabel("Amount");
@@ -128,14 +128,22 @@ export async function questionForm({ page, button, invoke, see, gone, signIn }) 
   await page.getByLabel("By e-mail").check();
   await page.getByLabel("sure").selectOption("Yes");
   await button("Send answer").click();
-  await see("You answered this");
+  await see("Nothing needs you");
+
+  // Its references stand for four million choices.
+  const vast = `{ type: "object", $defs: { e: { enum: [...Array(4000).keys()] } }, properties: { a: { anyOf: Array(1000).fill({ $ref: "#/$defs/e" }) } } }`;
+  await api("POST /scripts", { code: `await ctx.ask("Pick one", ${vast})` });
+  await see("Its schema");
+  assert.equal(await page.locator("article option").count(), 0);
 }
 
 const FORMS = `import { node } from "packhost-sdk";
 export const pack = { name: "community.acme.forms" };
 const address = { type: "object", properties: { city: { type: "string" }, next: { $ref: "#/$defs/address" } }, required: ["city"] };
-const properties = { to: { $ref: "#/$defs/address" }, size: { anyOf: [{ $ref: "#/$defs/size" }, { type: "null" }] }, extra: {} };
-const input = { type: "object", properties, required: ["to"], $defs: { address, size: { enum: ["small", 2] } } };
+const options = { type: "object", properties: { dryRun: { type: "boolean", default: true } } };
+const properties = { to: { $ref: "#/$defs/address" }, size: { anyOf: [{ $ref: "#/$defs/size" }, { type: "null" }] }, extra: {}, options };
+const base = { properties: { account: { type: "integer", default: 7 } }, required: ["account"] };
+const input = { type: "object", allOf: [{ $ref: "#/$defs/base" }], properties, required: ["to"], $defs: { address, base, size: { enum: ["small", 2] } } };
 export const ship = node({ input }, (ctx, given) => given);
 export const greet = node({ input: { type: "string" } }, (ctx, name) => "Hello, " + name);`;
 
@@ -145,6 +153,7 @@ export async function nodeForm({ page, api, button, see, signIn, visit }) {
   await page.getByText("ship", { exact: true }).click();
   await page.getByLabel("city").first().fill("Zürich");
   await page.getByLabel("size").selectOption("2");
+  assert.equal(await page.getByLabel("dryRun").inputValue(), "");
   await page.getByLabel("extra").fill("{unquoted: 1}");
   await button("Run").click();
   await see("Extra must be JSON");
@@ -152,7 +161,7 @@ export async function nodeForm({ page, api, button, see, signIn, visit }) {
   await button("Run").dblclick();
   await see("completed");
   const [{ runId }] = (await api("GET /runs")).runs;
-  assert.deepEqual((await api(`GET /runs/${runId.replace("/", "~2F")}/details`)).input, { to: { city: "Zürich" }, size: 2 });
+  assert.deepEqual((await api(`GET /runs/${runId.replace("/", "~2F")}/details`)).input, { account: 7, to: { city: "Zürich" }, size: 2 });
 
   // The first answer is lost, so the person presses the button again.
   await visit("Packs");
@@ -161,6 +170,9 @@ export async function nodeForm({ page, api, button, see, signIn, visit }) {
   await page.route("**/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await button("Run").click();
   await see("It may have done this all the same");
+  await page.reload();
+  await page.getByText("greet", { exact: true }).click();
+  await page.getByLabel("Input").fill('Ada "the first"');
   await button("Run").click();
   await see(String.raw`Hello, Ada \"the first\"`);
   assert.equal((await api("GET /runs")).runs.length, 2);

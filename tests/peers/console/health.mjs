@@ -14,7 +14,7 @@ export async function silentHost({ page, gone, see, signIn, pid }) {
     await gone("Nothing needs you");
     await see(/Updated [\d.]+ s ago/);
     await see("This page may be out of date");
-    assert.match(await page.title(), /^\(\?\)/);
+    await page.waitForFunction(() => document.title.startsWith("(?)"));
   } finally {
     process.kill(pid, "SIGCONT");
   }
@@ -48,8 +48,11 @@ export async function tenantsComeAndGo({ page, api, card, gone, invoke, see, sig
 
 export async function servers({ page, button, rows, see, signIn, visit }) {
   const row = (id) => rows.filter({ has: page.getByText(id, { exact: true }) });
+  const seenLoading = Promise.withResolvers();
+  await page.route("**/servers", (route) => seenLoading.promise.then(() => route.continue()), { times: 1 });
   await signIn("root", "#/servers?tenant=a");
-  await see("Loading…");
+  await see("Loading…", page.getByRole("main"));
+  seenLoading.resolve();
   await see("reachable", row("s"));
   await see("unreachable", row("dead"));
   await see("incompatible", row("drifted"));

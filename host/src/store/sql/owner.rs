@@ -24,12 +24,25 @@ impl Owner {
         Self::whole_tenant("")
     }
 
+    pub(in crate::store) fn is_everyone(&self) -> bool {
+        self.tenant.is_empty()
+    }
+
     /// Takes the parameters `$1` and `$2`. It has several forms, so that each can use its own index.
     pub(in crate::store) fn condition(&self, table: &str) -> String {
-        if self.tenant.is_empty() {
+        self.condition_with(table, "end_user = $2")
+    }
+
+    /// Like [`Owner::condition`], for rows that are so rare that the index of a user's rows is the wrong one.
+    pub(in crate::store) fn condition_for_rare(&self, table: &str) -> String {
+        self.condition_with(table, "end_user || '' = $2")
+    }
+
+    fn condition_with(&self, table: &str, is_users: &str) -> String {
+        if self.is_everyone() {
             return "$1 = '' AND $2 IS NULL".into();
         }
-        let user = if self.user.is_some() { "end_user = $2" } else { "$2 IS NULL" };
+        let user = if self.user.is_some() { is_users } else { "$2 IS NULL" };
         format!("{table}.tenant = $1 AND {user}")
     }
 

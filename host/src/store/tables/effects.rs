@@ -101,12 +101,18 @@ pub(crate) async fn is_busy(tx: &Tx, id: &str) -> Result<bool> {
 
 /// Of the answers, which may be large, only an unknown write's is read.
 pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRow>> {
+    let whose = filter.owner.condition("effects");
     let condition = match filter.state {
-        None => String::new(),
-        Some(state) if state.is_in_flight() || state == EffectState::Unknown => {
-            format!("AND {UNSETTLED} AND state = '{}'", state.as_str())
+        None => whose,
+        // `UNSETTLED` names an index that is by tenant.
+        Some(state)
+            if (state.is_in_flight() || state == EffectState::Unknown)
+                && !filter.owner.is_everyone() =>
+        {
+            let whose = filter.owner.condition_for_rare("effects");
+            format!("{whose} AND {UNSETTLED} AND state = '{}'", state.as_str())
         }
-        Some(state) => format!("AND state = '{}'", state.as_str()),
+        Some(state) => format!("{whose} AND state = '{}'", state.as_str()),
     };
     let (start, range, direction) = match filter.is_oldest_first {
         true => (0, "created_at >= $3 AND (created_at > $3 OR id > $4)", "ASC"),
@@ -116,10 +122,7 @@ pub(crate) async fn list(tx: &Tx, filter: &EffectFilter) -> Result<Page<EffectRo
         columns: &format!("{COLUMNS}, failed, CASE WHEN state = 'unknown' THEN answer END"),
         size: "length(tool) + COALESCE(length(idempotency_key), 0) + COALESCE(length(output_schema), 0)
             + COALESCE(length(arguments), 0) + COALESCE(length(evidence), 0)",
-        from: &format!(
-            "effects WHERE {} AND {range} {condition} ORDER BY created_at {direction}, id",
-            filter.owner.condition("effects")
-        ),
+        from: &format!("effects WHERE {condition} AND {range} ORDER BY created_at {direction}, id"),
     };
     let (time, id) = filter.after.as_ref().map_or((start, ""), |it| (it.created_at, &it.id));
     tx.page(listing, &filter.owner.params(params![time, id]), filter.limit, read).await
@@ -169,7 +172,7 @@ pub(crate) async fn overdue(tx: &Tx, owner: &Owner) -> Result<Vec<String>> {
         "SELECT id FROM effects WHERE state IN ('sending', 'awaiting_input') AND {UNSETTLED} AND {} AND deadline < {{now}}
          AND (state = 'sending' OR NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = effects.run_id AND finished_at IS NULL))
          ORDER BY id",
-        owner.condition("effects")
+        owner.condition_for_rare("effects")
     );
     tx.column(&select, &owner.params(&[])).await
 }

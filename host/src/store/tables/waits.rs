@@ -205,7 +205,7 @@ pub(crate) async fn pending(
     let from = &format!(
         "{WAITS} WHERE {} AND state = 'pending' AND expires_at > {{now}} AND waits.created_at >= $3
         AND (waits.created_at, raised_mark, waits.id) > ($3, $4, $5) ORDER BY waits.created_at, raised_mark, waits.id",
-        owner.condition("waits")
+        owner.condition_for_rare("waits")
     );
     let (time, mark, id) = after.map_or((0, 0, ""), |it| (it.created_at, it.mark, &it.id));
     let listing = Listing { columns: COLUMNS, size: SIZE, from };
