@@ -110,7 +110,7 @@ fn on_every_route_another_tenant_another_user_a_key_without_the_scope_and_no_key
             }
         }
     }
-    assert_eq!(guarded, 51);
+    assert_eq!(guarded, 55);
     assert_eq!(host.get(&ada, "/effects")["effects"][0], effect);
     host.get(&ada, "/schedules/private.test.arithmetic");
     assert_eq!(host.get(&ada, "/state")["packs"].as_array().unwrap().len(), 1);
