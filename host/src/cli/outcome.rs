@@ -11,6 +11,7 @@ use crate::calls::RunError;
 use crate::error::Result;
 use crate::run_state::RunStatus;
 use crate::runs::{Interrupt, Run};
+use crate::tenants::tenant_of_id;
 use crate::text::one_line;
 use crate::time::timestamp;
 use crate::waits::InterruptKind;
@@ -108,7 +109,7 @@ pub(super) fn explain(context: &Context, interrupt: &Interrupt) -> String {
             ),
         ),
         InterruptKind::Login => {
-            let tenant = run_id.split('/').next().unwrap_or_default();
+            let tenant = tenant_of_id(run_id);
             let user = interrupt.login_user.as_deref();
             ("a login before", context.login_command(tenant, user, &interrupt.server_id))
         }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::ledger::{EffectRecord, EffectState};
 use crate::runs::Interrupt;
 use crate::store::{Cursor, EffectFilter, Owner, Page};
-use crate::tenants::Principal;
+use crate::tenants::{Principal, tenant_of_id};
 
 /// How many pages are passed over that hold only what is left of removed tenants.
 const MOST_SKIPPED: usize = 100;
@@ -108,7 +108,7 @@ async fn first_page<Row: Into<T>, T, F: Future<Output = Result<Page<Row>>>>(
         after = page.rows.last().filter(|_| page.has_more).map(place);
         for row in page.rows {
             let id = place(&row).id;
-            let tenant = id.split('/').next().unwrap_or_default();
+            let tenant = tenant_of_id(&id);
             // A tenant whose table no longer loads is still there.
             if !matches!(parts.directory.tenant(tenant).await, Ok(None)) {
                 items.push(row.into());

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{ErrorKind, Result};
 use crate::hash::hash_parts;
 use crate::store::{RunRow, Store};
+use crate::tenants::tenant_of_id;
 
 /// Where a retry stands in its chain, which is a first run and its retries, one after another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +48,6 @@ impl Lineage {
 
 /// It follows from the run's own id, so no two requests on any hosts can both start a retry.
 pub(super) fn retry_id(run_id: &str) -> String {
-    let tenant = run_id.split('/').next().unwrap_or_default();
+    let tenant = tenant_of_id(run_id);
     format!("{tenant}/{}", hex::encode(&hash_parts(&[b"retry", run_id.as_bytes()])[..16]))
 }

@@ -17,7 +17,7 @@ use crate::ledger::{
 };
 use crate::shutdown::Shutdown;
 use crate::task::Task;
-use crate::tenants::Principal;
+use crate::tenants::{Principal, tenant_of_id};
 use crate::time::{Backoff, Deadline};
 use crate::waits::{Closing, InterruptState};
 
@@ -422,7 +422,7 @@ impl LedgerStore {
         let reader = owner.tenant.clone();
         let find = move |tx| async move { effects::overdue(&tx, &owner).await };
         for id in self.database.read(&reader, find).await? {
-            let tenant = id.split('/').next().unwrap_or_default().to_owned();
+            let tenant = tenant_of_id(&id).to_owned();
             let access = Access::new(&tenant, "expire_write");
             let expire = move |tx| async move {
                 effects::change(&tx, &tenant, &id, EffectRow::expire).await.map(drop)

@@ -1,6 +1,7 @@
 //! Who may do what: each tenant's keys, grants, limits and settings.
 
 mod directory;
+mod id;
 mod key;
 mod login_id;
 mod principal;
@@ -8,6 +9,7 @@ mod tenant;
 
 pub(crate) use directory::ConfiguredTenants;
 pub use directory::Tenants;
+pub(crate) use id::tenant_of_id;
 pub use key::TenantKey;
 pub(crate) use key::{ApiKey, find_key, new_key};
 pub(crate) use login_id::LoginId;

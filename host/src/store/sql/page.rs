@@ -1,5 +1,7 @@
 //! Long lists, which are read a bounded part at a time.
 
+use crate::tenants::tenant_of_id;
+
 /// A query whose rows may be many and large.
 pub(crate) struct Listing<'a> {
     pub columns: &'a str,
@@ -58,7 +60,7 @@ impl Cursor {
 
     /// For a list that spans tenants.
     pub(crate) fn to_text_with_tenant(&self) -> String {
-        let tenant = self.id.split('/').next().unwrap_or_default();
+        let tenant = tenant_of_id(&self.id);
         format!("{tenant}/{}", self.to_text())
     }
 
