@@ -12,7 +12,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::json;
 
-use crate::measure::{ROUNDS, Series, table, target};
+use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table, target};
 use crate::{Bench, CALLS, work};
 
 pub fn client() -> reqwest::Client {
@@ -97,7 +97,7 @@ pub fn typescript(bench: &Bench, count: usize) -> Command {
 }
 
 pub async fn read(bench: &Bench) {
-    const COUNT: usize = 10_000;
+    const COUNT: usize = 2000;
     let (database, moments, bare) =
         (Database::sqlite(), Arc::new(Moments::default()), Bare::new(bench, 200));
     let embedded = bench.embed(&database, Some(moments.clone())).await;
@@ -123,7 +123,7 @@ pub async fn read(bench: &Bench) {
             rmcp.call_tool(request.clone()).await.unwrap()
         })
         .await;
-        if round % 3 == 0 {
+        if round % 15 == 0 {
             Series::script(&mut in_node, &mut typescript(bench, 2000));
             Series::script(&mut in_python, &mut python);
         }
@@ -136,7 +136,7 @@ pub async fn read(bench: &Bench) {
         ("Python SDK", &in_python),
     ];
     table("A read call from a running pack, 200 B", &contenders);
-    target("times bare reqwest", ours.median() / reqwest.median(), 1.25);
+    ours.over(&reqwest).at_most("times bare reqwest", 1.1);
     embedded.host.shutdown().await;
 }
 
@@ -145,7 +145,7 @@ pub async fn fan_out(bench: &Bench) {
     let (embedded, [mut many, mut one]) =
         (bench.embed(&database, None).await, <[Series; 2]>::default());
     let inputs = [32, 1].map(|count| work("read", count, 200, 50));
-    for _ in 0..ROUNDS {
+    for _ in 0..LONG_ROUNDS {
         many.round(5, || embedded.run("fan-out", &inputs[0])).await;
         one.round(5, || embedded.run("fan-out", &inputs[1])).await;
     }
@@ -153,7 +153,7 @@ pub async fn fan_out(bench: &Bench) {
         "A run with a fan-out of 32 reads at 50 ms each",
         &[("32 calls", &many), ("one call", &one)],
     );
-    target("times one call", many.median() / one.median(), 1.2);
+    many.over(&one).at_most("times one call", 1.2);
     embedded.host.shutdown().await;
 }
 
@@ -174,7 +174,7 @@ pub async fn command(bench: &Bench) {
         std::future::ready(())
     };
     finish(&mut packhost).await;
-    for _ in 0..ROUNDS {
+    for _ in 0..LONG_ROUNDS {
         ours.round(10, || finish(&mut packhost)).await;
         script.round(2, || finish(&mut typescript(bench, 0))).await;
     }
@@ -182,7 +182,7 @@ pub async fn command(bench: &Bench) {
         "`packhost run` of a cached pack with one call, whole process",
         &[("packhost", &ours), ("Node and the TypeScript SDK", &script)],
     );
-    target("times the script", ours.median() / script.median(), 0.15);
+    ours.over(&script).at_most("times the script", 0.15);
 }
 
 pub async fn large(bench: &Bench) {
@@ -205,11 +205,13 @@ pub async fn large(bench: &Bench) {
             &format!("A read with a {mebibytes} MiB result, until the pack has it"),
             &[("packhost", &ours), ("bare reqwest", &reqwest)],
         );
-        medians.push([ours.median(), reqwest.median()]);
+        if mebibytes == 10 {
+            ours.over(&reqwest).at_most("times bare reqwest", 1.8);
+        }
+        medians.push(ours.median());
     }
     embedded.host.shutdown().await;
-    target("times bare reqwest", medians[1][0] / medians[1][1], 2.0);
-    println!("  times 1 MiB, which is 10 if linear: {:.1}", medians[1][0] / medians[0][0]);
+    println!("  times 1 MiB, which is 10 if linear: {:.1}", medians[1] / medians[0]);
 
     let project = bench.project(&database, "");
     let host = Serving::start(&project);

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::calls::client;
-use crate::measure::{ROUNDS, Series, table, target};
-use crate::runs::Api;
+use crate::measure::{LONG_ROUNDS, Series, table, target};
+use crate::api::Api;
 use crate::{Bench, CALLS, STORES, tenant, work};
 
 pub async fn slow_server(bench: &Bench) {
@@ -162,7 +162,7 @@ pub async fn stored(bench: &Bench) {
                 (host, project, database),
             ));
         }
-        for _ in 0..ROUNDS {
+        for _ in 0..LONG_ROUNDS {
             for (api, [start, list, poll], _) in &mut stores {
                 start
                     .round(300, || api.clone().invoke(work("write", 1, 200, 0), "completed"))
@@ -184,7 +184,7 @@ pub async fn stored(bench: &Bench) {
                 &format!("{work} over HTTP, on {kind}"),
                 &[("1,000,000 runs stored", many), ("10,000", few)],
             );
-            target("times 10,000", many.median() / few.median(), 1.5);
+            many.over(&few).at_most("times 10,000", 1.5);
         }
     }
 }

@@ -1,11 +1,15 @@
 //! `make bench`: packhost beside its peers. Arguments choose rows by name; docs/performance.md has the method.
 
+mod api;
 mod calls;
 mod code_mode;
 mod crowds;
+mod distance;
 mod fairness;
 mod listings;
 mod measure;
+mod ratio;
+mod restate;
 mod runs;
 mod sandbox;
 mod scripts;
@@ -13,10 +17,11 @@ mod server;
 mod sleepers;
 mod tenants;
 
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use packhost::{Host, Observer, Pack, TenantHost};
-use packhost_tests::{Database, Project, Running, key_line, pack};
+use packhost_tests::{Database, Project, Running, in_repository, key_line, pack};
 use serde_json::{Value, json};
 
 const CALLS: &str = "private.test.bench.calls";
@@ -50,6 +55,13 @@ fn tenant(name: &str, servers: &[&str]) -> String {
     let key = format!("{{ {}, scopes = ['runs', 'tools', 'packs'] }}", key_line(name));
     let grants: String = servers.iter().map(|id| format!(", servers.{id} = {{}}")).collect();
     format!("tenants.{name} = {{ keys = [{key}]{grants} }}\n")
+}
+
+/// A peer's program, from whichever npm package of this scope was installed for this platform.
+fn peer_program(scope: &str, name: &str) -> PathBuf {
+    let packages = in_repository(".tools/bench/node_modules").join(scope).read_dir().unwrap();
+    let mut candidates = packages.map(|package| package.unwrap().path().join("bin").join(name));
+    candidates.find(|program| program.exists()).unwrap()
 }
 
 impl Bench {
@@ -112,6 +124,7 @@ async fn rows(chosen: Vec<String>) {
         sandbox::fresh,
         runs::sqlite,
         runs::postgres,
+        restate::restate,
         calls::fan_out,
         calls::command,
         calls::large,
@@ -131,8 +144,9 @@ async fn rows(chosen: Vec<String>) {
         listings::listings,
         tenants::tenants,
         tenants::rules,
-        runs::distance,
-        runs::silence,
+        distance::distance,
+        distance::nearby,
+        distance::silence,
         crowds::stored,
         sandbox::languages,
         runs::http

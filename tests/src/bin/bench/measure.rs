@@ -5,14 +5,20 @@ use std::time::{Duration, Instant};
 
 use packhost_tests::Running;
 
-/// Contenders take turns this many times, so that a noisy moment hits them all.
-pub const ROUNDS: usize = 7;
+use crate::ratio::Ratio;
+
+/// Contenders take turns this many times, in short rounds, so that a noisy moment hits them all.
+pub const ROUNDS: usize = 31;
+/// For those whose rounds take seconds.
+pub const LONG_ROUNDS: usize = 7;
 
 /// What one contender took.
 #[derive(Default)]
 pub struct Series {
     /// Each round's time for one operation, with everything that the round had to do.
     rounds: Vec<f64>,
+    /// Of each round.
+    p99s: Vec<f64>,
     operations: Vec<f64>,
 }
 
@@ -25,6 +31,7 @@ fn quantile(values: &[f64], share: f64) -> f64 {
 impl Series {
     pub fn add(&mut self, total: Duration, operations: Vec<f64>) {
         self.rounds.push(total.as_secs_f64() / operations.len() as f64);
+        self.p99s.push(quantile(&operations, 0.99));
         self.operations.extend(operations);
     }
 
@@ -68,8 +75,19 @@ impl Series {
         quantile(&self.operations, 0.99)
     }
 
+    /// The width of the middle half of its rounds, as a percentage of their median.
     fn spread(&self) -> f64 {
-        100.0 * (quantile(&self.rounds, 1.0) - quantile(&self.rounds, 0.0)) / self.median()
+        100.0 * (quantile(&self.rounds, 0.75) - quantile(&self.rounds, 0.25)) / self.median()
+    }
+
+    /// Its time over the other's, round by round.
+    pub fn over(&self, other: &Self) -> Ratio {
+        Ratio::of(&self.rounds, &other.rounds)
+    }
+
+    /// Its p99 over the other's, round by round.
+    pub fn p99_over(&self, other: &Self) -> Ratio {
+        Ratio::of(&self.p99s, &other.p99s)
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use packhost_tests::{Database, Link, Postgres, Project, Serving, in_repository, pack};
-use serde_json::Value;
+use packhost_tests::{Database, Serving, in_repository};
 
-use crate::calls::{Bare, client};
-use crate::measure::{ROUNDS, Series, table, target};
-use crate::{Bench, CALLS, work};
+use crate::api::{Api, write_on};
+use crate::calls::Bare;
+use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table};
+use crate::{Bench, work};
 
 pub async fn sqlite(bench: &Bench) {
     let (database, folder) = (Database::sqlite(), tempfile::tempdir().unwrap());
@@ -39,14 +38,15 @@ pub async fn sqlite(bench: &Bench) {
     };
     let [mut ours, mut theirs] = <[Series; 2]>::default();
     for _ in 0..ROUNDS {
-        ours.round(1000, || embedded.run("calls", &input)).await;
-        theirs.round(1000, floor).await;
+        // Long enough for each round to have a checkpoint.
+        ours.round(350, || embedded.run("calls", &input)).await;
+        theirs.round(350, floor).await;
     }
     table(
         "A whole run with one write, serial, on SQLite",
         &[("packhost", &ours), ("three commits and a call", &theirs)],
     );
-    target("times the floor", ours.median() / theirs.median(), 1.5);
+    ours.over(&theirs).at_most("times the floor", 1.4);
     embedded.host.shutdown().await;
 }
 
@@ -58,58 +58,24 @@ pub async fn postgres(bench: &Bench) {
     dbos.arg(in_repository("tests/peers/bench_dbos.py")).args([
         &bench.url,
         &server.url("127.0.0.1"),
-        "1280",
+        "640",
     ]);
     let [mut ours, mut theirs] = <[Series; 2]>::default();
-    for _ in 0..3 {
+    for _ in 0..LONG_ROUNDS {
         let embedded = embedded.clone();
         let run = move |_| {
             let embedded = embedded.clone();
             async move { embedded.run("calls", &work("write", 1, 200, 0)).await }
         };
-        ours.crowd(64, 12_800, run).await;
+        ours.crowd(64, 6400, run).await;
         theirs.script(&mut dbos);
     }
     table(
         "Runs with one write, 64 at a time, on PostgreSQL",
         &[("packhost", &ours), ("DBOS", &theirs)],
     );
-    target("DBOS's rate over ours", ours.median() / theirs.median(), 0.1);
+    theirs.over(&ours).at_least("times DBOS's rate", 12.0);
     embedded.host.shutdown().await;
-}
-
-/// A keep-alive client of a serving host.
-#[derive(Clone)]
-pub struct Api {
-    client: reqwest::Client,
-    address: String,
-    key: String,
-}
-
-impl Api {
-    pub fn new(host: &Serving, key: &str) -> Self {
-        Self { client: client(), address: host.address.clone(), key: key.into() }
-    }
-
-    /// For a peer, which takes no key.
-    pub fn at(address: &str) -> Self {
-        Self { client: client(), address: address.into(), key: "none".into() }
-    }
-
-    /// A POST if there is a body.
-    pub async fn send(self, path: String, body: Option<Value>) -> Value {
-        let url = format!("http://{}{path}", self.address);
-        let request =
-            body.map_or_else(|| self.client.get(&url), |body| self.client.post(&url).json(&body));
-        let response = request.bearer_auth(&self.key).send().await.unwrap();
-        assert!(response.status().is_success(), "{:?}", response.text().await);
-        response.json().await.unwrap()
-    }
-
-    pub async fn invoke(self, input: Value, status: &str) {
-        let run = self.send(format!("/invoke/{CALLS}"), Some(input)).await;
-        assert_eq!(run["status"], status, "{run}");
-    }
 }
 
 pub async fn http(bench: &Bench) {
@@ -118,14 +84,9 @@ pub async fn http(bench: &Bench) {
     let hosts = [0, 1, 1].map(|index| Serving::start(&projects[index]));
     let apis = hosts.each_ref().map(|host| Api::new(host, &host.key));
     let mut series = <[Series; 3]>::default();
-    for _ in 0..3 {
+    for _ in 0..LONG_ROUNDS {
         for (series, apis) in series.iter_mut().zip([&apis[..1], &apis[1..2], &apis[1..]]) {
-            let apis = apis.to_vec();
-            series
-                .crowd(64, 6400, move |task| {
-                    apis[task % apis.len()].clone().invoke(work("write", 1, 200, 0), "completed")
-                })
-                .await;
+            series.crowd(64, 3200, write_on(apis)).await;
         }
     }
     let names = ["one host, SQLite", "one host, PostgreSQL", "two hosts, PostgreSQL"];
@@ -135,39 +96,3 @@ pub async fn http(bench: &Bench) {
     );
 }
 
-/// A host that reaches its PostgreSQL over a link with this round trip.
-fn serve_over_link(bench: &Bench, round_trip: Duration) -> (Serving, Link, (Project, Postgres)) {
-    let postgres = Postgres::start(&[]);
-    let link = Link::to(postgres.port(), round_trip, f64::MAX);
-    let project = Project::new(format!(
-        "store = {:?}\nlisten = '127.0.0.1:0'\npacks = [{:?}]\nservers.s.url = {:?}",
-        link.store_url(),
-        pack("bench"),
-        bench.url
-    ));
-    (Serving::start(&project), link, (project, postgres))
-}
-
-pub async fn distance(bench: &Bench) {
-    const ROUND_TRIP: Duration = Duration::from_millis(40);
-    let (host, _link, _rest) = serve_over_link(bench, ROUND_TRIP);
-    let api = Api::new(&host, &host.key);
-    let mut series = Series::default();
-    for _ in 0..ROUNDS {
-        series.round(10, || api.clone().invoke(work("write", 1, 200, 0), "completed")).await;
-    }
-    table("`POST /invoke` with one write, 40 ms from PostgreSQL", &[("packhost", &series)]);
-    target("round trips", series.median() / ROUND_TRIP.as_secs_f64(), 4.5);
-}
-
-pub async fn silence(bench: &Bench) {
-    let (host, link, _rest) = serve_over_link(bench, Duration::ZERO);
-    let api = Api::new(&host, &host.key);
-    let run = move |_| api.clone().invoke(work("write", 1, 200, 0), "completed");
-    Series::default().crowd(64, 1280, run.clone()).await;
-    link.silence();
-    let start = Instant::now();
-    Series::default().crowd(64, 64, run).await;
-    println!("\nEvery connection to PostgreSQL dies in silence");
-    target("seconds until 64 more runs have ended", start.elapsed().as_secs_f64(), 20.0);
-}

@@ -9,7 +9,7 @@ use wasmtime::component::{Component, ComponentType, Lift, Linker};
 use wasmtime::{Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Store};
 
 use crate::Bench;
-use crate::measure::{ROUNDS, Series, table, target, time};
+use crate::measure::{ROUNDS, Series, table, time};
 
 const INPUT: &str = r#"{"terms":[1,2]}"#;
 
@@ -62,15 +62,15 @@ pub async fn fresh(_: &Bench) {
     let (pack, [mut ours, mut theirs]) =
         (host.load_pack_file(pack("arithmetic")).await.unwrap(), <[Series; 2]>::default());
     for _ in 0..ROUNDS {
-        ours.round(10_000, || async { invoke_alone(&host, &pack, "add", &input).await.unwrap() })
+        ours.round(2000, || async { invoke_alone(&host, &pack, "add", &input).await.unwrap() })
             .await;
-        theirs.round(10_000, || async { bare() }).await;
+        theirs.round(2000, || async { bare() }).await;
     }
     table(
         "A fresh sandbox for a small Rust pack, with no store",
         &[("packhost", &ours), ("bare wasmtime", &theirs)],
     );
-    target("times bare wasmtime", ours.median() / theirs.median(), 1.5);
+    ours.over(&theirs).at_most("times bare wasmtime", 1.5);
 }
 
 pub async fn languages(_: &Bench) {

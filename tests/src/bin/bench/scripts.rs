@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use packhost_tests::{Database, Project, Running, Serving, binary, eventually, in_repository};
 use serde_json::json;
 
-use crate::Bench;
+use crate::{Bench, peer_program};
 use crate::calls::typescript;
-use crate::measure::{ROUNDS, Series, table, target, time};
-use crate::runs::Api;
+use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table, time};
+use crate::api::{Api, unused_address};
 
 /// Makes each script differ from all before it, so that nothing can be cached.
 static NUMBER: AtomicU64 = AtomicU64::new(0);
@@ -52,8 +52,7 @@ fn start_workerd(bench: &Bench, project: &Project) -> (Running, String) {
         format!("(name = {name:?}, esModule = embed {name:?})")
     };
     let modules = files.iter().map(module).collect::<Vec<_>>().join(", ");
-    let address =
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let address = unused_address().to_string();
     let server = bench.url.trim_start_matches("http://").trim_end_matches("/mcp");
     project.write(
         "config.capnp",
@@ -67,23 +66,14 @@ fn start_workerd(bench: &Bench, project: &Project) -> (Running, String) {
                   bindings = [(name = "LOADER", workerLoader = ()), (name = "SERVER", service = "server")]))]);"#
         ),
     );
-    let platform = installed
-        .join("@cloudflare")
-        .read_dir()
-        .unwrap()
-        .map(|it| it.unwrap().path().join("bin/workerd"))
-        .find(|it| it.exists());
-    let workerd = Running::start(project.command(platform.unwrap()).args([
-        "serve",
-        "config.capnp",
-        "--experimental",
-    ]));
+    let mut workerd = project.command(peer_program("@cloudflare", "workerd"));
+    let workerd = Running::start(workerd.args(["serve", "config.capnp", "--experimental"]));
     eventually("workerd listens", || std::net::TcpStream::connect(&address).is_ok());
     (workerd, address)
 }
 
 pub async fn script(bench: &Bench) {
-    const COUNT: usize = 300;
+    const COUNT: usize = 70;
     let database = Database::sqlite();
     let project = bench.project(&database, "");
     let host = Serving::start(&project);
@@ -105,7 +95,7 @@ pub async fn script(bench: &Bench) {
         "A fresh script with one call, source to result",
         &names.into_iter().zip(&series).collect::<Vec<_>>(),
     );
-    target("times workerd", series[0].median() / series[1].median(), 0.5);
+    series[0].over(&series[1]).at_most("times workerd", 0.5);
 }
 
 pub async fn eval(bench: &Bench) {
@@ -139,7 +129,7 @@ pub async fn eval(bench: &Bench) {
         assert_eq!(results.next(), Some(output.to_string()));
         start.elapsed().as_secs_f64()
     };
-    for _ in 0..ROUNDS {
+    for _ in 0..LONG_ROUNDS {
         evals.round(10, eval).await;
         let times: Vec<_> = (0..5).map(&mut save).collect();
         saves.add(Duration::from_secs_f64(times.iter().sum()), times);
@@ -149,8 +139,8 @@ pub async fn eval(bench: &Bench) {
 
     let script = ("Node and the TypeScript SDK", &node);
     table("`packhost eval` with one call, whole process", &[("packhost", &evals), script]);
-    target("times the script", evals.median() / node.median(), 0.15);
+    evals.over(&node).at_most("times the script", 0.15);
     println!("  the very first, which compiles the engine and stores it: {}", time(first.median()));
     table("From saving a .ts file to its result, under --watch", &[("packhost", &saves), script]);
-    target("times the script", saves.median() / node.median(), 1.0);
+    saves.over(&node).at_most("times the script", 1.0);
 }

@@ -6,8 +6,8 @@ use packhost::Script;
 use packhost_tests::{Database, Serving};
 use serde_json::json;
 
-use crate::measure::{ROUNDS, Series, table, target, time};
-use crate::runs::Api;
+use crate::measure::{LONG_ROUNDS, Series, table, time};
+use crate::api::Api;
 use crate::{Bench, PROBE, STORES, work};
 
 const UNLIMITED: &str = "limits.requests_per_second = 1000000";
@@ -41,7 +41,7 @@ pub async fn sleepers(bench: &Bench) {
             println!("  {count}: {:.1} MiB resident", host.process.memory("VmRSS"));
             hosts.push((api, Series::default(), (host, project, database)));
         }
-        for _ in 0..ROUNDS {
+        for _ in 0..LONG_ROUNDS {
             for (api, series, _) in &mut hosts {
                 series
                     .round(300, || api.clone().invoke(work("write", 1, 200, 0), "completed"))
@@ -50,7 +50,7 @@ pub async fn sleepers(bench: &Bench) {
         }
         let [many, few] = [&hosts[0].1, &hosts[1].1];
         table("A run with one write", &[("beside 100,000 sleepers", many), ("beside 1,000", few)]);
-        target("times 1,000", many.median() / few.median(), 1.5);
+        many.over(&few).at_most("times 1,000", 1.5);
     }
 }
 

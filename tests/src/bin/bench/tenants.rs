@@ -2,31 +2,31 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, stream};
 use packhost_tests::{Database, Serving};
 use serde_json::json;
 
-use crate::measure::{Series, table, target, time};
-use crate::runs::Api;
+use crate::measure::{ROUNDS, Series, table, time};
+use crate::api::Api;
 use crate::{Bench, STORES, work};
-
-const ROUNDS: usize = 9;
 
 /// Makes tenants that have each been used, and gives the keys of ten of them.
 async fn enrol(host: &Serving, count: usize) -> Vec<Api> {
     let table = json!({ "servers": { "s": {} }, "limits": { "requests_per_second": 1_000_000 } });
-    let send = |request: String, body: String| host.send(&host.key, &request, body).json();
-    let mut kept = Vec::new();
-    for n in 0..count {
-        send(format!("PUT /tenants/t{n}"), table.to_string());
-        let new = json!({ "name": "app", "scopes": ["runs"] });
-        let issued = send(format!("POST /tenants/t{n}/keys"), new.to_string());
-        let key = issued["key"].as_str().unwrap();
-        host.get(key, "/runs");
-        if n % (count / 10) == 0 {
-            kept.push(Api::new(host, key));
+    let operator = Api::new(host, &host.key);
+    let enrol_one = |n: usize| {
+        let (operator, table) = (operator.clone(), table.clone());
+        async move {
+            operator.put(&format!("/tenants/t{n}"), &table).await;
+            let new = json!({ "name": "app", "scopes": ["runs"] });
+            let issued = operator.clone().send(format!("/tenants/t{n}/keys"), Some(new)).await;
+            let tenant = operator.with_key(issued["key"].as_str().unwrap());
+            tenant.clone().send("/runs".into(), None).await;
+            tenant
         }
-    }
-    kept
+    };
+    let all: Vec<_> = stream::iter(0..count).map(enrol_one).buffered(4).collect().await;
+    all.into_iter().step_by(count / 10).collect()
 }
 
 pub async fn tenants(bench: &Bench) {
@@ -40,16 +40,16 @@ pub async fn tenants(bench: &Bench) {
             for (index, keys) in keys.iter().enumerate() {
                 let mut keys = keys.iter().cycle().cloned();
                 let mut next = || keys.next().unwrap();
-                checks[index].round(3000, || next().send("/me".into(), None)).await;
+                checks[index].round(1000, || next().send("/me".into(), None)).await;
                 runs[index]
-                    .round(300, || next().invoke(work("write", 1, 200, 0), "completed"))
+                    .round(100, || next().invoke(work("write", 1, 200, 0), "completed"))
                     .await;
             }
         }
         for (what, [many, few]) in [("`GET /me`", &checks), ("A run with one write", &runs)] {
             let title = format!("{what}, with stored tenants' keys, on {store}");
             table(&title, &[("10,000 tenants", many), ("10 tenants", few)]);
-            target("over 10 tenants", many.median() / few.median(), 1.1);
+            many.over(few).at_most("over 10 tenants", 1.1);
         }
         let memory = hosts.each_ref().map(|host| host.process.memory("VmRSS"));
         println!("  memory: {:.0} and {:.0} MiB", memory[0], memory[1]);
@@ -93,7 +93,7 @@ pub async fn rules(bench: &Bench) {
     for _ in 0..ROUNDS {
         for (series, host) in series.iter_mut().zip(&hosts) {
             let api = Api::new(host, &host.key);
-            series.round(50, || api.clone().invoke(work("read", 100, 200, 0), "completed")).await;
+            series.round(15, || api.clone().invoke(work("read", 100, 200, 0), "completed")).await;
         }
     }
     let names = ["plain", "three rules", "a collector that never answers"];
