@@ -2,6 +2,7 @@
 
 mod connecting;
 mod faults;
+mod groups;
 mod schemas;
 mod tls;
 

@@ -12,7 +12,7 @@ use super::sqlite_turnstile::Turnstile;
 use super::turns::SLICE;
 use super::work::{Output, Work, erase};
 use super::writer_time::WriterTime;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::store::sql::{SqliteConnection, Tx};
 use crate::time::Moment;
 
@@ -42,12 +42,21 @@ pub(super) fn write_groups(
         }
         let connection = writer.blocking_lock();
         let begun = Instant::now();
-        let committed =
-            turnstile.begin(&connection).and_then(|()| commit(&connection, &group, &mut time));
-        let turns = committed.unwrap_or_else(|why| {
-            let _ = connection.script("ROLLBACK");
-            group.iter().map(|_| Turn::Done(Err(why.clone()))).collect()
-        });
+        let mut transact = |savepoints| {
+            turnstile.begin(&connection)?;
+            commit(&connection, &group, savepoints, &mut time).inspect_err(|_| {
+                let _ = connection.script("ROLLBACK");
+            })
+        };
+        let committed = match &group[..] {
+            [_] => transact(Savepoints::None),
+            _ => transact(Savepoints::ForWork).or_else(|why| match why.kind() {
+                ErrorKind::StoreUnavailable => Err(why),
+                _ => transact(Savepoints::ForAll),
+            }),
+        };
+        let turns = committed
+            .unwrap_or_else(|why| group.iter().map(|_| Turn::Done(Err(why.clone()))).collect());
         drop(connection);
         time.end_transaction(begun, Instant::now());
         // Only after the commit, so that nobody acts on what may yet be lost.
@@ -86,22 +95,33 @@ enum Turn {
     PutOff,
 }
 
+/// Which jobs can fail without the others. A savepoint copies every page that is changed under it.
+#[derive(Clone, Copy)]
+enum Savepoints {
+    /// For a job that is alone.
+    None,
+    /// A batch hardly ever fails. If one does, the group is run again with `ForAll`.
+    ForWork,
+    ForAll,
+}
+
 /// Runs the jobs in the transaction that is open, and ends it.
 fn commit(
     connection: &SqliteConnection,
     group: &[Queued],
+    savepoints: Savepoints,
     time: &mut WriterTime,
 ) -> Result<Vec<Turn>> {
-    // A savepoint copies every page that is changed under it, and a job that is alone needs none.
-    let run = match group {
-        [_] => |connection: &_, job: &_| run_job(connection, job).map(Ok),
-        _ => run_under_savepoint,
-    };
     let mut turns = Vec::new();
     for Queued { job, .. } in group {
         let start = Instant::now();
         if time.may_write(&job.tenant, start) {
-            turns.push(Turn::Done(run(connection, job)?));
+            turns.push(Turn::Done(match (savepoints, &job.task) {
+                (Savepoints::None, _) | (Savepoints::ForWork, Task::Batch(_)) => {
+                    Ok(run_job(connection, job)?)
+                }
+                _ => run_under_savepoint(connection, job)?,
+            }));
             time.charge_job(&job.tenant, start, Instant::now());
         } else {
             turns.push(Turn::PutOff);

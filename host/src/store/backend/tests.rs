@@ -8,7 +8,7 @@ use super::database::Database;
 use super::job::Access;
 use crate::config::Config;
 use crate::error::error;
-use crate::store::sql::Tx;
+use crate::store::sql::{Statement, Tx};
 use crate::store::tables::schema::Migration;
 
 fn database(folder: &Path) -> Database {
@@ -56,6 +56,21 @@ async fn a_failed_job_leaves_nothing_and_spares_its_group() {
         tx.query_one("SELECT sum(n) FROM t", &[]).await?.unwrap().next::<u64>()
     });
     assert_eq!(sum.await.unwrap(), 2450);
+}
+
+#[tokio::test]
+async fn a_failed_batch_leaves_nothing_and_spares_its_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = database(folder.path());
+    let create =
+        |tx: Tx| async move { tx.script("CREATE TABLE t (n BIGINT CHECK (n < 100))").await };
+    store.write(access(), create).await.unwrap();
+    let insert = |n: u64| Statement::new("INSERT INTO t VALUES ($1)", &[n.into()]);
+    let batches = (0..100).map(|n| store.apply(access(), [insert(n), insert(n % 2 * 100)].into()));
+    let outcomes = futures_util::future::join_all(batches).await;
+    assert_eq!(outcomes.iter().flatten().count(), 50);
+    let sum = |tx: Tx| async move { tx.value::<u64>("SELECT sum(n) FROM t", &[]).await };
+    assert_eq!(store.read("acme", sum).await.unwrap(), 2450);
 }
 
 #[tokio::test]

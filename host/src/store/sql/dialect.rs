@@ -35,6 +35,15 @@ pub(crate) const TABLES: [&str; 24] = [
 
 type Words = &'static [(&'static str, &'static str)];
 
+/// For a statement that is sent alone. `merge.rs` fills these in otherwise.
+const ONE_ROW: Words = &[
+    ("{from_rows}", ""),
+    ("{and_rows}", ""),
+    ("{by_key}", ""),
+    ("{for_each_row}", ""),
+    ("{key}", "1"),
+];
+
 /// A write transaction locks the whole file, so rows need no locks.
 const SQLITE: Words = &[
     ("$", "?"),
@@ -90,7 +99,10 @@ impl Dialect {
 
     /// Only the placeholders, for a script.
     pub(super) fn fill(&self, sql: &str) -> String {
-        self.words.iter().fold(sql.to_owned(), |sql, (word, own)| sql.replace(word, own))
+        self.words
+            .iter()
+            .chain(ONE_ROW)
+            .fold(sql.to_owned(), |sql, (word, own)| sql.replace(word, own))
     }
 
     fn qualify(&self, sql: &str) -> String {

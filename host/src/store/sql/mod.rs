@@ -1,12 +1,16 @@
 //! The little of SQL that both databases share: `$1` parameters, three types, and the
-//! placeholders `{now}`, `{bytes}`, `{for_update}`, `{keep_from_update}` and `{unless_locked}`.
+//! placeholders of `dialect.rs`.
 
 mod dialect;
+#[cfg(feature = "postgres")]
+mod merge;
 mod owner;
 mod page;
 mod param;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_values;
 mod row;
 mod sqlite;
 mod statement;

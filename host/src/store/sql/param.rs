@@ -1,15 +1,17 @@
 //! What goes into a statement.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use crate::calls::Answer;
 use crate::json::Json;
 
-/// Cloning one copies no JSON and no component.
+/// Cloning one copies no text, JSON or component.
 #[derive(Clone)]
 pub(crate) enum Param {
     Int(Option<i64>),
-    Text(Option<String>),
+    Text(Option<Arc<str>>),
     Bytes(Option<Bytes>),
 }
 
@@ -17,7 +19,7 @@ impl Param {
     pub(super) fn size(&self) -> usize {
         match self {
             Self::Int(_) => size_of::<i64>(),
-            Self::Text(text) => text.as_ref().map_or(0, String::len),
+            Self::Text(text) => text.as_ref().map_or(0, |text| text.len()),
             Self::Bytes(bytes) => bytes.as_ref().map_or(0, Bytes::len),
         }
     }
@@ -50,8 +52,8 @@ param_from! {
     u64 => Int(|number| i64::try_from(number).unwrap_or(i64::MAX)),
     bool => Int(i64::from),
     std::time::Duration => Int(|span| i64::try_from(span.as_millis()).unwrap_or(i64::MAX)),
-    &'a str => Text(str::to_owned),
-    &'a String => Text(String::clone),
+    &'a str => Text(Arc::from),
+    &'a String => Text(|text| text.as_str().into()),
     &'a [u8] => Bytes(Bytes::copy_from_slice),
     &'a Bytes => Bytes(Bytes::clone),
     &'a Json => Bytes(|json| json.clone().into_bytes()),

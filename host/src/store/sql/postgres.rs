@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use futures_util::future::{FutureExt, join, join3, ready};
-use tokio_postgres::Client;
+use futures_util::future::{FutureExt, join, join3, maybe_done};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Row};
 
 use super::dialect::Dialect;
+use super::merge::{Merged, for_many_rows, merge};
 use super::param::Param;
+use super::postgres_values::Values;
 use super::row::Cell;
 use super::statement::Statement;
 use crate::error::{Error, ErrorKind, Result, error, with_causes};
@@ -33,12 +35,21 @@ pub(crate) struct PostgresConnection {
     name: Arc<str>,
     /// `None` behind a pooler.
     prepared: Option<Mutex<HashMap<Arc<str>, tokio_postgres::Statement>>>,
+    /// By a statement's own text, that for many rows.
+    merged_texts: Mutex<HashMap<&'static str, Arc<str>>>,
 }
 
-/// A statement in the form in which it is sent.
+/// A statement as it is sent.
+struct Request<'a> {
+    form: Form,
+    values: Values<'a>,
+}
+
 enum Form {
     Prepared(tokio_postgres::Statement),
     Text(Arc<str>),
+    /// Its parameters are past [`MAX_PREPARED_SIZE`].
+    Large(Arc<str>),
 }
 
 impl PostgresConnection {
@@ -48,7 +59,8 @@ impl PostgresConnection {
         name: Arc<str>,
         is_pooled: bool,
     ) -> Self {
-        Self { client, dialect, name, prepared: (!is_pooled).then(Mutex::default) }
+        let prepared = (!is_pooled).then(Mutex::default);
+        Self { client, dialect, name, prepared, merged_texts: Mutex::default() }
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -69,20 +81,14 @@ impl PostgresConnection {
     }
 
     pub(crate) async fn execute(&self, sql: &str, params: &[Param]) -> Result<u64> {
-        let execute = async { self.send(&self.form(sql, params).await?, params).await };
+        let execute = async { self.count(&self.request(sql, params).await?).await };
         execute.await.map_err(|why| self.fault(&why))
     }
 
     pub(crate) async fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
         let query = async {
-            let values = Values::of(params);
-            let rows = match self.form(sql, params).await? {
-                Form::Prepared(statement) => self.client.query(&statement, &values.bare()).await?,
-                Form::Text(sql) => self.client.query_typed(&sql, &values.typed()).await?,
-            };
-            let cells = |row: tokio_postgres::Row| {
-                (0..row.len()).map(|column| cell(&row, column)).collect()
-            };
+            let rows = self.rows(&self.request(sql, params).await?).await?;
+            let cells = |row: Row| (0..row.len()).map(|column| cell(&row, column)).collect();
             rows.into_iter().map(cells).collect::<Result<_, _>>()
         };
         query.await.map_err(|why| self.fault(&why))
@@ -90,77 +96,121 @@ impl PostgresConnection {
 
     /// Sends them all before it waits for any, inside the transaction that is open.
     pub(crate) async fn apply(&self, statements: &[Statement]) -> Result<Vec<u64>> {
-        let forms = self.forms(statements).await?;
-        self.send_all(statements, &forms).await
-    }
-
-    /// A whole transaction in one round trip. After a statement fails, COMMIT rolls back.
-    pub(crate) async fn commit(&self, begin: &str, statements: &[Statement]) -> Result<Vec<u64>> {
-        let forms = self.forms(statements).await?;
-        // tokio-postgres queues a request when it is first polled, and these are polled in order.
-        let (begun, counts, committed) =
-            join3(self.command(begin), self.send_all(statements, &forms), self.command("COMMIT"))
-                .await;
-        let counts = begun.and(counts)?;
-        committed.map(|()| counts)
-    }
-
-    async fn forms(&self, statements: &[Statement]) -> Result<Vec<Form>> {
-        let mut forms = Vec::with_capacity(statements.len());
-        for Statement { sql, params } in statements {
-            forms.push(self.form(sql, params).await.map_err(|why| self.fault(&why))?);
+        let mut requests = Vec::with_capacity(statements.len());
+        for Statement { sql, params, .. } in statements {
+            requests.push(self.request(sql, params).await.map_err(|why| self.fault(&why))?);
         }
-        Ok(forms)
+        let counts = in_order(requests.iter().map(|request| self.count(request)).collect());
+        counts.await.map_err(|why| self.fault(&why))
     }
 
-    async fn send_all(&self, statements: &[Statement], forms: &[Form]) -> Result<Vec<u64>> {
-        // `join_all` promises neither to poll them in order, nor all at once.
-        let mut sends = Vec::with_capacity(statements.len());
-        std::future::poll_fn(|context| {
-            for (statement, form) in statements.iter().zip(forms) {
-                let mut send = self.send(form, &statement.params).boxed();
-                if let Poll::Ready(count) = send.poll_unpin(context) {
-                    send = ready(count).boxed();
-                }
-                sends.push(send);
+    /// A whole transaction in one round trip, which gives a count for each statement of each batch.
+    /// After a statement fails, COMMIT rolls back.
+    pub(crate) async fn commit(&self, begin: &str, batches: &[&[Statement]]) -> Result<Vec<u64>> {
+        let commit = async {
+            let merged = merge(batches);
+            let mut requests = Vec::with_capacity(merged.len());
+            for each in &merged {
+                requests.push(self.request_for(each).await?);
             }
-            Poll::Ready(())
-        })
-        .await;
-        let mut counts = Vec::with_capacity(sends.len());
-        for send in sends {
-            counts.push(send.await.map_err(|why| self.fault(&why))?);
+            let sends = merged.iter().zip(&requests).map(|(each, it)| self.counts(each, it));
+            // tokio-postgres queues a request when it is first polled, and these are polled in order.
+            let (begun, found, committed) = join3(
+                self.client.batch_execute(begin),
+                in_order(sends.collect()),
+                self.client.batch_execute("COMMIT"),
+            )
+            .await;
+            let mut counts = vec![0; batches.iter().map(|batch| batch.len()).sum()];
+            for (place, count) in begun.and(found)?.into_iter().flatten() {
+                counts[place] = count;
+            }
+            committed.map(|()| counts)
+        };
+        commit.await.map_err(|why| self.fault(&why))
+    }
+
+    /// The place and the count of each statement, though not of every one that found no row.
+    async fn counts(
+        &self,
+        merged: &Merged<'_>,
+        request: &Request<'_>,
+    ) -> Result<Vec<(usize, u64)>, PostgresError> {
+        if merged.statements.len() == 1 {
+            let count = self.count(request).await?;
+            return Ok(merged.places.values().map(|place| (*place, count)).collect());
+        }
+        let mut counts = Vec::new();
+        for row in self.rows(request).await? {
+            counts.extend(merged.places.get(row.try_get::<_, &str>(0)?).map(|place| (*place, 1)));
         }
         Ok(counts)
     }
 
-    async fn send(&self, form: &Form, params: &[Param]) -> Result<u64, PostgresError> {
-        let values = Values::of(params);
+    /// How many rows it changed or found.
+    async fn count(&self, Request { form, values }: &Request<'_>) -> Result<u64, PostgresError> {
         match form {
             Form::Prepared(statement) => self.client.execute(statement, &values.bare()).await,
-            Form::Text(sql) if is_large(params) => {
+            Form::Text(sql) => self.client.execute_typed(sql, &values.typed()).await,
+            Form::Large(sql) => {
                 let typed = values.typed();
                 let execute = self.client.execute_typed(sql, &typed);
                 let (kept_alive, count) =
                     join(self.client.batch_execute(KEEP_ALIVE), execute).await;
                 kept_alive.and(count)
             }
-            Form::Text(sql) => self.client.execute_typed(sql, &values.typed()).await,
         }
     }
 
-    async fn form(&self, sql: &str, params: &[Param]) -> Result<Form, PostgresError> {
+    async fn rows(
+        &self,
+        Request { form, values }: &Request<'_>,
+    ) -> Result<Vec<Row>, PostgresError> {
+        match form {
+            Form::Prepared(statement) => self.client.query(statement, &values.bare()).await,
+            Form::Text(sql) | Form::Large(sql) => {
+                self.client.query_typed(sql, &values.typed()).await
+            }
+        }
+    }
+
+    async fn request<'a>(
+        &self,
+        sql: &str,
+        params: &'a [Param],
+    ) -> Result<Request<'a>, PostgresError> {
         let sql = self.dialect.of(sql);
-        let Some(prepared) = self.prepared.as_ref().filter(|_| !is_large(params)) else {
-            return Ok(Form::Text(sql));
+        let values = Values::of(params);
+        if params.iter().map(Param::size).sum::<usize>() > MAX_PREPARED_SIZE {
+            return Ok(Request { form: Form::Large(sql), values });
+        }
+        self.prepare(sql, values).await
+    }
+
+    async fn request_for<'a>(&self, merged: &Merged<'a>) -> Result<Request<'a>, PostgresError> {
+        let first = merged.statements[0];
+        if merged.statements.len() == 1 {
+            return self.request(first.sql, &first.params).await;
+        }
+        let text = || self.dialect.of(&for_many_rows(first));
+        let sql = lock(&self.merged_texts).entry(first.sql).or_insert_with(text).clone();
+        self.prepare(sql, Values::of_rows(&merged.statements)).await
+    }
+
+    async fn prepare<'a>(
+        &self,
+        sql: Arc<str>,
+        values: Values<'a>,
+    ) -> Result<Request<'a>, PostgresError> {
+        let Some(prepared) = &self.prepared else {
+            return Ok(Request { form: Form::Text(sql), values });
         };
         if let Some(statement) = lock(prepared).get(&sql) {
-            return Ok(Form::Prepared(statement.clone()));
+            return Ok(Request { form: Form::Prepared(statement.clone()), values });
         }
-        let types: Vec<_> = params.iter().map(type_of).collect();
-        let statement = self.client.prepare_typed(&sql, &types).await?;
+        let statement = self.client.prepare_typed(&sql, &values.types()).await?;
         lock(prepared).insert(sql, statement.clone());
-        Ok(Form::Prepared(statement))
+        Ok(Request { form: Form::Prepared(statement), values })
     }
 
     fn fault(&self, error: &PostgresError) -> Error {
@@ -168,49 +218,28 @@ impl PostgresConnection {
     }
 }
 
-fn is_large(params: &[Param]) -> bool {
-    params.iter().map(Param::size).sum::<usize>() > MAX_PREPARED_SIZE
-}
-
-fn type_of(param: &Param) -> Type {
-    match param {
-        Param::Int(_) => Type::INT8,
-        Param::Text(_) => Type::TEXT,
-        Param::Bytes(_) => Type::BYTEA,
-    }
-}
-
-/// Parameters as tokio-postgres takes them.
-struct Values<'a>(Vec<(&'a Param, Option<&'a [u8]>)>);
-
-impl<'a> Values<'a> {
-    fn of(params: &'a [Param]) -> Self {
-        let bytes = |param: &'a Param| match param {
-            Param::Bytes(bytes) => bytes.as_deref(),
-            _ => None,
-        };
-        Self(params.iter().map(|param| (param, bytes(param))).collect())
-    }
-
-    fn bare(&self) -> Vec<&(dyn ToSql + Sync)> {
-        self.typed().into_iter().map(|(value, _)| value).collect()
-    }
-
-    fn typed(&self) -> Vec<(&(dyn ToSql + Sync), Type)> {
-        let mut typed = Vec::with_capacity(self.0.len());
-        for (param, bytes) in &self.0 {
-            let value: &(dyn ToSql + Sync) = match param {
-                Param::Int(number) => number,
-                Param::Text(text) => text,
-                Param::Bytes(_) => bytes,
-            };
-            typed.push((value, type_of(param)));
+/// Starts them all, in order, before it waits for any. `join_all` promises neither.
+async fn in_order<T: Send, F>(sends: Vec<F>) -> Result<Vec<T>, PostgresError>
+where
+    F: Future<Output = Result<T, PostgresError>> + Send,
+{
+    let mut sends: Vec<_> = sends.into_iter().map(|send| Box::pin(maybe_done(send))).collect();
+    std::future::poll_fn(|context| {
+        for send in &mut sends {
+            let _ = send.poll_unpin(context);
         }
-        typed
+        Poll::Ready(())
+    })
+    .await;
+    let mut outputs = Vec::with_capacity(sends.len());
+    for mut send in sends {
+        send.as_mut().await;
+        outputs.extend(send.as_mut().take_output().transpose()?);
     }
+    Ok(outputs)
 }
 
-fn cell(row: &tokio_postgres::Row, column: usize) -> Result<Cell, PostgresError> {
+fn cell(row: &Row, column: usize) -> Result<Cell, PostgresError> {
     let cell = match *row.columns()[column].type_() {
         Type::INT8 => row.try_get::<_, Option<i64>>(column)?.map(Cell::Int),
         Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(column)?.map(Cell::Bytes),

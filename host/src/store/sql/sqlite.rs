@@ -126,7 +126,7 @@ impl ToSql for Param {
     fn to_sql(&self, place: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Int(number) => number.to_sql(place),
-            Self::Text(text) => text.to_sql(place),
+            Self::Text(text) => text.as_deref().to_sql(place),
             Self::Bytes(bytes) => bytes.as_deref().to_sql(place),
         }
     }

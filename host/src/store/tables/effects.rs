@@ -241,8 +241,9 @@ pub(crate) fn insert(
     static INSERT: LazyLock<String> = LazyLock::new(|| {
         format!("INSERT INTO effects ({COLUMNS}, tenants_id)
         SELECT $1, $2, $3, 'sending', $4, $5, {{now}} + $6, 0, 0, $7, {{now}}, {{now}}, $8, $9, $10, $11, $12, NULL, $14, $15
-        WHERE ($13 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE id = $5 AND epoch = $13 AND finished_at IS NULL {{keep_from_update}}))
-        AND NOT EXISTS ({}) ON CONFLICT DO NOTHING", other_owners("$1", "$15"))
+        {{from_rows}} WHERE ($13 IS NULL OR EXISTS (
+            SELECT 1 FROM runs WHERE id = $5 AND epoch = $13 AND finished_at + 0 IS NULL {{keep_from_update}}))
+        AND NOT EXISTS ({} {{for_each_row}}) ON CONFLICT DO NOTHING", other_owners("$1", "$15"))
     });
     let params = params![
         &row.id,
@@ -261,7 +262,7 @@ pub(crate) fn insert(
         row.user.as_ref(),
         tenants_id,
     ];
-    Statement::new(&INSERT, params)
+    Statement::for_row(&["id"], &INSERT, params)
 }
 
 /// [`EffectRow::settle`] for its usual case, in one statement. It does nothing unless the attempt
@@ -269,9 +270,9 @@ pub(crate) fn insert(
 pub(crate) fn answer(id: &str, attempt_id: &str, answer: &Answer) -> Statement {
     let update =
         "UPDATE effects SET state = 'answered', failed = $3, answer = $4, updated_at = {now}
-        WHERE id = $1 AND attempt_id = $2 AND state || '' = 'sending'";
+        {from_rows} WHERE id = $1 {by_key} AND attempt_id = $2 AND state || '' = 'sending'";
     let AnswerColumns { failed, answer } = AnswerColumns::of(Some(answer));
-    Statement::new(update, params![id, attempt_id, failed, answer.as_ref()])
+    Statement::for_row(&["id"], update, params![id, attempt_id, failed, answer.as_ref()])
 }
 
 async fn save(tx: &Tx, row: &EffectRow) -> Result<()> {

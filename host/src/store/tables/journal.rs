@@ -35,7 +35,8 @@ pub(crate) struct CallPlace {
 /// request has come. It does nothing once the lease is lost, and the caller has locked the run.
 pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
     let upsert = "INSERT INTO journal (run_id, step, slot, request, effect_id, clock, took_us, failed, answer, summary, was_served)
-        SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12 WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11)
+        SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12 {from_rows}
+        WHERE EXISTS (SELECT 1 FROM runs WHERE id = $1 AND epoch = $11 {for_each_row})
         ON CONFLICT (run_id, step, slot) DO UPDATE
         SET clock = excluded.clock, took_us = excluded.took_us, failed = excluded.failed, answer = excluded.answer,
             summary = COALESCE(excluded.summary, journal.summary), was_served = excluded.was_served
@@ -61,7 +62,7 @@ pub(crate) fn append(lease: &Lease, entry: &Entry) -> Statement {
         lease.epoch,
         recorded.as_ref().is_some_and(|recorded| recorded.was_served).then_some(true),
     ];
-    Statement::new(upsert, params)
+    Statement::for_row(&["run_id", "step", "slot"], upsert, params)
 }
 
 pub(crate) async fn length(tx: &Tx, run_id: &str) -> Result<u64> {

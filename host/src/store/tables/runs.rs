@@ -269,7 +269,7 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         "INSERT INTO runs (id, tenant, origin, pack, node, digest, journal_version, status, epoch,
             holder, lease_until, parked, crashes, journaled, created_at, labels, terms, input, first_run_id, end_user)
         SELECT $1, $2, $3, $4, $5, $6, $7, 'running', 1, $8, {now} + $9, 0, 0, 0, $10, $11, $12, $13, $14, $15
-        WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6) ON CONFLICT DO NOTHING";
+        {from_rows} WHERE EXISTS (SELECT 1 FROM components WHERE digest = $6 {for_each_row}) ON CONFLICT DO NOTHING";
     let params = params![
         &run.id,
         &run.tenant,
@@ -287,7 +287,7 @@ pub(crate) fn insert(run: &NewRun) -> Statement {
         run.first_run_id.as_ref(),
         run.user.as_ref(),
     ];
-    Statement::new(insert, params)
+    Statement::for_row(&["id"], insert, params)
 }
 
 /// Keeps older releases from resuming the run.
@@ -413,10 +413,11 @@ pub(crate) async fn next_due(tx: &Tx, origin: HostKind, horizon: Duration) -> Re
 }
 
 /// Finds the run if the lease is still its own, and keeps it so until the transaction ends. Whoever
-/// takes a lease away has called [`lock`].
+/// takes a lease away has called [`lock`]. The `+ 0` keeps the planner to the primary key.
 pub(crate) fn fence(lease: &Lease) -> Statement {
-    let select = "SELECT 1 FROM runs WHERE id = $1 AND epoch = $2 AND finished_at IS NULL {keep_from_update}";
-    Statement::new(select, params![&lease.run_id, lease.epoch])
+    let select = "SELECT {key} FROM runs {and_rows}
+        WHERE id = $1 {by_key} AND epoch = $2 AND finished_at + 0 IS NULL {keep_from_update}";
+    Statement::for_row(&["id"], select, params![&lease.run_id, lease.epoch])
 }
 
 /// `Change::Renew` for its usual case. It does nothing in any other, and waits for no lock.
@@ -430,7 +431,8 @@ pub(crate) fn renew_running(lease: &Lease, period: Duration) -> Statement {
 pub(crate) fn finish_running(lease: &Lease, end: &RunEnd, cpu_us: u64) -> Statement {
     let update =
         "UPDATE runs SET status = $3, outcome = $4, log = COALESCE($5, log), finished_at = {now},
-        cpu_us = cpu_us + $6 WHERE id = $1 AND epoch = $2 AND status || '' = 'running' AND pause IS NULL";
+        cpu_us = cpu_us + $6 {from_rows}
+        WHERE id = $1 {by_key} AND epoch = $2 AND status || '' = 'running' AND pause IS NULL";
     let params = params![
         &lease.run_id,
         lease.epoch,
@@ -439,5 +441,5 @@ pub(crate) fn finish_running(lease: &Lease, end: &RunEnd, cpu_us: u64) -> Statem
         end.log.as_ref(),
         cpu_us
     ];
-    Statement::new(update, params)
+    Statement::for_row(&["id"], update, params)
 }

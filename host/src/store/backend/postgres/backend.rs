@@ -83,7 +83,7 @@ async fn run_alone(pool: Arc<Pool>, lent: Lent, job: Job) -> Result<Output> {
             Task::Work(work) if job.lane == Lane::Read => work(session.tx()).await,
             Task::Work(work) => session.transact(work).await,
             Task::Batch(batch) => {
-                Ok(Box::new(session.commit(batch, LockWait::Alone).await?) as Output)
+                Ok(Box::new(session.commit(&[batch], LockWait::Alone).await?) as Output)
             }
         }
     };

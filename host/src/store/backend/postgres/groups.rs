@@ -55,6 +55,8 @@ async fn form_groups(pool: Arc<Pool>, lane: Lane, mut members: mpsc::UnboundedRe
     let turns = Arc::new(Semaphore::new(at_once));
     while let Ok(turn) = turns.clone().acquire_owned().await {
         let Some(first) = members.recv().await else { return };
+        // The runs that are about to commit join in, and a larger group is cheaper for each.
+        tokio::task::yield_now().await;
         let mut weight = first.job.weight();
         let mut group = vec![first];
         while weight < SLICE
@@ -87,10 +89,10 @@ async fn commit_group(pool: Arc<Pool>, lane: Lane, group: Vec<Member>, turn: Own
 
 /// Fails as `Busy` if the fault may be that of one member.
 async fn commit(pool: &Pool, lane: Lane, group: &[Member]) -> Result<Applied> {
-    let statements: Vec<_> = group.iter().flat_map(|member| &*member.statements).cloned().collect();
+    let batches: Vec<_> = group.iter().map(|member| &*member.statements).collect();
     let lent = pool.lend(lane).await?;
     let commit = async {
-        let committed = lent.session.commit(&statements, LockWait::InGroup).await;
+        let committed = lent.session.commit(&batches, LockWait::InGroup).await;
         committed.map_err(|why| if lent.session.is_closed() { why } else { error!(Busy, "{why}") })
     };
     let outcome = lent.session.watch(Pace::Quick, commit).await;

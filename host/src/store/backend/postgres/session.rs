@@ -20,6 +20,11 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
+/// A batch finds its rows by their keys. A plan is kept, and one that was made while a table was
+/// small would otherwise scan it. The cost of a scan that is "off" must not start the JIT.
+const BY_INDEX: &str = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; \
+    SET LOCAL plan_cache_mode = force_generic_plan";
+
 /// How long a transaction waits for another's lock.
 #[derive(Clone, Copy)]
 pub(super) enum LockWait {
@@ -94,10 +99,11 @@ impl Session {
         ended.await.and(outcome)
     }
 
-    /// Commits the statements in one round trip.
-    pub(super) async fn commit(&self, statements: &[Statement], wait: LockWait) -> Result<Applied> {
+    /// Commits the batches in one round trip, and gives the counts of all in a row.
+    pub(super) async fn commit(&self, batches: &[&[Statement]], wait: LockWait) -> Result<Applied> {
         let begun = Moment::now();
-        let counts = self.connection.commit(&wait.begin(), statements).await?;
+        let begin = format!("{}; {BY_INDEX}", wait.begin());
+        let counts = self.connection.commit(&begin, batches).await?;
         Ok(Applied { counts, begun })
     }
 }
