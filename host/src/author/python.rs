@@ -137,7 +137,7 @@ struct TopLevel(Arc<dyn BuildProgress>);
 #[async_trait::async_trait]
 impl Services for TopLevel {
     /// With no `ctx`, it can only sleep.
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+    async fn step(&self, requests: Vec<Request>, _: Vec<usize>) -> Result<Vec<Answer>, Halt> {
         for request in &requests {
             if let Request::Sleep { ms } = request {
                 tokio::time::sleep(Duration::from_millis(*ms)).await;

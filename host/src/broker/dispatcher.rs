@@ -89,7 +89,7 @@ impl Dispatcher {
                 if let Some(version) =
                     self.negotiation(&planned.request, answer).and_then(|it| it.version)
                 {
-                    span.set("mcp.protocol.version", version);
+                    span.set("mcp.protocol.version", version.into_owned());
                 }
             }
             Err(Halt::Waiting(_) | Halt::Sleeping(_)) => span.set("packhost.call.parked", true),
@@ -305,7 +305,7 @@ impl Dispatcher {
             Request::ListTools { cursor, .. } => Operation::ListTools { cursor: cursor.clone() },
             Request::ReadResource { uri, .. } => Operation::ReadResource { uri: uri.clone() },
             Request::ServerHealth { .. } => {
-                let health = Json::of(&upstream.health().await);
+                let health = Json::of(&Box::pin(upstream.health()).await);
                 return Ok(Response::live(Ok(health)));
             }
             other => return Err(error!(Internal, "`{other}` has no server").into()),
@@ -489,7 +489,7 @@ impl Dispatcher {
         let upstream = self.upstream(server);
         let version = match answer {
             Err(rejection) if rejection.code() == "interop_version_unsupported" => None,
-            _ => Some(upstream.client.connection()?.revision.as_str().to_owned()),
+            _ => Some(upstream.client.connection()?.revision.as_str().into()),
         };
         Some(Negotiation {
             peer_digest: upstream.peer_digest.clone(),

@@ -66,11 +66,7 @@ struct State {
 
 #[async_trait::async_trait]
 impl Services for Broker {
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
-        self.step_by_name(requests, Vec::new()).await
-    }
-
-    async fn step_by_name(
+    async fn step(
         &self,
         mut requests: Vec<Request>,
         by_name: Vec<usize>,

@@ -1,5 +1,8 @@
 //! What a run's events say of one request. It holds no arguments, results or addresses.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -20,8 +23,8 @@ pub(crate) struct Summary {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Negotiation {
     /// SHA-256 of the server's origin.
-    pub peer_digest: String,
-    pub floor: String,
+    pub peer_digest: Arc<str>,
+    pub floor: Cow<'static, str>,
     /// `None` if there was no revision in common.
-    pub version: Option<String>,
+    pub version: Option<Cow<'static, str>>,
 }

@@ -26,6 +26,15 @@ pub(crate) struct Picked<const N: usize> {
     pub members: [Option<Json>; N],
     /// Whether it has any beside them.
     pub has_others: bool,
+    pub whole: Json,
+}
+
+impl<const N: usize> Picked<N> {
+    /// Gives back the text that it was picked from.
+    pub(crate) fn into_text(self) -> String {
+        drop(self.members);
+        Arc::unwrap_or_clone(self.whole.buffer)
+    }
 }
 
 impl Json {
@@ -140,7 +149,8 @@ impl Json {
     }
 
     fn try_pick<const N: usize>(&self, names: [&str; N], split: scan::Split) -> Option<Picked<N>> {
-        let mut picked = Picked { members: [const { None }; N], has_others: false };
+        let mut picked =
+            Picked { members: [const { None }; N], has_others: false, whole: self.clone() };
         let visit = |key: Option<&str>, value: &str| {
             let key = key.map(scan::string_bytes);
             match names.iter().position(|name| key.as_deref() == Some(name.as_bytes())) {

@@ -126,30 +126,11 @@ impl Current {
 #[async_trait::async_trait]
 impl LoginSource for StoredSource {
     async fn token(&self, refresh: Refresh) -> Result<Option<LoginToken>, Fault> {
-        let Some(mut login) = self.look().await? else {
+        let Some(login) = self.look().await? else {
             return if self.is_optional() { Ok(None) } else { Err(self.needs(LoginNeed::NoLogin)) };
         };
-        let is_due = login.stored.can_refresh && login.stored.is_due(login.now);
-        if refresh == Refresh::Allowed && is_due && !self.must_refresh(&login) {
-            // The old token is still good, so a slow or failed refresh fails no call.
-            let Refreshing { started, outcome, .. } = self.refresh(&login);
-            let _ = timeout_at(started + Lifetime::EARLY_RENEWAL_TIME, outcome).await;
-            login = self.read_again().await?;
-        }
-        if self.must_refresh(&login) {
-            if refresh == Refresh::NotNow {
-                return Err(Fault::token_expired());
-            }
-            let failed = |_| {
-                Fault::not_sent(CREDENTIAL_UNAVAILABLE, "its login cannot be refreshed just now")
-            };
-            self.refresh(&login).outcome.await.map_err(failed)?;
-            login = self.read_again().await?;
-        }
-        if login.stored.is_spent(login.now) {
-            return Err(self.needs(LoginNeed::Expired));
-        }
-        self.open(login).await.map(Some)
+        // Boxed, since every call to a server that might have a login makes this future.
+        Box::pin(self.token_of(login, refresh)).await.map(Some)
     }
 
     async fn refused(
@@ -192,6 +173,31 @@ impl LoginSource for StoredSource {
 impl StoredSource {
     fn is_optional(&self) -> bool {
         self.flow.settings.is_optional
+    }
+
+    /// Refreshes the login first, if that is due.
+    async fn token_of(&self, mut login: Current, refresh: Refresh) -> Result<LoginToken, Fault> {
+        let is_due = login.stored.can_refresh && login.stored.is_due(login.now);
+        if refresh == Refresh::Allowed && is_due && !self.must_refresh(&login) {
+            // The old token is still good, so a slow or failed refresh fails no call.
+            let Refreshing { started, outcome, .. } = self.refresh(&login);
+            let _ = timeout_at(started + Lifetime::EARLY_RENEWAL_TIME, outcome).await;
+            login = self.read_again().await?;
+        }
+        if self.must_refresh(&login) {
+            if refresh == Refresh::NotNow {
+                return Err(Fault::token_expired());
+            }
+            let failed = |_| {
+                Fault::not_sent(CREDENTIAL_UNAVAILABLE, "its login cannot be refreshed just now")
+            };
+            self.refresh(&login).outcome.await.map_err(failed)?;
+            login = self.read_again().await?;
+        }
+        if login.stored.is_spent(login.now) {
+            return Err(self.needs(LoginNeed::Expired));
+        }
+        self.open(login).await
     }
 
     fn needs(&self, need: LoginNeed) -> Fault {

@@ -1,5 +1,6 @@
 //! One tenant's or user's client for one server: keeps a connection, and sends requests on it.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -95,6 +96,9 @@ impl Client {
 
     /// Waits for room among the calls in flight.
     pub(crate) async fn room_for_call(&self) -> Result<OwnedSemaphorePermit, Fault> {
+        if let Ok(permit) = self.in_flight.clone().try_acquire_owned() {
+            return Ok(permit);
+        }
         let permit =
             tokio::time::timeout(self.server.timeout, self.in_flight.clone().acquire_owned()).await;
         let busy = || {
@@ -234,7 +238,7 @@ impl Client {
         };
         context
             .deadline
-            .bound(connect)
+            .bound(pin!(connect))
             .await
             .unwrap_or_else(|| Err(McpError::from(Fault::timeout()).before_call()))
     }

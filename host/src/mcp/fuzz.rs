@@ -70,3 +70,21 @@ fn fuzz_stdio_framing() {
         found > 0
     });
 }
+
+#[test]
+fn fuzz_results_taken_in_place() {
+    fuzz::run(&SEEDS[..1], |input| {
+        let mut left = input.to_vec();
+        let Some(taken) = Message::take_result(&mut left, |_| true, 16) else {
+            assert_eq!(left, input);
+            return false;
+        };
+        let shown = |message: &Message| match message {
+            Message::Response { id, outcome } => format!("{id:?} {outcome:?}"),
+            _ => panic!("it is no response"),
+        };
+        let copied: Vec<_> = Message::parse_bytes(input, 16).iter().map(shown).collect();
+        assert_eq!(copied, [shown(&taken)]);
+        true
+    });
+}

@@ -40,8 +40,8 @@ impl Link {
         let mut outcome = match self {
             Self::Http(session) => http::exchange(session, request, context).await,
             Self::Sse(stream) => http::exchange(&stream.session, request, context).await,
-            Self::Stdio(process) => process.exchange(request, context).await,
-            Self::Provider(provider) => provider.exchange(request, context).await,
+            Self::Stdio(process) => Box::pin(process.exchange(request, context)).await,
+            Self::Provider(provider) => Box::pin(provider.exchange(request, context)).await,
         };
         if let Err(McpError::Rpc(error)) = &mut outcome {
             error.refusal = self.is_refusal(request, error);

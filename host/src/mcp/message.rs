@@ -2,6 +2,8 @@
 //!
 //! An envelope may be sloppy as long as it can mean only one thing.
 
+use std::string::FromUtf8Error;
+
 use super::fault::{Fault, McpError, RpcError};
 use crate::json::{Json, Picked, repair};
 use crate::text::shorten;
@@ -87,6 +89,26 @@ impl Message {
         Self::parse(text.into_owned(), max_depth)
     }
 
+    /// The usual message, a proper result for a request that `is_wanted`, which is made of the
+    /// bytes without a copy. The bytes of any other are left for [`Message::parse_bytes`].
+    pub(super) fn take_result(
+        bytes: &mut Vec<u8>,
+        is_wanted: impl Fn(u64) -> bool,
+        max_depth: usize,
+    ) -> Option<Self> {
+        let text = String::from_utf8(std::mem::take(bytes)).map_err(FromUtf8Error::into_bytes);
+        let picked =
+            text.and_then(|text| Json::pick_from(text, MEMBERS).map_err(String::into_bytes));
+        *bytes = match picked {
+            Ok(envelope) if id_of_result(&envelope).is_some_and(is_wanted) => {
+                return Some(Self::of(envelope, max_depth));
+            }
+            Ok(other) => other.into_text().into_bytes(),
+            Err(unparsed) => unparsed,
+        };
+        None
+    }
+
     fn parse_one(text: String, max_depth: usize) -> Self {
         match Json::pick_from(text, MEMBERS) {
             Ok(envelope) => Self::of(envelope, max_depth),
@@ -136,10 +158,17 @@ impl Message {
             };
         }
         // Their hold on the buffer would make compacting copy the result.
-        drop((version, id, params, meta));
+        drop((envelope.whole, version, id, params, meta));
         let outcome = outcome_of(result, error, reply_id, max_depth);
         Self::Response { id: reply_id, outcome }
     }
+}
+
+/// `None` unless the envelope is JSON-RPC's, with a result for one of the host's ids.
+fn id_of_result(envelope: &Picked<7>) -> Option<u64> {
+    let [Some(version), id, _, _, Some(result), ..] = &envelope.members else { return None };
+    let ReplyId::Number(id) = ReplyId::of(id.as_ref()) else { return None };
+    (version.as_str() != "null" && result.is_object()).then_some(id)
 }
 
 fn outcome_of(result: Option<Json>, error: Option<Json>, id: ReplyId, max_depth: usize) -> Outcome {

@@ -79,7 +79,7 @@ impl Transport {
     /// Whether the link should still be given new requests.
     pub(super) async fn is_current(&self, link: &Link) -> Result<bool, Fault> {
         match (link, self.stdio.get()) {
-            (Link::Stdio(process), Some(launcher)) => launcher.is_current(process).await,
+            (Link::Stdio(process), Some(launcher)) => Box::pin(launcher.is_current(process)).await,
             _ => Ok(!link.is_closed()),
         }
     }

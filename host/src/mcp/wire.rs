@@ -61,6 +61,14 @@ pub(super) struct RpcRequest {
     pub body: Bytes,
 }
 
+#[derive(Serialize)]
+struct Envelope<P> {
+    jsonrpc: &'static str,
+    id: u64,
+    method: &'static str,
+    params: P,
+}
+
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Params<'a> {
@@ -85,18 +93,29 @@ struct Params<'a> {
 #[derive(Serialize)]
 struct Meta<'a> {
     #[serde(flatten)]
-    modern: Option<&'a Value>,
+    modern: Option<&'a ModernMeta>,
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
     #[serde(flatten)]
     trace: Option<&'a TraceContext>,
 }
 
+/// What every modern request says of its client, with the objects encoded once.
+#[derive(Serialize)]
+struct ModernMeta {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: &'static str,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Json,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    client: Json,
+}
+
 /// Writes the requests for one server. Ids start at 1 and never repeat.
 pub(super) struct RequestWriter {
     last_id: std::sync::atomic::AtomicU64,
     takes_input_rounds: bool,
-    modern_meta: Value,
+    modern_meta: ModernMeta,
 }
 
 impl RequestWriter {
@@ -113,11 +132,11 @@ impl RequestWriter {
             capabilities["extensions"]["io.modelcontextprotocol/oauth-client-credentials"] =
                 json!({});
         }
-        let modern_meta = json!({
-            "io.modelcontextprotocol/protocolVersion": Revision::MODERN.as_str(),
-            "io.modelcontextprotocol/clientCapabilities": capabilities,
-            "io.modelcontextprotocol/clientInfo": client_info(),
-        });
+        let modern_meta = ModernMeta {
+            version: Revision::MODERN.as_str(),
+            capabilities: capabilities.into(),
+            client: client_info().into(),
+        };
         let takes_input_rounds = server.profile.takes_input_rounds;
         Self { last_id: 0.into(), takes_input_rounds, modern_meta }
     }
@@ -226,17 +245,14 @@ fn client_info() -> Value {
 
 impl RpcRequest {
     fn new(id: u64, method: &'static str, params: &impl Serialize) -> Self {
-        let body = format!(
-            r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{}}}"#,
-            Json::of(params)
-        );
+        let body = Json::of(&Envelope { jsonrpc: "2.0", id, method, params });
         Self {
             id,
             method,
             revision: None,
             name: None,
             param_headers: HeaderMap::new(),
-            body: body.into(),
+            body: body.into_bytes(),
         }
     }
 

@@ -202,7 +202,7 @@ struct Nothing;
 
 #[async_trait::async_trait]
 impl Services for Nothing {
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt> {
+    async fn step(&self, requests: Vec<Request>, _: Vec<usize>) -> Result<Vec<Answer>, Halt> {
         let not_found = |request: &Request| {
             Err(CallError::NotFound(request.server_id().unwrap_or_default().to_owned()))
         };

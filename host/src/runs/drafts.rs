@@ -224,7 +224,7 @@ fn decision(Negotiation { peer_digest, floor, version }: &Negotiation, at: u64) 
         "requested": Revision::MODERN.as_str(), "floor": floor, "peerDigest": peer_digest,
     });
     if let Some(version) = version {
-        payload["version"] = version.as_str().into();
+        payload["version"] = json!(version);
     }
     payload.into()
 }

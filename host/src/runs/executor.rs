@@ -211,7 +211,7 @@ impl Executor {
             account: share.memory.unrefusable_account(),
             handle: None,
         });
-        let mut step = broker.step(vec![request]);
+        let mut step = broker.step(vec![request], Vec::new());
         let answers = match self.shutdown.interrupt(&mut step).await {
             Ok(answers) => answers,
             // A write in flight is seen through, since nothing else would show its answer.
@@ -332,7 +332,8 @@ impl Executor {
             account: account.clone(),
         };
         let age = || now_ms().saturating_sub(execution.started_at);
-        let invoke = self.shutdown.interrupt(pack.program().invoke(setup, node.name(), &input));
+        let invoke = Box::pin(pack.program().invoke(setup, node.name(), &input));
+        let invoke = self.shutdown.interrupt(invoke);
         let invoked = tokio::select! {
             biased;
             error = until_timeout(bounds, age) => Ok(Err(error.into())),

@@ -171,10 +171,10 @@ impl Starter {
                     return Err(error!(Busy, "the run was not started by this request"));
                 }
             }
-            let execute = async {
+            let execute = Box::pin(async {
                 let turn = executor.turn(&execution.principal, &execution.pack, None).await?;
                 executor.execute(execution, turn, &handle).await
-            };
+            });
             held.hold(&handle, execute).await
         };
         let task = self.shutdown.try_spawn(task.instrument(run_span(

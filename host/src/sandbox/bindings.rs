@@ -76,7 +76,8 @@ async fn ask_all(
     mut store: StoreContextMut<'_, InstanceState>,
     calls: Vec<mcp::ToolCall>,
 ) -> Result<(Vec<WitAnswer>,)> {
-    let answers = store.data_mut().step(calls.into_iter().map(Into::into).collect()).await?;
+    let requests = calls.into_iter().map(Into::into).collect();
+    let answers = store.data_mut().step(requests, Vec::new()).await?;
     Ok((answers.into_iter().map(to_wit).collect(),))
 }
 
@@ -86,7 +87,7 @@ async fn ask_all_by_name(
 ) -> Result<(Vec<WitAnswer>,)> {
     let by_name = (0..calls.len()).filter(|slot| calls[*slot].1).collect();
     let requests = calls.into_iter().map(|(call, _)| call.into()).collect();
-    let answers = store.data_mut().step_by_name(requests, by_name).await?;
+    let answers = store.data_mut().step(requests, by_name).await?;
     Ok((answers.into_iter().map(to_wit).collect(),))
 }
 

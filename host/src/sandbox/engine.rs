@@ -19,6 +19,8 @@ pub(super) const MAX_TABLES: u32 = MAX_MEMORIES * TABLES_PER_PLACE;
 pub(super) const MAX_CORE_INSTANCES: u32 = 200;
 /// Clearing this much by hand is cheaper than faulting it in again.
 const KEEP_RESIDENT: usize = 256 << 10;
+/// All of this is cleared after each run, however small the table was.
+const TABLE_KEEP_RESIDENT: usize = 8 << 10;
 
 /// An engine with a pool of this many places, or with none where address space is short;
 /// and which of the two it is.
@@ -71,7 +73,7 @@ fn pool(places: u32) -> InstanceAllocationStrategy {
         .max_core_instance_size(8 << 20)
         .max_component_instance_size(16 << 20)
         .linear_memory_keep_resident(KEEP_RESIDENT)
-        .table_keep_resident(KEEP_RESIDENT / 4);
+        .table_keep_resident(TABLE_KEEP_RESIDENT);
     InstanceAllocationStrategy::Pooling(pool)
 }
 

@@ -10,6 +10,7 @@ mod log;
 mod program;
 mod script_imports;
 mod services;
+mod slice;
 #[cfg(feature = "cli")]
 mod snapshot;
 mod split;

@@ -1,33 +1,26 @@
 //! Runs one export in a fresh instance, and turns whatever ends it into an outcome.
 
-use std::pin::pin;
-use std::sync::{Arc, Mutex};
-use std::task::Poll;
-use std::time::Duration;
+use std::sync::Arc;
 
 use humantime::format_duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTableError;
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::{Store, Trap};
 
 use super::bindings::PackPre;
 use super::services::Setup;
+use super::slice::Slice;
 use super::state::InstanceState;
 use super::ticker::Ticker;
 use crate::calls::{Halt, RunError};
 use crate::error::error;
 use crate::json::Json;
 use crate::scripts::Script;
-use crate::share::CpuMeter;
-use crate::sync::lock;
 use crate::text::shorten;
-use crate::time::thread_cpu_time;
 
 const MAX_CODE_SIZE: usize = 128;
 const MAX_MESSAGE_SIZE: usize = 16 << 10;
 
-/// The tenant's turn on a core, held until the pack next yields or waits.
-type Turn = Arc<Mutex<Option<OwnedSemaphorePermit>>>;
 type Returned = Result<String, (String, String, Option<String>)>;
 
 /// A component that is compiled and linked, ready for a fresh instance at each run.
@@ -78,29 +71,13 @@ impl Program {
         store.set_hostcall_fuel(limits.memory);
         store.set_max_component_handles(limits.handles);
         store.set_epoch_deadline(1);
-        let turn = Turn::default();
-        let taken = turn.clone();
-        store.epoch_deadline_callback(move |store| {
-            let cpu = store.data().setup.cpu.clone();
-            let taken = taken.clone();
-            Ok(UpdateDeadline::YieldCustom(
-                1,
-                Box::pin(async move {
-                    let granted = cpu.tick().await;
-                    *lock(&taken) = granted;
-                }),
-            ))
-        });
+        let slice = Slice::default();
+        let ticked = slice.clone();
+        store.epoch_deadline_callback(move |store| Ok(ticked.at_tick(&store.data().setup.cpu)));
 
-        let ended = wall_time
-            .bound(within_cpu_time(
-                limits.cpu_time,
-                &meter,
-                turn,
-                &self.ticker,
-                self.call(&mut store, invocation),
-            ))
-            .await;
+        let call = Box::pin(self.call(&mut store, invocation));
+        let call = slice.within_cpu_time(limits.cpu_time, &meter, &self.ticker, call);
+        let ended = wall_time.bound(call).await;
         let last_words = store.data().log.finish();
         drop(store);
         let too_much = || {
@@ -131,30 +108,6 @@ impl Program {
                 .map_err(|error| (error.code, error.message, error.details)),
         })
     }
-}
-
-/// Charges the work with the CPU time of its polls, so waiting and being descheduled are free.
-/// A pack yields at every tick, which is when this gets to look.
-async fn within_cpu_time<T>(
-    limit: Duration,
-    meter: &CpuMeter,
-    turn: Turn,
-    ticker: &Ticker,
-    work: impl Future<Output = T>,
-) -> Option<T> {
-    let mut work = pin!(work);
-    let mut used = Duration::ZERO;
-    std::future::poll_fn(|context| {
-        ticker.want();
-        let before = thread_cpu_time();
-        let polled = work.as_mut().poll(context);
-        lock(&turn).take();
-        let spent = thread_cpu_time().saturating_sub(before);
-        meter.add(spent);
-        used += spent;
-        if polled.is_pending() && used > limit { Poll::Ready(None) } else { polled.map(Some) }
-    })
-    .await
 }
 
 fn fault(error: wasmtime::Error, last_words: &str) -> Halt {

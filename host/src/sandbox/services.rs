@@ -10,17 +10,9 @@ use crate::time::Deadline;
 /// All that a running pack can reach.
 #[async_trait::async_trait]
 pub(crate) trait Services: Send + Sync {
-    /// Answers one call, or the calls of one batch, in order.
-    async fn step(&self, requests: Vec<Request>) -> Result<Vec<Answer>, Halt>;
-
-    /// Like `step`, where the calls in the slots `by_name` may give their names as identifiers.
-    async fn step_by_name(
-        &self,
-        requests: Vec<Request>,
-        _by_name: Vec<usize>,
-    ) -> Result<Vec<Answer>, Halt> {
-        self.step(requests).await
-    }
+    /// Answers one call, or the calls of one batch, in order. The calls in the slots `by_name` may
+    /// give their names as identifiers.
+    async fn step(&self, requests: Vec<Request>, by_name: Vec<usize>) -> Result<Vec<Answer>, Halt>;
 
     /// Milliseconds since the Unix epoch. Moves only in `step`.
     fn now_ms(&self) -> u64;

@@ -70,23 +70,18 @@ impl InstanceState {
         Ok(Self { wasi: Some(wasi.build().into()), has_folders: true, ..state })
     }
 
-    pub(super) async fn step(&mut self, requests: Vec<Request>) -> wasmtime::Result<Vec<Answer>> {
-        self.log.forget_last_words();
-        Ok(self.setup.services.step(requests).await?)
-    }
-
-    /// As [`Services::step_by_name`](super::services::Services::step_by_name).
-    pub(super) async fn step_by_name(
+    /// As [`Services::step`](super::services::Services::step).
+    pub(super) async fn step(
         &mut self,
         requests: Vec<Request>,
         by_name: Vec<usize>,
     ) -> wasmtime::Result<Vec<Answer>> {
         self.log.forget_last_words();
-        Ok(self.setup.services.step_by_name(requests, by_name).await?)
+        Ok(self.setup.services.step(requests, by_name).await?)
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> wasmtime::Result<Answer> {
-        self.step(vec![request])
+        self.step(vec![request], Vec::new())
             .await?
             .pop()
             .ok_or_else(|| wasmtime::format_err!("a request went unanswered"))

@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::moment::Moment;
 use crate::sync::lock;
 
@@ -53,10 +55,10 @@ impl Deadline {
         Paused(self.clone())
     }
 
-    /// Does work whose time does not count.
-    pub(crate) async fn excluding<T>(&self, work: impl Future<Output = T>) -> T {
-        let _paused = self.pause();
-        work.await
+    /// Stops the clock until the work is done. An `async fn` would hold the work twice.
+    pub(crate) fn excluding<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        let paused = self.pause();
+        work.inspect(move |_| drop(paused))
     }
 
     pub(crate) async fn passed(&self) {
@@ -67,7 +69,8 @@ impl Deadline {
         }
     }
 
-    /// The future's output, or `None` if time ran out. Past the deadline it is not polled.
+    /// The future's output, or `None` if time ran out. Past the deadline it is not polled. This holds
+    /// the work twice, so a large future is better passed pinned.
     pub(crate) async fn bound<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         if self.left().is_zero() {
             return None;

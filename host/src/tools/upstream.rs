@@ -24,7 +24,7 @@ pub(crate) struct Upstream {
     /// Set for a strict server.
     pub binding: Option<Binding>,
     /// SHA-256 of the server's origin, by which events name it.
-    pub peer_digest: String,
+    pub peer_digest: Arc<str>,
     pub(super) listing: ListingCache,
     probe: Probe,
 }
@@ -186,7 +186,7 @@ impl Upstreams {
             Endpoint::Stdio(_) => format!("stdio:{}", server.id),
             Endpoint::Provider => format!("provider:{}", server.id),
         };
-        let peer_digest = hex::encode(Sha256::digest(origin));
+        let peer_digest = hex::encode(Sha256::digest(origin)).into();
         Arc::new(Upstream {
             client,
             binding,

@@ -4,10 +4,14 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::network::connection_lost;
 use crate::mcp::fault::Fault;
 use crate::mcp::intake::Intake;
+
+/// A body of this size arrives in many chunks.
+const MANY_CHUNKS: usize = 512 << 10;
 
 /// How a body holds its messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +71,7 @@ impl ResponseBody {
 
     /// Reads it all into `bytes`, which after a fault hold what came before it.
     pub(super) async fn read(
-        mut self,
+        self,
         limit: usize,
         intake: Option<&Intake>,
         bytes: &mut Vec<u8>,
@@ -75,6 +79,32 @@ impl ResponseBody {
         if self.announced_size > limit as u64 {
             return Err(Fault::too_large());
         }
+        let announced = self.announced_size as usize;
+        if announced < MANY_CHUNKS {
+            return self.read_chunks(limit, intake, bytes).await;
+        }
+        if let Some(intake) = intake {
+            intake.admit(announced, announced).await;
+        }
+        // In a task, or each chunk would wake the whole run, which may be on another thread. A body
+        // that announces its size is not compressed, so this is only copying.
+        let collect = tokio::spawn(async move {
+            let mut bytes = Vec::new();
+            let outcome = self.read_chunks(limit, None, &mut bytes).await;
+            (bytes, outcome)
+        });
+        let stopped = |_| Fault::new("connection-lost", "the host stopped reading its reply");
+        let outcome;
+        (*bytes, outcome) = AbortOnDropHandle::new(collect).await.map_err(stopped)?;
+        outcome
+    }
+
+    async fn read_chunks(
+        mut self,
+        limit: usize,
+        intake: Option<&Intake>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
         let announced = self.announced_size as usize;
         let most = if announced == 0 { limit } else { announced };
         loop {

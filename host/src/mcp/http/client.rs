@@ -1,5 +1,6 @@
 //! Sends one HTTP request to a server, with its credentials and through its redirects.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,6 +50,23 @@ pub(super) struct HttpRequest<'a> {
     pub refresh: Refresh,
 }
 
+impl HttpRequest<'_> {
+    /// One copy of it. Its own headers outrank the configured ones.
+    fn to_send(&self, url: &Url, credentials: &HeaderMap) -> reqwest::Request {
+        let mut headers = self.headers.clone();
+        for (name, value) in credentials {
+            headers.entry(name).or_insert_with(|| value.clone());
+        }
+        if let Some(cookies) = self.cookies {
+            cookies.add_to(&mut headers, url);
+        }
+        let mut request = reqwest::Request::new(self.method.clone(), url.clone());
+        *request.headers_mut() = headers;
+        *request.body_mut() = self.body.map(|(bytes, delivery)| delivery.hand_over(bytes));
+        request
+    }
+}
+
 /// On a 401 or 403: the credentials that were sent, which its body may quote.
 #[derive(Clone)]
 pub(super) struct Rejected(HeaderMap);
@@ -82,7 +100,7 @@ impl HttpClient {
         }
         let mut credentials = self.auth.credentials(request.refresh).await?;
         let mut refusals = 0;
-        let mut url = request.url.clone();
+        let mut url = Cow::Borrowed(request.url);
         let mut redirects = 0;
         let turned_away = || request.body.inspect(|(_, delivery)| delivery.turned_away());
         loop {
@@ -92,7 +110,8 @@ impl HttpClient {
                 turned_away();
             }
             if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-                let next = self.reauthorize(&request, &response, &credentials, refusals).await;
+                let next =
+                    Box::pin(self.reauthorize(&request, &response, &credentials, refusals)).await;
                 let refused = |fault| Fault {
                     delivery: Delivery::TurnedAway,
                     http_status: Some(status.as_u16()),
@@ -112,7 +131,7 @@ impl HttpClient {
                 if redirects > MAX_REDIRECTS {
                     return Err(too_many_redirects());
                 }
-                url = next;
+                url = Cow::Owned(next);
             } else {
                 self.auth.accepted(&credentials);
                 if refusals > 0 {
@@ -197,17 +216,8 @@ impl HttpClient {
         url: &Url,
         credentials: &HeaderMap,
     ) -> Result<reqwest::Result<Response>, Fault> {
-        let mut headers = credentials.clone();
-        headers.extend(request.headers.clone());
-        if let Some(cookies) = request.cookies {
-            cookies.add_to(&mut headers, url);
-        }
         let client = self.pool.client()?;
-        let mut builder = client.request(request.method.clone(), url.clone()).headers(headers);
-        if let Some((bytes, delivery)) = request.body {
-            builder = builder.body(delivery.hand_over(bytes));
-        }
-        Ok(builder.send().await.inspect(|response| {
+        Ok(client.execute(request.to_send(url, credentials)).await.inspect(|response| {
             self.pool.observe(response.version(), response.headers());
             if let Some(cookies) = request.cookies {
                 cookies.keep(response.headers(), url);

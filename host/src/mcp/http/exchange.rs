@@ -1,8 +1,9 @@
 //! Posts one request, and says how far it got if no reply comes.
 
+use std::pin::pin;
 use std::sync::Arc;
 
-use reqwest::header::HeaderValue;
+use reqwest::header::{HeaderName, HeaderValue};
 
 use super::delivery::DeliveryTracker;
 use super::reply::{read_receipt, read_reply};
@@ -15,6 +16,9 @@ use crate::mcp::inbox::OnAbandon;
 use crate::mcp::login::Refresh;
 use crate::mcp::param_headers;
 use crate::mcp::wire::RpcRequest;
+
+const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 pub(in crate::mcp) async fn exchange(
     session: &Arc<HttpSession>,
@@ -36,7 +40,7 @@ pub(in crate::mcp) async fn exchange(
             outcome = pending.reply() => outcome,
         }
     };
-    let outcome = context.deadline.bound(exchange).await;
+    let outcome = context.deadline.bound(pin!(exchange)).await;
     match outcome.unwrap_or_else(|| Err(pending.timeout().into())) {
         Err(McpError::Fault(fault)) if fault.delivery == Delivery::Unknown => {
             Err(Fault { delivery: delivery.withdraw(), ..fault }.into())
@@ -59,9 +63,9 @@ async fn post(
     if request.is_modern() {
         let headers = &mut post.headers;
         headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(Revision::MODERN.as_str()));
-        headers.insert("mcp-method", HeaderValue::from_static(request.method));
+        headers.insert(METHOD, HeaderValue::from_static(request.method));
         if let Some(name) = &request.name {
-            headers.insert("mcp-name", param_headers::encode(name));
+            headers.insert(NAME, param_headers::encode(name));
         }
         headers.extend(request.param_headers.clone());
     }
@@ -72,7 +76,7 @@ async fn post(
     }
     let response = session.client.send(post).await?;
     if session.sse_endpoint.get().is_some() && response.status().is_success() {
-        return match read_receipt(session, request, response).await {
+        return match Box::pin(read_receipt(session, request, response)).await {
             Some(outcome) => outcome,
             // The reply comes on the session's stream.
             None => std::future::pending().await,

@@ -129,7 +129,7 @@ async fn read_body(session: &Arc<HttpSession>, request: &RpcRequest, response: R
     };
     let read = match framing {
         Ok(Framing::Json) => read_json(session, request, body, may_be_cut_at_start).await,
-        Ok(Framing::Events) => Body::Answer(read_stream(session, request, body).await),
+        Ok(Framing::Events) => Body::Answer(Box::pin(read_stream(session, request, body)).await),
         Err(fault) => Body::Unreadable(fault),
     };
     match read {
@@ -164,7 +164,11 @@ async fn read_json(
     }
     let mut sifter = Sifter::new(session, request);
     intake.expect_parsing(bytes.len()).await;
-    let messages = messages_in(&bytes, server.max_json_depth);
+    let is_own = |id| id == request.id;
+    let messages = match Message::take_result(&mut bytes, is_own, server.max_json_depth) {
+        Some(result) => vec![result],
+        None => messages_in(&bytes, server.max_json_depth),
+    };
     intake.hand_over(&messages);
     let reply = sifter.sift(messages);
     if let Some(answer) = reply.or_else(|| sifter.take_stand_in()) {

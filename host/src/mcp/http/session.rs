@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response};
 use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
@@ -33,10 +33,12 @@ const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// How often in a row a server may be unreachable when a stream is resumed.
 const MAX_RESUME_FAILURES: usize = 3;
+/// With those that reqwest and hyper add, so that the map is not grown on the way.
+const USUAL_HEADERS: usize = 12;
 
-pub(super) const SESSION_ID: &str = "mcp-session-id";
+pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
-pub(super) const PROTOCOL_VERSION: &str = "mcp-protocol-version";
+pub(super) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 /// One conversation with a server. In the modern era its only state is its cookies.
 pub(in crate::mcp) struct HttpSession {
@@ -69,7 +71,7 @@ impl HttpSession {
 
     /// A request with what every one of the session carries.
     fn request(&self, method: Method) -> HttpRequest<'_> {
-        let mut headers = HeaderMap::new();
+        let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
         if let Some(id) = self.id.get() {
             headers.insert(SESSION_ID, id.clone());
         }

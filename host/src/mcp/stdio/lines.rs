@@ -82,7 +82,10 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 }
 
 /// Whatever is not JSON-RPC is noise, such as a banner or a stray log line.
-pub(in crate::mcp) fn messages_in(line: Vec<u8>, max_depth: usize) -> Vec<Message> {
+pub(in crate::mcp) fn messages_in(mut line: Vec<u8>, max_depth: usize) -> Vec<Message> {
+    if let Some(result) = Message::take_result(&mut line, |_| true, max_depth) {
+        return vec![result];
+    }
     let Some(start) = memchr::memchr(b'{', &line) else { return Vec::new() };
     let (before, object) = line.split_at(start);
     let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
