@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use packhost_tests::Serving;
 use serde_json::Value;
 
-use crate::calls::client;
+use crate::bare::client;
 use crate::{CALLS, work};
 
 /// A keep-alive client of a serving host.

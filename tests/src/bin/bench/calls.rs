@@ -10,62 +10,10 @@ use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use serde_json::json;
 
+use crate::bare::{Bare, client};
 use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table, target};
 use crate::{Bench, CALLS, work};
-
-pub fn client() -> reqwest::Client {
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().build().unwrap()
-}
-
-/// The least that a client can do: post a ready-made request, and collect the bytes unread.
-#[derive(Clone)]
-pub struct Bare {
-    client: reqwest::Client,
-    url: reqwest::Url,
-    body: axum::body::Bytes,
-}
-
-impl Bare {
-    pub fn new(bench: &Bench, size: usize) -> Self {
-        let meta = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": {},
-            "io.modelcontextprotocol/clientInfo": { "name": "bare", "version": "1" },
-        });
-        let params =
-            json!({ "name": "read", "arguments": { "size": size, "delay_ms": 0 }, "_meta": meta });
-        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
-        Self { client: client(), url: bench.url.parse().unwrap(), body: body.to_string().into() }
-    }
-
-    pub async fn call(&self) {
-        let headers = [
-            ("accept", "application/json, text/event-stream"),
-            ("content-type", "application/json"),
-            ("mcp-protocol-version", "2026-07-28"),
-            ("mcp-method", "tools/call"),
-            ("mcp-name", "read"),
-        ];
-        let request = headers
-            .into_iter()
-            .fold(self.client.post(self.url.clone()), |request, (name, value)| {
-                request.header(name, value)
-            });
-        request
-            .body(self.body.clone())
-            .send()
-            .await
-            .unwrap()
-            .error_for_status()
-            .unwrap()
-            .bytes()
-            .await
-            .unwrap();
-    }
-}
 
 /// When each call began, and when the pack logged.
 #[derive(Default)]
@@ -113,12 +61,18 @@ pub async fn read(bench: &Bench) {
     let mut python = Command::new(in_repository(".tools/python/bin/python"));
     python.arg(in_repository("tests/peers/bench_client.py")).args([&bench.url, "500"]);
 
-    let [mut ours, mut reqwest, mut official, mut in_node, mut in_python] = Default::default();
+    let connection = tokio::sync::Mutex::new(bare.connect_hyper().await);
+    let [mut ours, mut reqwest, mut hyper, mut official, mut in_node, mut in_python] =
+        Default::default();
     for round in 0..ROUNDS {
         let start = Instant::now();
         embedded.run("calls", &work("read", COUNT, 200, 0)).await;
         Series::add(&mut ours, start.elapsed(), moments.gaps());
         Series::round(&mut reqwest, COUNT, || bare.call()).await;
+        Series::round(&mut hyper, COUNT, || async {
+            bare.call_on(&mut *connection.lock().await).await
+        })
+        .await;
         Series::round(&mut official, COUNT / 4, || async {
             rmcp.call_tool(request.clone()).await.unwrap()
         })
@@ -131,6 +85,7 @@ pub async fn read(bench: &Bench) {
     let contenders = [
         ("packhost", &ours),
         ("bare reqwest", &reqwest),
+        ("bare hyper", &hyper),
         ("rmcp", &official),
         ("TypeScript SDK", &in_node),
         ("Python SDK", &in_python),
@@ -190,20 +145,25 @@ pub async fn large(bench: &Bench) {
     let embedded = bench.embed(&database, Some(moments.clone())).await;
     let mut medians = Vec::new();
     for mebibytes in [1, 10] {
-        let (bare, [mut ours, mut reqwest]) =
-            (Bare::new(bench, mebibytes << 20), <[Series; 2]>::default());
+        let (bare, [mut ours, mut reqwest, mut floor]) =
+            (Bare::new(bench, mebibytes << 20), <[Series; 3]>::default());
         for _ in 0..ROUNDS {
             let mut waits = Vec::new();
             for _ in 0..5 {
                 embedded.run("calls", &work("read", 1, mebibytes << 20, 0)).await;
                 waits.extend(moments.gaps());
             }
-            ours.add(std::time::Duration::from_secs_f64(waits.iter().sum()), waits);
+            ours.add_times(waits);
             reqwest.round(5, || bare.call()).await;
+            let mut times = Vec::new();
+            for _ in 0..5 {
+                times.push(bare.call_check_and_copy().await);
+            }
+            floor.add_times(times);
         }
         table(
             &format!("A read with a {mebibytes} MiB result, until the pack has it"),
-            &[("packhost", &ours), ("bare reqwest", &reqwest)],
+            &[("packhost", &ours), ("bare reqwest", &reqwest), ("with a check and a copy", &floor)],
         );
         if mebibytes == 10 {
             ours.over(&reqwest).at_most("times bare reqwest", 1.8);

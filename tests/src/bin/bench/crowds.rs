@@ -6,9 +6,9 @@ use packhost_tests::{Database, Serving};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::calls::client;
-use crate::measure::{LONG_ROUNDS, Series, table, target};
 use crate::api::Api;
+use crate::bare::client;
+use crate::measure::{LONG_ROUNDS, Series, table, target};
 use crate::{Bench, CALLS, STORES, tenant, work};
 
 pub async fn slow_server(bench: &Bench) {

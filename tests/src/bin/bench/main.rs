@@ -1,6 +1,8 @@
 //! `make bench`: packhost beside its peers. Arguments choose rows by name; docs/performance.md has the method.
 
 mod api;
+mod bare;
+mod bare_tables;
 mod calls;
 mod code_mode;
 mod crowds;
@@ -23,6 +25,10 @@ use std::process::Stdio;
 use packhost::{Host, Observer, Pack, TenantHost};
 use packhost_tests::{Database, Project, Running, in_repository, key_line, pack};
 use serde_json::{Value, json};
+
+/// The binary's, for the host and its peers alike.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const CALLS: &str = "private.test.bench.calls";
 const PROBE: &str = "private.test.probe.steps";

@@ -35,6 +35,11 @@ impl Series {
         self.operations.extend(operations);
     }
 
+    /// A round in which only the operations themselves count.
+    pub fn add_times(&mut self, operations: Vec<f64>) {
+        self.add(Duration::from_secs_f64(operations.iter().sum()), operations);
+    }
+
     /// One round of operations, one after the other.
     pub async fn round<F: Future>(&mut self, count: usize, mut operation: impl FnMut() -> F) {
         let (total, operations) = timed(count, &mut operation).await;

@@ -38,6 +38,8 @@ impl Ratio {
             (false, false) => "MISSED",
             _ => "TOO CLOSE TO TELL",
         };
-        println!("  {what}: {median:.2} ({low:.2} to {high:.2}), for a target of {target}: {verdict}");
+        println!(
+            "  {what}: {median:.2} ({low:.2} to {high:.2}), for a target of {target}: {verdict}"
+        );
     }
 }

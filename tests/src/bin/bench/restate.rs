@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use packhost_tests::{Database, Project, Running, Serving, eventually, in_repository, node};
 use serde_json::json;
 
-use crate::{Bench, peer_program};
 use crate::api::{Api, unused_address, write_on};
-use crate::calls::client;
+use crate::bare::client;
 use crate::measure::{LONG_ROUNDS, Series, table};
+use crate::{Bench, peer_program};
 
 /// A server with its defaults, and the service that it calls.
 struct Restate {
@@ -25,7 +25,11 @@ impl Restate {
         std::fs::copy(in_repository("tests/peers/bench/restate-service.mts"), &source).unwrap();
         let port = endpoint.port().to_string();
         let service = Running::start(
-            project.command(node()).arg(source).args([&bench.url, &port]).env("RESTATE_LOGGING", "WARN"),
+            project
+                .command(node())
+                .arg(source)
+                .args([&bench.url, &port])
+                .env("RESTATE_LOGGING", "WARN"),
         );
         let server = Running::start(
             project

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use packhost_tests::{Database, Serving, in_repository};
 
 use crate::api::{Api, write_on};
-use crate::calls::Bare;
+use crate::bare::Bare;
+use crate::bare_tables::BareTables;
 use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table};
 use crate::{Bench, work};
 
@@ -36,15 +37,26 @@ pub async fn sqlite(bench: &Bench) {
         bare.call().await;
         commit();
     };
-    let [mut ours, mut theirs] = <[Series; 2]>::default();
+    let tables = BareTables::new(bench);
+    let on_tables = || async {
+        let ids = tables.claim();
+        bare.call().await;
+        tables.settle_and_finish(&ids);
+    };
+    let [mut ours, mut theirs, mut tables_alone] = <[Series; 3]>::default();
     for _ in 0..ROUNDS {
         // Long enough for each round to have a checkpoint.
         ours.round(350, || embedded.run("calls", &input)).await;
         theirs.round(350, floor).await;
+        tables_alone.round(350, on_tables).await;
     }
     table(
         "A whole run with one write, serial, on SQLite",
-        &[("packhost", &ours), ("three commits and a call", &theirs)],
+        &[
+            ("packhost", &ours),
+            ("three commits and a call", &theirs),
+            ("the same, on the store's tables", &tables_alone),
+        ],
     );
     ours.over(&theirs).at_most("times the floor", 1.4);
     embedded.host.shutdown().await;
@@ -95,4 +107,3 @@ pub async fn http(bench: &Bench) {
         &names.into_iter().zip(&series).collect::<Vec<_>>(),
     );
 }
-

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use packhost_tests::{Database, Project, Running, Serving, binary, eventually, in_repository};
 use serde_json::json;
 
-use crate::{Bench, peer_program};
+use crate::api::{Api, unused_address};
 use crate::calls::typescript;
 use crate::measure::{LONG_ROUNDS, ROUNDS, Series, table, time};
-use crate::api::{Api, unused_address};
+use crate::{Bench, peer_program};
 
 /// Makes each script differ from all before it, so that nothing can be cached.
 static NUMBER: AtomicU64 = AtomicU64::new(0);
@@ -132,7 +132,7 @@ pub async fn eval(bench: &Bench) {
     for _ in 0..LONG_ROUNDS {
         evals.round(10, eval).await;
         let times: Vec<_> = (0..5).map(&mut save).collect();
-        saves.add(Duration::from_secs_f64(times.iter().sum()), times);
+        saves.add_times(times);
         node.round(2, || finish(&mut typescript(bench, 0))).await;
     }
     watch.kill().and_then(|()| watch.wait()).unwrap();

@@ -6,8 +6,8 @@ use packhost::Script;
 use packhost_tests::{Database, Serving};
 use serde_json::json;
 
-use crate::measure::{LONG_ROUNDS, Series, table, time};
 use crate::api::Api;
+use crate::measure::{LONG_ROUNDS, Series, table, time};
 use crate::{Bench, PROBE, STORES, work};
 
 const UNLIMITED: &str = "limits.requests_per_second = 1000000";

@@ -6,8 +6,8 @@ use futures_util::{StreamExt, stream};
 use packhost_tests::{Database, Serving};
 use serde_json::json;
 
-use crate::measure::{ROUNDS, Series, table, time};
 use crate::api::Api;
+use crate::measure::{ROUNDS, Series, table, time};
 use crate::{Bench, STORES, work};
 
 /// Makes tenants that have each been used, and gives the keys of ten of them.
