@@ -91,6 +91,7 @@ impl Json {
             Ok(mut text) if text.capacity() <= range.len() * 2 + ENVELOPE => {
                 text.truncate(range.end);
                 text.drain(..range.start);
+                text.shrink_to(text.len() + text.len() / 8 + ENVELOPE);
                 text
             }
             Ok(text) => text[range].to_owned(),

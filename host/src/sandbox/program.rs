@@ -71,7 +71,7 @@ impl Program {
         store.set_hostcall_fuel(limits.memory);
         store.set_max_component_handles(limits.handles);
         store.set_epoch_deadline(1);
-        let slice = Slice::default();
+        let slice = Slice::new(&store.data().setup.cpu);
         let ticked = slice.clone();
         store.epoch_deadline_callback(move |store| Ok(ticked.at_tick(&store.data().setup.cpu)));
 

@@ -9,30 +9,34 @@ use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::UpdateDeadline;
 
 use super::ticker::Ticker;
-use crate::share::{Cpu, CpuMeter};
+use crate::share::{CountedInstance, Cpu, CpuMeter};
 use crate::sync::lock;
 use crate::time::thread_cpu_time;
 
-/// About what the host itself spends on a call.
-const SHORT_POLL: Duration = Duration::from_micros(250);
+/// About what the host itself spends on a reply, before the pack has it.
+const JUST_BEGUN: Duration = Duration::from_micros(250);
 
 /// The poll of one instance that is under way. Clones share it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Slice(Arc<Mutex<State>>);
 
-#[derive(Default)]
 struct State {
+    begun: Instant,
     /// The tenant's turn on a core, held until the pack next yields or waits.
     turn: Option<OwnedSemaphorePermit>,
-    /// When the poll began, if the instance's polls have been short on average.
-    light_since: Option<Instant>,
+    _instance: CountedInstance,
 }
 
 impl Slice {
-    /// The pack yields at a tick, unless it hardly computes and the tick came while it was waiting.
-    /// A yield can move it to another core, which costs more than such a pack's own work.
+    pub(super) fn new(cpu: &Cpu) -> Self {
+        let state = State { begun: Instant::now(), turn: None, _instance: cpu.count_instance() };
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    /// The pack yields at a tick, unless that came while it was waiting and it has no need to queue.
+    /// A yield can move it to another core, which costs more than a call does.
     pub(super) fn at_tick(&self, cpu: &Arc<Cpu>) -> UpdateDeadline {
-        if lock(&self.0).light_since.is_some_and(|since| since.elapsed() < SHORT_POLL) {
+        if lock(&self.0).begun.elapsed() < JUST_BEGUN && cpu.has_tick_for_each_instance() {
             return UpdateDeadline::Continue(1);
         }
         let slice = self.clone();
@@ -54,11 +58,9 @@ impl Slice {
         mut work: impl Future<Output = T> + Unpin,
     ) -> impl Future<Output = Option<T>> {
         let mut used = Duration::ZERO;
-        let mut allowance = Duration::ZERO;
         std::future::poll_fn(move |context| {
             ticker.want();
-            allowance += SHORT_POLL;
-            lock(&self.0).light_since = (used < allowance).then(Instant::now);
+            lock(&self.0).begun = Instant::now();
             let before = thread_cpu_time();
             let polled = work.poll_unpin(context);
             lock(&self.0).turn.take();

@@ -29,6 +29,14 @@ pub(crate) struct Cpu {
     /// However many of the tenant's packs compute, only this many stand before another tenant's.
     ticks: Arc<Semaphore>,
     large_checks: Semaphore,
+    cores: usize,
+    /// Each of the tenant's instances holds a clone.
+    instances: Arc<()>,
+}
+
+/// Counts as one of a tenant's instances, until it is dropped.
+pub(crate) struct CountedInstance {
+    _count: Arc<()>,
 }
 
 impl Cpu {
@@ -41,6 +49,8 @@ impl Cpu {
             threads_for_writes: Semaphore::new(cores.div_ceil(2)).into(),
             ticks: one_for_each_core(),
             large_checks: Semaphore::new(1),
+            cores,
+            instances: Arc::default(),
         }
     }
 
@@ -80,6 +90,15 @@ impl Cpu {
             false => None,
         };
         check.await
+    }
+
+    pub(crate) fn count_instance(&self) -> CountedInstance {
+        CountedInstance { _count: self.instances.clone() }
+    }
+
+    /// Whether the tenant has so few instances that none would wait for a [`Cpu::tick`].
+    pub(crate) fn has_tick_for_each_instance(&self) -> bool {
+        Arc::strong_count(&self.instances) - 1 <= self.cores
     }
 
     /// Leave for a pack to compute for one more tick.
@@ -171,6 +190,15 @@ async fn rethrow<T>(joined: Result<T, tokio::task::JoinError>) -> T {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn instances_queue_for_ticks_once_there_are_more_than_cores() {
+        let cpu = Cpu::new();
+        let mut instances: Vec<_> = (0..=cpu.cores).map(|_| cpu.count_instance()).collect();
+        assert!(!cpu.has_tick_for_each_instance());
+        instances.pop();
+        assert!(cpu.has_tick_for_each_instance());
+    }
 
     #[tokio::test]
     async fn after_a_slow_poll_only_that_tenants_work_leaves_the_async_thread() {

@@ -7,7 +7,7 @@ mod meter;
 mod registry;
 mod transit;
 
-pub(crate) use cpu::Cpu;
+pub(crate) use cpu::{CountedInstance, Cpu};
 pub(crate) use memory::{Account, Charge, Shortage, Use};
 pub(crate) use meter::CpuMeter;
 pub(crate) use registry::{Share, Shares};

@@ -234,5 +234,6 @@ fn too_many_redirects() -> Fault {
 fn same_origin_redirect(response: &Response, from: &Url) -> Option<Url> {
     matches!(response.status().as_u16(), 307 | 308).then_some(())?;
     let next = from.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
-    (next.origin() == from.origin() && next.username().is_empty()).then_some(next)
+    let has_credentials = !next.username().is_empty() || next.password().is_some();
+    (next.origin() == from.origin() && !has_credentials).then_some(next)
 }

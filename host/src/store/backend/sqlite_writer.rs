@@ -12,7 +12,7 @@ use super::sqlite_turnstile::Turnstile;
 use super::turns::SLICE;
 use super::work::{Output, Work, erase};
 use super::writer_time::WriterTime;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::store::sql::{SqliteConnection, Tx};
 use crate::time::Moment;
 
@@ -42,19 +42,8 @@ pub(super) fn write_groups(
         }
         let connection = writer.blocking_lock();
         let begun = Instant::now();
-        let mut transact = |savepoints| {
-            turnstile.begin(&connection)?;
-            commit(&connection, &group, savepoints, &mut time).inspect_err(|_| {
-                let _ = connection.script("ROLLBACK");
-            })
-        };
-        let committed = match &group[..] {
-            [_] => transact(Savepoints::None),
-            _ => transact(Savepoints::ForWork).or_else(|why| match why.kind() {
-                ErrorKind::StoreUnavailable => Err(why),
-                _ => transact(Savepoints::ForAll),
-            }),
-        };
+        let savepoints = if group.len() == 1 { Savepoints::None } else { Savepoints::ForWork };
+        let committed = transact(&connection, turnstile, &group, savepoints, &mut time);
         let turns = committed
             .unwrap_or_else(|why| group.iter().map(|_| Turn::Done(Err(why.clone()))).collect());
         drop(connection);
@@ -105,30 +94,64 @@ enum Savepoints {
     ForAll,
 }
 
-/// Runs the jobs in the transaction that is open, and ends it.
-fn commit(
+/// Runs the jobs in one transaction, and ends it.
+fn transact(
     connection: &SqliteConnection,
+    turnstile: &Turnstile,
     group: &[Queued],
     savepoints: Savepoints,
     time: &mut WriterTime,
 ) -> Result<Vec<Turn>> {
+    let ran =
+        turnstile.begin(connection).and_then(|()| run_jobs(connection, group, savepoints, time));
+    let failure = match ran {
+        Ok(Ran::All(turns)) => match connection.execute("COMMIT", &[]) {
+            Ok(_) => return Ok(turns),
+            Err(why) => Some(why),
+        },
+        Ok(Ran::BatchFailed) => None,
+        Err(why) => Some(why),
+    };
+    let _ = connection.script("ROLLBACK");
+    if let Some(why) = failure {
+        return Err(why);
+    }
+    // Or the jobs would be put off for the time that was undone.
+    time.undo_transaction();
+    transact(connection, turnstile, group, Savepoints::ForAll, time)
+}
+
+enum Ran {
+    All(Vec<Turn>),
+    /// It had no savepoint, so the whole transaction must be undone.
+    BatchFailed,
+}
+
+fn run_jobs(
+    connection: &SqliteConnection,
+    group: &[Queued],
+    savepoints: Savepoints,
+    time: &mut WriterTime,
+) -> Result<Ran> {
     let mut turns = Vec::new();
     for Queued { job, .. } in group {
         let start = Instant::now();
-        if time.may_write(&job.tenant, start) {
-            turns.push(Turn::Done(match (savepoints, &job.task) {
-                (Savepoints::None, _) | (Savepoints::ForWork, Task::Batch(_)) => {
-                    Ok(run_job(connection, job)?)
-                }
-                _ => run_under_savepoint(connection, job)?,
-            }));
-            time.charge_job(&job.tenant, start, Instant::now());
-        } else {
+        if !time.may_write(&job.tenant, start) {
             turns.push(Turn::PutOff);
+            continue;
         }
+        let outcome = match (savepoints, &job.task) {
+            (Savepoints::None, _) => Ok(run_job(connection, job)?),
+            (Savepoints::ForWork, Task::Batch(_)) => match run_job(connection, job) {
+                Ok(output) => Ok(output),
+                Err(_) => return Ok(Ran::BatchFailed),
+            },
+            _ => run_under_savepoint(connection, job)?,
+        };
+        turns.push(Turn::Done(outcome));
+        time.charge_job(&job.tenant, start, Instant::now());
     }
-    connection.execute("COMMIT", &[])?;
-    Ok(turns)
+    Ok(Ran::All(turns))
 }
 
 /// The outer error ends the whole transaction, and the inner one only this job.

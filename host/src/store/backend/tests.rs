@@ -74,6 +74,21 @@ async fn a_failed_batch_leaves_nothing_and_spares_its_group() {
 }
 
 #[tokio::test]
+async fn a_slow_group_whose_commit_fails_is_told_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = database(folder.path());
+    let create = "CREATE TABLE t (n BIGINT PRIMARY KEY, m BIGINT REFERENCES t DEFERRABLE INITIALLY DEFERRED)";
+    store.write(access(), move |tx: Tx| async move { tx.script(create).await }).await.unwrap();
+    let jobs = (0..6_u64).map(|n| {
+        store.write(access(), move |tx: Tx| async move {
+            std::thread::sleep(Duration::from_millis(20));
+            tx.execute("INSERT INTO t VALUES ($1, -1)", &[n.into()]).await
+        })
+    });
+    assert!(futures_util::future::join_all(jobs).await.iter().all(Result::is_err));
+}
+
+#[tokio::test]
 async fn a_busy_writer_lets_another_on_the_same_file_take_turns() {
     let folder = tempfile::tempdir().unwrap();
     let [busy, other] = [(); 2].map(|()| database(folder.path()));

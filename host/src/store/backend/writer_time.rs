@@ -35,6 +35,11 @@ impl WriterTime {
         }
     }
 
+    /// Forgets what the open transaction was charged, as it is about to be run again.
+    pub(super) fn undo_transaction(&mut self) {
+        self.used.clear();
+    }
+
     /// Whoever took too much of it rests for as long as it lasted. In that gap, a small run of
     /// another tenant's can make several commits in a row.
     pub(super) fn end_transaction(&mut self, begun: Instant, now: Instant) {

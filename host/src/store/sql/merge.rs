@@ -21,6 +21,7 @@ pub(super) struct Merged<'a> {
 impl Merged<'_> {
     fn takes(&self, statement: &Statement, key: &str) -> bool {
         statement.key_columns.is_some()
+            && self.statements[0].key_columns.is_some()
             && statement.sql == self.statements[0].sql
             && self.size + statement.size() <= MAX_MERGED_SIZE
             && !self.places.contains_key(key)
@@ -96,7 +97,7 @@ mod tests {
 
     fn statement(sql: &'static str, id: u64) -> Statement {
         match sql {
-            "alone" => Statement::new(sql, params![id]),
+            "alone" => Statement::new("a", params![id]),
             _ => Statement::for_row(&["id"], sql, params![id]),
         }
     }
@@ -130,6 +131,8 @@ mod tests {
             let mut sent_in = vec![None; flat.len()];
             for (at, merged) in merge(&batches.each_ref().map(|it| &it[..])).iter().enumerate() {
                 assert_eq!(merged.places.len(), merged.statements.len());
+                let may_share = merged.statements.iter().all(|it| it.key_columns.is_some());
+                assert!(may_share || merged.statements.len() == 1);
                 for (key, place) in &merged.places {
                     assert_eq!(flat[*place].sql, merged.statements[0].sql);
                     assert_eq!(key_of(flat[*place]), *key);

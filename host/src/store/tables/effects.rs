@@ -262,7 +262,11 @@ pub(crate) fn insert(
         row.user.as_ref(),
         tenants_id,
     ];
-    Statement::for_row(&["id"], &INSERT, params)
+    match tenants_id {
+        // A statement cannot see its own rows, so it would miss the tenant's claim of the same key.
+        Some(_) => Statement::new(&INSERT, params),
+        None => Statement::for_row(&["id"], &INSERT, params),
+    }
 }
 
 /// [`EffectRow::settle`] for its usual case, in one statement. It does nothing unless the attempt

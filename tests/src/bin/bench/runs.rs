@@ -73,13 +73,14 @@ pub async fn postgres(bench: &Bench) {
         "640",
     ]);
     let [mut ours, mut theirs] = <[Series; 2]>::default();
-    for _ in 0..LONG_ROUNDS {
+    // DBOS's rounds differ a good deal.
+    for _ in 0..2 * LONG_ROUNDS + 1 {
         let embedded = embedded.clone();
         let run = move |_| {
             let embedded = embedded.clone();
             async move { embedded.run("calls", &work("write", 1, 200, 0)).await }
         };
-        ours.crowd(64, 6400, run).await;
+        ours.crowd(64, 3200, run).await;
         theirs.script(&mut dbos);
     }
     table(

@@ -73,22 +73,25 @@ fn start_workerd(bench: &Bench, project: &Project) -> (Running, String) {
 }
 
 pub async fn script(bench: &Bench) {
-    const COUNT: usize = 70;
+    const COUNT: usize = 20;
     let database = Database::sqlite();
     let project = bench.project(&database, "");
     let host = Serving::start(&project);
     let (_workerd, address) = start_workerd(bench, &project);
     let (ours, theirs) = (Api::new(&host, &host.key), Api::at(&address));
     let mut monty = Command::new(in_repository(".tools/bench/python/bin/python"));
-    monty.arg(in_repository("tests/peers/bench_monty.py")).args([&bench.url, &COUNT.to_string()]);
+    monty.arg(in_repository("tests/peers/bench_monty.py")).args([&bench.url, "300"]);
 
     Series::default().round(50, || submit(&ours, "tools.s")).await;
     Series::default().round(50, || submit(&theirs, "codemode")).await;
     let mut series = <[Series; 3]>::default();
-    for _ in 0..ROUNDS {
+    // Many short rounds, since the ratio is close to its target.
+    for round in 0..5 * ROUNDS {
         series[0].round(COUNT, || submit(&ours, "tools.s")).await;
         series[1].round(COUNT, || submit(&theirs, "codemode")).await;
-        series[2].script(&mut monty);
+        if round % ROUNDS == 0 {
+            series[2].script(&mut monty);
+        }
     }
     let names = ["packhost, over HTTP", "workerd, over HTTP", "Monty, with no HTTP"];
     table(

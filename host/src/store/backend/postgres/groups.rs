@@ -56,7 +56,9 @@ async fn form_groups(pool: Arc<Pool>, lane: Lane, mut members: mpsc::UnboundedRe
     while let Ok(turn) = turns.clone().acquire_owned().await {
         let Some(first) = members.recv().await else { return };
         // The runs that are about to commit join in, and a larger group is cheaper for each.
-        tokio::task::yield_now().await;
+        if lane != Lane::Lease {
+            tokio::task::yield_now().await;
+        }
         let mut weight = first.job.weight();
         let mut group = vec![first];
         while weight < SLICE
