@@ -7,7 +7,7 @@ NODE := PATH="$(CURDIR)/.tools/node/bin:$(CURDIR)/tests/peers/node_modules/.bin:
 export PYTHONDONTWRITEBYTECODE := 1
 
 .NOTPARALLEL:
-.PHONY: build engine packs demo test crash-test fuzz soak dist check-install bench lint setup
+.PHONY: build engine packs demo test release crash-test upgrade-test fuzz soak dist check-install bench lint setup
 
 build:
 	cargo build --locked --workspace
@@ -30,15 +30,28 @@ setup:
 test: packs
 	cargo test --locked --workspace --no-fail-fast -- --test-threads=4 $(FILTER)
 
-crash-test: packs
-	CRASH_KILLS=1000 cargo test --locked --workspace --test e2e -- --nocapture random_kills random_pauses
+release:
+	cargo build --locked --workspace --release
+
+crash-test: packs release
+	BINARIES=target/release CRASH_KILLS=$(or $(KILLS),10000) cargo test --locked --workspace --test e2e -- \
+		--nocapture --test-threads=4 --skip pgbouncer crashes::at_random
+
+# The last release's commit.
+RELEASED := ccb18ef
+target/released/bin/packhost:
+	rm -rf target/released && git clone --quiet . target/released/source
+	git -C target/released/source checkout --quiet $(RELEASED)
+	cargo install --locked --path target/released/source/host --root target/released
+
+upgrade-test: setup release target/released/bin/packhost
+	target/release/upgrade target/released/bin/packhost tests/fixtures/0.1.0
 
 fuzz: packs
 	FUZZ_SEED=$$(date +%s) FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --workspace --lib -- --nocapture fuzz_
 	scripts/fuzz-api
 
-soak: packs
-	cargo build --locked --workspace --release
+soak: packs release
 	target/release/soak $(MINUTES)
 
 dist:
@@ -48,8 +61,7 @@ check-install: setup dist
 	$(NODE) scripts/check-dist
 	scripts/check-install
 
-bench: setup
-	cargo build --locked --workspace --release
+bench: setup release
 	PACKHOST=target/release/packhost scripts/build-packs $(addprefix tests/packs/,arithmetic bench hostile probe probe-python probe-js probe-quickjs)
 	test -d .tools/dbos || { $(PYTHON)/python -m venv .tools/dbos && .tools/dbos/bin/pip install --quiet dbos==3.9.0; }
 	test -d .tools/bench/python || { $(PYTHON)/python -m venv .tools/bench/python && .tools/bench/python/bin/pip install --quiet pydantic-monty==1.7.0; }

@@ -69,6 +69,18 @@ impl Database {
         }
     }
 
+    /// Runs a query for one column of text.
+    pub fn texts(&self, sql: &str) -> Vec<String> {
+        match self {
+            Self::Sqlite(folder) => {
+                let connection = connect(folder);
+                let mut statement = connection.prepare(sql).unwrap();
+                statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+            }
+            Self::Postgres(postgres) => postgres.query(sql).lines().map(str::to_owned).collect(),
+        }
+    }
+
     /// All that it holds: SQLite's files as text, or PostgreSQL's dump, which has bytes in hex.
     pub fn contents(&self) -> String {
         match self {

@@ -22,7 +22,7 @@ pub use link::Link;
 pub use peers::{Peer, faulty_stdio, node};
 pub use postgres::Postgres;
 pub use project::{Output, Project, Running};
-pub use proxies::{Nginx, Socks};
+pub use proxies::{Nginx, Socks, free_port, start_listening};
 pub use registry::Registry;
 pub use scripted::{Act, Gate, Received, Scripted};
 use serde_json::{Value, json};
@@ -37,8 +37,22 @@ pub fn in_repository(path: &str) -> PathBuf {
     existing(Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path))
 }
 
-/// A program of this workspace.
+/// The text of a file in the repository.
+pub fn read_page(path: &str) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap()
+}
+
+/// The first block of code in this language, of a page in Markdown.
+pub fn code_block<'a>(page: &'a str, language: &str) -> &'a str {
+    let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
+    rest.split_once("```").unwrap().0
+}
+
+/// A program of this workspace, from the same build or else from the folder `BINARIES`.
 pub fn binary(name: &str) -> PathBuf {
+    if let Ok(folder) = std::env::var("BINARIES") {
+        return in_repository(&format!("{folder}/{name}"));
+    }
     let own = std::env::current_exe().unwrap();
     existing(own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().join(name))
 }

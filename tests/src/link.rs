@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, RwLock, mpsc};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ struct State {
     bytes_per_second: f64,
     /// A connection passes nothing once this has changed.
     era: AtomicUsize,
+    /// Held for writing during a partition.
+    partition: RwLock<()>,
     trips: AtomicUsize,
     /// For each of the next connections, the most bytes to read before it is closed.
     cuts: Mutex<VecDeque<usize>>,
@@ -32,6 +34,7 @@ impl Link {
             round_trip,
             bytes_per_second,
             era: 0.into(),
+            partition: RwLock::default(),
             trips: 0.into(),
             cuts: Mutex::default(),
         });
@@ -63,6 +66,11 @@ impl Link {
     /// The connections that are open pass nothing from now on, not even their closing. New ones work.
     pub fn silence(&self) {
         self.state.era.fetch_add(1, SeqCst);
+    }
+
+    /// No connection passes anything until the guard is dropped. What was sent then arrives late.
+    pub fn partition(&self) -> impl Drop + '_ {
+        self.state.partition.write().unwrap()
     }
 
     /// Closes each of the next connections after one read of up to so many bytes. Closing with bytes
@@ -98,10 +106,12 @@ fn forward(from: &TcpStream, to: &TcpStream, state: Arc<State>, counts_trips: bo
     spawn(move || {
         for (due, bytes) in on_the_way {
             sleep(due.saturating_duration_since(Instant::now()));
+            drop(state.partition.read());
             if state.era.load(SeqCst) == era {
                 let _ = to.write_all(&bytes);
             }
         }
+        drop(state.partition.read());
         if state.era.load(SeqCst) == era {
             let _ = to.shutdown(Shutdown::Both);
         }

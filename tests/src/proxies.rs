@@ -22,7 +22,13 @@ impl Nginx {
 
     /// Likewise, in front of several addresses.
     pub fn balancing(upstreams: &[&str], authority: &Authority) -> Self {
-        let upstreams = upstreams.join("; server ");
+        let upstream = format!("upstream all {{ server {}; }}", upstreams.join("; server "));
+        let location = "location / { proxy_pass http://all; proxy_set_header Host $http_host; }";
+        Self::serving(&upstream, location, authority)
+    }
+
+    /// With these directives in its `http` block, and these in its `server`.
+    pub fn serving(in_http: &str, in_server: &str, authority: &Authority) -> Self {
         let folder = Project::empty();
         let port = free_port();
         let (certificate, key) = authority.issue("localhost");
@@ -37,11 +43,11 @@ impl Nginx {
                      access_log access.log connections;
                      client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
                      uwsgi_temp_path temp; scgi_temp_path temp;
-                     upstream all {{ server {upstreams}; }}
+                     {in_http}
                      server {{
                          listen 127.0.0.1:{port} ssl http2;
                          ssl_certificate server.pem; ssl_certificate_key server.pem;
-                         location / {{ proxy_pass http://all; proxy_set_header Host $http_host; }}
+                         {in_server}
                      }}
                  }}"
             ),
@@ -97,11 +103,13 @@ impl Socks {
     }
 }
 
-pub(crate) fn free_port() -> u16 {
+/// A loopback port that nothing listens on just now.
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-pub(crate) fn start_listening(command: &mut Command, port: u16) -> Running {
+/// Starts a program, and waits until it listens on this port.
+pub fn start_listening(command: &mut Command, port: u16) -> Running {
     let mut process = Running::start(command);
     eventually("it listens", || {
         assert!(!process.has_ended(), "{}", process.output(None).stderr);
