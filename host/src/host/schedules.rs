@@ -86,8 +86,9 @@ impl TenantSchedules {
         let tenant = &self.principal.tenant;
         // The search for a time that never comes is long.
         let searched = definition.clone();
-        let search = tokio::task::spawn_blocking(move || searched.first_firing(now_ms()));
-        search.await?.map_err(|why| error!(Invalid, "{why}"))?;
+        let cpu = self.parts.quotas.of(tenant).share.cpu.clone();
+        let search = cpu.run_heavy(move || searched.first_firing(now_ms()));
+        search.await.map_err(|why| error!(Invalid, "{why}"))?;
         read_payload("`input`", definition.input.as_str())
             .map_err(|why| error!(Invalid, "{why}"))?;
         let (pack, node) = self.parts.packs.find_node(tenant, &definition.node).await?;

@@ -23,6 +23,10 @@ const MAX_KEPT_REGEXES: usize = 1000;
 /// The function that `double` is wrapped in, since `double("NaN") > 500` would be false.
 pub(super) const NOT_NAN: &str = "double()";
 
+/// The function that the text of a `split` is wrapped in, since each of its bytes may become a value.
+pub(super) const SPLITTABLE: &str = "split()";
+const MAX_SPLIT_SIZE: usize = 250_000;
+
 type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 /// Each operator, and the name and the function that it has here. No condition can spell those names.
@@ -54,7 +58,9 @@ pub(super) static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         let added = environment.add_overload(name, name, vec![DYN_TYPE, DYN_TYPE], function);
         added.expect("its name is new");
     }
-    environment.add_overload(NOT_NAN, NOT_NAN, vec![DYN_TYPE], not_nan).expect("its name is new");
+    for (name, guard) in [(NOT_NAN, not_nan as Function), (SPLITTABLE, splittable)] {
+        environment.add_overload(name, name, vec![DYN_TYPE], guard).expect("its name is new");
+    }
     environment.into()
 });
 
@@ -86,6 +92,12 @@ fn not_nan<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     number.ok_or_else(|| ExecutionError::function_error("double", "not a number"))
 }
 
+fn splittable<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
+    let is_short = |text: &CelString<'_>| text.inner().len() <= MAX_SPLIT_SIZE;
+    let text = operands.pop().filter(|it| it.downcast_ref::<CelString>().is_some_and(is_short));
+    text.ok_or_else(|| ExecutionError::function_error("split", "not text, or too long"))
+}
+
 fn equals(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
     let [left, right] = operands else { return Err(no_overload("==", operands)) };
     are_equal(&**left, &**right).ok_or_else(|| no_overload("==", operands))
@@ -111,7 +123,9 @@ fn is_in(operands: &[CowVal<'_, '_>]) -> Result<bool, ExecutionError> {
 fn are_equal(left: &dyn Val, right: &dyn Val) -> Option<bool> {
     let parts: Vec<_> = match [left, right].map(|it| it.get_type().kind()) {
         _ if left.equals(right) => return Some(true),
-        [Kind::List | Kind::Map, _] if size(left).zip(size(right)).is_some_and(|(a, b)| a != b) => {
+        [Kind::List, Kind::List] | [Kind::Map, Kind::Map]
+            if size(left).zip(size(right)).is_some_and(|(a, b)| a != b) =>
+        {
             return Some(false);
         }
         [Kind::List, Kind::List] => elements(left)?
@@ -154,7 +168,7 @@ fn calculate<'b, 'v>(
     let [left, right] = &operands[..] else { return Err(no_overload(name, &operands)) };
     let has_double = operands.iter().any(|it| it.get_type().kind() == Kind::Double);
     if has_double && let Some((left, right)) = as_double(&**left).zip(as_double(&**right)) {
-        return Ok(CowVal::owned(CelDouble::from(on_doubles(left, right))));
+        return not_nan(vec![CowVal::owned(CelDouble::from(on_doubles(left, right)))]);
     }
     let result = as_cel_does(&**left, &**right).ok_or_else(|| no_overload(name, &operands))?;
     Ok(CowVal::Owned(result?.into_owned()))

@@ -51,6 +51,11 @@ fn conditions_read_arguments_as_a_server_would() {
         ("args.n in [1, 2]", r#"{"n":2.0}"#, "yes"),
         ("args.n > 500", r#"{"n":"600"}"#, "failed"),
         ("args.n == 600", r#"{"n":"600"}"#, "failed"),
+        ("args.role == 'admin'", r#"{"role":["admin"]}"#, "failed"),
+        ("args.role == 'admin'", r#"{"role":{"admin":1}}"#, "failed"),
+        ("args.role in ['admin']", r#"{"role":["admin"]}"#, "failed"),
+        ("args.role == {'a': 1}", r#"{"role":[1,2]}"#, "failed"),
+        ("args.a / args.b > 500", r#"{"a":0,"b":0}"#, "failed"),
         ("args.n != true", r#"{"n":1}"#, "failed"),
         ("args.n in [600]", r#"{"n":"600"}"#, "failed"),
         ("600 in args.l", r#"{"l":["600",1]}"#, "failed"),
@@ -115,6 +120,22 @@ fn a_costly_condition_or_huge_arguments_deny() {
         "yes"
     );
     assert_eq!(answer("true", &numbers(250_000)), "unclear");
+}
+
+#[test]
+fn what_would_escape_the_checks_or_take_much_memory_is_refused() {
+    for (when, named) in [
+        ("args.?n.optMap(n, n == 600).orValue(false)", "optMap"),
+        ("args.l.exists(x, x.optFlatMap(n, n).hasValue())", "optFlatMap"),
+        ("args.l.map(x, x.split('')).size() > 1", "split"),
+    ] {
+        let refusal = list(json!([{ "when": when, "then": "deny" }])).unwrap_err();
+        assert!(refusal.contains(named), "{refusal}");
+    }
+    let climbs =
+        |path: String| answer("'..' in args.path.split('/')", &json!({ "path": path }).to_string());
+    assert_eq!(climbs("a/../b".into()), "yes");
+    assert_eq!(climbs("/".repeat(250_001)), "failed");
 }
 
 #[test]
@@ -209,4 +230,36 @@ fn spacing_key_order_escapes_and_number_spellings_never_change_an_answer() {
             );
         }
     }
+}
+
+#[test]
+fn fuzz_conditions() {
+    let seeds = [
+        "has(args.n) && args.n * 2 > 5e2 || tool in ['a']",
+        "args.l.exists(x, x.split('/')[0].matches('^a'))",
+    ];
+    crate::fuzz::run(&seeds, |input| {
+        let rule = json!([{ "when": String::from_utf8_lossy(input), "then": "ask" }]);
+        let Ok(rules) = list(rule) else { return false };
+        judged(&rules, &RuleList::default(), "pay", r#"{"n":300,"l":["é/b",1,null],"o":{"a":[]}}"#);
+        true
+    });
+}
+
+#[test]
+fn fuzz_arguments_under_rules() {
+    static RULES: std::sync::LazyLock<RuleList> = std::sync::LazyLock::new(|| {
+        list(json!([{ "when": "args.n > 500 || 600 in args.l", "then": "deny" }])).unwrap()
+    });
+    crate::fuzz::run(&[r#"{"\u006e":5.00000000000000001e2,"l":["x",{"N":1e400}]}"#], |input| {
+        let Ok(arguments) = Json::new(String::from_utf8_lossy(input)) else { return false };
+        // The policy refuses these before any rule sees them.
+        if !arguments.is_object() || arguments.is_deeper_than(Json::MAX_DEPTH) {
+            return false;
+        }
+        let verdict = judged(&RULES, &RuleList::default(), "pay", arguments.as_str());
+        let is_large = arguments.field::<f64>("n").is_some_and(|n| n > 500.0);
+        assert!(!is_large || verdict != "no", "{arguments} got through");
+        true
+    });
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
 
-use super::operators::{ENVIRONMENT, NOT_NAN, regex, replacement_of};
+use super::operators::{ENVIRONMENT, NOT_NAN, SPLITTABLE, regex, replacement_of};
 use crate::text::nearest;
 
 /// The interpreter recurses, on what a pack has left of its stack.
@@ -45,9 +45,19 @@ impl Walk {
         self.depth += 1;
         self.visit_parts(&mut node.expr)?;
         self.depth -= 1;
-        if matches!(&node.expr, Expr::Call(call) if call.func_name == "double") {
-            let args = vec![std::mem::take(node)];
-            node.expr = Expr::Call(CallExpr { func_name: NOT_NAN.into(), target: None, args });
+        match &mut node.expr {
+            Expr::Call(call) if call.func_name == "double" => wrap(node, NOT_NAN),
+            Expr::Call(CallExpr { func_name, target: Some(text), .. }) if func_name == "split" => {
+                // The parts of every element would be held at once.
+                if self.outside_map.is_some() {
+                    return Err(
+                        "uses `split` in what a `map` makes; write it with `all` or `exists`"
+                            .into(),
+                    );
+                }
+                wrap(text, SPLITTABLE);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -76,6 +86,11 @@ impl Walk {
     }
 
     fn visit_loop(&mut self, each: &mut ComprehensionExpr) -> Result<(), String> {
+        // These become a loop that never runs, with the work in parts that are not checked here.
+        if matches!(&each.loop_cond.expr, Expr::Literal(LiteralValue::Boolean(it)) if !*it.inner())
+        {
+            return Err("has `optMap` or `optFlatMap`, which rules do not have; use `has`".into());
+        }
         self.names.anywhere.extend(texts_of(&each.iter_range));
         self.visit(&mut each.iter_range)?;
         let outer = self.bound.len();
@@ -150,6 +165,12 @@ impl Walk {
         };
         Err(format!("has `{name}`, which is none of args, tool, tenant, user and pack; {hint}"))
     }
+}
+
+/// Passes the value through one of the host's own functions.
+fn wrap(node: &mut IdedExpr, function: &str) {
+    let args = vec![std::mem::take(node)];
+    node.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
 }
 
 fn check_function(call: &CallExpr) -> Result<(), String> {

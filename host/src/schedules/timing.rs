@@ -11,6 +11,8 @@ use crate::text::shorten;
 use crate::time::millis;
 
 const MAX_CRON_SIZE: usize = 1000;
+/// Of the second, minute, hour, day, month and weekday.
+const SPANS: [u64; 6] = [60, 60, 24, 31, 12, 7];
 const PERIODS: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(3650 * 86_400);
 
@@ -25,16 +27,21 @@ impl Timing {
         if text.len() > MAX_CRON_SIZE {
             return Err(format!("`cron` is longer than {MAX_CRON_SIZE} bytes"));
         }
+        let mut fields: Vec<_> = text.split_whitespace().collect();
+        if fields.len() == 5 {
+            fields.insert(0, "0");
+        }
         // Cron would take `*/90` for once an hour.
-        let steps =
-            text.split([' ', ',']).filter_map(|part| part.split_once('/')?.1.parse::<u64>().ok());
-        if steps.max() > Some(60) {
+        if fields.iter().zip(SPANS).any(|(field, span)| longest_step(field) > Some(span)) {
             return Err(
                 "`cron` has a step that is longer than its field; use `every` for that".into()
             );
         }
-        // So that `30 2,14 * * *` is taken for times of day too when the clocks change.
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        // When the clocks change, times of day fire once each, and any others keep their pace.
+        let names_times_of_day =
+            fields.get(1..3).is_some_and(|it| !it.concat().contains(['*', '?']));
+        let rule = if names_times_of_day { FixedTimeRule::All } else { FixedTimeRule::NoWildcard };
+        let parser = CronParser::builder().fixed_time_rule(rule).build();
         let cron = parser.parse(text.trim()).map_err(|why| {
             format!("`cron`: {why}; write minute, hour, day, month and weekday, as in \"0 9 * * MON-FRI\"")
         })?;
@@ -73,6 +80,10 @@ impl Timing {
     }
 }
 
+fn longest_step(field: &str) -> Option<u64> {
+    field.split(',').filter_map(|part| part.split_once('/')?.1.parse().ok()).max()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,6 +114,20 @@ mod tests {
     }
 
     #[test]
+    fn a_stepped_range_of_hours_names_times_of_day() {
+        assert_eq!(firings("0 2-22/4 * * *", "2027-03-27T23:00:00Z", 2), ["28T01:00", "28T04:00"]);
+        assert_eq!(firings("0 2-22/4 * * *", "2027-10-30T23:00:00Z", 2), ["31T00:00", "31T05:00"]);
+    }
+
+    #[test]
+    fn a_step_must_fit_its_own_field() {
+        for cron in ["*/90 * * * *", "0\t*/36 * * *", "0 0 */45 * *", "0 0 0 1 */18 *"] {
+            assert!(Timing::of_cron(cron, None).is_err_and(|why| why.contains("step")), "{cron}");
+        }
+        assert!(Timing::of_cron("*/45 */45 */12 */15 */6 *", None).is_ok());
+    }
+
+    #[test]
     fn an_hourly_schedule_keeps_its_pace_through_both_changes() {
         for (start, day) in [("2027-03-27T23:45:00Z", "28"), ("2027-10-30T23:45:00Z", "31")] {
             let expected = [0, 1, 2].map(|hour| format!("{day}T0{hour}:30"));
@@ -115,5 +140,18 @@ mod tests {
         let timing = Timing::of_period("10s").unwrap();
         assert_eq!(timing.next(5000, 5300), Some(15_000));
         assert_eq!(timing.next(5000, 95_000), Some(105_000));
+    }
+
+    #[test]
+    fn fuzz_timings() {
+        crate::fuzz::run(&["0 */5 2,14 L 1-12 MON#2", "@daily", "1h 15m"], |input| {
+            const NOW: u64 = 1_806_197_400_000;
+            let text = String::from_utf8_lossy(input);
+            let timing =
+                Timing::of_cron(&text, Some("Europe/Berlin")).or_else(|_| Timing::of_period(&text));
+            timing
+                .inspect(|timing| assert!(timing.next(0, NOW).is_none_or(|next| next > NOW)))
+                .is_ok()
+        });
     }
 }

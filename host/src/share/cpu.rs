@@ -73,6 +73,19 @@ impl Cpu {
         self.clone().run_on(self.threads_for_writes.clone(), Box::pin(work.in_current_span()))
     }
 
+    /// Does work that may take long on one of the tenant's threads.
+    pub(crate) async fn run_heavy<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turn = self.threads.clone().acquire_owned().await;
+        let work = move || {
+            let _turn = turn;
+            work()
+        };
+        rethrow(tokio::task::spawn_blocking(work).await).await
+    }
+
     /// Says that this many bytes are about to be worked on, so that not even the first slow poll
     /// is on an async thread.
     pub(crate) async fn expect(&self, bytes: usize) {
