@@ -49,6 +49,13 @@ impl Task {
         self.ttl_ms.is_some_and(|ttl| millis(self.age(now)) > ttl)
     }
 
+    /// A server may lengthen `ttlMs` at any poll, and `other` may be from a later one.
+    pub(crate) fn keep_longer_life(&mut self, other: &Self) {
+        if other.task_id == self.task_id {
+            self.ttl_ms = self.ttl_ms.zip(other.ttl_ms).map(|(own, others)| own.max(others));
+        }
+    }
+
     /// What the server asks for.
     pub(crate) fn interval(&self) -> Duration {
         let asked = self.poll_interval_ms.map_or(USUAL_INTERVAL, Duration::from_millis);

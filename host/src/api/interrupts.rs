@@ -49,7 +49,7 @@ pub(super) async fn decide(
     let mut value = body.parse::<Resume>()?.resume_value;
     let feedback = value.feedback.take();
     let (decision, named) = value.decision()?;
-    let run = tenant.run_row(&run_id).await?;
+    let run = tenant.run_row_of_any_pack(&run_id).await?;
     if path.node_id != run.node {
         return Err(Refusal::not_found(format!("the run's node is `{}`", run.node)));
     }

@@ -17,12 +17,14 @@ use super::extract::InPath;
 use super::message_page::MessagePage;
 use super::reply::{Refusal, Reply, ok};
 use super::state::Api;
+use crate::config::{Endpoint, Server, without_secrets};
 use crate::error::{Result, error};
+use crate::hash::hash_parts;
 use crate::logins::Unconfirmed;
 use crate::mcp::oauth::{Callback, metadata_document};
 use crate::tenants::LoginId;
 
-const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,12 +32,30 @@ pub(super) struct ServerPath {
     pub server_id: String,
 }
 
-pub(super) fn callback_url(api: &Api, server_id: &str) -> String {
-    format!("{}/logins/{}/callback", api.public_url(), utf8_percent_encode(server_id, IN_PATH))
+/// What stands for a server in these paths. That is its id, and a hash too if a tenant's grant has
+/// put it at another origin, since that one may have another authorization server.
+pub(super) fn name_in_path(api: &Api, server: &Server) -> String {
+    let origin = |server: &Server| match &server.endpoint {
+        Endpoint::Http(http) => without_secrets(&http.url),
+        Endpoint::Stdio(_) | Endpoint::Provider => String::new(),
+    };
+    let configured = api.host.config().servers.by_id.get(&server.id).map(|it| origin(it));
+    match origin(server) {
+        own if Some(&own) == configured.as_ref() => server.id.clone(),
+        own => format!("{}~{}", server.id, hex::encode(&hash_parts(&[own.as_bytes()])[..16])),
+    }
 }
 
-pub(super) fn document_url(api: &Api, server_id: &str) -> String {
-    format!("{}/logins/{}/client.json", api.public_url(), utf8_percent_encode(server_id, IN_PATH))
+fn callback_path(name: &str) -> String {
+    format!("/logins/{}/callback", utf8_percent_encode(name, IN_PATH))
+}
+
+pub(super) fn callback_url(api: &Api, name: &str) -> String {
+    format!("{}{}", api.public_url(), callback_path(name))
+}
+
+pub(super) fn document_url(api: &Api, name: &str) -> String {
+    format!("{}/logins/{}/client.json", api.public_url(), utf8_percent_encode(name, IN_PATH))
 }
 
 /// It is the same for any id, so it tells nobody which servers there are.
@@ -67,10 +87,10 @@ pub(super) async fn callback(
     }
 }
 
-async fn redeem(api: &Api, server_id: &str, query: &str) -> Result<Unconfirmed> {
+async fn redeem(api: &Api, name: &str, query: &str) -> Result<Unconfirmed> {
     let callback = Callback::from_query(query)
         .ok_or_else(|| error!(Invalid, "this address is only for the end of a login"))?;
-    api.host.redeem_login(server_id, &callback).await
+    api.host.redeem_login(&callback_path(name), &callback).await
 }
 
 fn go_on_to(mut url: Url, code: &str) -> Response {

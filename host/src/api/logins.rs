@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
 use super::extract::{AsTenant, InPath, InQuery};
-use super::login_pages::{ServerPath, callback_url, document_url};
+use super::login_pages::{ServerPath, callback_url, document_url, name_in_path};
 use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
 use super::state::Api;
@@ -53,13 +53,14 @@ pub(super) async fn begin(
         check_return_url(&api, &tenant, url)?;
     }
     let logins = tenant.logins();
-    let id = &logins.server(&server_id)?.id;
+    let server = logins.server(&server_id)?;
+    let name = name_in_path(&api, server);
     let redirect = Redirect::Service {
-        uri: callback_url(&api, id),
-        document_url: document_url(&api, id),
+        uri: callback_url(&api, &name),
+        document_url: document_url(&api, &name),
         return_url,
     };
-    ok(&logins.begin_with(id, redirect).await.map_err(|why| refusal(&tenant, why))?)
+    ok(&logins.begin_with(&server.id, redirect).await.map_err(|why| refusal(&tenant, why))?)
 }
 
 /// The page gets the code of whoever follows the link, so only the operator can name one.

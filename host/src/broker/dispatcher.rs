@@ -203,10 +203,14 @@ impl Dispatcher {
         &self,
         planned: &PlannedCall,
         call: &LiveCall,
-        task: Task,
+        mut task: Task,
         mut underway: Underway,
     ) -> Result<Dispatched, Halt> {
         self.require_ad_hoc_server(&planned.request)?;
+        // The ledger has a write's task as it was announced, and the journal as it was last polled.
+        if let Some(polled) = planned.entry.underway.as_ref().and_then(|it| it.task.as_ref()) {
+            task.keep_longer_life(polled);
+        }
         if let (None, Some(handle)) = (&call.intent, &self.run.handle) {
             underway.task = Some(task.clone());
             if planned.entry.underway.as_ref().is_none_or(|known| known.task != underway.task) {
@@ -223,7 +227,7 @@ impl Dispatcher {
                 let upstream = self.upstream(server);
                 let listener = self.listener(planned, call, server);
                 TaskFollower::new(&upstream.client, listener, task.clone(), underway)
-                    .follow()
+                    .follow(|how| self.login_wait(&planned.request, &planned.entry, how))
                     .await?
             }
             None => TaskEnd::Lost(Fault::new(

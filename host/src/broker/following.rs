@@ -13,6 +13,7 @@ use crate::mcp::{
 };
 use crate::task::Task;
 use crate::time::{Deadline, now_ms};
+use crate::waits::Wait;
 
 pub(super) struct TaskFollower<'a> {
     client: &'a Client,
@@ -43,7 +44,11 @@ impl<'a> TaskFollower<'a> {
     }
 
     /// Halts the run between slow polls, and while a person is asked.
-    pub(super) async fn follow(mut self) -> Result<TaskEnd, Halt> {
+    /// `login_wait` gives the wait for a login that has ended, if the run is to wait for one.
+    pub(super) async fn follow(
+        mut self,
+        login_wait: impl Fn(&str) -> Option<Wait>,
+    ) -> Result<TaskEnd, Halt> {
         let run = self.listener.run.clone();
         let _paused = run.wall_time.pause();
         loop {
@@ -56,6 +61,11 @@ impl<'a> TaskFollower<'a> {
                     Some(TaskEnd::Lost(unreachable(why)))
                 }
                 Err(why) => {
+                    if let Some(wait) =
+                        why.needs_login().then(|| login_wait(&why.to_string())).flatten()
+                    {
+                        return Err(Halt::Waiting(vec![wait]));
+                    }
                     tracing::info!(server = self.client.server.id, "a task was not polled: {why}");
                     None
                 }
@@ -76,8 +86,7 @@ impl<'a> TaskFollower<'a> {
         let is_slow = run.parking.parks_for(self.task.age(now).max(self.task.interval()));
         // The task of a stdio server is in a process that no other host has.
         if is_slow && !matches!(self.client.server.endpoint, Endpoint::Stdio(_)) {
-            let task = self.underway.task.as_ref().map(|_| self.task.clone());
-            let underway = Underway { task, ..self.underway.clone() };
+            let underway = Underway { task: Some(self.task.clone()), ..self.underway.clone() };
             return Err(Halt::Sleeping(underway.delayed_by(self.task.slow_interval(now)).into()));
         }
         let waited = self.task.age(now).as_secs_f64().round();

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::credentials::{names_a_secret, secret_in_url, secret_in_value};
 use super::document::{Document, explain};
 use super::endpoint::Endpoint;
-use super::secret::{STORED_SECRET, Source};
+use super::secret::STORED_SECRET;
 use super::server::Server;
 use super::service::{Key, check_keys};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy};
@@ -228,11 +228,7 @@ fn moves_a_credential(configured: &Server, granted: &Server, is_shared: bool) ->
     else {
         return false;
     };
-    let login_secret = new.login.as_ref().and_then(|login| login.client_secret.as_ref());
-    let is_inherited = |secret: &Source| {
-        old.login.as_ref().is_some_and(|it| it.client_secret.as_ref() == Some(secret))
-    };
-    old.url.origin() != new.url.origin() && (is_shared || login_secret.is_some_and(is_inherited))
+    old.url.origin() != new.url.origin() && is_shared
 }
 
 /// A URL is plain text there, and any other secret a lookup.

@@ -88,6 +88,16 @@ impl GrantEntry {
         let warning = likely_secret.map(|found| {
             format!("its {found}, which looks like a credential that tenants share; give this tenant its own, or set `shared_credential = true`")
         });
+        let inherits_client_secret =
+            entry.login.as_ref().is_some_and(|it| it.client_secret.is_some());
+        let origin = |url: &Secret| url::Url::parse(url.expose()).ok().map(|url| url.origin());
+        let is_elsewhere = self
+            .url
+            .as_ref()
+            .is_some_and(|own| origin(own) != server.entry().url.as_ref().and_then(origin));
+        if inherits_client_secret && is_elsewhere && !self.shared_credential {
+            return Err("its `url` would take the server's `login.client_secret`, a credential of the config's, to another origin; give this tenant its own `login`".into());
+        }
         entry.url = self.url.or(entry.url);
         entry.bearer = self.bearer.or(entry.bearer);
         entry.oauth = self.oauth.or(entry.oauth);

@@ -273,3 +273,20 @@ impl Config {
         self.folder.join("packhost.lock")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_configs() {
+        let seed = r#"lease = "1m 5s"
+        limits.memory = "1.5GiB"
+        servers.s = { url = "https://a.test/mcp?key=1", bearer.env = "A", tools."get_*".safety_tier = "read" }
+        schedules.d = { every = "15m", node = "p.n", input.a = [1] }
+        tenants.t.servers.s = { shared_credential = true, tools = ["a*"] }"#;
+        crate::fuzz::run(&[seed], |input| {
+            Config::from_toml(&String::from_utf8_lossy(input), "/nonexistent").is_ok()
+        });
+    }
+}

@@ -90,7 +90,10 @@ impl Directory {
     /// It does not look for a new one that the mirror may lack, since there is a next round.
     pub(crate) async fn usable_tenant(&self, name: &str) -> Result<Option<Arc<Tenant>>> {
         if let Some(embedders) = &self.embedders {
-            return embedders.tenant(name).await;
+            let found = embedders.tenant(name).await;
+            let found =
+                found.inspect_err(|why| tracing::warn!(tenant = name, "its work must wait: {why}"));
+            return Ok(found.unwrap_or_default());
         }
         if self.configured().tenant(name).is_none() && !lock(&self.mirror).is_newer_than(TRUST_TIME)
         {

@@ -215,21 +215,15 @@ impl Host {
         Ok(TenantHost::new(self.0.clone(), Principal { tenant, key, user: None }))
     }
 
-    /// Takes what a browser has brought back to the service's redirect URI for this server.
+    /// Takes what a browser has brought back to this path of the service.
     pub(crate) async fn redeem_login(
         &self,
-        server_id: &str,
+        path: &str,
         callback: &Callback,
     ) -> Result<Unconfirmed> {
         let attempt = self.0.attempts.find(None, callback).await?;
-        if attempt.login.server_id != server_id {
-            return Err(error!(
-                Invalid,
-                "the answer came from the authorization server of another server"
-            ));
-        }
         let tenant = self.tenant(&attempt.login.tenant).await?;
-        self.0.attempts.redeem(&tenant.principal().tenant, attempt, callback).await
+        self.0.attempts.redeem(&tenant.principal().tenant, attempt, path, callback).await
     }
 
     /// Fails if the config gives an `encryption_key` that cannot be used.

@@ -40,6 +40,9 @@ use crate::tenants::{PackSource, Principal};
 use crate::tools;
 use crate::tools::{Catalog, NodeTool, Patience, PinReport, TierSuggestion, ToolDescriptor};
 
+/// Or one user could have their own code run with another's logins and state.
+const PACKS_ARE_SHARED: &str = "all of a tenant's users run its packs, so change them with no user";
+
 /// A [`Host`](crate::Host) as one tenant may use it: with its grants, credentials, settings and
 /// limits, and seeing only its runs and effects. Cloning is cheap.
 ///
@@ -311,9 +314,7 @@ impl TenantHost {
         key: Option<&str>,
     ) -> Result<String> {
         let actor = self.principal.subject().unwrap_or_else(|| self.parts.kind.as_str().into());
-        let run = self.parts.store.runs.find(self.name(), run_id).await?;
-        // Its scope is for any run, also beside `scripts`.
-        run.check_seen_by(&Principal { key: None, ..self.principal.clone() })?;
+        let run = self.run_row_of_any_pack(run_id).await?;
         self.parts.decider.signal(run, name, &payload.into(), &actor, key).await
     }
 
@@ -383,6 +384,10 @@ impl TenantHost {
     /// It waits through the sleeps that end within `wall_time`.
     fn waiter(&self) -> Waiter {
         self.waiter_for(self.principal.tenant.limits.wall_time)
+    }
+
+    fn check_no_user(&self, why: &str) -> Result<()> {
+        self.user().map_or(Ok(()), |_| Err(error!(Forbidden, "{why}")))
     }
 
     fn waiter_for(&self, patience: Duration) -> Waiter {
@@ -457,6 +462,13 @@ impl TenantHost {
         Ok(row)
     }
 
+    /// For signals and decisions, whose scopes are for any run, also beside `scripts`.
+    pub(crate) async fn run_row_of_any_pack(&self, run_id: &str) -> Result<RunRow> {
+        let row = self.parts.store.runs.find(self.name(), run_id).await?;
+        row.check_seen_by(&Principal { key: None, ..self.principal.clone() })?;
+        Ok(row)
+    }
+
     /// Fails for a run that its user or its key's scopes hide, and otherwise costs nothing.
     pub(crate) async fn check_visible(&self, run_id: &str) -> Result<()> {
         if self.principal.sees_only_scripts() || self.user().is_some() {
@@ -483,12 +495,7 @@ impl TenantHost {
 
     /// What the whole tenant has used, by day. An end user is refused.
     pub async fn usage(&self) -> Result<Usage> {
-        if self.user().is_some() {
-            return Err(error!(
-                Forbidden,
-                "usage is the whole tenant's, so ask for it with no user"
-            ));
-        }
+        self.check_no_user("usage is the whole tenant's, so ask for it with no user")?;
         let limit = self.principal.tenant.limits.stored_bytes.map(|limit| limit as u64);
         Ok(Usage {
             stored_bytes_limit: limit,
@@ -645,6 +652,7 @@ impl TenantHost {
     }
 
     async fn store_upload(&self, upload: Upload) -> Result<StoredPack> {
+        self.check_no_user(PACKS_ARE_SHARED)?;
         let quota = self.quota();
         let _alone = quota.begin_upload()?;
         quota.storage.check(&self.principal.tenant, &self.parts.store.tenants).await?;
@@ -660,6 +668,7 @@ impl TenantHost {
 
     /// Removes one of the tenant's own packs. Its unfinished runs go on.
     pub async fn delete_upload(&self, name: &str) -> Result<()> {
+        self.check_no_user(PACKS_ARE_SHARED)?;
         self.parts.store.packs.delete_upload(self.name(), name).await
     }
 

@@ -161,6 +161,7 @@ impl Attempts {
             flow: &flow,
             authority: &authority,
             login: &login,
+            server,
             redirect_uri: &redirect_uri,
             own_document: document_url.as_deref(),
             patience: if is_for_service { LINK_LIFE } else { Duration::ZERO },
@@ -232,11 +233,18 @@ impl Attempts {
         &self,
         tenant: &Tenant,
         attempt: AttemptRow,
+        arrived_at_path: &str,
         callback: &Callback,
     ) -> Result<Unconfirmed> {
         let mut begun = self.open::<Begun>(&attempt).await?;
         if !begun.is_for_service {
             return Err(unknown_link());
+        }
+        if !begun.ticket.redirect_uri().ends_with(arrived_at_path) {
+            return Err(error!(
+                Invalid,
+                "the answer came from the authorization server of another server"
+            ));
         }
         let return_url = begun.return_url.take();
         let redeemed = self.exchange(tenant, &attempt, begun, callback).await?;

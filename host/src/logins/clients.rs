@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::keeper::Keeper;
+use crate::config::{Endpoint, Server, without_secrets};
 use crate::error::{Result, error};
 use crate::hash::hash_parts;
 use crate::mcp::oauth::{Authority, CodeFlow, OAuthClient, Tokens};
@@ -10,12 +11,16 @@ use crate::store::ClientRow;
 use crate::tenants::LoginId;
 use crate::text::shorten;
 
+/// No tenant has this name.
+const EVERY_TENANT: &str = "";
+
 /// One login's search for a client.
 pub(super) struct ClientSearch<'a> {
     pub keeper: &'a Keeper,
     pub flow: &'a CodeFlow,
     pub authority: &'a Authority,
     pub login: &'a LoginId,
+    pub server: &'a Server,
     pub redirect_uri: &'a str,
     /// Where this host serves a metadata document for that URI, if it does.
     pub own_document: Option<&'a str>,
@@ -48,10 +53,18 @@ impl ClientSearch<'_> {
 
     /// A server chooses its authorization server, and so could have a secret sent to its own.
     async fn bind_to_issuer(&self) -> Result<()> {
-        let settings = &self.flow.settings;
         let LoginId { tenant, server_id, .. } = self.login;
-        let client_id = settings.client_id.as_deref().unwrap_or_default();
-        let id = row_id(&["configured", tenant, server_id, client_id]);
+        let client_id = self.flow.settings.client_id.as_deref().unwrap_or_default();
+        // For all tenants too, or each tenant's first login would trust the server anew.
+        if let Endpoint::Http(http) = &self.server.endpoint {
+            let address = without_secrets(&http.url) + http.url.path();
+            self.bind(EVERY_TENANT, row_id(&["shared", &address, server_id, client_id])).await?;
+        }
+        self.bind(tenant, row_id(&["configured", tenant, server_id, client_id])).await
+    }
+
+    async fn bind(&self, tenant: &str, id: String) -> Result<()> {
+        let settings = &self.flow.settings;
         let issuer = self.authority.issuer();
         match self.keeper.store.find_client(tenant, id.clone(), Duration::ZERO).await? {
             Some(bound) if bound.issuer == issuer => Ok(()),
@@ -61,7 +74,7 @@ impl ClientSearch<'_> {
                 shorten(&bound.issuer, 200),
                 shorten(issuer, 200)
             )),
-            _ => self.save(id, None).await,
+            _ => self.save(tenant, id, None).await,
         }
     }
 
@@ -77,12 +90,12 @@ impl ClientSearch<'_> {
         }
         let client = self.flow.register(self.authority, self.redirect_uri).await;
         let client = client.map_err(|why| error!(Server, "{why}"))?;
-        self.save(id.into(), Some(cipher.seal(&context, &client)?)).await?;
+        self.save(&self.login.tenant, id.into(), Some(cipher.seal(&context, &client)?)).await?;
         Ok(client)
     }
 
-    async fn save(&self, id: String, sealed: Option<Vec<u8>>) -> Result<()> {
-        let tenant = self.login.tenant.clone();
+    async fn save(&self, tenant: &str, id: String, sealed: Option<Vec<u8>>) -> Result<()> {
+        let tenant = tenant.to_owned();
         let row = ClientRow { id, tenant, issuer: self.authority.issuer().into(), sealed };
         self.keeper.store.save_client(&row).await
     }

@@ -96,6 +96,7 @@ impl LoginStore {
     pub(crate) async fn delete(&self, id: &LoginId) -> Result<Option<LoginRow>> {
         let key = id.key.clone();
         let delete = move |tx: Tx| async move {
+            logins::lock_row(&tx, &key).await?;
             let last = logins::find(&tx, &key).await?;
             logins::delete(&tx, &key).await.map(|()| last)
         };

@@ -1,5 +1,6 @@
 //! Logins to servers that take only OAuth.
 
+mod boundaries;
 mod browser;
 mod command_line;
 mod encryption;
@@ -144,7 +145,7 @@ impl<'a> Caller<'a> {
 
 /// The code that the service shows a browser.
 #[track_caller]
-fn code_on(page: Answer) -> String {
+pub(crate) fn code_on(page: Answer) -> String {
     let page = page.is(200).body;
     let is_code = |word: &&str| word.len() == 32 && word.bytes().all(|it| it.is_ascii_hexdigit());
     page.split(['<', '>']).find(is_code).unwrap_or_else(|| panic!("no code in {page}")).into()

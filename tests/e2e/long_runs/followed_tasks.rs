@@ -195,3 +195,21 @@ fn a_task_is_polled_only_at_the_server_that_has_it() {
         project.effects()[0]["state"] == "answered"
     });
 }
+
+#[test]
+fn a_lengthened_life_of_a_writes_task_outlasts_parking() {
+    let polls = std::sync::atomic::AtomicUsize::new(0);
+    let server = Scripted::start(move |request| match request.method() {
+        "tools/call" => Act::result(
+            json!({ "resultType": "task", "taskId": "id", "status": "working", "ttlMs": 1, "pollIntervalMs": 50 }),
+        ),
+        "tasks/get" => match polls.fetch_add(1, Ordering::SeqCst) {
+            0 => Act::result(json!({ "status": "working", "ttlMs": 3_600_000 })),
+            1 | 2 => Act::status(503),
+            _ => Act::result(completed()),
+        },
+        _ => Act::Default,
+    });
+    let project = Project::new(format!("park_after = '10ms'\n{}", server.config()));
+    assert_eq!(project.step(call("write", json!({}))).text(), "done");
+}

@@ -152,9 +152,9 @@ mod tests {
     use super::*;
     use crate::config::server::Server;
 
-    fn fuzz(path: &str, seeds: &[&str]) {
+    fn fuzz(path: &'static str, seeds: &[&str]) {
         let path = Path::new(path);
-        crate::fuzz::run(seeds, |input| {
+        crate::fuzz::run(seeds, move |input| {
             let document = syntax::parse(&String::from_utf8_lossy(input), path);
             let imported =
                 document.and_then(|it| Imported::from_document(it, path, Path::new("/")));

@@ -127,6 +127,13 @@ pub(crate) async fn lock(tx: &Tx, key: &str) -> Result<()> {
     Ok(())
 }
 
+/// Keeps a refresh from changing it before this transaction ends.
+pub(crate) async fn lock_row(tx: &Tx, key: &str) -> Result<()> {
+    tx.execute("SELECT 1 FROM packhost_logins WHERE id = $1 {for_update}", params![key])
+        .await
+        .map(drop)
+}
+
 /// Those with tokens, newest first.
 pub(crate) async fn list(
     tx: &Tx,

@@ -60,3 +60,27 @@ impl Callback {
         code.ok_or_else(|| "the answer has no `code`".into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_callbacks() {
+        crate::fuzz::run(
+            &["state=s&code=a%20b&iss=i", "state=s&error=e&error_description=%1b%0a"],
+            |input| {
+                let Some(callback) = Callback::from_query(&String::from_utf8_lossy(input)) else {
+                    return false;
+                };
+                match callback.code_from("i", false) {
+                    Ok(_) => {
+                        assert!(callback.error.is_none() && callback.iss.iter().all(|it| it == "i"))
+                    }
+                    Err(said) => assert!(!said.contains(char::is_control)),
+                }
+                true
+            },
+        );
+    }
+}

@@ -74,6 +74,10 @@ struct Endpoints {
 }
 
 impl Ticket {
+    pub(crate) fn redirect_uri(&self) -> &str {
+        &self.endpoints.redirect_uri
+    }
+
     /// The authorization code, if the callback is from the issuer that was asked.
     pub(crate) fn code_in<'a>(&self, callback: &'a Callback) -> Result<&'a str, String> {
         callback.code_from(&self.endpoints.issuer, self.must_name_issuer)

@@ -84,10 +84,15 @@ impl Authority {
         };
         let metadata = match found {
             Some(metadata) => Some(metadata),
-            None => read_metadata(fetcher, &origin).await?,
+            None => read_metadata(fetcher, &origin).await?.filter(|it| may_speak_for(it, stated)),
         };
         let Some(metadata) = metadata else { return Ok(None) };
         check_issuer(&metadata, issuer)?;
+        // An issuer elsewhere may serve others too, so the token must be restricted to this server.
+        let server = &fetcher.server.url;
+        let own_url = at_path(server, server.path());
+        let default = (!has_same_origin(issuer, &origin)).then_some(own_url.as_str());
+        let stated = Stated { resource: stated.resource.or(default), ..stated };
         Ok(Some(Self::without_resource_metadata(metadata, stated)))
     }
 
@@ -118,6 +123,16 @@ impl Authority {
     pub(super) fn takes_client_auth(&self, method: &str) -> bool {
         lists(&self.metadata.token_endpoint_auth_methods_supported, method)
     }
+}
+
+/// A server's own copy of a stated issuer's metadata must not have secrets sent anywhere else.
+fn may_speak_for(metadata: &IssuerMetadata, stated: Stated<'_>) -> bool {
+    let mut endpoints = metadata.revocation_endpoint.iter().chain([&metadata.token_endpoint]);
+    stated.issuer.is_none_or(|issuer| endpoints.all(|it| has_same_origin(it, issuer)))
+}
+
+fn has_same_origin(one: &str, other: &str) -> bool {
+    matches!((Url::parse(one), Url::parse(other)), (Ok(one), Ok(other)) if one.origin() == other.origin())
 }
 
 pub(super) fn lists(offered: &Option<Vec<String>>, name: &str) -> bool {

@@ -147,3 +147,18 @@ fn refusal(status: StatusCode, code: &str) -> TokenError {
         _ => TokenError::Refused(message),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_token_replies() {
+        let seed = r#"{"access_token":"a","token_type":"Bearer","refresh_token":"r","expires_in":"1e3","scope":"a,b c"}"#;
+        crate::fuzz::run(&[seed], |input| {
+            let Ok(body) = Json::new(String::from_utf8_lossy(input)) else { return false };
+            assert!(!error_code(&body, &["secret"]).contains("secret"));
+            read_reply(&body).is_some()
+        });
+    }
+}
