@@ -56,6 +56,8 @@ pub(crate) async fn migrate(tx: &Tx, known: &[Migration]) -> Result<usize> {
              INSERT INTO packhost_schema VALUES (0, 0, '', {now})",
         )
         .await?;
+    } else if current < known.len() && tx.schema().is_some() {
+        lock_tables(tx).await?;
     }
     for (migration, version) in known.iter().zip(1_u64..).skip(current) {
         tx.script(migration.sql).await?;
@@ -76,6 +78,15 @@ async fn enter_schema(tx: &Tx, schema: &str) -> Result<()> {
     }
     let set_path = "SELECT set_config('search_path', quote_ident($1), true)";
     tx.execute(set_path, params![schema]).await.map(drop)
+}
+
+/// Older hosts lock tables in another order than a migration does. With all locks taken first, a
+/// deadlock comes before any index is built, and so costs little to try again.
+async fn lock_tables(tx: &Tx) -> Result<()> {
+    let existing = table_names(tx).await?;
+    let own = TABLES.into_iter().filter(|table| existing.iter().any(|name| name == table));
+    let own = own.collect::<Vec<_>>().join(", ");
+    tx.script(&format!("SET LOCAL statement_timeout = 0; LOCK TABLE {own}")).await
 }
 
 /// Of all that is beside the store's tables, or would be.
