@@ -48,7 +48,7 @@ upgrade-test: setup release target/released/bin/packhost
 	target/release/upgrade target/released/bin/packhost tests/fixtures/0.1.0
 
 fuzz: packs
-	FUZZ_SEED=$$(date +%s) FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --workspace --lib -- --nocapture fuzz_
+	scripts/fuzz-parsers $(SECONDS)
 	scripts/fuzz-api
 
 soak: packs release

@@ -1,93 +1,64 @@
-//! A mutation fuzzer for the parsers' tests. Each takes a second; `make fuzz` gives them longer,
-//! and a new seed.
+//! Runs the parsers' fuzz targets: under libFuzzer in `make fuzz`, and otherwise on their seeds.
 
-use std::time::{Duration, Instant};
-
-use rand::rngs::ChaCha8Rng;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
-
-const MAX_SIZE: usize = 16 << 10;
-const MAX_CORPUS: usize = 2000;
-const ODD_VALUES: [&str; 22] = [
-    "null",
-    "true",
-    "0",
-    "-1",
-    "1.0",
-    "1e999",
-    "18446744073709551616",
-    "\"\"",
-    "\"\\ud800\"",
-    "\"\\u0000\"",
-    "\"é😀\"",
-    "\"\\\\\"",
-    "\"\\\"]\"",
-    "\"#\"",
-    "\"${\"",
-    "[]",
-    "{}",
-    "[[[[[[[[]]]]]]]]",
-    "{\"$ref\":\"#\"}",
-    "{\"$serde_json::private::RawValue\":1}",
-    "\n",
-    "\u{feff}",
-];
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
-}
-
-/// `check` panics on a fault, and says whether the input was accepted, and so is worth mutating again.
-pub(crate) fn run(seeds: &[&str], check: impl Fn(&[u8]) -> bool) {
-    let mut random = ChaCha8Rng::seed_from_u64(setting("FUZZ_SEED", 0));
-    let mut corpus: Vec<Vec<u8>> = seeds.iter().map(|seed| seed.as_bytes().into()).collect();
-    assert!(corpus.iter().all(|seed| check(seed)), "every seed is valid");
-    let end = Instant::now() + Duration::from_secs(setting("FUZZ_SECONDS", 1));
-    let mut tried = 0;
-    let mut accepted = 0;
-    while Instant::now() < end {
-        let mut input = corpus.choose(&mut random).unwrap().clone();
-        for _ in 0..random.random_range(1..4) {
-            mutate(&mut input, seeds.choose(&mut random).unwrap().as_bytes(), &mut random);
-        }
-        input.truncate(MAX_SIZE);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&input)));
-        tried += 1;
-        if outcome.unwrap_or_else(|_| panic!("the input was {}", input.escape_ascii())) {
-            accepted += 1;
-            if corpus.len() < MAX_CORPUS {
-                corpus.push(input);
-            } else {
-                corpus[random.random_range(seeds.len()..MAX_CORPUS)] = input;
-            }
+/// Tries each seed whole, cut short at each byte, and without each byte. `check` panics on a
+/// fault, and says whether the input was accepted.
+pub(crate) fn run(seeds: &[&str], check: impl Fn(&[u8]) -> bool + 'static) {
+    for seed in seeds.iter().map(|seed| seed.as_bytes()) {
+        assert!(check(seed), "the seed {} is refused", seed.escape_ascii());
+        for at in 0..seed.len() {
+            check(&seed[..at]);
+            check(&[&seed[..at], &seed[at + 1..]].concat());
         }
     }
-    println!("{tried} inputs, of which {accepted} were accepted");
+    #[cfg(fuzzing)]
+    libfuzzer::run(seeds, Box::new(check));
 }
 
-/// Some value or key in the text, or failing that any few bytes.
-fn part_of(text: &[u8], random: &mut ChaCha8Rng) -> std::ops::Range<usize> {
-    let from = random.random_range(0..=text.len());
-    let start = text[from..]
-        .iter()
-        .position(|byte| b"[{:,".contains(byte))
-        .map_or(from, |found| from + found + 1);
-    let mut values =
-        serde_json::Deserializer::from_slice(&text[start..]).into_iter::<serde::de::IgnoredAny>();
-    match values.next() {
-        Some(Ok(_)) if random.random_ratio(9, 10) => start..start + values.byte_offset(),
-        _ => from..text.len().min(from + random.random_range(0..4)),
+/// `scripts/fuzz-parsers` instruments this crate, and links libFuzzer.
+#[cfg(fuzzing)]
+#[expect(unsafe_code, reason = "libFuzzer's interface is C")]
+mod libfuzzer {
+    use std::cell::RefCell;
+    use std::ffi::{CString, c_char, c_int};
+    use std::path::Path;
+
+    type Check = Box<dyn Fn(&[u8]) -> bool>;
+
+    thread_local! {
+        /// libFuzzer calls back on the thread that started it.
+        static CHECK: RefCell<Check> = RefCell::new(Box::new(|_| unreachable!()));
     }
-}
 
-fn mutate(input: &mut Vec<u8>, other: &[u8], random: &mut ChaCha8Rng) {
-    let replacement = match random.random_range(0..8) {
-        0 => vec![random.random()],
-        1 => Vec::new(),
-        2 | 3 => ODD_VALUES.choose(random).unwrap().as_bytes().into(),
-        4 | 5 => other[part_of(other, random)].into(),
-        _ => input[part_of(input, random)].into(),
-    };
-    input.splice(part_of(input, random), replacement);
+    unsafe extern "C" {
+        fn LLVMFuzzerRunDriver(
+            count: *mut c_int,
+            arguments: *mut *const *const c_char,
+            try_input: unsafe extern "C" fn(*const u8, usize) -> c_int,
+        ) -> c_int;
+    }
+
+    /// A panic cannot leave this function, so it aborts, and libFuzzer saves the input.
+    unsafe extern "C" fn try_input(data: *const u8, size: usize) -> c_int {
+        // SAFETY: libFuzzer passes its own copy of the input, which is never null.
+        let input = unsafe { std::slice::from_raw_parts(data, size) };
+        CHECK.with_borrow(|check| check(input));
+        0
+    }
+
+    /// Ends the process, so each target needs one of its own.
+    pub(super) fn run(seeds: &[&str], check: Check) {
+        CHECK.set(check);
+        let [corpus, flags] =
+            ["FUZZ_CORPUS", "FUZZ_FLAGS"].map(|name| std::env::var(name).unwrap());
+        for (number, seed) in seeds.iter().enumerate() {
+            std::fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed).unwrap();
+        }
+        let words = ["fuzz", &corpus].into_iter().chain(flags.split_whitespace());
+        let words: Vec<_> = words.map(|word| CString::new(word).unwrap()).collect();
+        let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+        // SAFETY: the pointers are to as many C strings as the count says, which outlive the call.
+        unsafe {
+            LLVMFuzzerRunDriver(&mut (words.len() as c_int), &mut pointers.as_ptr(), try_input)
+        };
+    }
 }

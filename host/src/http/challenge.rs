@@ -19,3 +19,19 @@ pub(crate) fn challenge_parameters(answer: &HeaderMap) -> Vec<(String, &str)> {
     }
     parameters
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_challenges() {
+        crate::fuzz::run(&[r#"Basic realm="a, b=c", Bearer Scope=x ,error = "e""#], |input| {
+            let Ok(value) = input.try_into() else { return false };
+            let answer = HeaderMap::from_iter([(WWW_AUTHENTICATE, value)]);
+            let parameters = challenge_parameters(&answer);
+            assert!(parameters.iter().all(|(name, _)| !name.contains(['=', ',', ' '])));
+            !parameters.is_empty()
+        });
+    }
+}

@@ -163,4 +163,22 @@ mod tests {
             assert!(plan(properties).unwrap_err().contains(problem), "{problem}");
         }
     }
+
+    #[test]
+    fn fuzz_header_annotations() {
+        let seed = r#"{"inputSchema":{"properties":{"a":{"properties":{"b":{"type":["string","null"],"x-mcp-header":"B"}}}}},"a":{"b":" é"}}"#;
+        crate::fuzz::run(&[seed], |input| {
+            let Ok(tool) = Json::new(String::from_utf8_lossy(input)) else { return false };
+            // Deeper replies are refused as they arrive.
+            if tool.is_deeper_than(Json::MAX_DEPTH) {
+                return false;
+            }
+            let headers = HeaderPlan::of(&tool).unwrap_or_default().headers(&tool);
+            assert!(
+                headers.iter().all(|(name, value)| name.as_str().starts_with("mcp-param-")
+                    && value.to_str().is_ok())
+            );
+            !headers.is_empty()
+        });
+    }
 }

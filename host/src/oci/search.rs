@@ -65,10 +65,13 @@ impl<'a> Search<'a> {
         if self.flaw == Flaw::Unsigned && self.tagged(".att").await?.is_some() {
             self.flaw = Flaw::OnlyAttested;
         }
-        if let Some(why) = failure {
-            tracing::warn!("the registry did not list the pack's referrers: {why}");
-        }
-        Err(refusal(self.flaw, self.manifest))
+        let refusal = refusal(self.flaw, self.manifest);
+        Err(match failure {
+            Some(why) => refusal.about(format!(
+                "the registry did not list its referrers, so a signature may have been missed ({why})"
+            )),
+            None => refusal,
+        })
     }
 
     async fn among_bundles(&mut self, referrers: &[Descriptor]) -> Result<Option<Signature>> {

@@ -120,3 +120,32 @@ fn simple_claim(payload: &Value, manifest: ContentDigest) -> Verdict {
     let signed_as = format!("{OCI_SCHEME}{signed_as}").parse::<Reference>();
     Verdict::Trusted { repository: signed_as.ok().map(|reference| reference.repository) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_signed_claims() {
+        let manifest = ContentDigest::of(b"");
+        let simple = serde_json::json!({ "critical": {
+        "type": SIMPLE_SIGNING_TYPE,
+        "image": { "docker-manifest-digest": manifest.to_string() },
+        "identity": { "docker-reference": "r.test/a/b" },
+    } });
+        let statement = serde_json::json!({
+            "_type": STATEMENT_TYPE,
+            "predicateType": SIGNING_PREDICATE,
+            "subject": [{ "digest": { "sha256": manifest.hex() } }],
+        });
+        crate::fuzz::run(&[&simple.to_string(), &statement.to_string()], |input| {
+            Signature::in_bundle(input);
+            let claims: Value = serde_json::from_slice(input).unwrap_or_default();
+            let manifest = ContentDigest::of(b"");
+            let verdicts = [simple_claim(&claims, manifest), statement_claim(&claims, manifest)];
+            let is_trusted = verdicts.iter().any(|it| matches!(it, Verdict::Trusted { .. }));
+            assert!(!is_trusted || claims.to_string().contains(&manifest.hex()));
+            is_trusted
+        });
+    }
+}

@@ -180,7 +180,7 @@ mod tests {
         ];
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let value = Json::new(r#"{"p":[1e999,"aaaa!",{"p":0.25}],"q":null}"#).unwrap();
-        crate::fuzz::run(&seeds, |input| {
+        crate::fuzz::run(&seeds, move |input| {
             let described = Json::new(String::from_utf8_lossy(input)).ok();
             let Some(manifest) = described.and_then(|described| Manifest::read(&described).ok())
             else {

@@ -110,4 +110,11 @@ mod tests {
         assert_eq!((service.get("host"), service.get("port")), (None, Some("1")));
         assert!(read_service(file, "d").unwrap().is_none());
     }
+
+    #[test]
+    fn fuzz_password_files() {
+        crate::fuzz::run(&["# a\r\n\\:\\:1:*:d:u:a\\:b\n"], |input| {
+            find_password(&String::from_utf8_lossy(input), ["::1", "1", "d", "u"]).is_some()
+        });
+    }
 }

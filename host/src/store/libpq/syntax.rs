@@ -169,4 +169,13 @@ mod tests {
             let _ = (parse(&password), parse(&format!("postgres://{password}")));
         }
     }
+
+    #[test]
+    fn fuzz_connection_strings() {
+        let seeds = [
+            "postgres://u:p%40@[::1]:1,b/d?ssl=true&port=2",
+            r"host = h password='a \'b' dbname=a\ b",
+        ];
+        crate::fuzz::run(&seeds, |input| parse(&String::from_utf8_lossy(input)).is_ok());
+    }
 }
