@@ -184,7 +184,7 @@ pub async fn stored(bench: &Bench) {
                 &format!("{work} over HTTP, on {kind}"),
                 &[("1,000,000 runs stored", many), ("10,000", few)],
             );
-            many.over(&few).at_most("times 10,000", 1.5);
+            many.over(few).at_most("times 10,000", 1.5);
         }
     }
 }

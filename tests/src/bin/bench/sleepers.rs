@@ -50,7 +50,7 @@ pub async fn sleepers(bench: &Bench) {
         }
         let [many, few] = [&hosts[0].1, &hosts[1].1];
         table("A run with one write", &[("beside 100,000 sleepers", many), ("beside 1,000", few)]);
-        many.over(&few).at_most("times 1,000", 1.5);
+        many.over(few).at_most("times 1,000", 1.5);
     }
 }
 
