@@ -6,10 +6,6 @@ use std::path::{Path, PathBuf};
 use packhost_tests::*;
 use serde_json::Value;
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(in_repository(path)).unwrap()
-}
-
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
@@ -51,15 +47,15 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn every_test_that_a_requirement_names_exists() {
-    let page = read("docs/conformance.md");
+    let page = read_page("docs/conformance.md");
     let named: Vec<_> =
         page.split('`').skip(1).step_by(2).filter_map(|code| code.rsplit_once("::")).collect();
     assert!(named.len() > 30);
     for (module, test) in named {
-        assert_contains!(
-            read(&format!("tests/e2e/{}.rs", module.replace("::", "/"))),
-            format!("fn {test}(")
-        );
+        let path = format!("tests/e2e/{}", module.replace("::", "/"));
+        let is_folder = in_repository(".").join(&path).is_dir();
+        let file = if is_folder { path + "/mod.rs" } else { path + ".rs" };
+        assert_contains!(read_page(&file), format!("fn {test}("));
     }
 }
 
@@ -74,13 +70,13 @@ fn keys_of(schema: &Value, found: &mut BTreeSet<String>) {
 fn the_configs_schema_is_current_and_each_key_is_documented() {
     let printed = Project::empty().run(&["schema"]).succeeded();
     assert!(
-        printed.stdout == read("docs/packhost.schema.json"),
+        printed.stdout == read_page("docs/packhost.schema.json"),
         "run `packhost schema > docs/packhost.schema.json`"
     );
     let mut keys = BTreeSet::new();
     keys_of(&printed.json(), &mut keys);
     let manual = ["configuration", "logins", "schedules", "tools", "operating"]
-        .map(|page| read(&format!("docs/{page}.md")))
+        .map(|page| read_page(&format!("docs/{page}.md")))
         .concat();
     let words: BTreeSet<_> =
         manual.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from).collect();
@@ -88,7 +84,7 @@ fn the_configs_schema_is_current_and_each_key_is_documented() {
 
     let validator = jsonschema::validator_for(&printed.json()).unwrap();
     let is_valid = |text: &str| validator.is_valid(&toml::from_str(text).unwrap());
-    assert!(is_valid(&read("tests/fixtures/0.1.0/packhost.toml")) && is_valid(""));
+    assert!(is_valid(&read_page("tests/fixtures/0.1.0/packhost.toml")) && is_valid(""));
     assert!(
         !is_valid("leese = '1s'")
             && !is_valid("lease = 1")
@@ -99,7 +95,7 @@ fn the_configs_schema_is_current_and_each_key_is_documented() {
 #[test]
 fn the_manuals_configs_load() {
     for page in ["configuration", "schedules", "tools"] {
-        let text = read(&format!("docs/{page}.md"));
+        let text = read_page(&format!("docs/{page}.md"));
         for block in between(&text, "```toml\n", "```") {
             let server = if block.contains("[servers.tracker]") {
                 ""
@@ -114,7 +110,7 @@ fn the_manuals_configs_load() {
 #[test]
 fn each_command_is_documented() {
     let project = Project::empty();
-    let (help, page) = (project.run(&["--help"]).succeeded().stdout, read("docs/cli.md"));
+    let (help, page) = (project.run(&["--help"]).succeeded().stdout, read_page("docs/cli.md"));
     let listed = between(&help, "Commands:\n", "\n\n")
         .next()
         .unwrap()
@@ -150,7 +146,7 @@ fn routes_that_differ(openapi: &Value, page: &str) -> Vec<String> {
 fn each_route_is_documented_and_one_that_is_not_is_caught() {
     let project = Project::new("listen = '127.0.0.1:0'");
     let openapi = Serving::start(&project).get("", "/openapi.json");
-    let page = read("docs/api.md");
+    let page = read_page("docs/api.md");
     assert_eq!(routes_that_differ(&openapi, &page), [""; 0]);
 
     for (method, path) in
@@ -167,7 +163,7 @@ fn each_route_is_documented_and_one_that_is_not_is_caught() {
 
 #[test]
 fn each_file_that_the_architecture_names_exists() {
-    let page = read("docs/architecture.md");
+    let page = read_page("docs/architecture.md");
     let files: Vec<_> = page.split('`').filter(|code| code.ends_with(".rs")).collect();
     assert!(files.len() >= 8);
     for file in files {

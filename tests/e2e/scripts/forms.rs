@@ -24,9 +24,9 @@ fn with_nothing_on_the_path_a_script_calls_a_real_server() {
 }
 
 #[test]
-fn the_readmes_first_example_runs() {
-    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
-    let script = readme.split("```").nth(1).unwrap().strip_prefix("ts\n").unwrap();
+fn the_manuals_example_runs() {
+    let page = read_page("docs/scripts.md");
+    let script = code_block(&page, "ts");
     let [tracker, chat] = ["tracker", "chat"].map(|role| Peer::start(role, "http"));
     let project =
         Project::new(format!("[servers.tracker]\n{}[servers.chat]\n{}", tracker.keys, chat.keys));
