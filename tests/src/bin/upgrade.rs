@@ -71,12 +71,12 @@ fn main() {
         std::thread::sleep(Duration::from_millis(5));
         Act::text(request.args())
     });
-    // With a short drain, a stopping host leaves runs for the others to resume.
+    // A drain with little time to spare over `timeout` leaves runs for the other hosts to resume.
     let project = database.project(format!(
-        "listen = '127.0.0.1:0'\nlease = '5s'\ndrain_timeout = '2s'\npacks = [{:?}]\n{}
+        "listen = '127.0.0.1:0'\nlease = '5s'\ndrain_timeout = '21s'\npacks = [{:?}]\n{}
         [tenants.a]\nkeys = [{{ {}, scopes = ['runs'] }}]\nservers.s = {{}}",
         fixtures.join("probe.wasm").canonicalize().unwrap(),
-        server.config(),
+        server.config() + "timeout = '20s'",
         key_line("a")
     ));
     let start_old =
@@ -107,7 +107,11 @@ fn main() {
     });
 
     let count = |what: &str| database.number(&format!("SELECT count(*) FROM {what}")) as usize;
-    eventually("every run ends", || count("runs WHERE finished_at IS NULL") == 0);
+    // The clients start runs faster than they end, so the backlog may be long.
+    let unfinished = || count("runs WHERE finished_at IS NULL");
+    while let left @ 1.. = unfinished() {
+        eventually("another run ends", || unfinished() < left);
+    }
     let completed = database.texts("SELECT id FROM runs WHERE status = 'completed'");
     let accepted = load.accepted.into_inner().unwrap();
     assert!(accepted == completed.into_iter().collect(), "a run was lost or failed");
