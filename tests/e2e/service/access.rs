@@ -31,7 +31,8 @@ fn on_every_route_another_tenant_another_user_a_key_without_the_scope_and_no_key
     let [approver, signaller] =
         ["approve", "signals"].map(|scope| issue("t", json!({ "name": scope, "scopes": [scope] })));
     let stranger = issue("other", json!({ "name": "stranger", "scopes": scopes }));
-    host.send(&ada, "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
+    let uploader = issue("t", json!({ "name": "uploader", "scopes": ["packs"] }));
+    host.send(&uploader, "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
     let schedule = json!({ "every": "1h", "node": PROBE, "input": [{ "log": "private-input" }] });
     host.send(&ada, "PUT /schedules/private.test.arithmetic", schedule.to_string()).is(200);
     let steps = json!([{ "count": "private-input" }, call("private-tool", json!({ "a": "private-input" }))]);
@@ -106,7 +107,7 @@ fn on_every_route_another_tenant_another_user_a_key_without_the_scope_and_no_key
             if path.contains("{runId}") || path.contains("{effectId}") {
                 assert_eq!(answer, ask(&eve, not_adas, "t"), "{what} tells what exists");
             } else if path == "/packs/{name}" {
-                host.send(&ada, "PUT /packs", std::fs::read(pack("arithmetic")).unwrap()).is(200);
+                assert!(method != "delete" || answer.0 == 403, "{what}");
             }
         }
     }
