@@ -72,11 +72,13 @@ fn awkward_schemas_keep_their_meaning() {
 fn fuzz_schemas() {
     let seed = r##"{"type":["object","null"],"required":["a"],"properties":{"a":{"$ref":"#/$defs/d","description":"é*"}},
         "$defs":{"d":{"oneOf":[{"$ref":"#"},{"prefixItems":[{"const":1.5}],"maxItems":1},{"enum":["x",null]}]}}}"##;
-    crate::fuzz::run(&[seed], |input| {
+    let no_schema = server_tools(vec![tool(Json::new("{}").unwrap())]);
+    crate::fuzz::run(&[seed], move |input| {
         let Ok(schema) = Json::new(String::from_utf8_lossy(input)) else { return false };
         let tools = server_tools(vec![tool(schema)]);
         for language in [TypeLanguage::TypeScript, TypeLanguage::Python] {
-            assert!(language.declare(&tools).len() < 2000 + 100 * input.len());
+            let preamble = language.declare(&no_schema).len();
+            assert!(language.declare(&tools).len() < preamble + 100 * input.len());
         }
         true
     });
