@@ -1,7 +1,35 @@
 //! Runs the parsers' fuzz targets: under libFuzzer in `make fuzz`, and otherwise on their seeds.
 
-/// Tries each seed whole, cut short at each byte, and without each byte. `check` panics on a
-/// fault, and says whether the input was accepted.
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+
+/// What has tripped parsers up before, and what a fuzzer would be slow to come upon.
+const ODD_VALUES: [&str; 20] = [
+    "null",
+    "true",
+    "-1",
+    "1.0",
+    "1e999",
+    "18446744073709551616",
+    r#""""#,
+    r#""\ud800""#,
+    r#""\u0000""#,
+    r#""é😀""#,
+    r#""\\""#,
+    r#""\"]""#,
+    r##""#""##,
+    r#""${""#,
+    "{}",
+    "[[[[[[[[]]]]]]]]",
+    r##"{"$ref":"#"}"##,
+    r#"{"$serde_json::private::RawValue":1}"#,
+    "\n",
+    "\u{feff}",
+];
+
+/// Tries each seed whole, cut short at each byte, without each byte, and with each odd value in
+/// place of each of its own. `check` panics on a fault, and says whether the input was accepted.
 pub(crate) fn run(seeds: &[&str], check: impl Fn(&[u8]) -> bool + 'static) {
     for seed in seeds.iter().map(|seed| seed.as_bytes()) {
         assert!(check(seed), "the seed {} is refused", seed.escape_ascii());
@@ -9,9 +37,29 @@ pub(crate) fn run(seeds: &[&str], check: impl Fn(&[u8]) -> bool + 'static) {
             check(&seed[..at]);
             check(&[&seed[..at], &seed[at + 1..]].concat());
         }
+        for value in values_in(seed) {
+            for odd in ODD_VALUES {
+                check(&[&seed[..value.start], odd.as_bytes(), &seed[value.end..]].concat());
+            }
+        }
     }
     #[cfg(fuzzing)]
     libfuzzer::run(seeds, Box::new(check));
+}
+
+/// What follows each separator: a JSON value if there is one, and otherwise a word.
+fn values_in(seed: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let is_separator = |byte: &u8| b"[{(:,= \n".contains(byte);
+    let starts = (0..seed.len()).filter(move |at| *at == 0 || is_separator(&seed[at - 1]));
+    starts.map(move |start| {
+        let rest = &seed[start..];
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
+        let length = match values.next() {
+            Some(Ok(_)) => values.byte_offset(),
+            _ => rest.iter().position(is_separator).unwrap_or(rest.len()),
+        };
+        start..start + length
+    })
 }
 
 /// `scripts/fuzz-parsers` instruments this crate, and links libFuzzer.
@@ -45,6 +93,11 @@ mod libfuzzer {
         0
     }
 
+    fn dictionary_line(value: &str) -> String {
+        let escaped: String = value.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+        format!("\"{escaped}\"\n")
+    }
+
     /// Ends the process, so each target needs one of its own.
     pub(super) fn run(seeds: &[&str], check: Check) {
         CHECK.set(check);
@@ -53,7 +106,10 @@ mod libfuzzer {
         for (number, seed) in seeds.iter().enumerate() {
             std::fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed).unwrap();
         }
-        let words = ["fuzz", &corpus].into_iter().chain(flags.split_whitespace());
+        let dictionary = format!("{corpus}.dict");
+        std::fs::write(&dictionary, super::ODD_VALUES.map(dictionary_line).concat()).unwrap();
+        let dictionary = format!("-dict={dictionary}");
+        let words = ["fuzz", &corpus, &dictionary].into_iter().chain(flags.split_whitespace());
         let words: Vec<_> = words.map(|word| CString::new(word).unwrap()).collect();
         let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
         // SAFETY: the pointers are to as many C strings as the count says, which outlive the call.

@@ -16,12 +16,7 @@ pub(crate) fn hash_parts(parts: &[&[u8]]) -> [u8; 32] {
     hasher.finalize().into()
 }
 
-/// `sha256:` and the hash in hex, as a component's digest is written.
-pub(crate) fn digest_text(hasher: Sha256) -> String {
-    format!("sha256:{}", hex::encode(hasher.finalize()))
-}
-
-/// The SHA-256 by which a registry names some bytes.
+/// The SHA-256 that names a component, or any bytes in a registry. It is written `sha256:<hex>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct ContentDigest([u8; 32]);
@@ -29,6 +24,11 @@ pub(crate) struct ContentDigest([u8; 32]);
 impl ContentDigest {
     pub(crate) fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    /// Of all that the hasher has taken in.
+    pub(crate) fn finish(hasher: Sha256) -> Self {
+        Self(hasher.finalize().into())
     }
 
     pub(crate) fn hex(&self) -> String {

@@ -51,7 +51,7 @@
 //! | hold secrets, watch calls or answer servers' questions | [`Vault`], [`Observer`], [`Elicitor`] |
 //!
 //! Implement the traits with [`async_trait`](macro@async_trait), and pass them to [`Host::builder`].
-//! The crate's `examples/embed.rs` does the first three.
+//! The crate's `examples/embed.rs` offers a tool, follows a run and serves the HTTP API.
 //!
 //! The host logs through [`tracing`], with a span for each `run`, `call` and `commit`.
 //! [`HostBuilder::export_traces`] sends runs and calls to an OpenTelemetry collector.

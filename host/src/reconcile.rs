@@ -138,19 +138,7 @@ pub(crate) async fn reconcile(
 }
 
 async fn checked_result(result: Json, pinned_schema: Option<&Json>) -> Result<Json> {
-    let [kind, content, is_error] = result.pick(["resultType", "content", "isError"]);
-    let mut is_whole = !result.is_deeper_than(Json::MAX_DEPTH)
-        && kind.is_none_or(|kind| kind.as_str() == "\"complete\"")
-        && is_error.is_none_or(|flag| flag.parse::<bool>().is_ok());
-    match content.filter(Json::is_array) {
-        Some(content) => content.for_each(|_, block| {
-            let has_text = block.member("text").is_some_and(|text| text.as_str().starts_with('"'));
-            is_whole &=
-                block.field::<String>("type").is_some_and(|kind| kind != "text" || has_text);
-        }),
-        None => is_whole = false,
-    }
-    if !is_whole {
+    if !is_whole_result(&result) {
         return Err(error!(
             Invalid,
             r#"the result is not a whole CallToolResult, such as {{"content":[{{"type":"text","text":"done"}}]}}"#
@@ -165,4 +153,20 @@ async fn checked_result(result: Json, pinned_schema: Option<&Json>) -> Result<Js
             .map_err(|(_, why)| error!(Invalid, "the result {why}"))?;
     }
     Ok(result)
+}
+
+/// Whether it is a `CallToolResult` that asks for nothing more, and whose blocks can be read.
+fn is_whole_result(result: &Json) -> bool {
+    let [kind, content, is_error] = result.pick(["resultType", "content", "isError"]);
+    let Some(content) = content.filter(Json::is_array) else { return false };
+    let mut are_blocks_whole = true;
+    content.for_each(|_, block| {
+        let has_text = block.member("text").is_some_and(|text| text.as_str().starts_with('"'));
+        are_blocks_whole &=
+            block.field::<String>("type").is_some_and(|kind| kind != "text" || has_text);
+    });
+    are_blocks_whole
+        && !result.is_deeper_than(Json::MAX_DEPTH)
+        && kind.is_none_or(|kind| kind.as_str() == "\"complete\"")
+        && is_error.is_none_or(|flag| flag.parse::<bool>().is_ok())
 }

@@ -6,14 +6,14 @@ use tokio::sync::Mutex;
 
 use crate::error::Result;
 
-/// Work that many may ask for at once, and of which one doing serves all who asked before it began.
+/// Work that many may ask for at once. One execution of it serves all who asked before it began.
 pub(crate) struct SharedWork {
-    /// How long it rests between two doings, given how long the last one took.
+    /// How long it rests between two executions, given how long the last one took.
     rest: fn(Duration) -> Duration,
-    last: Mutex<Option<Doing>>,
+    last: Mutex<Option<Execution>>,
 }
 
-struct Doing {
+struct Execution {
     begun: Instant,
     rests_until: Instant,
     outcome: Result<()>,
@@ -24,18 +24,18 @@ impl SharedWork {
         Self { rest, last: Mutex::default() }
     }
 
-    /// Gives the outcome of a doing that began after this call did.
+    /// Gives the outcome of an execution that began after this call did.
     pub(crate) async fn run(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         let asked = Instant::now();
         let mut last = self.last.lock().await;
         match &*last {
-            Some(doing) if doing.begun > asked => return doing.outcome.clone(),
-            Some(doing) => tokio::time::sleep_until(doing.rests_until.into()).await,
+            Some(execution) if execution.begun > asked => return execution.outcome.clone(),
+            Some(execution) => tokio::time::sleep_until(execution.rests_until.into()).await,
             None => {}
         }
         let begun = Instant::now();
         let outcome = work.await;
         let rests_until = Instant::now() + (self.rest)(begun.elapsed());
-        last.insert(Doing { begun, rests_until, outcome }).outcome.clone()
+        last.insert(Execution { begun, rests_until, outcome }).outcome.clone()
     }
 }

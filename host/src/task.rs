@@ -28,7 +28,7 @@ pub(crate) struct Task {
     pub poll_interval_ms: Option<u64>,
     /// The run that made the call, and so answers its questions.
     pub run_id: Option<String>,
-    /// Stands for its server's origin, if that has one. Another would say that it knows no such task.
+    /// Identifies its server's origin, if that has one. A server elsewhere would not know the task.
     pub peer: Option<String>,
     /// The server has been asked to cancel it.
     pub is_unwanted: bool,

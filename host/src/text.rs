@@ -2,26 +2,41 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 /// The largest config, lock, secret or input file.
 const MAX_FILE_SIZE: u64 = 64 << 20;
 
-/// Reads a text file as people save it: UTF-8 or UTF-16, with or without a BOM.
+/// Reads a text file as people save it: UTF-8 or UTF-16, with or without a BOM, and with any
+/// system's line ends.
 pub(crate) fn read_file(path: &Path) -> Result<String, String> {
-    let file = std::fs::File::open(path).map_err(|why| why.to_string());
+    read_file_with(path, read)
+}
+
+/// A file's bytes, within the same limit.
+pub(crate) fn read_file_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    read_file_with(path, read_bytes)
+}
+
+fn read_file_with<T>(path: &Path, read: fn(File) -> Result<T, String>) -> Result<T, String> {
+    let file = File::open(path).map_err(|why| why.to_string());
     file.and_then(read).map_err(|why| format!("cannot read {}: {why}", path.display()))
 }
 
 /// Like [`read_file`], from any source.
 pub(crate) fn read(source: impl Read) -> Result<String, String> {
+    decode(&read_bytes(source)?).map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn read_bytes(source: impl Read) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     source.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes).map_err(|why| why.to_string())?;
     if bytes.len() as u64 > MAX_FILE_SIZE {
         return Err("it is larger than 64 MiB".into());
     }
-    decode(&bytes).map(|text| text.replace("\r\n", "\n"))
+    Ok(bytes)
 }
 
 /// A byte order mark chooses the encoding; without one it is UTF-8.
@@ -99,9 +114,13 @@ mod tests {
         let utf16 = |unit: fn(u16) -> [u8; 2]| {
             "\u{feff}é\r\n".encode_utf16().flat_map(unit).collect::<Vec<u8>>()
         };
-        for saved in
-            ["é\n".into(), "\u{feff}é\r\n".into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
-        {
+        for saved in [
+            "é\n".into(),
+            "é\r".into(),
+            "\u{feff}é\r\n".into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ] {
             assert_eq!(read(&saved[..]).unwrap(), "é\n");
         }
         assert_eq!(

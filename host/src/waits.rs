@@ -63,7 +63,7 @@ pub(crate) struct Wait {
 impl Wait {
     /// The name of the signal that it is for.
     pub(crate) fn signal(&self) -> Option<String> {
-        (self.kind == InterruptKind::Signal).then(|| self.subject.field("signal"))?
+        if self.kind == InterruptKind::Signal { self.subject.field("signal") } else { None }
     }
 }
 

@@ -184,6 +184,19 @@ fn a_server_that_is_dead_hangs_or_lists_without_end_is_left_out() {
     assert_eq!(output.stderr.matches("left out of the catalog").count(), 3);
 }
 
+#[test]
+fn a_server_that_offers_no_tools_need_not_list_them() {
+    let server = Scripted::start(|request| match request.method() {
+        "server/discover" => Act::discover(json!({ "capabilities": { "resources": {} } })),
+        _ => Act::code(request, 200, -32601),
+    });
+    let project = Project::new(server.config());
+    project.run(&["check"]).succeeded();
+    let output = project.run(&["tools", "--json"]).succeeded();
+    assert_eq!(ids(&output.json()), [""; 0]);
+    assert!(!output.stderr.contains("left out"), "{}", output.stderr);
+}
+
 #[tokio::test]
 async fn the_catalog_finds_a_late_server_and_refreshes_by_ttl_without_a_stampede() {
     let server = Scripted::start(|_| Act::close());

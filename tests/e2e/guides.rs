@@ -118,7 +118,7 @@ fn a_tenants_user_logs_in() {
     shell.wait_for(&link_start);
     let printed = shell.output(None).stdout;
     let link = printed[printed.find(&link_start).unwrap()..].lines().next().unwrap();
-    let code = crate::logins::code_on(visit(&hosted.consent(link, "ada")));
+    let code = code_on(visit(&hosted.consent(link, "ada")));
     shell.type_in(&format!("{code}\n"));
     steps.finish(shell);
 }

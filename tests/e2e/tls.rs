@@ -53,7 +53,7 @@ fn a_client_certificate_is_presented() {
         &authority,
         "ca_file = 'ca.pem'\nclient_cert = 'me.pem'\nclient_key = 'me.key'",
     );
-    assert_contains!(project.run(&["check"]).exited(1).stdout, "cannot read a PEM private key");
+    assert_contains!(project.run(&["check"]).exited(1).stdout, "me.key: No such file");
     let (certificate, key) = authority.issue("me");
     project.write("me.pem", certificate);
     project.write("me.key", key);

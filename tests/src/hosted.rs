@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::scripted::{Act, Received, Scripted};
+use crate::serving::Answer;
 
 /// Every tool answers with the name of the person whose token the call had. The tool `admin`
 /// needs the scope `admin`.
@@ -102,6 +103,14 @@ impl Hosted {
         let answer = [("code", code), ("state", query["state"].clone())];
         Url::parse_with_params(&query["redirect_uri"], answer).unwrap().into()
     }
+}
+
+/// The code that the service shows a browser.
+#[track_caller]
+pub fn code_on(page: Answer) -> String {
+    let page = page.is(200).body;
+    let is_code = |word: &&str| word.len() == 32 && word.bytes().all(|it| it.is_ascii_hexdigit());
+    page.split(['<', '>']).find(is_code).unwrap_or_else(|| panic!("no code in {page}")).into()
 }
 
 /// The parameters of a URL.

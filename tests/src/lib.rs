@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use database::Database;
-pub use hosted::{Accounts, Hosted, query_of};
+pub use hosted::{Accounts, Hosted, code_on, query_of};
 pub use link::Link;
 pub use peers::{Peer, faulty_stdio, node};
 pub use postgres::Postgres;

@@ -17,7 +17,7 @@ use crate::config::Revision;
 use crate::json::Json;
 
 /// The day on which [`Revision::ALL`] was last compared with MCP's own list of revisions.
-const REVISIONS_REVIEWED: &str = "2026-12-29";
+const REVISIONS_REVIEWED: &str = "2026-12-31";
 /// OpenWOP rates all four families experimental, and wants to know until which of its versions that holds.
 const EXPERIMENTAL_UNTIL: &str = "3.0";
 

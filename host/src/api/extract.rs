@@ -43,6 +43,12 @@ impl<S: Sync + Send, T: DeserializeOwned + Send> FromRequestParts<S> for InPath<
     }
 }
 
+/// The path's `{name}`.
+#[derive(Deserialize)]
+pub(super) struct Named {
+    pub name: String,
+}
+
 /// The path's `{runId}` or `{effectId}`, which is `<tenant>/<opaque>` with the slash as `%2F` or
 /// `~2F`. Another tenant's is refused unseen.
 #[derive(Deserialize)]
@@ -99,6 +105,13 @@ fn query_refusal(rejection: &str) -> Refusal {
         [_, name, problem] => Refusal::invalid(format!("`{name}`: {problem}")),
         _ => Refusal::invalid(rejection),
     }
+}
+
+/// The query of a deletion that can be forced.
+#[derive(Deserialize)]
+pub(super) struct Force {
+    #[serde(default)]
+    pub force: bool,
 }
 
 /// A whole number in a query, from `LEAST` to `MOST`.

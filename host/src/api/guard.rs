@@ -158,7 +158,7 @@ fn names_nobody(headers: &HeaderMap) -> bool {
     !headers.contains_key("packhost-tenant") && !headers.contains_key("packhost-user")
 }
 
-/// Stops DNS rebinding and other sites' pages. An address cannot be rebound, so any will do.
+/// Stops DNS rebinding and other sites' pages.
 fn check_site(service: &ServiceConfig, request: &Request) -> Result<(), Refusal> {
     let headers = request.headers();
     let authority = header(headers, HOST).and_then(|host| host.parse::<Authority>().ok());
@@ -166,6 +166,22 @@ fn check_site(service: &ServiceConfig, request: &Request) -> Result<(), Refusal>
     let authority = authority.or_else(|| request.uri().authority().cloned());
     let authority =
         authority.ok_or_else(|| Refusal::invalid("the request has no valid Host header"))?;
+    if !is_allowed_host(service, &authority) {
+        let name = authority.host();
+        return Err(Refusal::forbidden(format!(
+            "the host name `{name}` is not in `allowed_hosts`"
+        )));
+    }
+    match header(headers, ORIGIN) {
+        Some(origin) if !is_allowed_origin(service, origin, &authority) => {
+            Err(Refusal::forbidden("the request's Origin is not in `allowed_origins`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// An address cannot be rebound, so any will do.
+fn is_allowed_host(service: &ServiceConfig, authority: &Authority) -> bool {
     let name = authority.host();
     let is_listed = |allowed: &String| {
         allowed == "*"
@@ -174,33 +190,17 @@ fn check_site(service: &ServiceConfig, request: &Request) -> Result<(), Refusal>
     let is_address = name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
     let public_name = service.public_url.as_ref().and_then(|url| url.host_str());
     let is_public = public_name.is_some_and(|public| public.eq_ignore_ascii_case(name));
-    if !is_address
-        && !name.eq_ignore_ascii_case("localhost")
-        && !is_public
-        && !service.allowed_hosts.iter().any(is_listed)
-    {
-        return Err(Refusal::forbidden(format!(
-            "the host name `{name}` is not in `allowed_hosts`"
-        )));
-    }
+    is_address
+        || name.eq_ignore_ascii_case("localhost")
+        || is_public
+        || service.allowed_hosts.iter().any(is_listed)
+}
+
+fn is_allowed_origin(service: &ServiceConfig, origin: &str, own: &Authority) -> bool {
     // The scheme is not compared, since an ingress may have ended TLS.
-    let is_own = |origin: &str| {
-        origin
-            .split_once("://")
-            .is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(authority.as_str()))
-    };
-    match header(headers, ORIGIN) {
-        Some(origin)
-            if !is_own(origin)
-                && !service
-                    .allowed_origins
-                    .iter()
-                    .any(|allowed| allowed.eq_ignore_ascii_case(origin)) =>
-        {
-            Err(Refusal::forbidden("the request's Origin is not in `allowed_origins`"))
-        }
-        _ => Ok(()),
-    }
+    let is_own =
+        origin.split_once("://").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(own.as_str()));
+    is_own || service.allowed_origins.iter().any(|allowed| allowed.eq_ignore_ascii_case(origin))
 }
 
 fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {

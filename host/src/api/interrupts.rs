@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, OwnId};
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, Named, OwnId};
 use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
 use super::resume_value::Resume;
@@ -95,11 +95,6 @@ fn already_resolved(message: &str) -> Refusal {
     Refusal::new(StatusCode::CONFLICT, "interrupt_already_resolved", message)
 }
 
-#[derive(Deserialize)]
-pub(super) struct SignalPath {
-    name: String,
-}
-
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Signalled {
@@ -112,7 +107,7 @@ pub(super) struct Signalled {
 pub(super) async fn signal(
     Extension(tenant): AsTenant,
     OwnId { id }: OwnId,
-    InPath(SignalPath { name }): InPath<SignalPath>,
+    InPath(Named { name }): InPath<Named>,
     IdempotencyKey(key): IdempotencyKey,
     body: JsonBody,
 ) -> Reply {

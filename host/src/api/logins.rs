@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, InPath, InQuery};
+use super::extract::{AsTenant, Force, InPath, InQuery};
 use super::login_pages::{ServerPath, callback_url, document_url, name_in_path};
 use super::pages::{PageQuery, respond};
 use super::reply::{Refusal, Reply, ok};
@@ -89,16 +89,10 @@ pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<Pa
     respond(&tenant, |writer| writer.listing(query.wanted("logins"), read)).await
 }
 
-#[derive(Deserialize)]
-pub(super) struct DeleteQuery {
-    #[serde(default)]
-    force: bool,
-}
-
 pub(super) async fn delete(
     Extension(tenant): AsTenant,
     InPath(ServerPath { server_id }): InPath<ServerPath>,
-    InQuery(query): InQuery<DeleteQuery>,
+    InQuery(query): InQuery<Force>,
 ) -> Reply {
     let logins = tenant.logins();
     let ended = match query.force {

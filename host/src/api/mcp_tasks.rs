@@ -1,6 +1,5 @@
 //! Offers runs as MCP tasks. A task's id is its run's, so any host can answer from the store.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rmcp::model::{
@@ -77,7 +76,7 @@ impl Tasks<'_> {
             status if status.is_waiting() && self.may_decide() && takes_forms(context) => {
                 let run = self.0.tenant.standing(task_id).await.map_err(protocol_error)?;
                 match input_requests(&run.interrupts) {
-                    none if BTreeMap::is_empty(&none) => TaskPayload::Working,
+                    none if none.is_empty() => TaskPayload::Working,
                     input_requests => TaskPayload::InputRequired { input_requests },
                 }
             }

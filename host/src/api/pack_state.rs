@@ -4,7 +4,7 @@ use axum::Extension;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::extract::{AsTenant, InPath, InQuery};
+use super::extract::{AsTenant, InPath, InQuery, Named};
 use super::pages::{PageQuery, respond};
 use super::reply::{Reply, ok};
 use crate::calls::StateEntry;
@@ -34,11 +34,6 @@ pub(super) struct Cleared {
     deleted: u64,
 }
 
-#[derive(Deserialize)]
-pub(super) struct OfPack {
-    name: String,
-}
-
 /// A misspelt `key` must not clear them all.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +55,7 @@ pub(super) async fn packs(
 
 pub(super) async fn entries(
     Extension(tenant): AsTenant,
-    InPath(OfPack { name }): InPath<OfPack>,
+    InPath(Named { name }): InPath<Named>,
     InQuery(query): InQuery<PageQuery>,
 ) -> Reply {
     let state = tenant.state();
@@ -74,7 +69,7 @@ pub(super) async fn entries(
 
 pub(super) async fn clear(
     Extension(tenant): AsTenant,
-    InPath(OfPack { name }): InPath<OfPack>,
+    InPath(Named { name }): InPath<Named>,
     InQuery(query): InQuery<ClearQuery>,
 ) -> Reply {
     ok(&Cleared { deleted: tenant.state().clear(&name, query.key.as_deref()).await? })

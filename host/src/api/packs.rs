@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::Upload;
-use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery};
+use super::extract::{AsTenant, IdempotencyKey, InPath, InQuery, Named};
 use super::reply::{Reply, ok};
 use crate::error::ErrorKind;
 use crate::scripts::Script;
@@ -51,14 +51,9 @@ pub(super) async fn list(Extension(tenant): AsTenant) -> Reply {
     ok(&List { packs: tenant.uploads().await? })
 }
 
-#[derive(Deserialize)]
-pub(super) struct PackPath {
-    name: String,
-}
-
 pub(super) async fn delete(
     Extension(tenant): AsTenant,
-    InPath(path): InPath<PackPath>,
+    InPath(path): InPath<Named>,
     IdempotencyKey(key): IdempotencyKey,
 ) -> Reply {
     match tenant.delete_upload(&path.name).await {

@@ -148,9 +148,9 @@ impl PageWriter {
 
     async fn send(&self, part: Option<Bytes>) -> Result<()> {
         let Some(part) = part else { return Ok(()) };
-        let gone = |_| error!(Stopped, "the client has gone");
-        self.sender.send(Sent::Part(part)).await.map_err(gone)?;
-        self.sender.reserve().await.map(drop).map_err(|_| error!(Stopped, "the client has gone"))
+        let gone = || error!(Stopped, "the client has gone");
+        self.sender.send(Sent::Part(part)).await.map_err(|_| gone())?;
+        self.sender.reserve().await.map(drop).map_err(|_| gone())
     }
 }
 

@@ -4,10 +4,10 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::body::JsonBody;
-use super::extract::{AsTenant, InPath, InQuery};
+use super::extract::{AsTenant, InPath, InQuery, Named};
 use super::pages::{PageQuery, respond};
 use super::reply::{Reply, ok};
 use crate::host::Schedule;
@@ -19,11 +19,6 @@ pub(super) struct List {
     /// The `cursor` of the next page, if there is one.
     #[serde(rename = "nextCursor", skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Named {
-    name: String,
 }
 
 pub(super) async fn list(Extension(tenant): AsTenant, InQuery(query): InQuery<PageQuery>) -> Reply {

@@ -41,12 +41,8 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for StallLimit<W> {
             *stalled = None;
             return written;
         }
-        ready!(
-            stalled
-                .get_or_insert_with(|| Box::pin(tokio::time::sleep(*limit)))
-                .as_mut()
-                .poll(context)
-        );
+        let deadline = stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(*limit)));
+        ready!(deadline.as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

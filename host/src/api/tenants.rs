@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::body::JsonBody;
-use super::extract::{InPath, InQuery};
+use super::extract::{Force, InPath, InQuery, Named};
 use super::pages::PageQuery;
 use super::reply::{Reply, json_with, ok};
 use super::state::Api;
@@ -37,21 +37,10 @@ pub(super) struct Audit {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Named {
-    name: String,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct NamedKey {
     name: String,
     key_name: String,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Force {
-    #[serde(default)]
-    force: bool,
 }
 
 pub(super) async fn list(State(api): State<Arc<Api>>, InQuery(query): InQuery<PageQuery>) -> Reply {

@@ -45,7 +45,7 @@ pub(crate) async fn build(
 
 /// Puts in place what the pack's tests and an editor need: the SDK, and its dependencies.
 pub(crate) async fn set_up(source: &PackFolder, workshop: &Workshop) -> Result<()> {
-    let _alone = work_folder(source, workshop).await?;
+    let _locked = work_folder(source, workshop).await?;
     write_sdk(source)?;
     match source.language {
         // Cargo fetches them when it needs them.

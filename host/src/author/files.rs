@@ -43,6 +43,7 @@ pub(crate) fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
     write().inspect_err(|_| drop(fs::remove_file(&partial))).map_err(at(path))
 }
 
+/// Turns an I/O error into one that names the path.
 pub(super) fn at(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |why| error!(Invalid, "{}: {why}", path.display())
 }

@@ -14,7 +14,8 @@ pub(crate) struct PackFolder {
 
 impl PackFolder {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let language = Language::ALL.into_iter().find(|it| folder.join(it.manifest()).is_file());
+        let language =
+            Language::WITH_SDK.into_iter().find(|it| folder.join(it.manifest()).is_file());
         let language = language.ok_or_else(|| {
             error!(
                 Pack,
@@ -25,6 +26,7 @@ impl PackFolder {
         Ok(Self { folder: folder.canonicalize().map_err(at(folder))?, language })
     }
 
+    /// A path under `.packhost`, where the host keeps its own files.
     pub(super) fn own(&self, path: &str) -> PathBuf {
         self.folder.join(".packhost").join(path)
     }

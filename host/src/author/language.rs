@@ -15,10 +15,15 @@ pub(crate) enum Language {
 
 impl Language {
     /// Those with an SDK of their own.
-    pub(super) const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::Js];
+    pub(super) const WITH_SDK: [Self; 3] = [Self::Rust, Self::Python, Self::Js];
 
     pub(super) fn name(self) -> &'static str {
-        ["rust", "python", "js", "ts"][self as usize]
+        match self {
+            Self::Rust => "rust",
+            Self::Python => "python",
+            Self::Js => "js",
+            Self::Ts => "ts",
+        }
     }
 
     /// The language whose SDK and builder it uses.
@@ -27,10 +32,18 @@ impl Language {
     }
 
     pub(super) fn manifest(self) -> &'static str {
-        ["Cargo.toml", "pyproject.toml", "package.json"][self.of_sdk() as usize]
+        match self {
+            Self::Rust => "Cargo.toml",
+            Self::Python => "pyproject.toml",
+            Self::Js | Self::Ts => "package.json",
+        }
     }
 
     pub(crate) fn test_command(self) -> &'static str {
-        ["cargo test", "pytest", "node --test"][self.of_sdk() as usize]
+        match self {
+            Self::Rust => "cargo test",
+            Self::Python => "pytest",
+            Self::Js | Self::Ts => "node --test",
+        }
     }
 }

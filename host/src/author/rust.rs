@@ -38,15 +38,11 @@ pub(super) async fn build(
     target: Target,
     progress: &dyn BuildProgress,
 ) -> Result<Vec<u8>> {
-    let triple = ["wasm32-unknown-unknown", "wasm32-wasip2"][target as usize];
-    let manifest: toml::Value = source.manifest()?;
-    let options = ["package", "metadata", "packhost"]
-        .into_iter()
-        .try_fold(&manifest, |table, key| table.get(key));
-    let options: Options = options
-        .cloned()
-        .map_or_else(|| Ok(Options::default()), toml::Value::try_into)
-        .map_err(|why| error!(Pack, "Cargo.toml, [package.metadata.packhost]: {why}"))?;
+    let triple = match target {
+        Target::Unknown => "wasm32-unknown-unknown",
+        Target::Wasip2 => "wasm32-wasip2",
+    };
+    let options = read_options(source)?;
     require_target(source, triple, progress).await?;
 
     let stack = format!(
@@ -72,6 +68,17 @@ pub(super) async fn build(
     })
 }
 
+fn read_options(source: &PackFolder) -> Result<Options> {
+    let manifest: toml::Value = source.manifest()?;
+    let keys = ["package", "metadata", "packhost"];
+    let Some(table) = keys.into_iter().try_fold(&manifest, |table, key| table.get(key)) else {
+        return Ok(Options::default());
+    };
+    let options = table.clone().try_into();
+    options.map_err(|why| error!(Pack, "Cargo.toml, [package.metadata.packhost]: {why}"))
+}
+
+/// The `.wasm` file that one of cargo's JSON messages names.
 fn wasm_file(message: &str) -> Option<String> {
     let message: Value = message.parse().ok()?;
     message["filenames"]

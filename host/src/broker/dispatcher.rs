@@ -4,39 +4,35 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
 
 use super::call_waits::CallWaits;
 use super::context::{Dispatched, Response, RunContext};
-use super::exchange::{Exchange, ExchangeEnd};
 use super::following::TaskFollower;
-use super::listener::{CallListener, WriteAttempt};
 use super::live_policy::LivePolicy;
 use super::observer::AnswerSource;
+use super::outgoing::Outgoing;
 use super::planner::{LiveCall, PlannedCall};
-use super::policy::{Earlier, Permission, Ruling};
-use super::readiness::{check_pin, wait_until_ready};
+use super::policy::Permission;
+use super::readiness::check_pin;
 use super::rejection::{self, LOGIN_REQUIRED};
 use super::retries::{backoff, retry_delay};
-use super::write::{PreparedWrite, not_sent};
+use super::ruled_call::RuledCall;
 use crate::calls::{Answer, CallError, Effect, Halt, Request, Underway};
-use crate::config::{Elicitation, OnUnknown, SafetyTier, Server};
+use crate::config::{OnUnknown, Server};
 use crate::error::{Error, Result, error};
 use crate::journal::{Entry, Negotiation};
-use crate::json::Json;
-use crate::ledger::{Attempt, Intent};
-use crate::mcp::{Fault, MAX_NEWER_TOKENS, Operation, TaskEnd};
+use crate::ledger::Intent;
+use crate::mcp::{Fault, TaskEnd};
 use crate::store::LedgerStore;
 use crate::task::Task;
 use crate::telemetry::Span;
-use crate::time::Deadline;
-use crate::tools::{PinnedTool, Upstream, Upstreams};
+use crate::tools::{Upstream, Upstreams};
 use crate::waits::{InterruptKind, InterruptState, Wait};
 
 /// How often a write's open round waits for a failing authorization server, in about an hour.
 const MAX_TRIES_BETWEEN_ROUNDS: usize = 64;
 
-/// Sends the reads and writes of one run.
+/// Takes each of a run's calls to its answer, through retries, tasks and waits for a person.
 pub(super) struct Dispatcher {
     pub run: Arc<RunContext>,
     pub policy: LivePolicy,
@@ -46,15 +42,6 @@ pub(super) struct Dispatcher {
     pub missing_servers: Vec<String>,
     /// The run's writes in flight.
     pub writes: TaskTracker,
-}
-
-/// A call that is about to be sent, and where to.
-struct Outgoing<'a> {
-    planned: &'a PlannedCall,
-    call: &'a LiveCall,
-    upstream: Arc<Upstream>,
-    /// Set if its server requires a pin.
-    pinned: Option<PinnedTool>,
 }
 
 impl Dispatcher {
@@ -137,9 +124,10 @@ impl Dispatcher {
         rejection: &CallError,
     ) -> Result<(), Halt> {
         let needs_login = rejection.code() == LOGIN_REQUIRED;
-        let server = self.server_of(planned).filter(|server| server.login().is_some());
-        let Some(server) =
-            &server.filter(|_| needs_login || rejection::lacks_credential(rejection))
+        if !needs_login && !rejection::lacks_credential(rejection) {
+            return Ok(());
+        }
+        let Some(server) = &self.server_of(planned).filter(|server| server.login().is_some())
         else {
             return Ok(());
         };
@@ -148,8 +136,8 @@ impl Dispatcher {
         }
         if needs_login {
             let login = self.policy.last().principal.login_on(server);
-            let wait = login
-                .and_then(|it| self.waits(planned, call).login(server, it, &rejection.to_string()));
+            let waits = self.ruled(planned, call).waits();
+            let wait = login.and_then(|login| waits.login(server, login, &rejection.to_string()));
             return wait.map_or(Ok(()), |wait| Err(Halt::Waiting(vec![wait])));
         }
         let underway = planned.entry.underway.clone().unwrap_or_default();
@@ -225,7 +213,7 @@ impl Dispatcher {
         let end = match &server {
             Some(server) => {
                 let upstream = self.upstream(server);
-                let listener = self.listener(planned, call, server);
+                let listener = self.ruled(planned, call).listener(server);
                 TaskFollower::new(&upstream.client, listener, task.clone(), underway)
                     .follow(|how| self.login_wait(&planned.request, &planned.entry, how))
                     .await?
@@ -253,12 +241,13 @@ impl Dispatcher {
         call: &LiveCall,
         task: Option<Task>,
     ) -> Result<Response, Halt> {
+        let ruled = self.ruled(planned, call);
         // The ledger comes before today's grants, since the run may have sent this already. A
         // declined approval outranks both, even if another run has used the key since.
         let approval = self.run.decisions.outcome(&planned.entry, InterruptKind::Approval);
         if call.was_begun
             && approval != Some(InterruptState::Declined)
-            && let Some(stored) = self.stored_answer(call).await?
+            && let Some(stored) = ruled.stored_answer().await?
         {
             return Ok(stored);
         }
@@ -266,7 +255,7 @@ impl Dispatcher {
         let server = match &call.ruling.permission {
             Permission::Deny(refusal) => return Ok(Response::live(Err(refusal.clone()))),
             Permission::LedgerOnly(refusal) => {
-                return Ok(self.stored_answer_or(call, refusal.clone()).await?);
+                return Ok(ruled.stored_answer_or(refusal.clone()).await?);
             }
             Permission::Allow(server) | Permission::Ask(server) => server,
         };
@@ -274,184 +263,26 @@ impl Dispatcher {
             return Ok(Response::Task(task));
         }
         // A server that has changed must not be reached again as it was.
-        if let Some(overruled) = self.overruled(planned, call).await? {
+        if let Some(overruled) = ruled.overruled().await? {
             return Ok(overruled);
         }
         let upstream = self.upstream(server);
         let outgoing = match check_pin(&upstream, planned, call).await {
-            Ok(pinned) => Outgoing { planned, call, upstream, pinned },
+            Ok(pinned) => Outgoing { ruled: &ruled, upstream, pinned, writes: &self.writes },
             Err(refusal) => return Ok(Response::live(Err(refusal))),
         };
         match (&call.ruling.permission, &call.intent) {
-            (Permission::Allow(_), Some(intent)) => Box::pin(self.write(outgoing, intent)).await,
-            (Permission::Allow(_), None) => self.read(outgoing).await,
+            (Permission::Allow(_), Some(intent)) => Box::pin(outgoing.write(intent)).await,
+            (Permission::Allow(_), None) => outgoing.read().await,
             // It must be approved first.
-            _ => match self.stored_answer(call).await? {
+            _ => match ruled.stored_answer().await? {
                 Some(stored) => Ok(stored),
                 None => {
                     let judgement = call.ruling.judgement.as_deref();
-                    Err(Halt::Waiting(vec![self.waits(planned, call).approval(server, judgement)]))
+                    Err(Halt::Waiting(vec![ruled.waits().approval(server, judgement)]))
                 }
             },
         }
-    }
-
-    /// A request that changes nothing, and so skips the ledger.
-    async fn read(&self, outgoing: Outgoing<'_>) -> Result<Response, Halt> {
-        let Outgoing { planned, call, upstream, pinned } = &outgoing;
-        let client = &upstream.client;
-        let server = &client.server;
-        let operation = match &planned.request {
-            Request::CallTool(tool) => Operation::CallTool {
-                name: tool.name.clone(),
-                arguments: call.ruling.arguments.clone().unwrap_or_else(Json::empty_object),
-            },
-            Request::ListTools { cursor, .. } => Operation::ListTools { cursor: cursor.clone() },
-            Request::ReadResource { uri, .. } => Operation::ReadResource { uri: uri.clone() },
-            Request::ServerHealth { .. } => {
-                let health = Json::of(&Box::pin(upstream.health()).await);
-                return Ok(Response::live(Ok(health)));
-            }
-            other => return Err(error!(Internal, "`{other}` has no server").into()),
-        };
-        let _in_flight = match wait_until_ready(upstream).await {
-            Ok(room) => room,
-            Err(rejection) => return Ok(Response::live(Err(rejection))),
-        };
-        if let Some(overruled) = self.overruled(planned, call).await? {
-            return Ok(overruled);
-        }
-        let exchange = Exchange {
-            client,
-            operation,
-            listener: Arc::new(self.listener(planned, call, server)),
-            round: call.was_begun.then(|| self.run.decisions.open_round(&planned.entry)).flatten(),
-            deadline: Deadline::after(server.timeout),
-        };
-        let answer = match exchange.run().await? {
-            ExchangeEnd::Complete(result) => {
-                match rejection::check_result(server, pinned.as_ref(), &result).await {
-                    Ok(()) => Ok(result),
-                    Err(failure) => Err(CallError::Transport(failure)),
-                }
-            }
-            ExchangeEnd::Task(task) => return Ok(Response::Task(task)),
-            ExchangeEnd::NoLogin(fault) => Err(rejection::harmless(server, fault.into())),
-            ExchangeEnd::Failed { error, .. } => Err(rejection::harmless(server, error)),
-            ExchangeEnd::TooManyRounds(_) => {
-                Err(CallError::Transport(rejection::rounds_exceeded(server)))
-            }
-            ExchangeEnd::Superseded(answer) => answer,
-        };
-        Ok(Response::live(answer))
-    }
-
-    /// A token is refreshed only while the write's key is free, so that a crash meanwhile leaves
-    /// nothing unknown.
-    async fn write(&self, outgoing: Outgoing<'_>, intent: &Arc<Intent>) -> Result<Response, Halt> {
-        for _ in 0..MAX_NEWER_TOKENS {
-            match self.try_write(&outgoing, intent).await? {
-                Response::Final(last) if rejection::needs_newer_token(&last.answer) => {}
-                response => return Ok(response),
-            }
-        }
-        self.try_write(&outgoing, intent).await
-    }
-
-    /// Gets ready, and then sends the write if its key can be claimed.
-    async fn try_write(
-        &self,
-        outgoing: &Outgoing<'_>,
-        intent: &Arc<Intent>,
-    ) -> Result<Response, Halt> {
-        let Outgoing { planned, call, upstream, pinned } = outgoing;
-        loop {
-            // A key that was used before needs no server.
-            if !upstream.client.is_connected()
-                && let Some(stored) = self.stored_answer(call).await.map_err(not_sent)?
-            {
-                return Ok(stored);
-            }
-            // All waiting comes before the claim, since a crash after it makes the write unknown.
-            let in_flight = match wait_until_ready(upstream).await {
-                Ok(room) => room,
-                Err(rejection) => return Ok(self.stored_answer_or(call, rejection).await?),
-            };
-            if let Some(overruled) = self.overruled(planned, call).await.map_err(not_sent)? {
-                return Ok(overruled);
-            }
-            let unreachable = match upstream.client.warm_up(&intent.tool).await {
-                // Under a claim, this would end an open round that a later token can go on with.
-                Err(why) if call.was_begun && why.lacks_token() => {
-                    let rejection = rejection::harmless(&upstream.client.server, why);
-                    return Ok(self.stored_answer_or(call, rejection).await?);
-                }
-                warmed => warmed.err(),
-            };
-            if let Some(overruled) = self.overruled(planned, call).await.map_err(not_sent)? {
-                return Ok(overruled);
-            }
-            let attempt = Attempt {
-                id: Uuid::now_v7().to_string(),
-                intent: intent.clone(),
-                run_id: self.run.handle.as_ref().map(|handle| handle.run_id().to_owned()),
-                timeout: upstream.client.server.timeout,
-                output_schema: pinned.as_ref().map(|pinned| pinned.output_schema.clone()),
-            };
-            let write = PreparedWrite {
-                unreachable,
-                write: WriteAttempt { ledger: self.ledger.clone(), attempt: attempt.into() },
-                entry: planned.entry.clone(),
-                upstream: upstream.clone(),
-                pinned: pinned.clone(),
-                listener: self.listener(planned, call, &upstream.client.server),
-                _in_flight: in_flight,
-            };
-            // A task of its own, so that the answer is recorded even if the run ends meanwhile.
-            let task = self.writes.track_future(self.run.cpu.run_write(write.claim_and_send()));
-            match self.run.shutdown.spawn(task).await.map_err(Error::from)?? {
-                Some(response) => return Ok(response),
-                None => self.run.wall_time.excluding(self.ledger.wait_while_busy(intent)).await?,
-            }
-        }
-    }
-
-    /// A call may wait long for its turn, so this is asked after each wait: does its tenant now have another ruling for it?
-    async fn overruled(&self, planned: &PlannedCall, call: &LiveCall) -> Result<Option<Response>> {
-        let policy = self.policy.latest().await?;
-        if Arc::ptr_eq(&policy, &call.policy) {
-            return Ok(None);
-        }
-        let earlier = Earlier {
-            was_write: call.intent.is_some(),
-            approval: self.run.decisions.outcome(&planned.entry, InterruptKind::Approval),
-        };
-        let ruling = policy.rule(&planned.request, earlier);
-        Ok(match (&call.ruling.permission, &ruling.permission) {
-            (_, Permission::Allow(server) | Permission::Ask(server))
-                if ruling.tier == SafetyTier::Write && call.intent.is_none() =>
-            {
-                Some(Response::Overruled(Ruling::refusing(rejection::now_a_write(server)).into()))
-            }
-            (Permission::Allow(old), Permission::Allow(new))
-            | (Permission::Ask(old), Permission::Ask(new))
-                if old.is_reached_as(new) =>
-            {
-                None
-            }
-            _ => Some(Response::Overruled(ruling.into())),
-        })
-    }
-
-    /// What came of a write's key before. Waiting for that does not count towards `wall_time`.
-    async fn stored_answer(&self, call: &LiveCall) -> Result<Option<Response>> {
-        let Some(intent) = &call.intent else { return Ok(None) };
-        let stored = self.run.wall_time.excluding(self.ledger.earlier_use(intent)).await?;
-        Ok(stored.map(Into::into))
-    }
-
-    async fn stored_answer_or(&self, call: &LiveCall, rejection: CallError) -> Result<Response> {
-        Ok(self.stored_answer(call).await?.unwrap_or(Response::live(Err(rejection))))
     }
 
     /// Keeps an unknown outcome from the pack, where its server says to wait for the real one.
@@ -467,7 +298,8 @@ impl Dispatcher {
             && server.on_unknown == OnUnknown::Wait
             && call.policy.can_wait
             && self.run.decisions.outcome(&planned.entry, InterruptKind::External).is_none();
-        must_wait.then(|| self.waits(planned, call).reconciliation(&server, &failure.message))
+        must_wait
+            .then(|| self.ruled(planned, call).waits().reconciliation(&server, &failure.message))
     }
 
     /// The wait of a call that lacks a login, where its server says to wait for one.
@@ -511,32 +343,8 @@ impl Dispatcher {
         self.upstreams.get(&self.policy.last().principal, server)
     }
 
-    fn waits(&self, planned: &PlannedCall, call: &LiveCall) -> CallWaits {
-        CallWaits::new(
-            self.run.decisions.clone(),
-            &planned.request,
-            &planned.entry,
-            call.ruling.arguments.clone(),
-        )
-    }
-
-    fn listener(
-        &self,
-        planned: &PlannedCall,
-        call: &LiveCall,
-        server: &Arc<Server>,
-    ) -> CallListener {
-        let meets_a_person =
-            call.policy.can_wait && (server.elicitation == Elicitation::Ask || call.was_begun);
-        let waits = meets_a_person.then(|| self.waits(planned, call));
-        CallListener {
-            run: self.run.clone(),
-            server: server.clone(),
-            trace: call.trace.clone(),
-            waits,
-            write: None,
-            room: None.into(),
-        }
+    fn ruled<'a>(&'a self, planned: &'a PlannedCall, call: &'a LiveCall) -> RuledCall<'a> {
+        RuledCall { run: &self.run, policy: &self.policy, ledger: &self.ledger, planned, call }
     }
 }
 

@@ -1,7 +1,6 @@
 //! The one loop that takes a read or a write through its input rounds.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +45,14 @@ pub(super) enum ExchangeEnd {
     Superseded(Answer),
 }
 
+/// What came of answering one input round. The last three are as in [`ExchangeEnd`].
+enum RoundEnd {
+    Replied(RoundResult),
+    Failed(McpError),
+    NoLogin(Fault),
+    Superseded(Answer),
+}
+
 impl Exchange<'_> {
     /// Halts the run if it must wait for a person's answer.
     pub(super) async fn run(mut self) -> Result<ExchangeEnd, Halt> {
@@ -56,8 +63,10 @@ impl Exchange<'_> {
             let sent = match self.round.take() {
                 None => self.send(&Continuation::default()).await,
                 Some(round) => match Box::pin(self.answer_round(round)).await? {
-                    ControlFlow::Continue(sent) => sent,
-                    ControlFlow::Break(end) => return Ok(end),
+                    RoundEnd::Replied(result) => Ok(result),
+                    RoundEnd::Failed(error) => Err(error),
+                    RoundEnd::NoLogin(fault) => return Ok(ExchangeEnd::NoLogin(fault)),
+                    RoundEnd::Superseded(answer) => return Ok(ExchangeEnd::Superseded(answer)),
                 },
             };
             match sent {
@@ -79,33 +88,30 @@ impl Exchange<'_> {
     }
 
     /// Gets a round's answers, and sends the call again with them.
-    async fn answer_round(
-        &mut self,
-        round: OpenRound,
-    ) -> Result<ControlFlow<ExchangeEnd, Result<RoundResult, McpError>>, Halt> {
+    async fn answer_round(&mut self, round: OpenRound) -> Result<RoundEnd, Halt> {
         let server = &self.client.server;
         let awaiting_input = || Stage::AwaitingInput(round.clone());
         if let Advance::Superseded(answer) =
             self.enter(awaiting_input(), server.longest_round()).await?
         {
-            return Ok(ControlFlow::Break(ExchangeEnd::Superseded(answer)));
+            return Ok(RoundEnd::Superseded(answer));
         }
         let given = self.given_answers(&round).await?;
         let continuation = match continue_from(server, &round.interim, given, &self.context()).await
         {
             Ok(continuation) => continuation,
-            Err(fault) => return Ok(ControlFlow::Continue(Err(fault.into()))),
+            Err(fault) => return Ok(RoundEnd::Failed(fault.into())),
         };
         let mut tokens = 0;
         loop {
             // A token is refreshed only between rounds, where a crash leaves nothing unknown.
             if let Err(fault) = self.client.check_login().await {
-                return Ok(ControlFlow::Break(ExchangeEnd::NoLogin(fault)));
+                return Ok(RoundEnd::NoLogin(fault));
             }
             match self.enter(Stage::Sending, server.timeout).await? {
                 Advance::Granted(deadline) => self.deadline = deadline,
                 Advance::Superseded(answer) => {
-                    return Ok(ControlFlow::Break(ExchangeEnd::Superseded(answer)));
+                    return Ok(RoundEnd::Superseded(answer));
                 }
             }
             let sent = self.send(&continuation).await;
@@ -113,7 +119,7 @@ impl Exchange<'_> {
             let is_stale =
                 matches!(&sent, Err(McpError::Fault(fault)) if fault.reason == TOKEN_EXPIRED);
             if !is_stale || tokens > MAX_NEWER_TOKENS {
-                return Ok(ControlFlow::Continue(sent));
+                return Ok(sent.map_or_else(RoundEnd::Failed, RoundEnd::Replied));
             }
             self.enter(awaiting_input(), server.longest_round()).await?;
         }

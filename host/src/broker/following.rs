@@ -61,8 +61,8 @@ impl<'a> TaskFollower<'a> {
                     Some(TaskEnd::Lost(unreachable(why)))
                 }
                 Err(why) => {
-                    if let Some(wait) =
-                        why.needs_login().then(|| login_wait(&why.to_string())).flatten()
+                    if why.needs_login()
+                        && let Some(wait) = login_wait(&why.to_string())
                     {
                         return Err(Halt::Waiting(vec![wait]));
                     }

@@ -129,7 +129,9 @@ fn exact(
                 Some(server_id) => format!("server `{server_id}` has no tool `{shown}`"),
                 None => format!("no MCP server `{shown}` is configured and granted"),
             };
-            if let Some(nearest) = (mistakes < MAX_HINTS).then(|| known.nearest(name)).flatten() {
+            if mistakes < MAX_HINTS
+                && let Some(nearest) = known.nearest(name)
+            {
                 message += &format!("; did you mean `{}`?", shorten(nearest, 128));
             }
             Err(CallError::refused("not_found", &format!("no-such-{kind}"), message))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use serde::de::DeserializeOwned;
 
 use crate::author::{Language, Target};
 use crate::calls::Writes;
@@ -296,7 +297,7 @@ pub(super) enum Command {
         #[arg(long, default_value = "default")]
         name: String,
         /// runs, scripts, tools, packs, approve, signals, state, schedules, logins, reconcile-result, reconcile-error [default: runs,tools]
-        #[arg(long, value_delimiter = ',', value_parser = scope)]
+        #[arg(long, value_delimiter = ',', value_parser = by_name::<Scope>)]
         scopes: Vec<Scope>,
     },
     /// Prints a shell's completions
@@ -340,10 +341,10 @@ pub(super) enum TenantsCommand {
         /// What audits and runs are to call the key
         key_name: String,
         /// As for `packhost key` [default: runs,tools]
-        #[arg(long, value_delimiter = ',', value_parser = scope)]
+        #[arg(long, value_delimiter = ',', value_parser = by_name::<Scope>)]
         scopes: Vec<Scope>,
         /// When it stops working, such as 2030-01-31T12:00:00Z
-        #[arg(long, value_name = "TIME", value_parser = crate::time::parse_timestamp)]
+        #[arg(long, value_name = "TIME", value_parser = parse_timestamp)]
         expires_at: Option<u64>,
     },
     /// Revokes a key on every host
@@ -541,10 +542,6 @@ pub(super) enum Failed {
     NotApplied,
 }
 
-fn scope(name: &str) -> serde_json::Result<Scope> {
-    serde_json::from_value(name.into())
-}
-
 #[derive(Args)]
 #[group(multiple = true, conflicts_with = "run")]
 pub(super) struct SearchArgs {
@@ -552,7 +549,7 @@ pub(super) struct SearchArgs {
     #[arg(long)]
     pub node: Option<String>,
     /// Only those with this status, such as failed or waiting-approval
-    #[arg(long, value_parser = run_status)]
+    #[arg(long, value_parser = by_name::<RunStatus>)]
     pub status: Option<RunStatus>,
     /// Only those that are asleep
     #[arg(long)]
@@ -568,11 +565,12 @@ pub(super) struct SearchArgs {
     pub until: Option<u64>,
 }
 
-fn run_status(name: &str) -> Result<RunStatus, serde_json::Error> {
+/// Reads a value by the name that it has in JSON.
+fn by_name<T: DeserializeOwned>(name: &str) -> serde_json::Result<T> {
     serde_json::from_value(name.into())
 }
 
 fn effect_state() -> impl TypedValueParser<Value = EffectState> {
     let names = PossibleValuesParser::new(EffectState::ALL.iter().map(|state| state.as_str()));
-    names.try_map(|name| serde_json::from_value(name.into()))
+    names.try_map(|name| by_name(&name))
 }

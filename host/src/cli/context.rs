@@ -89,28 +89,28 @@ impl Context {
         Ok((tenant, id))
     }
 
-    /// What another command needs to find the same store and servers. A URL may hold a secret.
+    /// What another command needs to find the same store and servers.
     pub(super) fn repeated_flags(&self) -> String {
-        let config = self
-            .options
-            .config
-            .iter()
-            .filter(|path| *path != "packhost.toml")
-            .map(|path| ("--config", path));
-        let files = config.chain(self.options.mcp_config.iter().map(|path| ("--mcp-config", path)));
-        let files = files
-            .map(|(flag, path)| format!(" {flag} {}", shell_word(&path.display().to_string())));
-        let servers =
-            self.options.server.iter().filter_map(|pair| pair.split_once('=')).map(|(id, url)| {
-                let is_bare = url::Url::parse(url)
-                    .is_ok_and(|url| url.query().is_none() && matches!(url.path(), "/" | "/mcp"));
-                format!(
-                    " --server {}",
-                    shell_word(&format!("{id}={}", if is_bare { url } else { "URL" }))
-                )
-            });
-        files.chain(servers).collect()
+        let mut flags = String::new();
+        let mut add = |flag: &str, value: &str| flags += &format!(" {flag} {}", shell_word(value));
+        if let Some(path) = self.options.config.as_ref().filter(|path| *path != "packhost.toml") {
+            add("--config", &path.to_string_lossy());
+        }
+        for path in &self.options.mcp_config {
+            add("--mcp-config", &path.to_string_lossy());
+        }
+        for (id, url) in self.options.server.iter().filter_map(|pair| pair.split_once('=')) {
+            let shown = if may_hold_secret(url) { "URL" } else { url };
+            add("--server", &format!("{id}={shown}"));
+        }
+        flags
     }
+}
+
+/// A token may be in the query, or in any path but the usual ones.
+fn may_hold_secret(url: &str) -> bool {
+    let Ok(url) = url::Url::parse(url) else { return true };
+    url.query().is_some() || !matches!(url.path(), "/" | "/mcp")
 }
 
 /// Who is at the command line, for the audit.

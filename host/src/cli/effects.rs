@@ -1,13 +1,10 @@
 //! `effects` and `reconcile`.
 
-use std::collections::BTreeMap;
-
-use serde_json::json;
-
-use super::args::{Failed, ReconcileArgs};
+use super::args::ReconcileArgs;
 use super::context::{Context, actor};
 use super::input::json_argument;
 use super::status::Status;
+use super::verdict;
 use crate::error::Result;
 use crate::ledger::{EffectRecord, EffectState};
 use crate::reconcile::{Reconciliation, Verdict};
@@ -32,11 +29,9 @@ pub(super) async fn list_effects(
         context.terminal.note(&format!("These are the latest {limit}; raise --limit for more."));
     }
     if context.options.json {
-        return context
-            .terminal
-            .print_json(&BTreeMap::from([("effects", effects)]))
-            .map(|()| Status::Done);
-    } else if effects.is_empty() {
+        return context.terminal.print_json_under("effects", &effects).map(|()| Status::Done);
+    }
+    if effects.is_empty() {
         context.terminal.note("There are no such writes.");
     }
     print_effects(context, &effects, 300)
@@ -63,7 +58,7 @@ fn print_effects(
         }
         let facts =
             facts(effect).map(|(name, value)| [name.into(), shorten(&value, longest_value).into()]);
-        context.terminal.print_table(facts)?;
+        context.terminal.print_rows(facts)?;
     }
     if effects.iter().any(|effect| effect.state == EffectState::Unknown) {
         context.terminal.note(HOW_TO_SETTLE);
@@ -72,18 +67,10 @@ fn print_effects(
 }
 
 pub(super) async fn reconcile(context: &Context, args: ReconcileArgs) -> Result<Status> {
-    let message = |default: &str| {
-        args.message
-            .clone()
-            .unwrap_or_else(|| format!("an operator confirmed that this write {default}"))
-    };
     let verdict = match (&args.result, args.failed) {
         (Some(result), _) => Verdict::Result(json_argument("--result", result)?),
-        (_, Some(Failed::Applied)) => Verdict::Applied(message("failed after it took effect")),
-        (_, Some(Failed::NotApplied)) => Verdict::NotApplied(message("took no effect")),
-        (None, None) => {
-            Verdict::Result(json!({ "content": [{ "type": "text", "text": args.text }] }).into())
-        }
+        (None, Some(how)) => verdict::failed(how, args.message),
+        (None, None) => verdict::succeeded(args.text.as_deref().unwrap_or_default()),
     };
     let (tenant, id) = context.owner_of(&args.effect).await?;
     let attempt = match args.attempt {

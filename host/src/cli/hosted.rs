@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::args::{Command, DeployArgs, Options, RunArgs};
 use super::config_file::{config_path, read_config};
@@ -16,8 +17,12 @@ use super::{
     run_control, runs, schedules, scripts, serve, server_tools, state, tenants, tools, trace,
     waiting,
 };
+use crate::config::Config;
 use crate::error::{Result, error};
 use crate::host::Host;
+
+/// For an interrupted command to say where its run stands, once the host has shut down.
+const LAST_OUTPUT_TIME: Duration = Duration::from_millis(200);
 
 pub(super) async fn with_host(
     command: Command,
@@ -46,6 +51,16 @@ pub(super) async fn with_host(
         }
         config.warnings().iter().for_each(|warning| terminal.warning(warning));
     }
+    let context = start_host(config, &command, options, terminal).await?;
+    run_and_shut_down(context, command).await
+}
+
+async fn start_host(
+    config: Config,
+    command: &Command,
+    options: Options,
+    terminal: Arc<Terminal>,
+) -> Result<Context> {
     let mut builder = Host::builder(config)
         .for_command()
         .export_traces()
@@ -54,17 +69,22 @@ pub(super) async fn with_host(
     if !options.quiet {
         builder = builder.observer(Arc::new(trace::Trace::new(terminal.clone(), options.verbose)));
     }
-    let is_attended = !matches!(command, Command::Serve { .. } | Command::Agent)
-        && std::io::stdin().is_terminal()
-        && std::io::stderr().is_terminal();
+    let serves_stdio = matches!(command, Command::Serve { .. } | Command::Agent);
+    let is_attended =
+        !serves_stdio && std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     let prompt = is_attended.then(|| Arc::new(prompt::Prompt::new(terminal.clone())));
     if let Some(prompt) = &prompt {
         builder = builder.elicitor(prompt.clone());
     }
-    let context = Context { host: builder.build().await?, options, terminal, prompt };
-    if matches!(command, Command::Serve { .. } | Command::Agent) {
-        context.host.keep_following_stray_tasks();
+    let host = builder.build().await?;
+    if serves_stdio {
+        host.keep_following_stray_tasks();
     }
+    Ok(Context { host, options, terminal, prompt })
+}
+
+/// A signal ends the command early, and a second one ends the wait for its writes.
+async fn run_and_shut_down(context: Context, command: Command) -> Result<Status> {
     let may_write = !matches!(
         command,
         Command::Login { .. } | Command::Push { .. } | Command::Pull(_) | Command::Deploy(_)
@@ -91,10 +111,9 @@ pub(super) async fn with_host(
         () = host.shutdown() => {}
         () = signals.next() => return Err(error!(Stopped, "interrupted; see `packhost effects` for any write in flight")),
     }
-    let last_words = std::time::Duration::from_millis(200);
     match outcome {
         Some(outcome) => outcome?,
-        None => tokio::time::timeout(last_words, work)
+        None => tokio::time::timeout(LAST_OUTPUT_TIME, work)
             .await
             .map_err(|_| error!(Stopped, "interrupted"))??,
     }

@@ -44,7 +44,7 @@ fn print_facts<const N: usize>(
     context: &Context,
     facts: [(&str, Option<String>); N],
 ) -> Result<()> {
-    context.terminal.print_table(
+    context.terminal.print_rows(
         facts.into_iter().filter_map(|(name, value)| Some([format!("{name:8}"), value?])),
     )
 }

@@ -63,9 +63,12 @@ impl Visit for Line {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        if field.name() == "is_note" {
+            self.is_note = true;
+            return;
+        }
         let _ = match field.name() {
             "server" => write!(self.server, "server `{value:?}`: "),
-            "is_note" => return self.is_note = true,
             "message" => write!(self.message, "{value:?}"),
             name => write!(self.fields, " ({name} {value:?})"),
         };

@@ -1,7 +1,5 @@
 //! `login`, `logins` and `logout`.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::browser_login::{Browser, log_in};
@@ -55,7 +53,7 @@ pub(super) async fn list(context: &Context, limit: usize) -> Result<Status> {
         context.terminal.warning("a login that is `locked` was encrypted with a key that this host lacks; add that key to `encryption_key`, or put its key file back");
     }
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("logins", logins)]))?;
+        context.terminal.print_json_under("logins", &logins)?;
     } else if logins.is_empty() {
         context.terminal.note("There are no logins. `packhost login SERVER` makes one.");
     } else {
@@ -69,8 +67,8 @@ pub(super) async fn list(context: &Context, limit: usize) -> Result<Status> {
                 scope,
             ]
         };
-        let header = ["SERVER", "TENANT", "USER", "STATE", "SINCE", "SCOPE"].map(String::from);
-        context.terminal.print_table([header].into_iter().chain(logins.into_iter().map(row)))?;
+        let header = ["SERVER", "TENANT", "USER", "STATE", "SINCE", "SCOPE"];
+        context.terminal.print_table(header, logins.into_iter().map(row))?;
     }
     Ok(Status::Done)
 }

@@ -21,7 +21,7 @@ use crate::hash::hash_parts;
 /// Below those that Linux and macOS give to outgoing connections.
 const USUAL_PORTS: std::ops::Range<u16> = 20_000..32_000;
 /// For the browser to get its last page.
-const FAREWELL_TIME: Duration = Duration::from_secs(1);
+const LAST_PAGE_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Loopback {
     pub redirect_uri: String,
@@ -51,7 +51,7 @@ impl Loopback {
     pub(super) async fn close(self) {
         drop(self.arrivals);
         self.stop.cancel();
-        let _ = tokio::time::timeout(FAREWELL_TIME, self.serving).await;
+        let _ = tokio::time::timeout(LAST_PAGE_TIME, self.serving).await;
     }
 }
 

@@ -12,6 +12,7 @@ mod effects;
 mod hosted;
 mod input;
 mod inspect;
+mod key;
 mod last_pack;
 mod logging;
 mod logins;
@@ -38,6 +39,7 @@ mod tenants;
 mod terminal;
 mod tools;
 mod trace;
+mod verdict;
 mod waiting;
 mod watch;
 
@@ -81,7 +83,7 @@ async fn run_command(
     terminal: Arc<Terminal>,
 ) -> Result<Status> {
     match command {
-        Command::Key { name, scopes } => serve::key(&name, &scopes, &options, &terminal),
+        Command::Key { name, scopes } => key::key(&name, &scopes, &options, &terminal),
         Command::New { folder, lang } => author::new(&folder, lang, &terminal, options.json),
         Command::Completions { shell } => {
             let mut script = Vec::new();

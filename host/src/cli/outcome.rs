@@ -1,7 +1,5 @@
 //! Shows where a run stands, and what to do about it.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::context::Context;
@@ -59,7 +57,7 @@ pub(super) fn asleep(run: &Run) -> String {
 pub(super) fn show_rejection(context: &Context, error: &RunError) -> Result<Status> {
     show_error(context, error);
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("error", error)]))?;
+        context.terminal.print_json_under("error", error)?;
     }
     Ok(Status::Failed)
 }
@@ -74,7 +72,7 @@ fn show_error(context: &Context, error: &RunError) {
         ));
     } else if error.code == "not_found" && details.member("serverId").is_some() {
         context.terminal.note(
-            "Name the server in packhost.toml and grant it to the tenant, if any; or pass --server ID=URL or --mcp-config FILE.",
+            "Name the server in packhost.toml and grant it to the tenant, if any; or pass --server ID=URL or --mcp-config FILE. If the pack has a `servers` list, it must be there too.",
         );
     } else if let Some(answer) = details.member("error").filter(|_| error.code == "mcp_error") {
         context.terminal.note(&crate::text::shorten(answer.as_str(), 2000));

@@ -4,11 +4,13 @@ use std::io;
 use std::io::{BufRead, Write};
 use std::sync::{Arc, LazyLock};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::sync::{Mutex, MutexGuard, mpsc};
 
+use super::args::Failed;
 use super::describe::{UNATTRIBUTED, call_of};
 use super::terminal::{Color, Terminal};
+use super::verdict;
 use crate::broker::Elicitor;
 use crate::json::Json;
 use crate::mcp::{Question, QuestionAnswer};
@@ -122,17 +124,19 @@ struct Form<'a> {
     lines: &'a mut mpsc::Receiver<String>,
 }
 
+/// What a person did with one field of a form.
+enum Field {
+    Filled(Value),
+    LeftEmpty,
+}
+
 impl Form<'_> {
     async fn verdict(&mut self) -> Option<Response> {
-        let confirmed = |what| format!("an operator confirmed that this write {what}");
         let choices = "Look it up at its provider. It [s]ucceeded, took [n]o effect, [f]ailed after taking effect, or decide [L]ater:";
         Some(Response::Verdict(match self.line(choices).await?.to_lowercase().as_str() {
-            "s" => {
-                let text = self.line("The text of its result:").await?;
-                Verdict::Result(json!({ "content": [{ "type": "text", "text": text }] }).into())
-            }
-            "n" => Verdict::NotApplied(confirmed("took no effect")),
-            "f" => Verdict::Applied(confirmed("failed after it took effect")),
+            "s" => verdict::succeeded(&self.line("The text of its result:").await?),
+            "n" => verdict::failed(Failed::NotApplied, None),
+            "f" => verdict::failed(Failed::Applied, None),
             _ => return None,
         }))
     }
@@ -162,11 +166,9 @@ impl Form<'_> {
         }
         let mut content = Map::new();
         for (name, field) in &fields {
-            content.extend(
-                self.field(name, field, is_required(name))
-                    .await?
-                    .map(|value| (name.clone(), value)),
-            );
+            if let Field::Filled(value) = self.field(name, field, is_required(name)).await? {
+                content.insert(name.clone(), value);
+            }
         }
         let content = Json::of(&content);
         let review = if fields.is_empty() { "Accept?".into() } else { format!("Send {content}?") };
@@ -177,12 +179,7 @@ impl Form<'_> {
         })
     }
 
-    async fn field(
-        &mut self,
-        name: &str,
-        field: &Value,
-        is_required: bool,
-    ) -> Option<Option<Value>> {
+    async fn field(&mut self, name: &str, field: &Value, is_required: bool) -> Option<Field> {
         let schema = Schema::compile(&Json::of(field)).await.ok()?;
         loop {
             let typed = self.line(&label(name, field)).await?;
@@ -190,10 +187,10 @@ impl Form<'_> {
                 _ if !typed.is_empty() => parse(&typed, field),
                 Some(default) => default.clone(),
                 None if is_required => continue,
-                None => return Some(None),
+                None => return Some(Field::LeftEmpty),
             };
             match schema.check(&Json::of(&value)).await {
-                Ok(()) => return Some(Some(value)),
+                Ok(()) => return Some(Field::Filled(value)),
                 Err(why) => self.terminal.warning(&why.problem),
             }
         }
@@ -213,20 +210,7 @@ impl Form<'_> {
 }
 
 fn label(name: &str, field: &Value) -> String {
-    let options = if field["type"] == "array" { &field["items"] } else { field };
-    let titled = options["oneOf"]
-        .as_array()
-        .or(options["anyOf"].as_array())
-        .into_iter()
-        .flatten()
-        .map(|option| &option["const"]);
-    let choices: Vec<_> = options["enum"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(titled)
-        .filter_map(Value::as_str)
-        .collect();
+    let choices = choices(field);
     let kind = match field["type"].as_str().unwrap_or("string") {
         "boolean" => "yes or no".into(),
         "array" => format!("any of {}, with commas", choices.join(", ")),
@@ -237,6 +221,15 @@ fn label(name: &str, field: &Value) -> String {
     let default = field.get("default").map(|default| format!(" [{default}]")).unwrap_or_default();
     shorten(&format!("{} ({about}{kind}){default}:", field["title"].as_str().unwrap_or(name)), 1000)
         .into()
+}
+
+/// The strings that a field allows, or that its items do if it is an array.
+fn choices(field: &Value) -> Vec<&str> {
+    let schema = if field["type"] == "array" { &field["items"] } else { field };
+    let plain = schema["enum"].as_array().into_iter().flatten();
+    let options = schema["oneOf"].as_array().or(schema["anyOf"].as_array());
+    let titled = options.into_iter().flatten().map(|option| &option["const"]);
+    plain.chain(titled).filter_map(Value::as_str).collect()
 }
 
 fn parse(typed: &str, field: &Value) -> Value {

@@ -34,12 +34,12 @@ pub(super) async fn list(context: &Context, server_id: Option<&str>) -> Result<S
     }
     let rows: Vec<_> = by_server.iter().flat_map(|(id, listing)| rows_of(id, listing)).collect();
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("servers", by_server)]))?;
+        context.terminal.print_json_under("servers", &by_server)?;
     } else if rows.is_empty() {
         context.terminal.note("There are no resources.");
     } else {
-        let header = ["SERVER", "URI", "TYPE", "DESCRIPTION"].map(String::from);
-        context.terminal.print_table([header].into_iter().chain(rows))?;
+        let header = ["SERVER", "URI", "TYPE", "DESCRIPTION"];
+        context.terminal.print_table(header, rows)?;
     }
     Ok(Status::Done)
 }

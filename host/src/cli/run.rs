@@ -81,7 +81,7 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
         }
     }
     if context.options.json {
-        context.terminal.print_json(&std::collections::BTreeMap::from([("runs", &runs)]))?;
+        context.terminal.print_json_under("runs", &runs)?;
     } else if !runs.is_empty() {
         let outcome = |run: &Run| {
             run.output.as_ref().map(Json::to_string).or(run.error.as_ref().map(RunError::to_string))
@@ -89,7 +89,7 @@ pub(super) async fn resume_all(context: &Context) -> Result<Status> {
         let row = |run: &Run| {
             [run.run_id.clone(), run.status.as_str().into(), outcome(run).unwrap_or_default()]
         };
-        context.terminal.print_table(runs.iter().map(row))?;
+        context.terminal.print_rows(runs.iter().map(row))?;
     } else if is_idle {
         context.terminal.note("There is no run to resume.");
     }

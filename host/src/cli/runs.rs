@@ -1,6 +1,5 @@
 //! `runs`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::args::SearchArgs;
@@ -32,14 +31,12 @@ pub(super) async fn list_runs(
     runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
     runs.truncate(limit);
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("runs", runs)]))?;
+        context.terminal.print_json_under("runs", &runs)?;
     } else if runs.is_empty() {
         context.terminal.note("There are no runs.");
     } else {
-        let header = ["RUN", "STATUS", "NODE", "STARTED", "TOOK"].map(String::from);
-        context
-            .terminal
-            .print_table([header].into_iter().chain(runs.into_iter().map(summary_row)))?;
+        let header = ["RUN", "STATUS", "NODE", "STARTED", "TOOK"];
+        context.terminal.print_table(header, runs.into_iter().map(summary_row))?;
     }
     Ok(Status::Done)
 }
@@ -65,16 +62,14 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
     let facts = facts
         .into_iter()
         .filter_map(|(name, value)| Some([name.into(), shorten(&value?, 2000).into()]));
-    context.terminal.print_table(facts)?;
+    context.terminal.print_rows(facts)?;
     if let Some(source) = &details.source {
         context.terminal.print(&format!("\n{}", shorten(source.trim_end(), MAX_SOURCE_SHOWN)))?;
     }
     if !details.calls.is_empty() {
         context.terminal.print("")?;
-        let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"].map(String::from);
-        context
-            .terminal
-            .print_table([header].into_iter().chain(details.calls.iter().map(call_row)))?;
+        let header = ["STEP", "CALL", "TOOK", "OUTCOME", "EFFECT"];
+        context.terminal.print_table(header, details.calls.iter().map(call_row))?;
     }
     for decided in &details.decisions {
         let by =
@@ -92,7 +87,7 @@ pub(super) async fn show_run(context: &Context, run: &str) -> Result<Status> {
     }
     if !details.log.is_empty() {
         context.terminal.print("")?;
-        context.terminal.print_table(
+        context.terminal.print_rows(
             details
                 .log
                 .into_iter()

@@ -1,7 +1,5 @@
 //! `schedules`.
 
-use std::collections::BTreeMap;
-
 use super::context::Context;
 use super::status::Status;
 use crate::error::{Result, error};
@@ -30,19 +28,18 @@ pub(super) async fn schedules(context: &Context, name: Option<&str>) -> Result<S
             .warning("a firing is overdue; schedules fire only while `packhost serve` runs");
     }
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("schedules", schedules)]))?;
+        context.terminal.print_json_under("schedules", &schedules)?;
     } else if schedules.is_empty() {
         context
             .terminal
             .note("There are no schedules. Add one under [schedules] in packhost.toml.");
     } else {
-        let header =
-            ["SCHEDULE", "TENANT", "USER", "WHEN", "NODE", "NEXT", "LAST"].map(String::from);
-        let mut rows = vec![header];
+        let header = ["SCHEDULE", "TENANT", "USER", "WHEN", "NODE", "NEXT", "LAST"];
+        let mut rows = Vec::new();
         for schedule in &schedules {
             rows.push(row(schedule, last_firing(context, schedule).await));
         }
-        context.terminal.print_table(rows)?;
+        context.terminal.print_table(header, rows)?;
         for schedule in schedules.iter().filter(|it| name.is_some() && !it.firings.is_empty()) {
             let lines: Vec<_> = schedule.firings.iter().map(describe).collect();
             context.terminal.print(&format!("\n{}", lines.join("\n")))?;

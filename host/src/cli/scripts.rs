@@ -74,9 +74,9 @@ pub(super) async fn show_retry_plan(context: &Context, run: &str) -> Result<Stat
         context.terminal.note("It made no write.");
         return Ok(Status::Done);
     }
-    let header = ["IN A RETRY", "SERVER", "TOOL", "ARGUMENTS"].map(String::from);
+    let header = ["IN A RETRY", "SERVER", "TOOL", "ARGUMENTS"];
     let row = |it: PlannedWrite| [it.reuse.as_str().into(), it.server_id, it.tool, it.arguments];
-    context.terminal.print_table([header].into_iter().chain(plan.writes.into_iter().map(row)))?;
+    context.terminal.print_table(header, plan.writes.into_iter().map(row))?;
     Ok(Status::Done)
 }
 

@@ -1,7 +1,8 @@
-//! `serve` and `key`.
+//! `serve`.
 
 use std::collections::BTreeSet;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::signal::unix::SignalKind;
@@ -13,7 +14,7 @@ use super::signals::Signals;
 use super::status::Status;
 use super::terminal::Terminal;
 use crate::api::Service;
-use crate::config::{Config, Key, Scope, check_user_name};
+use crate::config::{Config, Key};
 use crate::error::{Result, error};
 use crate::host::{Host, Reloaded};
 use crate::tenants::new_key;
@@ -36,12 +37,7 @@ pub(super) async fn serve(
     let made_key = (!has_keys(&config)).then(new_key);
     let temporary = made_key.as_ref().map(|(_, sha256)| *sha256);
     prepare(&mut config, temporary);
-    // Each connection is a file, and the usual soft limit is 1,024.
-    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    let _ = rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: files.maximum, ..files },
-    );
+    raise_open_file_limit();
 
     let service =
         Service::new(Host::builder(config).export_traces().compiler(own_binary())).await?;
@@ -58,6 +54,12 @@ pub(super) async fn serve(
     let reloads = reload_on_each(hangups, service.host().clone(), options, temporary);
     let _reloading = AbortOnDropHandle::new(tokio::spawn(reloads));
     service.serve(listener, stop.next()).await.map(|()| Status::Done)
+}
+
+/// Each connection is a file, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 }
 
 fn has_keys(config: &Config) -> bool {
@@ -116,55 +118,4 @@ pub(super) fn own_binary() -> std::path::PathBuf {
     } else {
         std::env::current_exe().unwrap_or_else(|_| "packhost".into())
     }
-}
-
-pub(super) fn key(
-    name: &str,
-    scopes: &[Scope],
-    options: &Options,
-    terminal: &Terminal,
-) -> Result<Status> {
-    let tenant = options.tenant.as_deref();
-    options
-        .user
-        .as_deref()
-        .map_or(Ok(()), check_user_name)
-        .map_err(|why| error!(Invalid, "{why}"))?;
-    let user = options.user.as_deref().map(|user| format!("\nuser = {}", toml::Value::from(user)));
-    let (key, sha256) = new_key();
-    let sha256 = hex::encode(sha256);
-    let quoted = toml::Value::from(name);
-    let config = match tenant {
-        None if user.is_some() => {
-            return Err(error!(
-                Invalid,
-                "an operator can act for any user; add --tenant NAME for one user's key"
-            ));
-        }
-        None if !scopes.is_empty() => {
-            return Err(error!(
-                Invalid,
-                "an operator has every scope; add --tenant NAME for a key with fewer"
-            ));
-        }
-        None => format!("[[operators]]\nname = {quoted}\nsha256 = \"{sha256}\""),
-        Some(tenant) => {
-            let scopes =
-                json!(if scopes.is_empty() { &[Scope::Runs, Scope::Tools] } else { scopes });
-            format!(
-                "[[tenants.{}.keys]]\nname = {quoted}\nsha256 = \"{sha256}\"\nscopes = {scopes}{}",
-                json!(tenant),
-                user.unwrap_or_default()
-            )
-        }
-    };
-    if tenant.is_some() {
-        terminal.note("A tenant has only the servers that are listed under [tenants.NAME.servers], and with any tenant there is no `local`.");
-    }
-    if options.json {
-        terminal.print_json(&json!({ "key": key, "sha256": sha256, "config": config }))?;
-    } else {
-        terminal.print(&format!("The key, which is not stored and is shown only now:\n\n{key}\n\nAdd this to packhost.toml:\n\n{config}"))?;
-    }
-    Ok(Status::Done)
 }

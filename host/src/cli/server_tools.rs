@@ -105,9 +105,9 @@ fn show_members(context: &Context, title: &str, outline: &Outline) -> Result<()>
         let comment = member.comment.split_whitespace().collect::<Vec<_>>().join(" ");
         [member.path, member.kind, if member.is_required { "yes" } else { "no" }.into(), comment]
     };
-    let header = [title, "TYPE", "REQUIRED", "DESCRIPTION"].map(String::from);
+    let header = [title, "TYPE", "REQUIRED", "DESCRIPTION"];
     context.terminal.print("")?;
-    context.terminal.print_table([header].into_iter().chain(members.into_iter().map(row)))
+    context.terminal.print_table(header, members.into_iter().map(row))
 }
 
 /// It can be pasted into a shell, whatever the server has called things.

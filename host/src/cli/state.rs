@@ -1,7 +1,5 @@
 //! `state`.
 
-use std::collections::BTreeMap;
-
 use bytesize::ByteSize;
 
 use super::args::StateArgs;
@@ -24,7 +22,7 @@ pub(super) async fn state(context: &Context, args: StateArgs) -> Result<Status> 
             let deleted = state.clear(&pack, key.as_deref()).await?;
             context.terminal.note(&format!("Deleted {}.", counted(deleted as usize, "key")));
             if context.options.json {
-                context.terminal.print_json(&BTreeMap::from([("deleted", deleted)]))?;
+                context.terminal.print_json_under("deleted", &deleted)?;
             }
         }
         Some(key) => {
@@ -46,8 +44,9 @@ async fn list_packs(context: &Context, limit: usize) -> Result<Status> {
         packs.extend(tenant.state().packs_up_to(limit).await?);
     }
     packs.sort_by(|a, b| (&a.tenant, &a.pack, &a.user).cmp(&(&b.tenant, &b.pack, &b.user)));
+    packs.truncate(limit);
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("packs", packs)]))?;
+        context.terminal.print_json_under("packs", &packs)?;
     } else if packs.is_empty() {
         context.terminal.note("No pack keeps anything.");
     } else {
@@ -60,8 +59,8 @@ async fn list_packs(context: &Context, limit: usize) -> Result<Status> {
                 ByteSize(size).to_string(),
             ]
         };
-        let header = ["PACK", "TENANT", "USER", "KEYS", "SIZE"].map(String::from);
-        context.terminal.print_table([header].into_iter().chain(packs.into_iter().map(row)))?;
+        let header = ["PACK", "TENANT", "USER", "KEYS", "SIZE"];
+        context.terminal.print_table(header, packs.into_iter().map(row))?;
     }
     Ok(Status::Done)
 }
@@ -69,7 +68,7 @@ async fn list_packs(context: &Context, limit: usize) -> Result<Status> {
 async fn list_keys(context: &Context, state: &TenantState, pack: &str, limit: usize) -> Result<()> {
     let entries = state.entries_up_to(pack, limit).await?;
     if context.options.json {
-        return context.terminal.print_json(&BTreeMap::from([("entries", entries)]));
+        return context.terminal.print_json_under("entries", &entries);
     }
     if entries.is_empty() {
         context
@@ -84,7 +83,5 @@ async fn list_keys(context: &Context, state: &TenantState, pack: &str, limit: us
             shorten(entry.value.as_str(), MAX_VALUE_SHOWN).into(),
         ]
     });
-    context
-        .terminal
-        .print_table([["KEY", "VERSION", "VALUE"].map(String::from)].into_iter().chain(rows))
+    context.terminal.print_table(["KEY", "VERSION", "VALUE"], rows)
 }

@@ -1,15 +1,13 @@
 //! `tenants` and `usage`.
 
-use std::collections::BTreeMap;
-
 use bytesize::ByteSize;
 use serde_json::json;
 
 use super::args::TenantsCommand;
 use super::context::{Context, actor};
 use super::input::json_argument;
+use super::key::scopes_or_default;
 use super::status::Status;
-use crate::config::Scope;
 use crate::error::Result;
 use crate::host::{NewKey, TenantRecord, TenantSummary, collect};
 use crate::store::{IfUnsettled, KeyRecord, TenantChange};
@@ -32,7 +30,7 @@ pub(super) async fn tenants(context: &Context, command: Option<TenantsCommand>) 
             show(context, &tenants.put(&name, table, &actor()).await?)?;
         }
         TenantsCommand::Key { name, key_name, scopes, expires_at } => {
-            let scopes = if scopes.is_empty() { vec![Scope::Runs, Scope::Tools] } else { scopes };
+            let scopes = scopes_or_default(&scopes).to_vec();
             let user = context.options.user.clone();
             let new = NewKey { user, expires_at, ..NewKey::new(key_name, scopes) };
             let issued = tenants.issue_key(&name, new, &actor()).await?;
@@ -61,7 +59,7 @@ pub(super) async fn tenants(context: &Context, command: Option<TenantsCommand>) 
             };
             let changes = collect(MAX_LISTED, page).await?;
             match context.options.json {
-                true => context.terminal.print_json(&BTreeMap::from([("changes", changes)]))?,
+                true => context.terminal.print_json_under("changes", &changes)?,
                 false => print_changes(context, &changes)?,
             }
         }
@@ -76,7 +74,7 @@ fn done(context: &Context, message: &str) -> Result<()> {
 
 fn list(context: &Context, tenants: Vec<TenantSummary>) -> Result<()> {
     if context.options.json {
-        return context.terminal.print_json(&BTreeMap::from([("tenants", tenants)]));
+        return context.terminal.print_json_under("tenants", &tenants);
     }
     let row = |tenant: TenantSummary| {
         [
@@ -86,8 +84,8 @@ fn list(context: &Context, tenants: Vec<TenantSummary>) -> Result<()> {
             tenant.updated_at.map_or("-".into(), timestamp),
         ]
     };
-    let header = ["TENANT", "KEPT IN", "STATUS", "CHANGED"].map(String::from);
-    context.terminal.print_table([header].into_iter().chain(tenants.into_iter().map(row)))
+    let header = ["TENANT", "KEPT IN", "STATUS", "CHANGED"];
+    context.terminal.print_table(header, tenants.into_iter().map(row))
 }
 
 fn show(context: &Context, tenant: &TenantRecord) -> Result<()> {
@@ -115,8 +113,8 @@ fn show(context: &Context, tenant: &TenantRecord) -> Result<()> {
             key.expires_at.map_or("-".into(), timestamp),
         ]
     };
-    let header = ["KEY", "SCOPES", "USER", "EXPIRES"].map(String::from);
-    terminal.print_table([header].into_iter().chain(tenant.keys.iter().map(row)))
+    let header = ["KEY", "SCOPES", "USER", "EXPIRES"];
+    terminal.print_table(header, tenant.keys.iter().map(row))
 }
 
 fn print_changes(context: &Context, changes: &[TenantChange]) -> Result<()> {
@@ -124,8 +122,8 @@ fn print_changes(context: &Context, changes: &[TenantChange]) -> Result<()> {
         let subject = change.subject.clone().unwrap_or("-".into());
         [timestamp(change.at), change.action.as_str().into(), change.actor.clone(), subject]
     };
-    let header = ["WHEN", "WHAT", "WHO", "SUBJECT"].map(String::from);
-    context.terminal.print_table([header].into_iter().chain(changes.iter().map(row)))
+    let header = ["WHEN", "WHAT", "WHO", "SUBJECT"];
+    context.terminal.print_table(header, changes.iter().map(row))
 }
 
 pub(super) async fn usage(context: &Context) -> Result<Status> {
@@ -143,8 +141,8 @@ pub(super) async fn usage(context: &Context) -> Result<Status> {
             size(it.stored_bytes),
         ]
     });
-    let header = ["DAY", "RUNS", "CALLS", "CPU", "STORED"].map(String::from);
-    context.terminal.print_table([header].into_iter().chain(rows))?;
+    let header = ["DAY", "RUNS", "CALLS", "CPU", "STORED"];
+    context.terminal.print_table(header, rows)?;
     let limit = usage.stored_bytes_limit.map(|limit| format!(" of {}", size(limit)));
     let total = format!("Stored in all: {}{}", size(usage.stored_bytes), limit.unwrap_or_default());
     context.terminal.print(&total).map(|()| Status::Done)

@@ -1,5 +1,6 @@
 //! All output. Whatever passes through here is made safe for a terminal.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,7 +27,7 @@ pub(super) enum Color {
 }
 
 pub(super) struct Terminal {
-    /// Whether stderr is one.
+    /// Whether stderr is a terminal that can redraw a line.
     pub is_live: bool,
     has_color: bool,
     is_prompting: AtomicBool,
@@ -60,8 +61,22 @@ impl Terminal {
         self.print_raw(&Json::of(value))
     }
 
-    /// Rows on stdout, in aligned columns.
+    /// `{"NAME": value}` on stdout. Unlike `json!`, it keeps the bytes of any [`Json`] in the value.
+    pub(super) fn print_json_under(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.print_json(&BTreeMap::from([(name, value)]))
+    }
+
+    /// Rows on stdout, under a line that names their columns.
     pub(super) fn print_table<const N: usize>(
+        &self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Result<()> {
+        self.print_rows([header.map(String::from)].into_iter().chain(rows))
+    }
+
+    /// Rows on stdout, in aligned columns.
+    pub(super) fn print_rows<const N: usize>(
         &self,
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> Result<()> {
@@ -138,10 +153,12 @@ impl Terminal {
     /// Changes the spinner's text, or with `None` removes it.
     pub(super) fn set_status(self: &Arc<Self>, message: Option<&str>) {
         let mut spinner = lock(&self.spinner);
-        let Some(message) =
-            message.filter(|_| self.is_live && !self.is_prompting.load(Ordering::Relaxed))
-        else {
-            return spinner.take().iter().for_each(ProgressBar::finish_and_clear);
+        let can_spin = self.is_live && !self.is_prompting.load(Ordering::Relaxed);
+        let Some(message) = message.filter(|_| can_spin) else {
+            if let Some(shown) = spinner.take() {
+                shown.finish_and_clear();
+            }
+            return;
         };
         let spinner = spinner.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
@@ -168,6 +185,7 @@ fn indented(message: &str) -> String {
     printable(message.trim_end()).replace('\n', "\n    ")
 }
 
+/// Removes the spinner when it is dropped.
 pub(super) struct Spinning(Arc<Terminal>);
 
 impl Drop for Spinning {

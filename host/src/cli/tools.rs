@@ -1,7 +1,5 @@
 //! `tools`, `pin` and `check`.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::context::Context;
@@ -34,8 +32,8 @@ pub(super) async fn tools(context: &Context, compact: bool) -> Result<Status> {
                 shorten(summary, 80).into(),
             ]
         };
-        let header = ["TOOL", "TIER", "DESCRIPTION"].map(String::from);
-        context.terminal.print_table([header].into_iter().chain(tools.into_iter().map(row)))?;
+        let header = ["TOOL", "TIER", "DESCRIPTION"];
+        context.terminal.print_table(header, tools.into_iter().map(row))?;
         if context.terminal.is_live {
             context.terminal.note("`packhost tools SERVER` shows how to call a server's tools.");
         }
@@ -52,7 +50,7 @@ pub(super) fn print_descriptors(
         return context.terminal.print_json(&tools);
     }
     let tools: Vec<_> = tools.iter().map(ToolDescriptor::compact).collect();
-    context.terminal.print_json(&BTreeMap::from([("tools", tools)]))
+    context.terminal.print_json_under("tools", &tools)
 }
 
 /// Prints tables that can be added to the config as they are.
@@ -62,7 +60,7 @@ pub(super) async fn suggest(context: &Context) -> Result<Status> {
     let suggestions = tenant.suggest_tiers().await;
     drop(spinner);
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("suggestions", suggestions)]))?;
+        context.terminal.print_json_under("suggestions", &suggestions)?;
         return Ok(Status::Done);
     }
     if suggestions.is_empty() {
@@ -112,14 +110,8 @@ pub(super) async fn pin(context: &Context, server: &str, tools: &[String]) -> Re
         "{} of `{server}` pinned. packhost.lock {changed}.",
         counted(report.pinned.len(), "tool")
     ));
-    if context
-        .host
-        .config()
-        .servers
-        .by_id
-        .get(server)
-        .is_some_and(|server| !server.profile.requires_pin)
-    {
+    let config = context.host.config();
+    if config.servers.by_id.get(server).is_some_and(|server| !server.profile.requires_pin) {
         context.terminal.warning(&format!(
             "the pin is not enforced until server `{server}` has `profile = \"strict\"`"
         ));

@@ -1,7 +1,5 @@
 //! `waiting`, `decide` and `signal`, and what becomes of a run that needs a person.
 
-use std::collections::BTreeMap;
-
 use super::args::DecideArgs;
 use super::browser_login::{Browser, log_in};
 use super::context::{Context, actor};
@@ -31,15 +29,9 @@ pub(super) async fn attend(context: &Context, tenant: &TenantHost, mut run: Run)
             Some(Response::Verdict(verdict)) => {
                 let effect =
                     tenant.effect(interrupt.effect_id.as_deref().unwrap_or_default()).await?;
-                tenant
-                    .reconcile(Reconciliation::new(
-                        effect.effect_id,
-                        effect.attempt_id,
-                        verdict,
-                        actor(),
-                    ))
-                    .await
-                    .map(drop)
+                let request =
+                    Reconciliation::new(effect.effect_id, effect.attempt_id, verdict, actor());
+                tenant.reconcile(request).await.map(drop)
             }
             Some(Response::LogIn) => {
                 let mut owner = context.host.tenant(tenant.name()).await?;
@@ -143,7 +135,7 @@ pub(super) async fn list_waiting(context: &Context, limit: usize) -> Result<Stat
     interrupts.sort_by_key(|interrupt| interrupt.created_at);
     interrupts.truncate(limit);
     if context.options.json {
-        context.terminal.print_json(&BTreeMap::from([("interrupts", interrupts)]))?;
+        context.terminal.print_json_under("interrupts", &interrupts)?;
     } else if interrupts.is_empty() {
         context.terminal.note("No run is waiting.");
     } else {

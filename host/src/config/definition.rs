@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
+use super::api_key::{Key, check_keys};
 use super::credentials::{names_a_secret, secret_in_url, secret_in_value};
 use super::document::{Document, explain};
-use super::endpoint::Endpoint;
 use super::secret::STORED_SECRET;
 use super::server::Server;
-use super::service::{Key, check_keys};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy};
 use super::validated::Config;
 use crate::error::{Error, Result, error};
@@ -103,15 +102,7 @@ impl Definition {
             &document,
         )?;
         for (id, grant) in table["servers"].as_object().into_iter().flatten() {
-            let configured = config.servers.get(id);
-            let granted = configured.and_then(|server| tenant.grants.get(&server.id));
-            if let (Some(configured), Some(granted)) = (configured, granted)
-                && moves_a_credential(
-                    configured,
-                    &granted.server,
-                    grant["shared_credential"] == true,
-                )
-            {
+            if config.servers.get(id).is_some_and(|server| moves_a_credential(grant, server)) {
                 return Err(error!(
                     Invalid,
                     "server `{id}`: its `url` would take a credential of the config's to another origin; give the tenant its own"
@@ -223,12 +214,10 @@ fn take_secrets(
     Ok(())
 }
 
-fn moves_a_credential(configured: &Server, granted: &Server, is_shared: bool) -> bool {
-    let (Endpoint::Http(old), Endpoint::Http(new)) = (&configured.endpoint, &granted.endpoint)
-    else {
-        return false;
-    };
-    old.url.origin() != new.url.origin() && is_shared
+/// A grant in the config file may do this, but a stored one may not.
+fn moves_a_credential(grant: &Value, server: &Server) -> bool {
+    let is_elsewhere = grant["url"].as_str().is_some_and(|url| !server.shares_origin_with(url));
+    is_elsewhere && grant["shared_credential"] == true
 }
 
 /// A URL is plain text there, and any other secret a lookup.

@@ -10,13 +10,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use super::api_key::Key;
 use super::encryption_key::KeySources;
 use super::limits::LimitsEntry;
 use super::openwop::{OpenWop, Workflow};
 use super::schedule::ScheduleEntry;
 use super::secret::Source;
 use super::server_entry::ServerEntry;
-use super::service::Key;
 use super::tenant::{Settings, TenantEntry};
 use super::units::{Count, Size, TimeSpan};
 

@@ -90,11 +90,8 @@ impl GrantEntry {
         });
         let inherits_client_secret =
             entry.login.as_ref().is_some_and(|it| it.client_secret.is_some());
-        let origin = |url: &Secret| url::Url::parse(url.expose()).ok().map(|url| url.origin());
-        let is_elsewhere = self
-            .url
-            .as_ref()
-            .is_some_and(|own| origin(own) != server.entry().url.as_ref().and_then(origin));
+        let is_elsewhere =
+            self.url.as_ref().is_some_and(|url| !server.shares_origin_with(url.expose()));
         if inherits_client_secret && is_elsewhere && !self.shared_credential {
             return Err("its `url` would take the server's `login.client_secret`, a credential of the config's, to another origin; give this tenant its own `login`".into());
         }

@@ -1,5 +1,6 @@
 //! Files in, one validated value out.
 
+mod api_key;
 mod credentials;
 mod definition;
 mod document;
@@ -14,6 +15,7 @@ mod login;
 mod names;
 mod openwop;
 mod pack_location;
+mod paths;
 mod profile;
 mod reference;
 mod registries;
@@ -33,6 +35,8 @@ mod urls;
 mod user_folders;
 mod validated;
 
+pub use api_key::Scope;
+pub(crate) use api_key::{Key, check_keys};
 pub(crate) use definition::{Definition, UnknownServers};
 pub use editors::SkippedServer;
 pub(crate) use endpoint::{
@@ -53,10 +57,10 @@ pub use secret::Secret;
 pub(crate) use secret::{Origin, Source};
 pub(crate) use server::Server;
 pub(crate) use server_entry::{Elicitation, OnUnknown};
-pub use service::Scope;
-pub(crate) use service::{Key, ServiceConfig, check_keys};
+pub(crate) use service::ServiceConfig;
 pub(crate) use store::{DEFAULT_STORE, PostgresLocation, StoreLocation};
 pub(crate) use tenant::{TenantConfig, WrittenBy};
+pub(crate) use tool_rules::ToolRules;
 pub use tool_rules::{Approval, Egress, ReplayPolicy, SafetyTier};
 pub(crate) use urls::{is_insecure, is_loopback, parse_page_url, without_secrets};
 pub(crate) use user_folders::state_folder;

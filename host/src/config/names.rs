@@ -1,8 +1,5 @@
-//! The names of servers, tenants and end users, and the paths of files.
+//! The names of servers, tenants and end users.
 
-use std::path::{Path, PathBuf};
-
-use crate::error::{Result, error};
 use crate::text::is_control;
 
 const LONGEST_NAME: usize = 128;
@@ -40,23 +37,4 @@ pub(super) fn is_plain(c: char) -> bool {
 /// A server's id may be in any script.
 pub(super) fn suits_server_id(c: char) -> bool {
     is_plain(c) || !(c.is_ascii() || c.is_whitespace() || is_control(c))
-}
-
-pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path).map_err(|why| error!(Config, "cannot find {}: {why}", path.display()))
-}
-
-pub(super) fn folder_of(file: &Path) -> Result<PathBuf> {
-    let mut folder = absolute(file)?;
-    folder.pop();
-    Ok(folder)
-}
-
-/// The path with a leading `~` replaced by the home folder.
-pub(super) fn with_home(path: impl AsRef<Path>) -> PathBuf {
-    let path = path.as_ref();
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::names::with_home;
+use super::paths::with_home;
 use super::reference::is_host;
 
 /// What the config says about registries and their packs.

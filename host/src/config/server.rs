@@ -98,6 +98,20 @@ impl Server {
         self.entry.tool_filter.allows(tool)
     }
 
+    /// `None` unless it is reached over HTTP. It may hold a secret.
+    pub(crate) fn url(&self) -> Option<&Url> {
+        match &self.endpoint {
+            Endpoint::Http(http) => Some(&http.url),
+            Endpoint::Stdio(_) | Endpoint::Provider => None,
+        }
+    }
+
+    /// Whether `url` is at the server's own origin, which its credentials must not leave unasked.
+    pub(super) fn shares_origin_with(&self, url: &str) -> bool {
+        let Some(own) = self.url() else { return false };
+        Url::parse(url).is_ok_and(|other| other.origin() == own.origin())
+    }
+
     /// `None` if nobody can log in to it.
     pub(crate) fn login(&self) -> Option<&LoginSettings> {
         match &self.endpoint {
@@ -139,15 +153,23 @@ impl Server {
             rules: _,
             entry: _,
         } = self;
-        (id, endpoint, folder, profile.name)
-            == (&other.id, &other.endpoint, &other.folder, other.profile.name)
-            && (*elicitation, *minimum_revision) == (other.elicitation, other.minimum_revision)
-            && [*timeout, *connect_timeout, *input_timeout, *idle_timeout]
-                == [other.timeout, other.connect_timeout, other.input_timeout, other.idle_timeout]
-            && [*max_rounds, *max_reply_size, *max_json_depth]
-                == [other.max_rounds, other.max_reply_size, other.max_json_depth]
-            && [*max_pages, *max_tools, *max_in_flight, *max_user_clients]
-                == [other.max_pages, other.max_tools, other.max_in_flight, other.max_user_clients]
+        profile.name == other.profile.name
+            && *id == other.id
+            && *endpoint == other.endpoint
+            && *folder == other.folder
+            && *elicitation == other.elicitation
+            && *minimum_revision == other.minimum_revision
+            && *timeout == other.timeout
+            && *connect_timeout == other.connect_timeout
+            && *input_timeout == other.input_timeout
+            && *idle_timeout == other.idle_timeout
+            && *max_rounds == other.max_rounds
+            && *max_reply_size == other.max_reply_size
+            && *max_json_depth == other.max_json_depth
+            && *max_pages == other.max_pages
+            && *max_tools == other.max_tools
+            && *max_in_flight == other.max_in_flight
+            && *max_user_clients == other.max_user_clients
     }
 
     /// How long the host may take to answer the questions of one input round.
@@ -169,13 +191,10 @@ impl Server {
         Self::new(id, ServerEntry { url: Some(Secret::new(url)), ..ServerEntry::default() }, folder)
     }
 
+    /// The server at another URL. At another origin, it has none of its credentials.
     pub(super) fn at_url(&self, url: &str) -> Result<Self, String> {
         let mut entry = self.entry.clone();
-        let same_origin = matches!(
-            (&self.endpoint, Url::parse(url)),
-            (Endpoint::Http(old), Ok(new)) if old.url.origin() == new.origin()
-        );
-        if !same_origin {
+        if !self.shares_origin_with(url) {
             entry.forget_endpoint();
         }
         entry.url = Some(Secret::new(url));

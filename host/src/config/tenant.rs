@@ -6,12 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use super::api_key::Key;
 use super::document::Document;
 use super::grant::{Grant, GrantEntry};
 use super::limits::{Limits, LimitsEntry};
 use super::names::check_tenant_name;
 use super::servers::Servers;
-use super::service::{Key, check_return_urls};
+use super::service::check_return_urls;
 use crate::error::Result;
 use crate::json::Json;
 

@@ -7,21 +7,22 @@ use std::time::Duration;
 
 use toml::Spanned;
 
+use super::api_key::check_keys;
 use super::document::Document;
 use super::editors::{Imported, SkippedServer};
 use super::encryption_key::KeySources;
 use super::file::File;
 use super::grant::Grant;
 use super::limits::Limits;
-use super::names::{absolute, folder_of, with_home};
 use super::openwop::{OpenWop, Workflow};
 use super::pack_location::PackLocation;
+use super::paths::{absolute, folder_of, with_home};
 use super::registries::Registries;
 use super::schedule::ConfiguredSchedule;
 use super::server::Server;
 use super::server_entry::ServerEntry;
 use super::servers::Servers;
-use super::service::{ServiceConfig, check_keys, check_return_urls, parse_public_url};
+use super::service::{ServiceConfig, check_return_urls, parse_public_url};
 use super::store::{DEFAULT_STORE, StoreLocation, locate_store};
 use super::tenant::{TenantConfig, TenantEntry, WrittenBy, settings_as_json};
 use super::units::{Size, or_seconds};

@@ -9,6 +9,9 @@ use super::shape::Shape;
 use crate::json::Json;
 use crate::text::{nearest, shorten};
 
+const NOT_A_LIST: &str =
+    "is not a JSON list; write one with double quotes, or repeat the name for each item";
+
 /// What follows a name.
 #[derive(Clone, Copy)]
 enum Given<'a> {
@@ -67,15 +70,13 @@ fn read_member(outline: &Outline, name: &str, values: &[Given<'_>]) -> Result<Js
     });
     match (item, values) {
         (Some(item), _) => {
-            let read = |value: &Given<'_>| {
-                match *value {
+            let read = |value: &Given<'_>| match *value {
                 Given::Exact(text) => exact(text),
                 // It would be a mistyped list far more often than an item.
                 Given::Text(text) if values.len() == 1 && text.starts_with('[') => {
-                    Err("is not a JSON list; write one with double quotes, or repeat the name for each item".into())
+                    Err(NOT_A_LIST.into())
                 }
                 Given::Text(text) => typed(text, &item).ok_or_else(|| wrong(text)),
-            }
             };
             Ok(Json::of(&values.iter().map(read).collect::<Result<Vec<_>, _>>()?))
         }

@@ -117,14 +117,15 @@ impl Directory {
         Ok(found.filter(|key| configured.tenant(&key.tenant).is_none()))
     }
 
+    /// If the store does not answer, a key that the mirror has is an error, and any other is unknown.
     async fn latest_key(&self, sha256: &[u8; 32]) -> Result<Option<TenantKey>> {
         if lock(&self.mirror).key(sha256).is_some() {
             self.catch_up().await?;
-        } else if !matches!(
-            tokio::time::timeout(UNKNOWN_KEY_TIME, self.catch_up()).await,
-            Ok(Ok(()))
-        ) {
-            return Ok(None);
+        } else {
+            let caught_up = tokio::time::timeout(UNKNOWN_KEY_TIME, self.catch_up()).await;
+            if !matches!(caught_up, Ok(Ok(()))) {
+                return Ok(None);
+            }
         }
         Ok(lock(&self.mirror).key(sha256))
     }
@@ -220,9 +221,13 @@ impl Directory {
             }
             for row in tenants {
                 let name = row.name.clone();
-                changed.extend(mirror.update_tenant(row).then_some(name));
+                if mirror.update_tenant(row) {
+                    changed.push(name);
+                }
             }
-            keys.into_iter().for_each(|key| mirror.update_key(key));
+            for key in keys {
+                mirror.update_key(key);
+            }
             mirror.revision = latest;
             mirror.as_of = Some(begun);
         }
@@ -267,17 +272,17 @@ impl Directory {
             let config = self.config.get();
             let name = mirrored.row.name.clone();
             let first_revision = Some(mirrored.row.first_revision);
-            let check = move || match definition.validate(&config, &name, UnknownServers::LeaveOut)
-            {
-                Ok(table) => {
-                    let mut tenant = Tenant::new(&config, &name, table);
-                    tenant.first_revision = first_revision;
-                    Ok(Arc::new(tenant))
-                }
-                Err(why) => Err(error!(
-                    Store,
-                    "it no longer fits this host's config, and the operator must put it again: {why}"
-                )),
+            let check = move || -> Result<Arc<Tenant>> {
+                let table = definition.validate(&config, &name, UnknownServers::LeaveOut);
+                let table = table.map_err(|why| {
+                    error!(
+                        Store,
+                        "it no longer fits this host's config, and the operator must put it again: {why}"
+                    )
+                })?;
+                let mut tenant = Tenant::new(&config, &name, table);
+                tenant.first_revision = first_revision;
+                Ok(Arc::new(tenant))
             };
             tokio::task::spawn_blocking(check).await?
         };

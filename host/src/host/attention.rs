@@ -1,8 +1,10 @@
 //! [`Attention`]: what needs a person, in one tenant or in all.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
-use super::listing::{Listed, invalid_cursor};
+use super::listing::{Listed, invalid_cursor, place_of_wait, place_of_write};
 use super::parts::Parts;
 use crate::config::Scope;
 use crate::error::Result;
@@ -65,12 +67,9 @@ pub(super) async fn read(
     if may(&[Scope::Runs, Scope::Approve]) {
         let read = |after| parts.store.waits.pending(owner.clone(), after, limit);
         let cursor = query.interrupts_cursor.as_deref();
-        let listed = first_page(parts, cursor, read, |wait| Cursor {
-            mark: wait.raised_mark,
-            ..Cursor::at(wait.created_at, &wait.id)
-        });
-        Listed { items: attention.interrupts, next_cursor: attention.next_interrupts_cursor } =
-            listed.await?;
+        let listed = first_page(parts, cursor, read, place_of_wait).await?;
+        attention.interrupts = listed.items;
+        attention.next_interrupts_cursor = listed.next_cursor;
     }
     if may(&[Scope::Runs, Scope::ReconcileResult, Scope::ReconcileError]) {
         let state = Some(EffectState::Unknown);
@@ -85,10 +84,9 @@ pub(super) async fn read(
             })
         };
         let cursor = query.effects_cursor.as_deref();
-        let listed =
-            first_page(parts, cursor, read, |write| Cursor::at(write.created_at, &write.id));
-        Listed { items: attention.effects, next_cursor: attention.next_effects_cursor } =
-            listed.await?;
+        let listed = first_page(parts, cursor, read, place_of_write).await?;
+        attention.effects = listed.items;
+        attention.next_effects_cursor = listed.next_cursor;
     }
     Ok(attention)
 }
@@ -103,14 +101,20 @@ async fn first_page<Row: Into<T>, T, F: Future<Output = Result<Page<Row>>>>(
     let parse = |text| Cursor::from_text_with_tenant(text).ok_or_else(invalid_cursor);
     let mut after = cursor.map(parse).transpose()?;
     let mut items = Vec::new();
+    // Looking a tenant up may take a trip to the store, or to an embedder's database.
+    let mut exists: HashMap<String, bool> = HashMap::new();
     for _ in 0..MOST_SKIPPED {
         let page = read(after).await?;
         after = page.rows.last().filter(|_| page.has_more).map(place);
         for row in page.rows {
             let id = place(&row).id;
             let tenant = tenant_of_id(&id);
-            // A tenant whose table no longer loads is still there.
-            if !matches!(parts.directory.tenant(tenant).await, Ok(None)) {
+            if !exists.contains_key(tenant) {
+                // A tenant whose table no longer loads is still there.
+                let is_gone = matches!(parts.directory.tenant(tenant).await, Ok(None));
+                exists.insert(tenant.to_owned(), !is_gone);
+            }
+            if exists[tenant] {
                 items.push(row.into());
             }
         }

@@ -10,7 +10,7 @@ use super::parts::Parts;
 use super::scheduler::Scheduler;
 use crate::config::{Config, Grant};
 use crate::error::Result;
-use crate::mcp::{CallContext, HeaderPlan, Listing, McpError};
+use crate::mcp::{CallContext, HeaderPlan, Listing};
 use crate::oci::TrustedKeys;
 use crate::packs::{Pack, broken_workflows};
 use crate::store::Store;
@@ -198,9 +198,8 @@ async fn check_open(grant: &Grant, upstream: &Upstream) -> Result<Notes, String>
         .as_ref()
         .map(|info| format!(", {} {}", shorten(&info.name, 100), shorten(&info.version, 100)));
     let greeting = format!("MCP {}{}", connection.revision.as_str(), called.unwrap_or_default());
-    let listing = match upstream.client.list_all(&context()).await {
+    let listing = match upstream.client.list_offered(&connection, &context()).await {
         Ok(listing) => listing,
-        Err(McpError::Rpc(_)) if !connection.offers_tools => Listing::default(),
         Err(why) => return Err(format!("{greeting}, but its tools cannot be listed: {why}")),
     };
     let mut notes =
@@ -253,7 +252,10 @@ fn check_tiers(grant: &Grant, listing: &Listing, is_callable: impl Fn(&str) -> b
             server.id.clone()
         };
         let names = shorten(&unclassified.join(", "), 1000).into_owned();
-        notes.push((Severity::Warning, format!("unclassified, so treated as writes: {names}; set `safety_tier` under [servers.{table}.tools.NAME], or see `packhost tools --suggest`")));
+        let message = format!(
+            "unclassified, so treated as writes: {names}; set `safety_tier` under [servers.{table}.tools.NAME], or see `packhost tools --suggest`"
+        );
+        notes.push((Severity::Warning, message));
     }
     let classified = server.tools.names().map(|name| (name, "is classified"));
     let rules = grant.rule_lists().into_iter().flat_map(|(_, rules)| rules.all());

@@ -1,7 +1,9 @@
 //! [`Listed`].
 
 use crate::error::{Error, Result, error};
+use crate::ledger::EffectRow;
 use crate::store::{Cursor, Page};
+use crate::waits::WaitRow;
 
 /// The most rows in one listing.
 pub(super) const MAX_LISTED: usize = 100_000;
@@ -22,6 +24,15 @@ impl<T> Listed<T> {
         let next_cursor = last.map(|row| place(row).to_text());
         Self { items: page.rows.into_iter().map(Into::into).collect(), next_cursor }
     }
+}
+
+/// In a list of pending waits.
+pub(super) fn place_of_wait(wait: &WaitRow) -> Cursor {
+    Cursor { mark: wait.raised_mark, ..Cursor::at(wait.created_at, &wait.id) }
+}
+
+pub(super) fn place_of_write(write: &EffectRow) -> Cursor {
+    Cursor::at(write.created_at, &write.id)
 }
 
 pub(super) fn read_cursor(tenant: &str, text: Option<&str>) -> Result<Option<Cursor>> {

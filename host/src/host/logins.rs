@@ -104,11 +104,8 @@ impl TenantLogins {
         let after = read_cursor(&tenant.name, cursor)?;
         let page =
             self.parts.store.logins.list(Owner::of(&self.principal), after, limit as u64).await?;
-        let rows: Listed<LoginRow> = Listed::new(page, |row| Cursor {
-            created_at: row.created_at,
-            mark: 0,
-            id: row.id.key.clone(),
-        });
+        let rows: Listed<LoginRow> =
+            Listed::new(page, |row| Cursor::at(row.created_at, &row.id.key));
         let logins = rows.items.into_iter().map(|row| self.parts.keeper.describe(tenant, row));
         Ok(Listed { items: join_all(logins).await, next_cursor: rows.next_cursor })
     }

@@ -1,10 +1,12 @@
 //! [`Host`] and [`TenantHost`]: the front door, for the command line, the API and embedders alike.
 
 mod attention;
+mod catalog;
 mod check;
 mod erasure;
 mod handle;
 mod history;
+mod launcher;
 mod listing;
 mod logins;
 mod parts;
@@ -15,6 +17,7 @@ mod server;
 mod servers;
 mod started;
 mod state;
+mod storage;
 mod stored_tenants;
 mod tenant;
 mod tenant_record;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, OnceCell};
-use tokio_util::sync::DropGuard;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::erasure::sweep_those_due;
 use crate::broker::{BrokerFactory, Elicitor, Observers, StrayTasks};
@@ -191,18 +191,12 @@ impl Parts {
             woken: Notify::new(),
         });
         let background = shutdown.token();
-        tokio::spawn(background.clone().run_until_cancelled_owned(purge_forever(store.clone())));
-        tokio::spawn(
-            background.clone().run_until_cancelled_owned(directory.clone().follow_forever()),
-        );
+        spawn_until(&background, purge_forever(store.clone()));
+        spawn_until(&background, directory.clone().follow_forever());
         // Most commands are too brief, and `resume` and `cancel` do this once.
         if kind != HostKind::CommandLine {
-            tokio::spawn(
-                background.clone().run_until_cancelled_owned(strays.clone().follow_forever()),
-            );
-            tokio::spawn(
-                background.clone().run_until_cancelled_owned(sweep_forever(store.clone())),
-            );
+            spawn_until(&background, strays.clone().follow_forever());
+            spawn_until(&background, sweep_forever(store.clone()));
         }
         Ok(Self {
             config: live_config,
@@ -232,6 +226,10 @@ impl Parts {
             _background: background.drop_guard(),
         })
     }
+}
+
+fn spawn_until(stop: &CancellationToken, work: impl Future<Output = ()> + Send + 'static) {
+    tokio::spawn(stop.clone().run_until_cancelled_owned(work));
 }
 
 /// What to do when a tenant has changed or is gone.

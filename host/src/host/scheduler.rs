@@ -8,11 +8,11 @@ use super::parts::Parts;
 use super::schedules::{TenantSchedules, row_of};
 use super::tenant::TenantHost;
 use crate::config::ConfiguredSchedule;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result};
 use crate::json::Json;
 use crate::runs::{Labels, RequestKey, STORAGE_FULL, Submission};
 use crate::schedules::FiringOutcome;
-use crate::store::{DueSchedule, DueSchedules};
+use crate::store::{DueSchedule, DueSchedules, no_such_tenant};
 use crate::sync::lock;
 use crate::tenants::{Principal, Tenant};
 use crate::text::shorten;
@@ -41,8 +41,7 @@ impl Scheduler {
     pub(crate) async fn check(&self, schedule: &ConfiguredSchedule) -> Result<()> {
         let ConfiguredSchedule { tenant, definition, .. } = schedule;
         let found = self.parts.directory.tenant(tenant).await?;
-        let tenant = found
-            .ok_or_else(|| error!(NotFound, "there is no tenant `{}`", shorten(tenant, 128)))?;
+        let tenant = found.ok_or_else(|| no_such_tenant(tenant))?;
         TenantSchedules::new(self.parts.clone(), Principal::in_process(tenant))
             .check(definition)
             .await

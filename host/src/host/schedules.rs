@@ -94,7 +94,7 @@ impl TenantSchedules {
         let (pack, node) = self.parts.packs.find_node(tenant, &definition.node).await?;
         let input = self.parts.packs.input_of(&definition.node, definition.input.clone());
         let checked = check_input(tenant, pack.node(Some(&node))?, &input);
-        self.parts.quotas.of(tenant).share.cpu.check(input.as_str().len(), checked).await
+        cpu.check(input.as_str().len(), checked).await
     }
 
     /// One of its own.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, error};
 use crate::mcp::{Resources, list_resources};
 use crate::tenants::Principal;
 use crate::text::shorten;
-use crate::tools::{Patience, ToolDescriptor, Upstream, granted_tools};
+use crate::tools::{Patience, PinReport, ToolDescriptor, Upstream, granted_tools, pin_server};
 
 /// One server, as far as it is granted to a tenant. See [`TenantHost::server`](crate::TenantHost::server).
 #[derive(Clone)]
@@ -58,8 +58,13 @@ impl TenantServer {
         self.parts.executor.call(self.principal.clone(), request, Writes::Refuse).await
     }
 
-    pub(super) fn grant(&self) -> &Grant {
-        &self.grant
+    /// Lists its tools as a strict server's, and writes these to the lock file. `asked_as` is the id
+    /// or alias that the caller gave.
+    pub(super) async fn pin(&self, asked_as: &str, tools: &[String]) -> Result<PinReport> {
+        let strict = self.grant.server.as_strict();
+        let strict = strict.map_err(|why| error!(Config, "server `{asked_as}`: {why}"))?;
+        let client = self.parts.upstreams.new_client(&self.principal, &Arc::new(strict));
+        pin_server(&client, tools.to_vec(), self.parts.config.get().lock_file()).await
     }
 
     fn upstream(&self) -> Arc<Upstream> {

@@ -1,8 +1,8 @@
 //! [`TenantState`].
 
-use super::listing::{Listed, collect, read_cursor};
+use super::listing::{Listed, collect, invalid_cursor, read_cursor};
 use crate::calls::StateEntry;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::store::{Cursor, Owner, StateOwner, StateStore, StateSummary};
 use crate::tenants::Principal;
 
@@ -36,8 +36,7 @@ impl TenantState {
         limit: usize,
     ) -> Result<Listed<StateEntry>> {
         let read_key = |cursor| String::from_utf8(hex::decode(cursor).ok()?).ok();
-        let invalid = || error!(Invalid, "`cursor` is not a page's `nextCursor`");
-        let after = cursor.map(|cursor| read_key(cursor).ok_or_else(invalid)).transpose()?;
+        let after = cursor.map(|cursor| read_key(cursor).ok_or_else(invalid_cursor)).transpose()?;
         let page = self.store.list(&self.owner(pack), "", after.as_deref(), limit as u64).await?;
         let next_cursor = page.rows.last().filter(|_| page.has_more).map(|it| hex::encode(&it.key));
         Ok(Listed { items: page.rows, next_cursor })

@@ -85,21 +85,24 @@ impl StoredTenants {
     /// The config's tenants and then the store's: the first page, or the one that a `cursor` names.
     pub async fn list(&self, cursor: Option<&str>, limit: usize) -> Result<Listed<TenantSummary>> {
         self.require_own_tenants()?;
-        // A cursor is the last name, after a letter for the list that it is from.
-        let (list, after) =
-            cursor.map_or(Some(("c", "")), |it| it.split_once('-')).unwrap_or_default();
-        if !["c", "s"].contains(&list) || cursor.is_some() && check_tenant_name(after).is_err() {
-            return Err(invalid_cursor());
-        }
+        // A cursor is the last name, after `c-` if that is the config's and `s-` if it is the store's.
+        let (is_past_config, after) = match cursor.map(|cursor| cursor.split_once('-')) {
+            None => (false, ""),
+            Some(Some((list @ ("c" | "s"), name))) if check_tenant_name(name).is_ok() => {
+                (list == "s", name)
+            }
+            Some(_) => return Err(invalid_cursor()),
+        };
         let configured = self.parts.directory.configured();
-        let of_config = configured.all().into_iter().filter(|it| list == "c" && *it.name > *after);
+        let of_config =
+            configured.all().into_iter().filter(|it| !is_past_config && *it.name > *after);
         let mut items: Vec<_> =
             of_config.take(limit).map(|it| TenantSummary::configured(&it.name)).collect();
         let mut next_cursor = None;
         if items.len() == limit {
             next_cursor = items.last().map(|last| format!("c-{}", last.name));
         } else if self.store.exists() {
-            let after = if list == "s" { after } else { "" };
+            let after = if is_past_config { after } else { "" };
             let page = self.store.list(after.to_owned(), (limit - items.len()) as u64).await?;
             next_cursor =
                 page.rows.last().filter(|_| page.has_more).map(|it| format!("s-{}", it.name));

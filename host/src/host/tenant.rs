@@ -1,16 +1,16 @@
 //! [`TenantHost`]: everything that is done in one tenant's name.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::join_all;
 use tracing::Instrument;
 
 use super::attention;
 use super::attention::{Attention, AttentionQuery};
+use super::catalog::TenantCatalog;
 use super::history::TenantHistory;
-use super::listing::{Listed, MAX_LISTED, collect, read_cursor};
+use super::launcher::Launcher;
+use super::listing::{Listed, MAX_LISTED, collect, place_of_wait, place_of_write, read_cursor};
 use super::logins::TenantLogins;
 use super::parts::Parts;
 use super::schedules::TenantSchedules;
@@ -18,30 +18,28 @@ use super::server::TenantServer;
 use super::servers::ServerStatus;
 use super::started::StartedRun;
 use super::state::TenantState;
+use super::storage::TenantStorage;
 use crate::broker::Explanation;
 use crate::calls::{Answer, Request, ToolCall, Writes};
-use crate::config::{Scope, check_user_name};
-use crate::declarations::{TypeLanguage, server_tools};
-use crate::error::{ErrorKind, Result, error};
+use crate::config::check_user_name;
+use crate::declarations::TypeLanguage;
+use crate::error::{Result, error};
 use crate::json::Json;
 use crate::ledger::{AuditEvent, ChainWrites, EffectRecord, EffectState};
 use crate::packs::{Pack, Upload};
 use crate::reconcile::{Reconciliation, reconcile};
-use crate::run_state::{DrainPolicy, HostKind, PauseStep};
+use crate::run_state::{DrainPolicy, PauseStep};
 use crate::runs::{
-    Decision, DetailsReader, Interrupt, Labels, Quota, RequestKey, RetryPlan, RetryRequest, Run,
-    RunDetails, RunEvents, RunSummary, Started, Submission, Unnamed, Waiter, must_resume,
+    Decision, DetailsReader, Interrupt, Labels, Quota, RetryPlan, RetryRequest, Run, RunDetails,
+    RunEvents, RunSummary, Started, Submission, Unnamed, must_resume,
 };
 use crate::scripts::{SUBMITTED_NODE, Script};
 use crate::store::{
-    Cursor, EffectFilter, EffectStatus, Minute, Owner, RunRow, RunSearch, StoredPack, Usage,
+    EffectFilter, EffectStatus, Minute, Owner, RunRow, RunSearch, StoredPack, Usage,
 };
-use crate::tenants::{PackSource, Principal};
+use crate::tenants::Principal;
 use crate::tools;
 use crate::tools::{Catalog, NodeTool, Patience, PinReport, TierSuggestion, ToolDescriptor};
-
-/// Or one user could have their own code run with another's logins and state.
-const PACKS_ARE_SHARED: &str = "all of a tenant's users run its packs, so change them with no user";
 
 /// A [`Host`](crate::Host) as one tenant may use it: with its grants, credentials, settings and
 /// limits, and seeing only its runs and effects. Cloning is cheap.
@@ -134,6 +132,23 @@ impl TenantHost {
     pub(crate) fn quota(&self) -> Arc<Quota> {
         self.parts.quotas.of(&self.principal.tenant)
     }
+
+    fn launcher(&self) -> Launcher<'_> {
+        Launcher {
+            parts: &self.parts,
+            principal: &self.principal,
+            writes: self.writes,
+            has_throwaway_ledger: self.has_throwaway_ledger,
+        }
+    }
+
+    fn storage(&self) -> TenantStorage<'_> {
+        TenantStorage { parts: &self.parts, principal: &self.principal }
+    }
+
+    fn tool_catalog(&self) -> TenantCatalog<'_> {
+        TenantCatalog { parts: &self.parts, principal: &self.principal }
+    }
 }
 
 /// Starting runs, and going on with them.
@@ -145,8 +160,8 @@ impl TenantHost {
     /// gives the run with its `wake_at`: see [`TenantHost::sleep_through`].
     pub async fn run(&self, pack: &Pack, node: &str, input: impl Into<Json>) -> Result<Run> {
         let submission = Submission::awaited(input.into(), Labels::default(), None);
-        let started = self.submit(pack, node, submission).await?;
-        self.waiter().executed(started).await
+        let started = self.launcher().start(pack, node, submission).await?;
+        self.launcher().waiter().executed(started).await
     }
 
     /// Like [`TenantHost::run`], but returns as soon as the run is stored. Follow it with
@@ -158,9 +173,9 @@ impl TenantHost {
         input: impl Into<Json>,
     ) -> Result<StartedRun> {
         let submission = Submission::stored_at_once(input.into(), Labels::default(), None);
-        let started = self.submit(pack, node, submission).await?;
+        let started = self.launcher().start(pack, node, submission).await?;
         let run_id = started.run_id.clone();
-        let waiter = self.waiter();
+        let waiter = self.launcher().waiter();
         let task = tokio::spawn(async move { waiter.executed(started).await }.in_current_span());
         Ok(StartedRun { run_id, task })
     }
@@ -174,11 +189,7 @@ impl TenantHost {
     /// A pack with the one node `main`, to start, or to retry a run with. It has no name, whatever
     /// its source declares, and so gets no pack's settings.
     pub async fn submitted_script(&self, script: Script) -> Result<Pack> {
-        self.principal.require(Scope::Scripts, "running a script")?;
-        self.parts
-            .loader
-            .load_script(script, self.principal.tenant.limits, PackSource::Submitted)
-            .await
+        self.launcher().load_script(script).await
     }
 
     /// Starts a new run that continues a failed or cancelled one, on its own component or on
@@ -189,7 +200,7 @@ impl TenantHost {
     pub async fn retry(&self, run_id: &str, pack: Option<&Pack>) -> Result<Run> {
         let request = RetryRequest { pack: pack.cloned(), ..RetryRequest::default() };
         let started = self.start_retry(run_id, request).await?;
-        self.waiter().executed(started).await
+        self.launcher().waiter().executed(started).await
     }
 
     /// What [`TenantHost::retry`] would reuse of a run. It changes nothing.
@@ -225,7 +236,7 @@ impl TenantHost {
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if that process is seen to be alive.
     pub async fn resume(&self, run_id: &str) -> Result<Run> {
         self.check_visible(run_id).await?;
-        let waiter = self.waiter();
+        let waiter = self.launcher().waiter();
         let run_id = run_id.to_owned();
         tokio::spawn(async move { waiter.resume(&run_id).await }.in_current_span()).await?
     }
@@ -234,7 +245,8 @@ impl TenantHost {
     /// or needs a person. Any other run is given back as it is.
     pub async fn sleep_through(&self, run: Run) -> Result<Run> {
         self.check_visible(&run.run_id).await?;
-        self.waiter_for(self.principal.tenant.limits.lifetime * 2).through_sleeps(run).await
+        let patience = self.principal.tenant.limits.lifetime.saturating_mul(2);
+        self.launcher().waiter_for(patience).through_sleeps(run).await
     }
 
     /// Executes a recorded run again with no network and no change to the store, on its own
@@ -322,16 +334,9 @@ impl TenantHost {
     pub(crate) async fn start_workflow(
         &self,
         workflow: &str,
-        mut submission: Submission,
+        submission: Submission,
     ) -> Result<Started> {
-        let key = submission.key.clone();
-        submission.labels.workflow_id = Some(workflow.to_owned());
-        submission.input = self.parts.packs.input_of(workflow, submission.input);
-        let start = async {
-            let (pack, node) = self.find_node(workflow).await?;
-            self.submit(&pack, &node, submission).await
-        };
-        self.or_started_before(start.await, key).await
+        self.launcher().start_workflow(workflow, submission).await
     }
 
     pub(crate) async fn start_script(
@@ -339,77 +344,17 @@ impl TenantHost {
         script: Script,
         submission: Submission,
     ) -> Result<Started> {
-        let key = submission.key.clone();
-        let pack = self.submitted_script(script).await?;
-        self.or_started_before(self.submit(&pack, SUBMITTED_NODE, submission).await, key).await
-    }
-
-    /// Most keys are new, so looking first would cost most runs a trip to the store.
-    async fn or_started_before(
-        &self,
-        started: Result<Started>,
-        key: Option<RequestKey>,
-    ) -> Result<Started> {
-        match (started, key) {
-            (Err(why), Some(key)) if why.kind() != ErrorKind::StoreUnavailable => {
-                self.parts.starter.started_before(&self.principal.tenant, &key).await?.ok_or(why)
-            }
-            (started, _) => started,
-        }
+        self.launcher().start_script(script, submission).await
     }
 
     pub(crate) async fn start_retry(&self, run_id: &str, request: RetryRequest) -> Result<Started> {
         let earlier = self.run_row(run_id).await?;
-        if earlier.is_submitted() {
-            self.principal.require(Scope::Scripts, "retrying a script")?;
-        } else if !self.principal.is_operator() {
-            // A key reaches only the packs that are offered to its tenant, and not those of a command line.
-            let is_offered = self.find_node(&earlier.type_id()).await.is_ok();
-            if !is_offered || !earlier.was_started_by(self.parts.kind) {
-                return Err(error!(
-                    Forbidden,
-                    "run {run_id} is of a pack that this service does not offer, so only an operator can retry it"
-                ));
-            }
-        }
-        let started = self.parts.retrier.start(&self.principal, self.writes, earlier, request);
-        Ok(self.seen_through(started.await?))
+        self.launcher().start_retry(earlier, request).await
     }
 
     /// Waits for a run to end, to need a person or to sleep for long, here or on another host.
     pub(crate) async fn outcome(&self, started: Started) -> Result<Run> {
-        self.waiter().outcome(started).await
-    }
-
-    /// It waits through the sleeps that end within `wall_time`.
-    fn waiter(&self) -> Waiter {
-        self.waiter_for(self.principal.tenant.limits.wall_time)
-    }
-
-    fn check_no_user(&self, why: &str) -> Result<()> {
-        self.user().map_or(Ok(()), |_| Err(error!(Forbidden, "{why}")))
-    }
-
-    fn waiter_for(&self, patience: Duration) -> Waiter {
-        Waiter::new(self.parts.resumer.clone(), self.principal.clone(), patience)
-    }
-
-    async fn submit(&self, pack: &Pack, node: &str, mut submission: Submission) -> Result<Started> {
-        submission.has_throwaway_ledger = self.has_throwaway_ledger;
-        let started =
-            self.parts.starter.start(&self.principal, self.writes, pack, node, submission);
-        Ok(self.seen_through(started.await?))
-    }
-
-    /// Only a service wakes its runs by itself, so elsewhere a task does, whether or not the caller stays.
-    fn seen_through(&self, started: Started) -> Started {
-        if self.parts.kind == HostKind::Service || started.execution.is_none() {
-            return started;
-        }
-        let run_id = started.run_id.clone();
-        let waiter = self.waiter();
-        let task = async move { waiter.executed(started).await };
-        Started { run_id, execution: Some(tokio::spawn(task.in_current_span())) }
+        self.launcher().waiter().outcome(started).await
     }
 }
 
@@ -423,17 +368,10 @@ impl TenantHost {
     /// The unfinished runs that this kind of host can resume, oldest first. None is waiting, or
     /// asleep for longer than `wall_time`.
     pub async fn unfinished_runs(&self) -> Result<Vec<RunSummary>> {
-        let rows = self
-            .parts
-            .store
-            .runs
-            .unfinished(
-                self.owner(),
-                self.parts.kind,
-                self.principal.tenant.limits.wall_time,
-                MAX_LISTED as u64,
-            )
-            .await?;
+        let wall_time = self.principal.tenant.limits.wall_time;
+        let runs = &self.parts.store.runs;
+        let rows =
+            runs.unfinished(self.owner(), self.parts.kind, wall_time, MAX_LISTED as u64).await?;
         Ok(rows.iter().map(Into::into).collect())
     }
 
@@ -495,12 +433,7 @@ impl TenantHost {
 
     /// What the whole tenant has used, by day. An end user is refused.
     pub async fn usage(&self) -> Result<Usage> {
-        self.check_no_user("usage is the whole tenant's, so ask for it with no user")?;
-        let limit = self.principal.tenant.limits.stored_bytes.map(|limit| limit as u64);
-        Ok(Usage {
-            stored_bytes_limit: limit,
-            ..self.parts.store.tenants.usage(self.name()).await?
-        })
+        self.storage().usage().await
     }
 
     pub(crate) async fn activity(&self) -> Result<Vec<Minute>> {
@@ -527,11 +460,7 @@ impl TenantHost {
     ) -> Result<Listed<Interrupt>> {
         let after = read_cursor(self.name(), cursor)?;
         let page = self.parts.store.waits.pending(self.owner(), after, limit as u64).await?;
-        Ok(Listed::new(page, |wait| Cursor {
-            created_at: wait.created_at,
-            mark: wait.raised_mark,
-            id: wait.id.clone(),
-        }))
+        Ok(Listed::new(page, place_of_wait))
     }
 
     /// What needs a person: what its runs wait for, and its unknown writes.
@@ -611,7 +540,7 @@ impl TenantHost {
             limit: limit as u64,
         };
         let page = self.parts.store.ledger.list(filter).await?;
-        Ok(Listed::new(page, |it| Cursor::at(it.created_at, &it.id)))
+        Ok(Listed::new(page, place_of_write))
     }
 
     /// One write, with its audit events.
@@ -643,22 +572,12 @@ impl TenantHost {
     /// Stores a pack of the tenant's own, in place of any with its name. It is compiled in a
     /// child process, under `compile_time` and `compile_memory`.
     pub async fn upload(&self, component: impl Into<Arc<[u8]>>) -> Result<StoredPack> {
-        self.store_upload(Upload::Component(Bytes::from_owner(component.into()))).await
+        self.storage().upload(Upload::Component(Bytes::from_owner(component.into()))).await
     }
 
     /// Like [`TenantHost::upload`], from source. A snippet needs [`Script::named`].
     pub async fn upload_script(&self, script: Script) -> Result<StoredPack> {
-        self.store_upload(Upload::Script(script)).await
-    }
-
-    async fn store_upload(&self, upload: Upload) -> Result<StoredPack> {
-        self.check_no_user(PACKS_ARE_SHARED)?;
-        let quota = self.quota();
-        let _alone = quota.begin_upload()?;
-        quota.storage.check(&self.principal.tenant, &self.parts.store.tenants).await?;
-        let size = upload.size();
-        let stored = self.parts.packs.upload(&self.principal.tenant, upload).await;
-        stored.inspect(|_| quota.storage.add(size))
+        self.storage().upload(Upload::Script(script)).await
     }
 
     /// The tenant's own packs, by name.
@@ -668,8 +587,7 @@ impl TenantHost {
 
     /// Removes one of the tenant's own packs. Its unfinished runs go on.
     pub async fn delete_upload(&self, name: &str) -> Result<()> {
-        self.check_no_user(PACKS_ARE_SHARED)?;
-        self.parts.store.packs.delete_upload(self.name(), name).await
+        self.storage().delete_upload(name).await
     }
 
     /// The operator's packs, and then the tenant's own.
@@ -689,13 +607,7 @@ impl TenantHost {
 
     /// Like [`TenantHost::tools`], with the servers that were left out.
     pub(crate) async fn whole_catalog(&self) -> Result<Catalog> {
-        let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        let patience = self.patience_with_servers();
-        Ok(tools::catalog(&self.principal, &self.parts.upstreams, nodes, patience).await)
-    }
-
-    fn patience_with_servers(&self) -> Patience {
-        if self.parts.kind == HostKind::CommandLine { Patience::Whole } else { Patience::Brief }
+        self.tool_catalog().whole().await
     }
 
     /// What the servers' own hints say of the granted tools that are not classified, for the
@@ -706,8 +618,7 @@ impl TenantHost {
 
     /// Types for the granted tools, from their schemas. A server that is down is left out, with a warning.
     pub async fn declarations(&self, language: TypeLanguage) -> String {
-        let catalog = self.catalog(Vec::new(), Patience::Whole).await;
-        self.quota().share.cpu.run(async move { language.declare(&server_tools(catalog)) }).await
+        self.tool_catalog().declarations(language).await
     }
 
     /// These nodes, and the granted tools of the servers that answer within `patience`.
@@ -721,26 +632,16 @@ impl TenantHost {
 
     /// The part of the catalog that is packs' nodes.
     pub(crate) async fn nodes(&self) -> Result<Vec<ToolDescriptor>> {
-        let nodes = self.packs().await?.iter().flat_map(Pack::tools).collect();
-        let patience = self.patience_with_servers();
-        Ok(tools::node_catalog(&self.principal, &self.parts.upstreams, nodes, patience).await)
+        self.tool_catalog().nodes().await
     }
 
     /// Writes a server's name, version and schemas to `packhost.lock`: those of the named
     /// tools, or with no names of all that can be pinned. A running host keeps its old pins until it is reloaded.
     pub async fn pin(&self, server_id: &str, tools: &[String]) -> Result<PinReport> {
-        let server = self.server(server_id)?;
-        let strict = server
-            .grant()
-            .server
-            .as_strict()
-            .map_err(|why| error!(Config, "server `{server_id}`: {why}"))?;
-        let client = self.parts.upstreams.new_client(&self.principal, &Arc::new(strict));
-        tools::pin_server(&client, tools.to_vec(), self.parts.config.get().lock_file()).await
+        self.server(server_id)?.pin(server_id, tools).await
     }
 
     pub(crate) async fn servers(&self) -> Vec<ServerStatus> {
-        let probe = |grant| ServerStatus::probe(&self.parts.upstreams, &self.principal, grant);
-        join_all(self.principal.tenant.grants.values().map(probe)).await
+        self.tool_catalog().probe_servers().await
     }
 }

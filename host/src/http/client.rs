@@ -6,8 +6,9 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use bytesize::ByteSize;
 use futures_util::stream;
-use reqwest::header::CONTENT_LENGTH;
+use reqwest::header::{CONTENT_LENGTH, LOCATION};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
+use url::Url;
 
 use super::activity::Activity;
 use crate::error::{Result, error, with_causes};
@@ -47,6 +48,12 @@ pub(crate) fn unreachable_cause(error: reqwest::Error) -> String {
         true => format!("{cause}; name its CA's certificate in SSL_CERT_FILE"),
         false => cause.into(),
     }
+}
+
+/// The URL in a response's `Location`.
+pub(crate) fn location_of(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    response.url().join(location).ok()
 }
 
 /// Why a body was not read.

@@ -42,7 +42,7 @@ impl Replayer {
         Self { is_closed: true, ..Self::resuming() }
     }
 
-    /// Where to read on from, until it has the whole of the next step and a glimpse beyond.
+    /// Where to read on from, until it has the whole of the next step and knows whether another follows.
     pub(crate) fn wanted(&self) -> Option<(u64, u64)> {
         self.unread_from.filter(|(step, _)| *step <= self.next_step)
     }

@@ -324,7 +324,7 @@ impl EffectRow {
 
     /// Lets the run's next execution continue its open round at once.
     pub(crate) fn free_round(&mut self, run_id: &str) {
-        if self.state == EffectState::AwaitingInput && self.run_id.as_deref() == Some(run_id) {
+        if self.is_left_in_round_by(run_id) {
             self.deadline = 0;
         }
     }

@@ -50,8 +50,8 @@ impl Keeper {
         self.cipher().await
     }
 
-    /// Fails if the config gives a key that cannot be used, or gives none though logins are
-    /// `expected` and no key file can be made.
+    /// Fails if the config gives a key that cannot be used, or gives none though logins
+    /// `are_expected` and no key file can be made.
     pub(crate) async fn check_key(&self, are_expected: bool) -> Result<()> {
         if self.keyring.is_configured() || are_expected && !self.keyring.lacks_key_file() {
             self.cipher().await?;
@@ -146,7 +146,9 @@ impl Keeper {
         let saved =
             self.store.save_login(id, self.seal(id, tokens, asked_at).await?, attempt_id).await?;
         self.saved.fetch_add(1, Ordering::Relaxed);
-        tracing::info!(server = id.server_id, tenant = id.tenant, user = id.user, "logged in");
+        if saved.is_some() {
+            tracing::info!(server = id.server_id, tenant = id.tenant, user = id.user, "logged in");
+        }
         Ok(saved)
     }
 
@@ -159,14 +161,10 @@ impl Keeper {
         let state = match &row.tokens {
             Some(stored) if self.open(&row.id, stored).await.is_err() => LoginState::Locked,
             Some(_) if !is_in_use(tenant, &row.id) => LoginState::Unused,
-            Some(stored) if !stored.is_spent(row.now) => {
-                if row.challenge.is_some() {
-                    LoginState::Challenged
-                } else {
-                    LoginState::Active
-                }
-            }
-            _ => LoginState::Expired,
+            Some(stored) if stored.is_spent(row.now) => LoginState::Expired,
+            Some(_) if row.challenge.is_some() => LoginState::Challenged,
+            Some(_) => LoginState::Active,
+            None => LoginState::Expired,
         };
         let (issuer, scope) = row.tokens.map(|it| (it.issuer, it.scopes)).unwrap_or_default();
         let LoginId { tenant, user, server_id, .. } = row.id;

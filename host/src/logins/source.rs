@@ -27,9 +27,9 @@ use crate::tools::LoginSources;
 
 /// How long the store is asked whether a server with no `login` table has a login. Such a server
 /// may well need none, and so must work while the store is down.
-const GLANCE: Duration = Duration::from_secs(1);
+const OPTIONAL_READ_TIME: Duration = Duration::from_secs(1);
 /// How long such a server is taken to have none, since another process may log in to it.
-const ABSENCE: Duration = Duration::from_secs(5);
+const ABSENCE_TTL: Duration = Duration::from_secs(5);
 
 pub(crate) struct StoredSources {
     pub keeper: Arc<Keeper>,
@@ -221,7 +221,7 @@ impl StoredSource {
         let row = if !self.is_optional() || presence == Presence::Present {
             self.read().await?
         } else {
-            let row = timeout(GLANCE, self.read()).await.ok().and_then(Result::ok);
+            let row = timeout(OPTIONAL_READ_TIME, self.read()).await.ok().and_then(Result::ok);
             row.unwrap_or_else(|| {
                 lock(&self.state).presence = absent;
                 None
@@ -231,7 +231,10 @@ impl StoredSource {
     }
 
     fn absent_now(&self) -> Presence {
-        Presence::Absent { generation: self.keeper.generation(), until: Instant::now() + ABSENCE }
+        Presence::Absent {
+            generation: self.keeper.generation(),
+            until: Instant::now() + ABSENCE_TTL,
+        }
     }
 
     async fn read(&self) -> Result<Option<LoginRow>, Fault> {
@@ -264,9 +267,8 @@ impl StoredSource {
     fn refresh(&self, login: &Current) -> Refreshing {
         let version = &login.stored.version;
         let mut state = lock(&self.state);
-        state
-            .refreshing
-            .take_if(|it| it.version != *version || it.outcome.clone().now_or_never().is_some());
+        let has_ended = |earlier: &Refreshing| earlier.outcome.clone().now_or_never().is_some();
+        state.refreshing.take_if(|earlier| earlier.version != *version || has_ended(earlier));
         let start = || {
             let refresher = Refresher {
                 keeper: self.keeper.clone(),

@@ -227,20 +227,17 @@ impl Client {
                 requests: &self.requests,
                 context,
             };
-            let connection = Arc::new(
-                Box::pin(handshake.run(self.was_legacy.swap(false, Ordering::Relaxed))).await?,
-            );
+            let was_legacy = self.was_legacy.swap(false, Ordering::Relaxed);
+            let connection = Arc::new(Box::pin(handshake.run(was_legacy)).await?);
             self.was_legacy.store(connection.revision < Revision::MODERN, Ordering::Relaxed);
             // A gateway may have refused only the probe.
-            self.transport.login.iter().for_each(|login| login.set_wanted(false));
+            if let Some(login) = &self.transport.login {
+                login.set_wanted(false);
+            }
             *lock(&self.connection) = Some(connection.clone());
             Ok(connection)
         };
-        context
-            .deadline
-            .bound(pin!(connect))
-            .await
-            .unwrap_or_else(|| Err(McpError::from(Fault::timeout()).before_call()))
+        context.deadline.bound(pin!(connect)).await.ok_or_else(Fault::timeout_before_sending)?
     }
 
     /// Settles a doubt about a session with a request that changes nothing. A listing is the
@@ -307,6 +304,18 @@ impl Client {
             if cursor.is_none() {
                 return Ok(listing);
             }
+        }
+    }
+
+    /// Like [`Client::list_all`], but a server that offers no tools may refuse to list them.
+    pub(crate) async fn list_offered(
+        &self,
+        connection: &Connection,
+        context: &CallContext,
+    ) -> Result<Listing, McpError> {
+        match self.list_all(context).await {
+            Err(McpError::Rpc(_)) if !connection.offers_tools => Ok(Listing::default()),
+            listed => listed,
         }
     }
 

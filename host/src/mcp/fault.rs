@@ -158,6 +158,11 @@ impl Fault {
         Self::new("timeout", "it did not answer within its `timeout`")
     }
 
+    /// Time was up before the request could be sent.
+    pub(super) fn timeout_before_sending() -> Self {
+        Self { delivery: Delivery::NotSent, ..Self::timeout() }
+    }
+
     pub(super) fn too_large() -> Self {
         Self::new("reply-too-large", "its reply is larger than `max_reply_size`")
     }

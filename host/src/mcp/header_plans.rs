@@ -45,7 +45,7 @@ impl HeaderPlans {
         list: impl FnOnce() -> F,
     ) -> Result<HeaderMap, McpError> {
         let known = deadline.bound(self.0.lock()).await;
-        let mut known = known.ok_or_else(|| McpError::from(Fault::timeout()).before_call())?;
+        let mut known = known.ok_or_else(Fault::timeout_before_sending)?;
         known.take_if(|known| {
             matches!(known.by_tool.get(tool), Some(Err(_)))
                 && known.since.elapsed() > INVALID_TOOL_MEMORY

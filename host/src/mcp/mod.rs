@@ -21,6 +21,7 @@ mod listing;
 mod login;
 mod message;
 mod negotiate;
+mod on_abandon;
 mod outgoing;
 mod param_headers;
 mod process_group;

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::context::CallContext;
-use super::fault::{Delivery, Fault, INVALID_PARAMS, METHOD_NOT_FOUND, McpError, RpcError};
+use super::fault::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND, McpError, RpcError};
 use super::wire::RpcRequest;
 use crate::config::{Revision, Server};
 use crate::json::Json;
@@ -70,7 +70,7 @@ impl ProviderLink {
         context: &CallContext,
     ) -> Result<Json, McpError> {
         if context.deadline.left().is_zero() {
-            return Err(Fault { delivery: Delivery::NotSent, ..Fault::timeout() }.into());
+            return Err(Fault::timeout_before_sending().into());
         }
         // In a task, so that a panic ends only this call.
         let answer = self.clone().answer(request.method, request.params());

@@ -1,6 +1,7 @@
 //! The host's own JSON-RPC messages, built without re-encoding what they carry.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
@@ -40,12 +41,9 @@ pub(crate) enum TaskMethod {
 }
 
 /// What a request gains in its next input round.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default)]
 pub(crate) struct Continuation {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) input_responses: Option<BTreeMap<String, Json>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) request_state: Option<Json>,
 }
 
@@ -113,7 +111,7 @@ struct ModernMeta {
 
 /// Writes the requests for one server. Ids start at 1 and never repeat.
 pub(super) struct RequestWriter {
-    last_id: std::sync::atomic::AtomicU64,
+    last_id: AtomicU64,
     takes_input_rounds: bool,
     modern_meta: ModernMeta,
 }
@@ -235,7 +233,7 @@ impl RequestWriter {
     }
 
     fn next_id(&self) -> u64 {
-        self.last_id.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }
 }
 

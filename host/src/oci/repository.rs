@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LINK, LOCATION,
-};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LINK};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
@@ -16,7 +14,8 @@ use crate::config::{Config, Reference, is_insecure, is_loopback, without_secrets
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::hash::ContentDigest;
 use crate::http::{
-    Activity, BodyError, ProgressLine, default_client, read_body, unreachable_cause, upload_body,
+    Activity, BodyError, ProgressLine, default_client, location_of, read_body, unreachable_cause,
+    upload_body,
 };
 use crate::text::shorten;
 
@@ -303,9 +302,7 @@ fn unreachable(origin: &str, why: reqwest::Error) -> Error {
 }
 
 fn location(response: &Response) -> Result<Url> {
-    let header = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-    let url = header.and_then(|text| response.url().join(text).ok());
-    url.ok_or_else(|| {
+    location_of(response).ok_or_else(|| {
         error!(Server, "the registry answered {} with no location", response.status())
     })
 }

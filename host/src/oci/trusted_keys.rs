@@ -7,7 +7,7 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 
 use crate::error::{Result, error};
-use crate::text;
+use crate::tls::read_pem;
 
 /// The public keys whose signatures count.
 pub(crate) struct TrustedKeys(Vec<ParsedPublicKey>);
@@ -30,12 +30,9 @@ impl TrustedKeys {
 }
 
 fn keys_in(path: &Path) -> Result<Vec<ParsedPublicKey>, String> {
-    let text = text::read_file(path)?;
-    // A key that was pasted from a page or a YAML file may be indented.
-    let pem: Vec<_> = text.lines().map(str::trim).collect();
+    let pem = read_pem(path)?;
     let path = path.display();
-    let found: Result<Vec<_>, _> =
-        SubjectPublicKeyInfoDer::pem_slice_iter(pem.join("\n").as_bytes()).collect();
+    let found: Result<Vec<_>, _> = SubjectPublicKeyInfoDer::pem_slice_iter(&pem).collect();
     // The parser's own error may quote a line, which could be of a private key.
     let found = found.ok().filter(|found| !found.is_empty()).ok_or_else(|| {
         format!("{path} holds no PEM public key; give the cosign.pub of `cosign generate-key-pair`")

@@ -190,11 +190,8 @@ impl Loader {
 fn script_failure(described: &Json) -> Option<Error> {
     let failure = RunError::read(&described.member("failure")?)?;
     let error = error!(Pack, "its script cannot be loaded: {}", shorten(&failure.message, 8 << 10));
-    Some(error.with_code(if failure.code == SCRIPT_INVALID {
-        SCRIPT_INVALID
-    } else {
-        SCRIPT_THREW
-    }))
+    let code = if failure.code == SCRIPT_INVALID { SCRIPT_INVALID } else { SCRIPT_THREW };
+    Some(error.with_code(code))
 }
 
 /// What `describe` can reach, which makes its answer depend on the component alone.

@@ -54,7 +54,7 @@ pub(crate) fn judge(
         let firsts = lists
             .iter()
             .filter_map(|(owner, rules)| rules.iter().find_map(|rule| judge_by(owner, rule)));
-        // Of two that are as strict, this takes the last.
+        // Of two that are as strict, `max_by_key` takes the last, and the first list's is wanted.
         firsts.rev().max_by_key(|judgement| judgement.action)
     }))
 }

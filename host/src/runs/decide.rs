@@ -7,11 +7,11 @@ use uuid::Uuid;
 
 use super::held::HeldRuns;
 use super::interrupt::{Decision, Interrupt};
-use super::lineage::retry_id;
+use super::lineage::{find_if_stored, retry_id};
 use super::record::Run;
 use crate::broker::{Event, Observers};
 use crate::calls::{check_signal_name, read_payload};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::json::Json;
 use crate::run_state::{PauseStep, RunStatus};
 use crate::schema::Schema;
@@ -137,10 +137,9 @@ impl Decider {
 
     async fn latest_retry_of(&self, mut run: RunRow) -> Result<RunRow> {
         while run.status().is_retryable() {
-            match self.runs.find(&run.tenant, &retry_id(&run.id)).await {
-                Err(why) if why.kind() == ErrorKind::NotFound => break,
-                found => run = found?,
-            }
+            let retry = find_if_stored(&self.runs, &run.tenant, &retry_id(&run.id)).await?;
+            let Some(retry) = retry else { break };
+            run = retry;
         }
         Ok(run)
     }

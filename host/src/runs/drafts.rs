@@ -153,7 +153,7 @@ impl Drafts<'_> {
             }
             PauseStep::NodeEnded { has_failed } => {
                 let outcome = outcome.unwrap_or_else(Json::empty_object);
-                let error = has_failed.then(|| RunError::read(&outcome)).flatten();
+                let error = if *has_failed { RunError::read(&outcome) } else { None };
                 self.add_node_end(*at, error.as_ref().map_or(Ok(&outcome), Err));
             }
             PauseStep::Resumed => {

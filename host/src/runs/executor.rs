@@ -282,43 +282,34 @@ impl Executor {
         let shortens_sleep = is_resumed && config.lineage.is_none();
 
         let cpu_meter = handle.as_ref().map(|handle| handle.cpu_meter.clone()).unwrap_or_default();
-        let broker =
-            Arc::new(
-                self.brokers.broker(BrokerSetup {
-                    run_id: run_id.clone(),
-                    first_run_id: first_run_id.clone(),
-                    limits: config.limits,
-                    bounds,
-                    parking: Parking {
-                        park_after: Some(self.config.park_after),
-                        lifetime: config.limits.lifetime,
-                        started_at: execution.started_at,
-                    },
-                    writes: config.writes,
-                    has_throwaway_ledger: config.has_throwaway_ledger,
-                    pack: config
-                        .lineage
-                        .as_ref()
-                        .map_or(pack.name(), |it| &it.first_pack)
-                        .to_owned(),
-                    pack_in_rules: if pack.source() == PackSource::Submitted {
-                        ""
-                    } else {
-                        pack.name()
-                    }
-                    .to_owned(),
-                    pack_servers: pack.servers().map(<[_]>::to_vec),
-                    missing_servers: config.missing_servers(&self.config, &principal.tenant),
-                    principal,
-                    trace: execution.trace,
-                    clock: RunClock::new(started_at, shortens_sleep),
-                    past: execution.past,
-                    heritage,
-                    cpu: share.cpu.clone(),
-                    account: account.clone(),
-                    handle,
-                }),
-            );
+        let owner_of_state = config.lineage.as_ref().map_or(pack.name(), |it| &it.first_pack);
+        let pack_in_rules = if pack.source() == PackSource::Submitted { "" } else { pack.name() };
+        let broker_setup = BrokerSetup {
+            run_id: run_id.clone(),
+            first_run_id: first_run_id.clone(),
+            limits: config.limits,
+            bounds,
+            parking: Parking {
+                park_after: Some(self.config.park_after),
+                lifetime: config.limits.lifetime,
+                started_at: execution.started_at,
+            },
+            writes: config.writes,
+            has_throwaway_ledger: config.has_throwaway_ledger,
+            pack: owner_of_state.to_owned(),
+            pack_in_rules: pack_in_rules.to_owned(),
+            pack_servers: pack.servers().map(<[_]>::to_vec),
+            missing_servers: config.missing_servers(&self.config, &principal.tenant),
+            principal,
+            trace: execution.trace,
+            clock: RunClock::new(started_at, shortens_sleep),
+            past: execution.past,
+            heritage,
+            cpu: share.cpu.clone(),
+            account: account.clone(),
+            handle,
+        };
+        let broker = Arc::new(self.brokers.broker(broker_setup));
         self.observers.notify(&run_id, Event::RunStarted { resumed: is_resumed });
         let setup = Setup {
             services: broker.clone(),

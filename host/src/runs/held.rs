@@ -14,6 +14,7 @@ use crate::run_state::HostKind;
 use crate::sync::lock;
 use crate::time::now_ms;
 
+/// A parked run that wakes within this time is looked for at once.
 const SOON_MS: u64 = 2500;
 
 /// The runs whose lease this process holds.

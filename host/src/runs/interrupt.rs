@@ -107,9 +107,13 @@ impl Interrupt {
 
 impl From<WaitRow> for Interrupt {
     fn from(row: WaitRow) -> Self {
-        let names = ["serverId", "tool", "uri", "idempotencyKey", "message", "arguments", "schema"];
-        let [server_id, tool, uri, key, message, arguments, schema] =
-            row.subject.pick(names).map(|found| found.filter(|json| json.as_str() != "null"));
+        // Each search reads the whole subject, which has the call's arguments in it.
+        let call = ["serverId", "tool", "uri", "idempotencyKey", "message", "arguments", "schema"];
+        let [server_id, tool, uri, key, message, arguments, schema] = members(&row.subject, call);
+        let rest = ["fromPack", "details", "signal", "unattributed", "rule", "reason", "loginUser"];
+        let [from_pack, details, signal, unattributed, rule, reason, login_user] =
+            members(&row.subject, rest);
+        let flag = |found: Option<Json>| found.is_some_and(|json| json.as_str() == "true");
         let text = |found: Option<Json>| found?.parse_lossy();
         Self {
             interrupt_id: row.id,
@@ -119,20 +123,20 @@ impl From<WaitRow> for Interrupt {
             user: row.user,
             kind: row.kind,
             state: row.state,
-            from_pack: row.subject.field("fromPack").unwrap_or(false),
-            details: row.subject.member("details").filter(|json| json.as_str() != "null"),
-            signal: row.subject.field("signal"),
+            from_pack: flag(from_pack),
+            details,
+            signal: text(signal),
             server_id: text(server_id).unwrap_or_default(),
-            unattributed: row.subject.field("unattributed").unwrap_or(false),
+            unattributed: flag(unattributed),
             tool: text(tool),
             uri: text(uri),
             arguments,
             idempotency_key: text(key),
             effect_id: row.effect_id,
             message: text(message),
-            rule: row.subject.field("rule"),
-            reason: row.subject.field("reason"),
-            login_user: row.subject.field("loginUser"),
+            rule: text(rule),
+            reason: text(reason),
+            login_user: text(login_user),
             schema,
             created_at: row.created_at,
             expires_at: row.expires_at,
@@ -141,6 +145,11 @@ impl From<WaitRow> for Interrupt {
             content: row.content,
         }
     }
+}
+
+/// One that is `null` counts as absent.
+fn members<const N: usize>(subject: &Json, names: [&str; N]) -> [Option<Json>; N] {
+    subject.pick(names).map(|found| found.filter(|json| json.as_str() != "null"))
 }
 
 /// What a person made of an [`Interrupt`].

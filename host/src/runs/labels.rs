@@ -84,7 +84,9 @@ fn is_traceparent(value: &str) -> bool {
     };
     let is_id =
         |field: &str, length| is_hex(field, length) && field.bytes().any(|byte| byte != b'0');
-    matches!(value.split('-').collect::<Vec<_>>()[..], ["00", trace, parent, flags] if is_id(trace, 32) && is_id(parent, 16) && is_hex(flags, 2))
+    let fields: Vec<_> = value.split('-').collect();
+    let ["00", trace, parent, flags] = fields[..] else { return false };
+    is_id(trace, 32) && is_id(parent, 16) && is_hex(flags, 2)
 }
 
 fn is_tracestate(value: &str) -> bool {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorKind, Result};
 use crate::hash::hash_parts;
-use crate::store::{RunRow, Store};
+use crate::store::{RunRow, RunStore, Store};
 use crate::tenants::tenant_of_id;
 
 /// Where a retry stands in its chain, which is a first run and its retries, one after another.
@@ -37,10 +37,10 @@ impl Lineage {
     ) -> Result<Option<Vec<RunRow>>> {
         let mut runs = Vec::new();
         for id in self.earlier_run_ids() {
-            match store.runs.find(tenant, &id).await {
-                Err(why) if why.kind() == ErrorKind::NotFound => return Ok(None),
-                found => runs.push(found?),
-            }
+            let Some(run) = find_if_stored(&store.runs, tenant, &id).await? else {
+                return Ok(None);
+            };
+            runs.push(run);
         }
         Ok(Some(runs))
     }
@@ -50,4 +50,16 @@ impl Lineage {
 pub(super) fn retry_id(run_id: &str) -> String {
     let tenant = tenant_of_id(run_id);
     format!("{tenant}/{}", hex::encode(&hash_parts(&[b"retry", run_id.as_bytes()])[..16]))
+}
+
+/// For an id that was derived, whose run may never have been started or may have been purged.
+pub(super) async fn find_if_stored(
+    runs: &RunStore,
+    tenant: &str,
+    run_id: &str,
+) -> Result<Option<RunRow>> {
+    match runs.find(tenant, run_id).await {
+        Err(why) if why.kind() == ErrorKind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
 }

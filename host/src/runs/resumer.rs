@@ -68,12 +68,10 @@ impl Resumer {
             let resume = async move {
                 match resumer.wait_for_lease(&request).await? {
                     Some(row) => resumer.continue_run(principal, row, None).await,
-                    None => resumer
-                        .store
-                        .runs
-                        .standing(&request.tenant, &request.run_id)
-                        .await
-                        .map(Run::from),
+                    None => {
+                        let LeaseRequest { tenant, run_id, .. } = &request;
+                        resumer.store.runs.standing(tenant, run_id).await.map(Run::from)
+                    }
                 }
             };
             // It is still `running` if its wait was over before it was parked.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::config::RunConfig;
 use super::labels::Labels;
-use super::lineage::{Lineage, retry_id};
+use super::lineage::{Lineage, find_if_stored, retry_id};
 use super::request_key::RequestKey;
 use super::resumer::Resumer;
 use super::retry_plan::RetryPlan;
@@ -13,7 +13,7 @@ use super::starter::{Continued, Started, Starter, Submission};
 use crate::broker::{Heritage, missing_server};
 use crate::calls::{Halt, Writes};
 use crate::config::Config;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::json::Json;
 use crate::ledger::ChainWrites;
 use crate::packs::Pack;
@@ -106,10 +106,8 @@ impl Retrier {
 
     pub(crate) async fn plan(&self, run: RunRow, account: &Arc<Account>) -> Result<RetryPlan> {
         self.check_retryable(&run)?;
-        let retried_as = match self.store.runs.find(&run.tenant, &retry_id(&run.id)).await {
-            Err(why) if why.kind() == ErrorKind::NotFound => None,
-            found => Some(found?.id),
-        };
+        let retry = find_if_stored(&self.store.runs, &run.tenant, &retry_id(&run.id)).await?;
+        let retried_as = retry.map(|retry| retry.id);
         Ok(RetryPlan::new(&self.chain_writes(run, account).await?, retried_as))
     }
 

@@ -11,13 +11,13 @@ use super::config::RunConfig;
 use super::executor::{Execution, Executor};
 use super::held::{HeldRuns, run_span};
 use super::labels::{Labels, new_run_id};
-use super::lineage::Lineage;
+use super::lineage::{Lineage, find_if_stored};
 use super::quota::{Quota, Quotas};
 use super::record::Run;
 use super::request_key::RequestKey;
 use crate::calls::Writes;
 use crate::config::Config;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::json::Json;
 use crate::packs::{Node, Pack};
 use crate::run_handle::RunHandle;
@@ -83,10 +83,8 @@ impl Starter {
         tenant: &Tenant,
         key: &RequestKey,
     ) -> Result<Option<Started>> {
-        let earlier = match self.store.runs.find(&tenant.name, &key.run_id).await {
-            Err(why) if why.kind() == ErrorKind::NotFound => return Ok(None),
-            found => found?,
-        };
+        let earlier = find_if_stored(&self.store.runs, &tenant.name, &key.run_id).await?;
+        let Some(earlier) = earlier else { return Ok(None) };
         key.check(&earlier)?;
         Ok(Some(Started { run_id: earlier.id, execution: None }))
     }

@@ -41,14 +41,15 @@ pub(super) struct SuspectsTurn {
 }
 
 pub(super) struct Suspects {
-    stand: Arc<Semaphore>,
+    /// Its one permit is held for each [`Probation`] in turn.
+    one_at_a_time: Arc<Semaphore>,
     /// By tenant or by run.
     probations: Mutex<HashMap<String, Weak<Probation>>>,
 }
 
 impl Suspects {
     pub(super) fn new() -> Self {
-        Self { stand: Semaphore::new(1).into(), probations: Mutex::default() }
+        Self { one_at_a_time: Semaphore::new(1).into(), probations: Mutex::default() }
     }
 
     /// `None`, at once, for a run that is no suspect.
@@ -60,7 +61,7 @@ impl Suspects {
         };
         loop {
             let probation = self.probation_of(name);
-            probation.0.get_or_init(|| self.take_stand(quota)).await;
+            probation.0.get_or_init(|| self.begin_probation(quota)).await;
             let slot = quota.turn_to_execute(1).await;
             if !probation.is_over() {
                 return Some(SuspectsTurn { probation, slot });
@@ -76,13 +77,13 @@ impl Suspects {
         probation
     }
 
-    /// Waits for the stand, and gives the task that holds it.
-    async fn take_stand(&self, quota: &Quota) -> AbortOnDropHandle<()> {
+    /// Waits until no other probation is under way, and gives the task that times this one.
+    async fn begin_probation(&self, quota: &Quota) -> AbortOnDropHandle<()> {
         let _only_place = quota.suspects_place.acquire().await;
-        let stand = self.stand.clone().acquire_owned().await;
+        let permit = self.one_at_a_time.clone().acquire_owned().await;
         AbortOnDropHandle::new(tokio::spawn(async move {
             tokio::time::sleep(PROBATION).await;
-            drop(stand);
+            drop(permit);
         }))
     }
 }

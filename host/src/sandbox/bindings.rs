@@ -34,6 +34,7 @@ pub(super) type PackPre<T> = generated::PackPre<T>;
 
 #[cfg(feature = "cli")]
 pub(super) use generated::Pack;
+pub(super) use generated::exports::packhost::pack::nodes::NodeError;
 
 /// The generated traits take a `String`, which would be one more copy of every result.
 type WitAnswer<T = Arc<String>> = std::result::Result<T, mcp::CallError>;
@@ -95,12 +96,14 @@ async fn probe(
     mut store: StoreContextMut<'_, InstanceState>,
     server_id: String,
 ) -> Result<(WitAnswer<mcp::Health>,)> {
-    Ok((match store.data_mut().ask(Request::ServerHealth { server_id }).await? {
-        Ok(health) => Ok(calls::Health::read(&health)
-            .ok_or_else(|| wasmtime::format_err!("unreadable health"))?
-            .into()),
+    let answer = match store.data_mut().ask(Request::ServerHealth { server_id }).await? {
+        Ok(json) => {
+            let health = calls::Health::read(&json);
+            Ok(health.ok_or_else(|| wasmtime::format_err!("unreadable health"))?.into())
+        }
         Err(error) => Err(error.into()),
-    },))
+    };
+    Ok((answer,))
 }
 
 impl context::Host for InstanceState {

@@ -7,11 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
-use crate::hash::digest_text;
+use crate::hash::ContentDigest;
 
 /// Past this, the oldest entries are removed.
 const MAX_SIZE: u64 = 2 << 30;
@@ -74,7 +73,7 @@ impl Cache {
 
     /// Compiles, unless it has done so before.
     pub(super) fn compile<T: Compiled>(&self, engine: &Engine, wasm: &[u8]) -> wasmtime::Result<T> {
-        let digest = digest_text(Sha256::new_with_prefix(wasm));
+        let digest = ContentDigest::of(wasm).to_string();
         if let Some(cached) = self.get(engine, &digest) {
             return Ok(cached);
         }

@@ -91,28 +91,28 @@ impl Compiler {
 
 /// The child's side: a component on stdin, compiled code on stdout. Returns the exit status.
 pub(crate) fn compile_stdin(memory: u64, seconds: u64, is_pooled: bool) -> i32 {
-    let compile = || {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
-        // The parent kills it sooner; the limit on CPU time is for when the parent is gone.
-        for (resource, limit) in
-            [(Resource::Data, memory), (Resource::Cpu, seconds * cores), (Resource::Core, 0)]
-        {
-            setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
-        }
-        // Runs come before uploads.
-        rustix::process::nice(10)?;
-        let mut bytes = Vec::new();
-        std::io::stdin().read_to_end(&mut bytes)?;
-        let compiled = Engine::new(&engine::config(is_pooled))?.precompile_component(&bytes)?;
-        wasmtime::Result::<()>::Ok(
-            std::io::stdout().write_all(&compiled).and_then(|()| std::io::stdout().flush())?,
-        )
-    };
-    compile().map_or_else(
-        |why| {
+    match compile_under_limits(memory, seconds, is_pooled) {
+        Ok(()) => 0,
+        Err(why) => {
             eprintln!("{why:#}");
             REJECTED
-        },
-        |()| 0,
-    )
+        }
+    }
+}
+
+fn compile_under_limits(memory: u64, seconds: u64, is_pooled: bool) -> wasmtime::Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    // The parent kills it sooner; the limit on CPU time is for when the parent is gone.
+    let limits = [(Resource::Data, memory), (Resource::Cpu, seconds * cores), (Resource::Core, 0)];
+    for (resource, limit) in limits {
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    }
+    // Runs come before uploads.
+    rustix::process::nice(10)?;
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    let compiled = Engine::new(&engine::config(is_pooled))?.precompile_component(&bytes)?;
+    let mut stdout = std::io::stdout();
+    stdout.write_all(&compiled)?;
+    Ok(stdout.flush()?)
 }

@@ -80,26 +80,12 @@ impl Surface {
     /// wasmtime stops at the first mismatch; this lists them all.
     pub(super) fn explain(&self, link_error: &wasmtime::Error) -> Error {
         let mut problems = String::new();
-        let unmet =
-            self.imports.iter().filter(|(_, is_callable)| *is_callable).filter_map(|(name, _)| {
-                let (interface, version) = split(name);
-                match offered(interface) {
-                    Some(offer) if version.starts_with(&offer[..4]) && !version.contains('-') => {
-                        None
-                    }
-                    Some(offer) => Some((name, format!("the host offers {offer}"))),
-                    None => Some((name, "the host offers no version of it".into())),
-                }
-            });
-        for (name, offer) in unmet.take(MAX_LISTED) {
-            let _ = write!(problems, "\n  it imports {}: {offer}", shorten(name, 200));
+        let called = self.imports.iter().filter(|(_, is_callable)| *is_callable);
+        let unmet = called.filter_map(|(name, _)| Some((name, why_unmet(name)?)));
+        for (name, why) in unmet.take(MAX_LISTED) {
+            let _ = write!(problems, "\n  it imports {}: {why}", shorten(name, 200));
         }
-        if !self
-            .exports
-            .iter()
-            .map(|name| split(name))
-            .any(|(name, version)| name == NODES && version.starts_with(&PACK_VERSION[..4]))
-        {
+        if !self.exports.iter().any(|name| is_nodes_export(name)) {
             let exports =
                 if self.exports.is_empty() { "nothing".into() } else { self.exports.join(", ") };
             let _ = write!(
@@ -120,6 +106,26 @@ impl Surface {
 
 fn split(name: &str) -> (&str, &str) {
     name.split_once('@').unwrap_or((name, ""))
+}
+
+/// `None` if the host offers the import in a version that fits.
+fn why_unmet(import: &str) -> Option<String> {
+    let (interface, version) = split(import);
+    match offered(interface) {
+        Some(offer) if has_minor_version_of(version, offer) && !version.contains('-') => None,
+        Some(offer) => Some(format!("the host offers {offer}")),
+        None => Some("the host offers no version of it".into()),
+    }
+}
+
+fn is_nodes_export(export: &str) -> bool {
+    let (interface, version) = split(export);
+    interface == NODES && has_minor_version_of(version, PACK_VERSION)
+}
+
+/// Whether they differ only after the last dot of `ours`, as `0.1.3` does from `0.1.0`.
+fn has_minor_version_of(version: &str, ours: &str) -> bool {
+    version.starts_with(ours.trim_end_matches(|c| c != '.'))
 }
 
 fn offered(interface: &str) -> Option<&'static str> {

@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
 
-use super::bindings::PackPre;
+use super::bindings::{NodeError, PackPre};
 use super::services::Setup;
 use super::slice::Slice;
 use super::state::InstanceState;
@@ -21,7 +21,8 @@ use crate::text::shorten;
 const MAX_CODE_SIZE: usize = 128;
 const MAX_MESSAGE_SIZE: usize = 16 << 10;
 
-type Returned = Result<String, (String, String, Option<String>)>;
+/// What the pack itself returned, not yet checked.
+type Returned = Result<String, NodeError>;
 
 /// A component that is compiled and linked, ready for a fresh instance at each run.
 #[derive(Clone)]
@@ -102,10 +103,7 @@ impl Program {
         let nodes = pack.packhost_pack_nodes();
         Ok(match invocation {
             None => Ok(nodes.call_describe(store).await?),
-            Some((node, input)) => nodes
-                .call_invoke(store, node, input)
-                .await?
-                .map_err(|error| (error.code, error.message, error.details)),
+            Some((node, input)) => nodes.call_invoke(store, node, input).await?,
         })
     }
 }
@@ -155,7 +153,7 @@ fn accept(returned: Returned, max_size: usize) -> Result<Json, RunError> {
     };
     match returned {
         Ok(output) => json(output, "output"),
-        Err((code, message, details)) => Err(RunError {
+        Err(NodeError { code, message, details }) => Err(RunError {
             code: if code.is_empty() {
                 "node_failed".into()
             } else {

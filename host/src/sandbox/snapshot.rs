@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
 use wasmtime::Store;
 use wasmtime::component::{Instance, Lift, WasmList};
 use wasmtime_wizer::{ComponentInstanceState, Wizer};
@@ -14,7 +13,7 @@ use super::bindings::Pack;
 use super::services::Setup;
 use super::state::InstanceState;
 use crate::error::{Error, Result, error};
-use crate::hash::digest_text;
+use crate::hash::ContentDigest;
 use crate::json::Json;
 
 /// What a component is to do before its snapshot is taken.
@@ -35,7 +34,7 @@ pub(crate) async fn take_snapshot(
     let wizer = Wizer::new();
     let (layout, instrumented) =
         wizer.instrument_component(&preparation.component).map_err(stopped)?;
-    let digest = digest_text(Sha256::new_with_prefix(&instrumented));
+    let digest = ContentDigest::of(&instrumented).to_string();
     let program = sandbox.load(instrumented.into(), digest, None).await?;
 
     let wall_time = setup.wall_time.clone();

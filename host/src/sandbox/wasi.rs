@@ -72,17 +72,10 @@ impl poll::Host for InstanceState {
             self.finish_read(pollable).await?;
         }
         let soonest = pollables.iter().map(|pollable| self.wait_ns(pollable)).min();
-        self.sleep(
-            soonest
-                .ok_or_else(|| wasmtime::format_err!("polled an empty list"))?
-                .div_ceil(NANOS_PER_MS),
-        )
-        .await?;
-        Ok((0..)
-            .zip(&pollables)
-            .filter(|(_, pollable)| self.wait_ns(pollable) == 0)
-            .map(|(index, _)| index)
-            .collect())
+        let soonest = soonest.ok_or_else(|| wasmtime::format_err!("polled an empty list"))?;
+        self.sleep(soonest.div_ceil(NANOS_PER_MS)).await?;
+        let ready = (0..).zip(&pollables).filter(|(_, pollable)| self.wait_ns(pollable) == 0);
+        Ok(ready.map(|(index, _)| index).collect())
     }
 }
 

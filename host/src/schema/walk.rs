@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// How a keyword holds subschemas.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Children {
+pub(super) enum Children {
     /// One subschema, or a list of them.
     Direct,
     /// A map from names to subschemas.
@@ -12,7 +12,7 @@ pub(crate) enum Children {
 }
 
 /// `None` for a keyword whose value is data.
-pub(crate) fn children_of(keyword: &str) -> Option<Children> {
+pub(super) fn children_of(keyword: &str) -> Option<Children> {
     match keyword {
         "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
         | "definitions" => Some(Children::Named),

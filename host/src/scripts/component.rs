@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
+use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::BinaryReader;
 
 use super::engine::Engine;
 use super::script::Script;
 use crate::error::{Result, error};
-use crate::hash::digest_text;
+use crate::hash::ContentDigest;
 use crate::json::Json;
 
 /// The custom section that holds a script, which is its component's last.
@@ -72,7 +72,7 @@ impl Component {
             // A copy, so that the file's own engine is freed.
             Some(engine) => Self::join(engine, Bytes::copy_from_slice(&bytes[start..]), script),
             None => {
-                let digest = digest_text(Sha256::new_with_prefix(&bytes));
+                let digest = ContentDigest::of(&bytes).to_string();
                 Self { digest, script, engine: None, rest: bytes }
             }
         })
@@ -80,9 +80,11 @@ impl Component {
 
     /// The script on this release's engine.
     pub(crate) fn of_script(script: Script) -> Self {
-        let mut content = with_length(SECTION_NAME.as_bytes());
-        content.extend(Json::of(&script).as_str().as_bytes());
-        let section = [&[CUSTOM_SECTION_ID][..], &with_length(&content)].concat();
+        let json = Json::of(&script);
+        let custom =
+            CustomSection { name: SECTION_NAME.into(), data: json.as_str().as_bytes().into() };
+        let mut section = Vec::new();
+        custom.append_to_component(&mut section);
         Self::join(Engine::built_in(), section.into(), Some(script.into()))
     }
 
@@ -119,19 +121,6 @@ impl std::fmt::Debug for Component {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.digest)
     }
-}
-
-/// The bytes after their length, in LEB128.
-fn with_length(bytes: &[u8]) -> Vec<u8> {
-    let mut written = Vec::new();
-    let mut length = bytes.len();
-    while length >= 0x80 {
-        written.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    written.push(length as u8);
-    written.extend(bytes);
-    written
 }
 
 /// Where it starts. `None` if the bytes are not a list of sections, which compiling will explain.
@@ -174,7 +163,7 @@ mod tests {
             let component = Component::of_script(Script::new(&source));
             let file = component.bytes();
             assert!(wasmparser::Parser::new(0).parse_all(&file).all(|payload| payload.is_ok()));
-            assert_eq!(component.digest, digest_text(Sha256::new_with_prefix(&file)));
+            assert_eq!(component.digest, ContentDigest::of(&file).to_string());
 
             let read = Component::from_bytes(file).unwrap();
             assert_eq!(read.digest, component.digest);

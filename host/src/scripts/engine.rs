@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use crate::hash::digest_text;
+use crate::hash::ContentDigest;
 
 /// `make engine` builds it from `engine/`.
 static BUILT_IN: LazyLock<Arc<Engine>> =
@@ -27,11 +27,11 @@ impl Engine {
 
     pub(crate) fn new(bytes: Bytes) -> Self {
         let hasher = Sha256::new_with_prefix(&bytes);
-        Self { bytes, digest: digest_text(hasher.clone()), hasher }
+        Self { bytes, digest: ContentDigest::finish(hasher.clone()).to_string(), hasher }
     }
 
     /// The digest of the engine with these bytes after it.
     pub(super) fn digest_with(&self, section: &[u8]) -> String {
-        digest_text(self.hasher.clone().chain_update(section))
+        ContentDigest::finish(self.hasher.clone().chain_update(section)).to_string()
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Cpu {
     threads: Arc<Semaphore>,
     /// A write has a deadline, and so does not queue behind the tenant's other work.
     threads_for_writes: Arc<Semaphore>,
-    /// However many of the tenant's packs compute, only this many stand before another tenant's.
+    /// One for each core, so that the tenant's packs cannot starve other tenants, however many compute.
     ticks: Arc<Semaphore>,
     large_checks: Semaphore,
     cores: usize,
@@ -114,7 +114,7 @@ impl Cpu {
         Arc::strong_count(&self.instances) - 1 <= self.cores
     }
 
-    /// Leave for a pack to compute for one more tick.
+    /// A permit for a pack to compute for one more tick.
     pub(crate) async fn tick(&self) -> Option<OwnedSemaphorePermit> {
         let turn = self.ticks.clone().acquire_owned().await.ok();
         // Only an empty run queue makes tokio look at its sockets, and a turn handed on refills it.

@@ -116,8 +116,8 @@ impl Memory {
         self.shortage(&lock(&self.held), &lock(&self.budget.held), Use::Requests, 1).is_none()
     }
 
-    /// Leave to read one page of a listing. Its size is not known yet, so the reader charges it
-    /// before it lets go.
+    /// A permit to read one page of a listing. The page's size is not known yet, so the reader
+    /// charges it before dropping the permit.
     pub(crate) async fn turn_to_read(&self) -> Option<SemaphorePermit<'_>> {
         let turn = self.pages.acquire().await.ok();
         let mut backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(100));

@@ -9,7 +9,7 @@ use super::sql::{Cursor, Owner, Page, Statement, Tx};
 use super::tables::login_attempts::AttemptRow;
 use super::tables::logins::{LoginRow, RefreshFailure, StoredTokens};
 use super::tables::oauth_clients::ClientRow;
-use super::tables::{login_attempts, logins, oauth_clients, waits};
+use super::tables::{login_attempts, logins, oauth_clients, tenants, waits};
 use crate::error::Result;
 use crate::json::Json;
 use crate::tenants::LoginId;
@@ -36,7 +36,7 @@ impl LoginStore {
     pub(crate) async fn has_encrypted_rows(&self) -> Result<bool> {
         let find = |tx: Tx| async move {
             let has_logins = !logins::all_after(&tx, "").await?.rows.is_empty();
-            Ok(has_logins || super::tables::tenants::have_secrets(&tx).await?)
+            Ok(has_logins || tenants::have_secrets(&tx).await?)
         };
         Ok(self.0.exists() && self.0.read(Database::HOST, find).await?)
     }

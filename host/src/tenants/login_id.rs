@@ -2,7 +2,7 @@
 
 use url::Position;
 
-use crate::config::{Endpoint, Server};
+use crate::config::Server;
 use crate::hash::hash_parts;
 
 /// Whose a login is, and where to.
@@ -19,10 +19,7 @@ pub(crate) struct LoginId {
 
 impl LoginId {
     pub(crate) fn new(tenant: &str, user: Option<&str>, server: &Server) -> Self {
-        let place = match &server.endpoint {
-            Endpoint::Http(http) => &http.url[..Position::AfterPath],
-            Endpoint::Stdio(_) | Endpoint::Provider => "",
-        };
+        let place = server.url().map_or("", |url| &url[..Position::AfterPath]);
         let parts = ["login", tenant, user.unwrap_or_default(), &server.id, place];
         Self {
             tenant: tenant.to_owned(),

@@ -4,6 +4,7 @@ mod directory;
 mod id;
 mod key;
 mod login_id;
+mod pack_source;
 mod principal;
 mod tenant;
 
@@ -13,6 +14,6 @@ pub(crate) use id::tenant_of_id;
 pub use key::TenantKey;
 pub(crate) use key::{ApiKey, find_key, new_key};
 pub(crate) use login_id::LoginId;
+pub(crate) use pack_source::PackSource;
 pub(crate) use principal::Principal;
-pub(crate) use tenant::PackSource;
 pub use tenant::Tenant;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::key::{TenantKey, find_key};
+use super::pack_source::PackSource;
 use crate::config::{Config, Grant, Key, LOCAL_TENANT, Limits, Server, TenantConfig, WrittenBy};
 use crate::error::Result;
 use crate::json::Json;
@@ -133,29 +132,5 @@ impl Tenant {
     /// Whether it may settle a write to this tool.
     pub(crate) fn may_reconcile(&self, server_id: &str, tool: &str) -> bool {
         self.is_sole || self.grant(server_id).is_some_and(|grant| grant.allows(tool))
-    }
-}
-
-/// Whose a pack is. That decides which settings it gets, and where it is compiled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum PackSource {
-    /// The operator chose it, so it is compiled in this process.
-    Operator,
-    /// The operator named it, but a registry supplied it, so it is compiled in a child process.
-    Registry,
-    /// A tenant uploaded it, so it is compiled in a child process.
-    Tenant,
-    /// It is a script that was given to be run once. It has no name, and so no settings.
-    Submitted,
-}
-
-impl PackSource {
-    pub(crate) fn is_operators(self) -> bool {
-        matches!(self, Self::Operator | Self::Registry)
-    }
-
-    pub(crate) fn has_same_owner(self, other: Self) -> bool {
-        self == other || self.is_operators() && other.is_operators()
     }
 }

@@ -47,11 +47,18 @@ type Verification = Result<Arc<Listing>, BindingProblem>;
 pub(crate) struct Binding {
     client: Arc<Client>,
     pin: Option<Arc<ServerPin>>,
-    verifier: OnceLock<(watch::Receiver<Option<Verification>>, AbortOnDropHandle<()>)>,
+    verifier: OnceLock<Verifier>,
     /// A verification that lacks a login is tried again only when it is asked for.
     asked: Arc<Notify>,
     /// What an earlier binding to the same pin found, which stands.
     earlier_drift: Option<String>,
+}
+
+/// The task that verifies a server.
+struct Verifier {
+    /// Its latest verdict, which is `None` until its first try has ended.
+    verdicts: watch::Receiver<Option<Verification>>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl Binding {
@@ -65,7 +72,7 @@ impl Binding {
 
     /// How the server differs from its pin, if it has been found to.
     pub(super) fn drift(&self) -> Option<String> {
-        match self.verifier.get().and_then(|(verdicts, _)| verdicts.borrow().clone()) {
+        match self.verifier.get().and_then(|verifier| verifier.verdicts.borrow().clone()) {
             Some(Err(BindingProblem::Drifted(how))) => Some(how),
             _ => self.earlier_drift.clone(),
         }
@@ -82,19 +89,12 @@ impl Binding {
     /// Starts the verification, which goes on in the background while the server is down.
     pub(crate) fn start(&self) -> Option<watch::Receiver<Option<Verification>>> {
         let pin = self.pin.clone().filter(|_| self.earlier_drift.is_none())?;
-        let (verdicts, _) = self.verifier.get_or_init(|| {
+        let verifier = self.verifier.get_or_init(|| {
             let (publish, verdicts) = watch::channel(None);
-            (
-                verdicts,
-                AbortOnDropHandle::new(tokio::spawn(verify_until_decided(
-                    self.client.clone(),
-                    pin,
-                    publish,
-                    self.asked.clone(),
-                ))),
-            )
+            let work = verify_until_decided(self.client.clone(), pin, publish, self.asked.clone());
+            Verifier { verdicts, _task: AbortOnDropHandle::new(tokio::spawn(work)) }
         });
-        Some(verdicts.clone())
+        Some(verifier.verdicts.clone())
     }
 
     /// The listing that matched the pin. Waits only for the first try.

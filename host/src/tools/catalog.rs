@@ -9,7 +9,7 @@ use super::descriptor::{ToolDescriptor, ToolSource};
 use super::listing_cache::{BRIEF_WAIT, Patience, too_slow};
 use super::node::NodeTool;
 use super::upstream::{Upstream, Upstreams};
-use crate::config::{Grant, SafetyTier};
+use crate::config::{Grant, SafetyTier, ToolRules};
 use crate::json::Json;
 use crate::mcp::{HeaderPlan, ListedTool, Listing, McpError};
 use crate::tenants::{Principal, Tenant};
@@ -92,13 +92,13 @@ fn describe_nodes(
         listed.iter().filter(only_reads).map(|(grant, _)| &grant.server.id).collect();
     let describe = |node: NodeTool| {
         let grants = node.grants(tenant);
-        let tier = match node.has_effects {
-            false => SafetyTier::Pure,
-            true if grants.is_empty() => SafetyTier::Write,
-            true if grants.iter().all(|grant| readers.contains(&grant.server.id)) => {
-                SafetyTier::Read
-            }
-            true => SafetyTier::Write,
+        let is_reader = |grant: &&Grant| readers.contains(&grant.server.id);
+        let tier = if !node.has_effects {
+            SafetyTier::Pure
+        } else if !grants.is_empty() && grants.iter().all(is_reader) {
+            SafetyTier::Read
+        } else {
+            SafetyTier::Write
         };
         node.into_descriptor(tier)
     };
@@ -156,19 +156,14 @@ fn mcp_tool(grant: &Grant, upstream: &Upstream, tool: &ListedTool) -> Option<Too
         return None;
     }
     let text = |member: Option<Json>| member.and_then(|member| member.parse_lossy::<String>());
-    let rules = server.tools.of(&tool.name);
+    let rules =
+        ToolRules { approval: grant.approval_of(&tool.name), ..server.tools.of(&tool.name) };
     let id = mcp_tool_id(&server.id, &tool.name);
     let title = text(title).unwrap_or_else(|| tool.name.clone());
     Some(ToolDescriptor {
-        approval: grant.approval_of(&tool.name),
         description: text(description),
         input_schema: input_schema.filter(Json::is_object),
         output_schema: output_schema.filter(Json::is_object),
-        ..ToolDescriptor::new(
-            id,
-            ToolSource::Mcp,
-            title,
-            (rules.safety_tier, rules.replay_policy, rules.egress),
-        )
+        ..ToolDescriptor::new(id, ToolSource::Mcp, title, rules)
     })
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::compact::project;
-use crate::config::{Approval, Egress, ReplayPolicy, SafetyTier};
+use crate::config::{Approval, Egress, ReplayPolicy, SafetyTier, ToolRules};
 use crate::json::Json;
 use crate::text::shorten;
 
@@ -72,9 +72,9 @@ impl ToolDescriptor {
         tool_id: String,
         source: ToolSource,
         title: String,
-        rules: (SafetyTier, ReplayPolicy, Egress),
+        rules: ToolRules,
     ) -> Self {
-        let (safety_tier, replay_policy, egress) = rules;
+        let ToolRules { safety_tier, replay_policy, egress, approval } = rules;
         let annotations = Annotations {
             read_only_hint: safety_tier != SafetyTier::Write,
             destructive_hint: safety_tier == SafetyTier::Write,
@@ -88,7 +88,7 @@ impl ToolDescriptor {
             description: None,
             input_schema: None,
             output_schema: None,
-            approval: Approval::Never,
+            approval,
             safety_tier,
             replay_policy,
             egress,

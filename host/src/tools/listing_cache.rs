@@ -94,8 +94,9 @@ impl Fetch {
         let cpu = client.share.cpu.clone();
         let task = AbortOnDropHandle::new(tokio::spawn(cpu.run(async move {
             let context = || CallContext::within(client.server.timeout);
-            client.connect(&context()).await.map_err(|why| why.to_string())?;
-            let listing = client.list_all(&context()).await.map_err(|why| why.to_string())?;
+            let connection = client.connect(&context()).await.map_err(|why| why.to_string())?;
+            let listed = client.list_offered(&connection, &context()).await;
+            let listing = listed.map_err(|why| why.to_string())?;
             Ok((Arc::new(listing), Instant::now()))
         })));
         let outcome = task.map(|ended| ended.unwrap_or_else(|why| Err(why.to_string())));

@@ -1,7 +1,7 @@
 //! [`NodeTool`].
 
 use super::descriptor::{ToolDescriptor, ToolSource};
-use crate::config::{Egress, Grant, ReplayPolicy, SafetyTier};
+use crate::config::{Approval, Egress, Grant, ReplayPolicy, SafetyTier, ToolRules};
 use crate::json::Json;
 use crate::tenants::Tenant;
 
@@ -27,9 +27,16 @@ impl NodeTool {
     }
 
     pub(crate) fn into_descriptor(self, tier: SafetyTier) -> ToolDescriptor {
-        let rules = match tier {
-            SafetyTier::Pure => (tier, ReplayPolicy::Idempotent, Egress::None),
-            _ => (tier, ReplayPolicy::NonDeterministic, Egress::HostMediated),
+        let is_pure = tier == SafetyTier::Pure;
+        let rules = ToolRules {
+            safety_tier: tier,
+            replay_policy: if is_pure {
+                ReplayPolicy::Idempotent
+            } else {
+                ReplayPolicy::NonDeterministic
+            },
+            egress: if is_pure { Egress::None } else { Egress::HostMediated },
+            approval: Approval::Never,
         };
         let id = format!("openwop:{}", self.type_id);
         ToolDescriptor {

@@ -100,9 +100,8 @@ pub(super) async fn list_tools(client: Arc<Client>) -> Verdict {
         McpError::Unsupported { .. } => ServerProblem::Incompatible(why.to_string()),
         _ => ServerProblem::Unreachable(why.to_string()),
     })?;
-    match client.list_all(&context()).await {
+    match client.list_offered(&connection, &context()).await {
         Ok(_) => Ok(()),
-        Err(McpError::Rpc(_)) if !connection.offers_tools => Ok(()),
         Err(why) => Err(ServerProblem::Unreachable(format!("its tools cannot be listed: {why}"))),
     }
 }

@@ -34,22 +34,26 @@ pub(crate) async fn suggest_tiers(
     principal: &Principal,
     upstreams: &Upstreams,
 ) -> Vec<TierSuggestion> {
-    let of_server = async |grant: &Grant| match listing_of(
-        &upstreams.get(principal, &grant.server),
-        Patience::Whole,
-    )
-    .await
-    {
+    let of_server = |grant| suggest_for_server(principal, upstreams, grant);
+    let mut all = join_all(principal.tenant.grants.values().map(of_server)).await.concat();
+    all.sort_by(|a, b| (&a.server_id, &a.tool).cmp(&(&b.server_id, &b.tool)));
+    all.dedup_by(|a, b| (&a.server_id, &a.tool) == (&b.server_id, &b.tool));
+    all
+}
+
+async fn suggest_for_server(
+    principal: &Principal,
+    upstreams: &Upstreams,
+    grant: &Grant,
+) -> Vec<TierSuggestion> {
+    let upstream = upstreams.get(principal, &grant.server);
+    match listing_of(&upstream, Patience::Whole).await {
         Ok(listing) => listing.tools.iter().filter_map(|tool| suggest(grant, tool)).collect(),
         Err(why) => {
             tracing::warn!(server = grant.server.id, "left out: {why}");
             Vec::new()
         }
-    };
-    let mut all = join_all(principal.tenant.grants.values().map(of_server)).await.concat();
-    all.sort_by(|a, b| (&a.server_id, &a.tool).cmp(&(&b.server_id, &b.tool)));
-    all.dedup_by(|a, b| (&a.server_id, &a.tool) == (&b.server_id, &b.tool));
-    all
+    }
 }
 
 fn suggest(grant: &Grant, tool: &ListedTool) -> Option<TierSuggestion> {

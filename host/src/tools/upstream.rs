@@ -69,7 +69,7 @@ struct TenantsServer {
     /// As it was last asked for.
     server: Arc<Server>,
     own: Arc<Upstream>,
-    /// Those of the users who called last. Calls in flight keep one that has made room.
+    /// Those of the users who called last. Calls in flight keep one that has been evicted.
     by_user: LruCache<String, Arc<Upstream>>,
 }
 
@@ -135,14 +135,15 @@ impl Upstreams {
     /// Ends the connections and processes that a tenant which has changed, or is gone, has no use for.
     pub(crate) fn follow(&self, name: &str, tenant: Option<&Tenant>) {
         let mut known = lock(&self.known);
-        let Some(tenant) = tenant else { return drop(known.remove(name)) };
-        known.get_mut(name).into_iter().for_each(|of_tenant| {
-            of_tenant.retain(|id, old| {
-                // A drift is kept for the client that replaces this one.
-                let is_of_use =
-                    |new: &Server| new.is_reached_as(&old.server) || old.own.drift().is_some();
-                tenant.grants.get(id).is_some_and(|grant| is_of_use(&grant.server))
-            });
+        let Some(tenant) = tenant else {
+            known.remove(name);
+            return;
+        };
+        let Some(of_tenant) = known.get_mut(name) else { return };
+        of_tenant.retain(|id, old| {
+            let Some(grant) = tenant.grants.get(id) else { return false };
+            // A drift is kept for the client that replaces this one.
+            grant.server.is_reached_as(&old.server) || old.own.drift().is_some()
         });
     }
 
@@ -165,7 +166,7 @@ impl Upstreams {
         replaced: Option<&Upstream>,
     ) -> TenantsServer {
         let tenant = Principal::in_process(principal.tenant.clone());
-        let at_same_url = replaced.filter(|old| url_of(&old.client.server) == url_of(server));
+        let at_same_url = replaced.filter(|old| old.client.server.url() == server.url());
         TenantsServer {
             server: server.clone(),
             own: self
@@ -206,12 +207,5 @@ impl Upstreams {
     pub(crate) async fn shutdown(&self) {
         lock(&self.known).clear();
         self.resources.shutdown().await;
-    }
-}
-
-fn url_of(server: &Server) -> Option<&url::Url> {
-    match &server.endpoint {
-        Endpoint::Http(http) => Some(&http.url),
-        Endpoint::Stdio(_) | Endpoint::Provider => None,
     }
 }

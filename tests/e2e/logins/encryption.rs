@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use packhost_tests::*;
 use serde_json::{Value, json};
 
-use super::{Caller, KEY, code_on, log_in, project, read, service_config};
+use super::{Caller, KEY, log_in, project, read, service_config};
 
 on_both_stores!(
     no_secret_is_in_a_log_an_answer_or_the_store,

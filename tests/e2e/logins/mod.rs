@@ -143,14 +143,6 @@ impl<'a> Caller<'a> {
     }
 }
 
-/// The code that the service shows a browser.
-#[track_caller]
-pub(crate) fn code_on(page: Answer) -> String {
-    let page = page.is(200).body;
-    let is_code = |word: &&str| word.len() == 32 && word.bytes().all(|it| it.is_ascii_hexdigit());
-    page.split(['<', '>']).find(is_code).unwrap_or_else(|| panic!("no code in {page}")).into()
-}
-
 /// A run's or an effect's id, as a path has it.
 fn in_path(id: &Value) -> String {
     id.as_str().unwrap().replace('/', "~2F")

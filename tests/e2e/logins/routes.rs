@@ -3,7 +3,7 @@
 use packhost_tests::*;
 use serde_json::json;
 
-use super::{Caller, LOGIN_REQUIRED, PROBE, code_on, project, read, service_config};
+use super::{Caller, LOGIN_REQUIRED, PROBE, project, read, service_config};
 
 on_both_stores!(any_host_finishes_a_login_and_a_logout_holds_on_all);
 

@@ -3,9 +3,7 @@
 use packhost_tests::*;
 use serde_json::{Value, json};
 
-use super::{
-    Caller, LOGIN_REQUIRED, PROBE, code_on, in_path, log_in, project, read, service_config,
-};
+use super::{Caller, LOGIN_REQUIRED, PROBE, in_path, log_in, project, read, service_config};
 
 const PER_USER: &str = "login.per = 'user'\n";
 

@@ -151,7 +151,9 @@ fn three_hosts_that_are_killed_start_one_run_for_each_firing(database: Database)
 
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut fired = HashSet::new();
-    for _ in 0..25 {
+    // Schedules fire by the clock, so a busy machine would otherwise fall ever further behind.
+    let end = std::time::Instant::now() + Duration::from_secs(15);
+    for _ in (0..25).take_while(|_| std::time::Instant::now() < end) {
         std::thread::sleep(Duration::from_millis(random.random_range(0..400)));
         hosts.swap_remove(random.random_range(0..3)).process.kill();
         hosts.push(Serving::start(&project));

@@ -139,6 +139,16 @@ fn a_retry_changes_nothing_twice() {
 }
 
 #[test]
+fn the_command_lines_limit_is_for_all_tenants_together() {
+    let project = Project::new("tenants = { a = {}, b = {} }");
+    for tenant in ["a", "b"] {
+        project.spawn_steps(json!([count("n")]), &["--tenant", tenant]).wait().succeeded();
+    }
+    let listed = |limit| project.json(&["state", "--limit", limit])["packs"].take();
+    assert_eq!(["1", "2"].map(|limit| listed(limit).as_array().unwrap().len()), [1, 2]);
+}
+
+#[test]
 fn the_command_line_shows_exact_values_and_clears_them() {
     let project = Project::empty();
     let exact = r#"{"z":1.0,"big":1180591620717411303425}"#;

@@ -56,34 +56,32 @@ impl Follower {
         }
         let Started { run_id, execution } = started;
         if let Some(execution) = execution
-            && let Some(ended) = self.end_if_quick(&run_id, execution).await?
+            && self.ends_quickly(&run_id, execution).await?
         {
-            match ended {
-                Ok(run) if run.status.has_ended() => {
-                    return Ok(Followed::Report { run_id });
-                }
-                // Any other run is stored, and goes on from there.
-                Err(why) if why.unfinished_run().is_none() && why.kind() != ErrorKind::Busy => {
-                    return Err(why);
-                }
-                _ => {}
-            }
+            return Ok(Followed::Report { run_id });
         }
         self.follow(run_id).await
     }
 
-    /// `None` once a run has proved slow and is in the store, where it can be followed.
-    async fn end_if_quick(
+    /// False once the run is in the store with no end yet, where it can be followed.
+    async fn ends_quickly(
         &self,
         run_id: &str,
         mut execution: JoinHandle<Result<Run>>,
-    ) -> Result<Option<Result<Run>>> {
+    ) -> Result<bool> {
         loop {
-            if let Ok(ended) = tokio::time::timeout(QUICK_RUN, &mut execution).await {
-                return Ok(Some(ended?));
+            if let Ok(joined) = tokio::time::timeout(QUICK_RUN, &mut execution).await {
+                return match joined? {
+                    Ok(run) => Ok(run.status.has_ended()),
+                    // Such a run is stored, and goes on from there.
+                    Err(why) if why.unfinished_run().is_some() || why.kind() == ErrorKind::Busy => {
+                        Ok(false)
+                    }
+                    Err(why) => Err(why),
+                };
             }
             if self.tenant.run_row(run_id).await.is_ok() {
-                return Ok(None);
+                return Ok(false);
             }
         }
     }

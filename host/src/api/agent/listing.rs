@@ -122,7 +122,10 @@ fn node_tool((name, descriptor): (String, ToolDescriptor)) -> Tool {
 
 /// Leaves out what Gemini refuses. The host still checks the input against the node's own schema.
 fn make_portable(schema: &mut Value) {
-    let Some(members) = schema.as_object_mut() else { return *schema = json!({}) };
+    let Some(members) = schema.as_object_mut() else {
+        *schema = json!({});
+        return;
+    };
     members.retain(|keyword, _| !NOT_PORTABLE.contains(&keyword.as_str()));
     if let Some(Value::Array(types)) = members.get("type") {
         let not_null: Vec<_> = types.iter().filter(|name| *name != "null").cloned().collect();

@@ -92,14 +92,9 @@ impl ServerHandler for Agent {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tenant = self.caller.tenant.clone();
-        let tools = self
-            .caller
-            .tenant
-            .quota()
-            .share
-            .cpu
-            .run(async move { listing::tools_for(&tenant).await });
-        Ok(ListToolsResult::with_all_items(tools.await.map_err(protocol_error)?))
+        let list = async move { listing::tools_for(&tenant).await };
+        let tools = self.caller.tenant.quota().share.cpu.run(list).await;
+        Ok(ListToolsResult::with_all_items(tools.map_err(protocol_error)?))
     }
 
     async fn call_tool(
@@ -210,20 +205,15 @@ impl Agent {
             request.request_state.as_ref().filter(|_| matches!(follower.asking, Asking::ByResult));
         let followed = if let Some(state) = state {
             let round: Round = Json::new(state.as_str())?.parse()?;
-            if !take_answers(
-                &self.caller.tenant,
-                request.input_responses.clone().unwrap_or_default(),
-            )
-            .await
-            {
+            let answers = request.input_responses.clone().unwrap_or_default();
+            if !take_answers(&self.caller.tenant, answers).await {
                 follower.asking = Asking::Never;
             }
             follower.round = round.number.saturating_add(1);
             follower.follow(round.run_id).await?
         } else if let Some((type_id, node)) = node {
-            follower
-                .follow_new(start_node(&self.caller, type_id, node, arguments, labels).await?)
-                .await?
+            let started = start_node(&self.caller, type_id, node, arguments, labels).await?;
+            follower.follow_new(started).await?
         } else if request.name == "execute" {
             follower.follow_new(self.execute(arguments, labels).await?).await?
         } else {

@@ -12,7 +12,7 @@ use super::values::{at, dotted, list, members, names};
 use super::variables::Variables;
 use super::{env_file, excluded_tools, oauth};
 use crate::config::endpoint::HttpTransport;
-use crate::config::names::with_home;
+use crate::config::paths::with_home;
 use crate::config::secret::{Origin, Secret, Source};
 use crate::config::server::DEFAULT_TIMEOUT;
 use crate::config::server_entry::ServerEntry;

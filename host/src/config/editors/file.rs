@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::editor::Editor;
 use super::values::at;
 use super::{places, syntax};
-use crate::config::names::folder_of;
+use crate::config::paths::folder_of;
 use crate::error::{Result, error};
 use crate::text::{counted, shorten};
 

@@ -15,6 +15,7 @@ mod places;
 mod syntax;
 mod values;
 mod variables;
+mod yaml;
 
 pub(super) use imported::Imported;
 pub use imported::SkippedServer;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::editor::Editor;
 use super::file::EditorFile;
 use super::values::at;
-use crate::config::names::with_home;
+use crate::config::paths::with_home;
 use crate::config::secret::Secret;
 use crate::text::{self, shorten};
 

@@ -97,7 +97,9 @@ impl Auth {
 
     /// Other credentials have put a refusal right, so it says nothing of a login.
     pub(super) fn forget_refusal(&self) {
-        self.login.iter().for_each(|login| login.set_wanted(false));
+        if let Some(login) = &self.login {
+            login.set_wanted(false);
+        }
     }
 
     /// The server answered 401 or 403 to `sent`. Drops what was being kept, where that may help,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
@@ -13,10 +13,11 @@ use super::auth::{Auth, Credentials};
 use super::cookies::Cookies;
 use super::delivery::DeliveryTracker;
 use super::network::{
-    is_closed_by_peer, is_refused_stream, lost_shared_connection, transport_fault,
+    is_closed_by_peer, is_refused_stream, is_same_origin, lost_shared_connection, transport_fault,
 };
 use super::pool::Pool;
 use crate::config::{HttpEndpoint, Server};
+use crate::http::location_of;
 use crate::mcp::fault::{Delivery, Fault, MAX_NEWER_TOKENS};
 use crate::mcp::login::{ClientLogin, Refresh, Remedy};
 use crate::mcp::resources::ClientResources;
@@ -125,7 +126,7 @@ impl HttpClient {
                 refusals += 1;
             } else if status.is_redirection() && !self.server.profile.follows_redirects {
                 return Err(Fault::not_strict("redirect-rejected", "answered with a redirect"));
-            } else if let Some(next) = same_origin_redirect(&response, &url) {
+            } else if let Some(next) = same_origin_redirect(&response) {
                 turned_away();
                 redirects += 1;
                 if redirects > MAX_REDIRECTS {
@@ -184,7 +185,8 @@ impl HttpClient {
         let mut backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(250));
         let mut resends = 0;
         loop {
-            let error = match self.send_once(request, url, credentials).await? {
+            let client = self.pool.client()?;
+            let error = match self.send_once(client, request, url, credentials).await {
                 Ok(response) => return Ok(response),
                 Err(error) => error,
             };
@@ -212,17 +214,17 @@ impl HttpClient {
 
     async fn send_once(
         &self,
+        client: reqwest::Client,
         request: &HttpRequest<'_>,
         url: &Url,
         credentials: &HeaderMap,
-    ) -> Result<reqwest::Result<Response>, Fault> {
-        let client = self.pool.client()?;
-        Ok(client.execute(request.to_send(url, credentials)).await.inspect(|response| {
-            self.pool.observe(response.version(), response.headers());
-            if let Some(cookies) = request.cookies {
-                cookies.keep(response.headers(), url);
-            }
-        }))
+    ) -> reqwest::Result<Response> {
+        let response = client.execute(request.to_send(url, credentials)).await?;
+        self.pool.observe(response.version(), response.headers());
+        if let Some(cookies) = request.cookies {
+            cookies.keep(response.headers(), url);
+        }
+        Ok(response)
     }
 }
 
@@ -231,9 +233,9 @@ fn too_many_redirects() -> Fault {
     Fault { delivery: Delivery::TurnedAway, ..Fault::new("too-many-redirects", message) }
 }
 
-fn same_origin_redirect(response: &Response, from: &Url) -> Option<Url> {
-    matches!(response.status().as_u16(), 307 | 308).then_some(())?;
-    let next = from.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
-    let has_credentials = !next.username().is_empty() || next.password().is_some();
-    (next.origin() == from.origin() && !has_credentials).then_some(next)
+fn same_origin_redirect(response: &Response) -> Option<Url> {
+    if !matches!(response.status().as_u16(), 307 | 308) {
+        return None;
+    }
+    location_of(response).filter(|next| is_same_origin(next, response.url()))
 }

@@ -12,8 +12,8 @@ use crate::config::Revision;
 use crate::json::Json;
 use crate::mcp::context::CallContext;
 use crate::mcp::fault::{Delivery, Fault, McpError};
-use crate::mcp::inbox::OnAbandon;
 use crate::mcp::login::Refresh;
+use crate::mcp::on_abandon::OnAbandon;
 use crate::mcp::param_headers;
 use crate::mcp::wire::RpcRequest;
 

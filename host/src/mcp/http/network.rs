@@ -58,6 +58,11 @@ fn unusable(why: String) -> Fault {
     Fault::not_sent("tls-config", "its TLS settings cannot be used").because(why)
 }
 
+/// Whether a URL that a server names is on its own origin, with no user or password added.
+pub(super) fn is_same_origin(named: &Url, server: &Url) -> bool {
+    named.origin() == server.origin() && named.username().is_empty() && named.password().is_none()
+}
+
 /// Whether HTTP/2 guarantees that the request was not processed (RFC 9113 §8.7). The `h2` crate
 /// gives a peer's GOAWAY as the error only of streams above the last id that it names.
 pub(super) fn is_refused_stream(error: &reqwest::Error) -> bool {

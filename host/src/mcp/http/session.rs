@@ -196,10 +196,8 @@ impl HttpSession {
     /// Opens a stream again where it ended. False if the server will not.
     pub(super) async fn resume(&self, events: &mut Events) -> bool {
         for _ in 0..MAX_RESUME_FAILURES {
-            tokio::time::sleep(
-                events.retry.unwrap_or(DEFAULT_RETRY).clamp(SHORTEST_RETRY, LONGEST_RETRY),
-            )
-            .await;
+            let pause = events.retry.unwrap_or(DEFAULT_RETRY);
+            tokio::time::sleep(pause.clamp(SHORTEST_RETRY, LONGEST_RETRY)).await;
             match self.get_stream(events.last_id.as_deref()).await {
                 Ok(Some(body)) => {
                     events.continue_with(body);

@@ -57,30 +57,33 @@ impl<'a> Sifter<'a> {
         let is_own = id == ReplyId::Number(self.request.id);
         let is_another_calls =
             matches!(id, ReplyId::Number(id) if !is_own && self.session.inbox.is_waiting(id));
-        let stand_in = match outcome {
-            _ if !self.session.client.server.profile.forgives_sloppiness || is_another_calls => {
-                Err(Fault::malformed("does not have the id of the request"))
-            }
-            outcome if is_own => Ok(outcome),
-            Ok(result) if id == ReplyId::Missing => Ok(Ok(result)),
+        if !self.session.client.server.profile.forgives_sloppiness || is_another_calls {
+            self.problem = Some(Fault::malformed("does not have the id of the request"));
+            return;
+        }
+        match outcome {
+            outcome if is_own => self.keep_stand_in(outcome),
+            Ok(result) if id == ReplyId::Missing => self.keep_stand_in(Ok(result)),
             // It may be the result of another call, and a pack must never get that.
-            Ok(_) => Err(Fault::malformed("has a result with the id of another request")),
+            Ok(_) => {
+                self.problem =
+                    Some(Fault::malformed("has a result with the id of another request"));
+            }
             Err(McpError::Rpc(error)) => {
                 // An id such as the host's own may be this request's, garbled, so the tool may have run.
                 let addressed = matches!(id, ReplyId::Number(1..));
-                Ok(Err(McpError::Rpc(RpcError { addressed, ..error })))
+                self.keep_stand_in(Err(McpError::Rpc(RpcError { addressed, ..error })));
             }
-            Err(McpError::Fault(fault)) => Err(Fault { salvage: None, ..fault }),
-            Err(other) => Ok(Err(other)),
-        };
-        match stand_in {
-            Ok(_) if self.stand_in.is_some() => {
-                let fault = Fault::malformed("has several answers, and no proper one");
-                self.stand_in = Some(Err(fault.into()));
-            }
-            Ok(outcome) => self.stand_in = Some(outcome),
-            Err(fault) => self.problem = Some(fault),
+            Err(McpError::Fault(fault)) => self.problem = Some(Fault { salvage: None, ..fault }),
+            Err(other) => self.keep_stand_in(Err(other)),
         }
+    }
+
+    fn keep_stand_in(&mut self, outcome: Outcome) {
+        self.stand_in = Some(match self.stand_in {
+            None => outcome,
+            Some(_) => Err(Fault::malformed("has several answers, and no proper one").into()),
+        });
     }
 
     /// The reply, now that no proper one has come.

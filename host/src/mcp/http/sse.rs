@@ -9,6 +9,7 @@ use url::Url;
 
 use super::body::{Framing, ResponseBody};
 use super::events::Events;
+use super::network::is_same_origin;
 use super::session::HttpSession;
 use crate::mcp::fault::Fault;
 
@@ -81,7 +82,7 @@ fn endpoint_at(base: &Url, named: &str) -> Result<Url, Fault> {
     let url = base
         .join(named.trim())
         .map_err(|_| Fault::malformed("names an endpoint that is no URL"))?;
-    if url.origin() != base.origin() || !url.username().is_empty() || url.password().is_some() {
+    if !is_same_origin(&url, base) {
         return Err(Fault::malformed("names an endpoint on another origin"));
     }
     Ok(url)

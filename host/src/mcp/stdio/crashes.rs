@@ -22,8 +22,8 @@ impl Crashes {
     /// The first restart is immediate; then the wait doubles from 100 ms to 30 s.
     pub(super) fn wait(&self) -> Option<(Duration, Fault)> {
         let (when, fault) = self.last.as_ref()?;
-        let pause = Duration::from_millis(100 << self.in_a_row.checked_sub(2)?.min(10))
-            .min(Duration::from_secs(30));
+        let doublings = self.in_a_row.checked_sub(2)?.min(10);
+        let pause = Duration::from_millis(100 << doublings).min(Duration::from_secs(30));
         Some((pause.checked_sub(when.elapsed())?, fault.clone()))
     }
 }

@@ -56,9 +56,11 @@ impl Pool {
             let inbox = inbox.upgrade()?;
             Some((inbox.idle_time()?, inbox, stop))
         });
-        let longest = idle
-            .max_by_key(|(time, ..)| *time)
-            .filter(|(_, inbox, _)| inbox.close_if_idle(IDLE_ENOUGH));
-        longest.inspect(|(_, _, stop)| stop.cancel()).is_some()
+        let Some((_, inbox, stop)) = idle.max_by_key(|(time, ..)| *time) else { return false };
+        let is_closed = inbox.close_if_idle(IDLE_ENOUGH);
+        if is_closed {
+            stop.cancel();
+        }
+        is_closed
     }
 }

@@ -19,8 +19,9 @@ use crate::config::{Secret, Server, StdioEndpoint};
 use crate::json::Json;
 use crate::mcp::context::CallContext;
 use crate::mcp::fault::{Delivery, Fault, McpError};
-use crate::mcp::inbox::{Inbox, OnAbandon};
+use crate::mcp::inbox::Inbox;
 use crate::mcp::intake::Intake;
+use crate::mcp::on_abandon::OnAbandon;
 use crate::mcp::outgoing::OutgoingBody;
 use crate::mcp::process_group::{ProcessGroup, locate};
 use crate::mcp::resources::ClientResources;
@@ -53,7 +54,7 @@ const TRUST_SETTINGS: [&str; 16] = [
 /// How long a server has to exit after its stdin closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long the pipes of a dead server are read, in case a grandchild holds them open.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const DRAIN_TIME: Duration = Duration::from_millis(200);
 const MAX_QUEUED_MESSAGES: usize = 1024;
 
 pub(super) type Environment = Vec<(String, Secret)>;
@@ -106,13 +107,8 @@ impl Process {
 
         let inbox = Inbox::new(server.clone());
         let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        let tail = Tail::new(
-            environment
-                .iter()
-                .map(|(_, value)| value)
-                .chain(&config.secret_args)
-                .map(Secret::expose),
-        );
+        let secrets = environment.iter().map(|(_, value)| value).chain(&config.secret_args);
+        let tail = Tail::new(secrets.map(Secret::expose));
         let stop = resources.stop.child_token();
         resources.processes.register(&inbox, stop.clone());
         let intake = Intake::new(share.clone(), inbox.clone(), None);
@@ -154,7 +150,7 @@ impl Process {
             }
         });
         let exchange = async {
-            // If the queue is gone the process is dying, and the ticket will say why.
+            // If the queue is gone the process is dying, and the inbox will say why.
             let _ = self.outbox.send(outgoing.clone()).await;
             pending.reply().await
         };
@@ -243,7 +239,7 @@ impl Supervisor {
             () = idle(&self.inbox, self.server.idle_timeout) => false,
             _ = &mut self.reader => true,
             _ = self.child.wait() => {
-                let _ = timeout(LAST_WORDS, &mut self.reader).await;
+                let _ = timeout(DRAIN_TIME, &mut self.reader).await;
                 true
             }
         };
@@ -266,13 +262,13 @@ impl Supervisor {
 
     async fn cause_of_death(&mut self) -> Fault {
         let (status, _) = tokio::join!(
-            timeout(LAST_WORDS, self.child.wait()),
-            timeout(LAST_WORDS, &mut self.stderr)
+            timeout(DRAIN_TIME, self.child.wait()),
+            timeout(DRAIN_TIME, &mut self.stderr)
         );
-        let status = status
-            .ok()
-            .and_then(Result::ok)
-            .map_or("it closed its stdout".into(), |status| status.to_string());
+        let status = match status {
+            Ok(Ok(status)) => status.to_string(),
+            _ => "it closed its stdout".into(),
+        };
         let detail = match self.tail.text() {
             tail if tail.is_empty() => status,
             tail => format!("{status}; its stderr ends:\n{tail}"),

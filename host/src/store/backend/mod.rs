@@ -7,6 +7,7 @@ mod job;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
+mod sqlite_checkpoints;
 mod sqlite_space;
 mod sqlite_turnstile;
 mod sqlite_writer;

@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::job::{Job, Lane};
+use super::sqlite_checkpoints::Checkpoints;
 use super::sqlite_space::Writer;
 use super::sqlite_turnstile::Turnstile;
 use super::sqlite_writer::{Queued, run_job, run_work, write_groups};
@@ -52,14 +53,15 @@ impl Sqlite {
             if version == 0 {
                 writer.script("PRAGMA auto_vacuum = INCREMENTAL")?;
             }
-            writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000")?;
+            writer.script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 0")?;
             let turnstile = Turnstile::of(&writer)?;
+            let checkpoints = Checkpoints::new(path.clone());
             let connection = Arc::new(Writer::new(writer));
             let writers = connection.clone();
             let (queue, jobs) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
             let writer = thread
-                .spawn(move || write_groups(&writers, &turnstile, &jobs))
+                .spawn(move || write_groups(&writers, &turnstile, checkpoints, &jobs))
                 .map_err(|why| error!(Internal, "{why}"))?;
             let open = Arc::new(Mutex::new(Some(Open { queue, writer, connection, idle_readers: Vec::new() })));
             Ok(Self { path, open, room_to_read: Arc::new(Semaphore::new(MAX_READERS)) })

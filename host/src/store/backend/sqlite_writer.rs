@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::job::{Applied, Job, Lane, Task};
+use super::sqlite_checkpoints::Checkpoints;
 use super::sqlite_space::Writer;
 use super::sqlite_turnstile::Turnstile;
 use super::turns::SLICE;
@@ -24,6 +25,7 @@ pub(super) struct Queued {
 pub(super) fn write_groups(
     writer: &Writer,
     turnstile: &Turnstile,
+    mut checkpoints: Checkpoints,
     arriving: &mpsc::Receiver<Queued>,
 ) {
     let mut waiting = Vec::new();
@@ -57,6 +59,7 @@ pub(super) fn write_groups(
             }
         }
         waiting.splice(..0, put_off);
+        checkpoints.after_transaction(writer, begun.elapsed());
     }
 }
 

@@ -65,7 +65,8 @@ pub(super) fn stored_password(file: &Path, wanted: [&str; 4]) -> Option<String> 
         tracing::warn!("{} is ignored, since others can read it; chmod it to 600", file.display());
         return None;
     }
-    find_password(&text::read_file(file).ok()?, wanted)
+    let text = text::read_file(file).inspect_err(|why| tracing::warn!("{why}"));
+    find_password(&text.ok()?, wanted)
 }
 
 fn find_password(file: &str, wanted: [&str; 4]) -> Option<String> {

@@ -91,7 +91,9 @@ impl Settings {
     /// Where release 0.1.0 went with the same text, if that is elsewhere. It read only URLs, with
     /// tokio-postgres's parser, and no variable or file.
     pub(crate) fn as_first_released(&self, text: &Secret, ca_file: Option<&Path>) -> Option<Self> {
-        text.expose().contains("://").then_some(())?;
+        if !text.expose().contains("://") {
+            return None;
+        }
         let (base, query) = text.expose().split_once('?').unwrap_or((text.expose(), ""));
         let is_kept = |pair: &&str| {
             !pair.is_empty() && !pair.starts_with("sslrootcert=") && !pair.starts_with("sslmode=")

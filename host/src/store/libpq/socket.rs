@@ -1,6 +1,8 @@
 //! A socket to one server, and [`Traffic`], which tells a dead connection from a slow one.
 
 use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,8 +23,30 @@ pub(super) const HEAD_START: Duration = Duration::from_millis(250);
 /// In bytes a second. What was written may still be in the buffers of a link this slow.
 const SLOWEST_LINK: f64 = 128.0 * 1024.0;
 
+/// One place at which a server may listen.
+#[derive(Clone, PartialEq)]
+pub(super) enum Address {
+    Tcp(SocketAddr),
+    Unix(PathBuf),
+}
+
+impl Address {
+    /// Looks the server's name up, if it has to.
+    pub(super) async fn all_of(server: &Server) -> io::Result<Vec<Self>> {
+        if let Some(file) = server.socket_file() {
+            return Ok(vec![Self::Unix(file)]);
+        }
+        if let Some(address) = server.address {
+            return Ok(vec![Self::Tcp((address, server.port).into())]);
+        }
+        let found = tokio::net::lookup_host((&*server.host, server.port)).await?;
+        Ok(found.map(Self::Tcp).collect())
+    }
+}
+
 pub(super) struct Socket {
     stream: Either<TcpStream, UnixStream>,
+    pub address: Address,
     /// `None` for a Unix socket.
     pub own_port: Option<u16>,
     /// The server is on this machine.
@@ -30,53 +54,52 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) async fn open(server: &Server) -> io::Result<Self> {
-        if let Some(file) = server.socket_file() {
-            return Ok(Self {
-                stream: Either::Right(UnixStream::connect(file).await?),
-                own_port: None,
-                is_local: true,
-            });
+    pub(super) async fn open(address: Address) -> io::Result<Self> {
+        match &address {
+            Address::Unix(file) => {
+                let stream = Either::Right(UnixStream::connect(file).await?);
+                Ok(Self { stream, address, own_port: None, is_local: true })
+            }
+            Address::Tcp(peer) => {
+                let stream = TcpStream::connect(*peer).await?;
+                stream.set_nodelay(true)?;
+                Ok(Self {
+                    own_port: Some(stream.local_addr()?.port()),
+                    is_local: stream.peer_addr()?.ip().is_loopback(),
+                    stream: Either::Left(stream),
+                    address,
+                })
+            }
         }
-        let stream = match server.address {
-            Some(address) => TcpStream::connect((address, server.port)).await?,
-            None => connect_to_any_address(server).await?,
+    }
+
+    /// To the first that answers. One address of a name may be dead, and say nothing.
+    pub(super) async fn open_any(addresses: Vec<Address>) -> io::Result<Self> {
+        let start = |(place, address): (u32, Address)| async move {
+            if place > 0 {
+                tokio::time::sleep(HEAD_START * place).await;
+            }
+            Self::open(address).await
         };
-        stream.set_nodelay(true)?;
-        Ok(Self {
-            own_port: Some(stream.local_addr()?.port()),
-            is_local: stream.peer_addr()?.ip().is_loopback(),
-            stream: Either::Left(stream),
-        })
+        let mut tries: FuturesUnordered<_> = (0..).zip(addresses).map(start).collect();
+        let mut outcome = Err(io::Error::other("its name has no address"));
+        while outcome.is_err()
+            && let Some(tried) = tries.next().await
+        {
+            outcome = tried;
+        }
+        outcome
     }
 
     /// Its stream, and what tells of the bytes that pass.
     pub(super) fn watched(self) -> (impl AsyncRead + AsyncWrite + Unpin + Send, Traffic) {
         let traffic = Traffic(Arc::new(Mutex::new(Times::now())));
-        let [reads, writes] = [traffic.clone(), traffic.clone()];
+        let reads = traffic.clone();
+        let writes = traffic.clone();
         let stream = InspectReader::new(self.stream, move |_: &[u8]| reads.note_received());
         let stream = InspectWriter::new(stream, move |bytes: &[u8]| writes.note_sent(bytes.len()));
         (stream, traffic)
     }
-}
-
-/// One address of a name may be dead, and say nothing.
-async fn connect_to_any_address(server: &Server) -> io::Result<TcpStream> {
-    let addresses = tokio::net::lookup_host((&*server.host, server.port)).await?;
-    let start = |(place, address)| async move {
-        if place > 0 {
-            tokio::time::sleep(HEAD_START * place).await;
-        }
-        TcpStream::connect(address).await
-    };
-    let mut tries: FuturesUnordered<_> = (0..).zip(addresses).map(start).collect();
-    let mut outcome = Err(io::Error::other("its name has no address"));
-    while outcome.is_err()
-        && let Some(tried) = tries.next().await
-    {
-        outcome = tried;
-    }
-    outcome
 }
 
 #[derive(Clone)]

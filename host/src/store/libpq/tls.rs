@@ -14,7 +14,7 @@ use tokio_postgres::config::{SslMode, SslNegotiation};
 use super::defaults::in_home;
 use super::options::Options;
 use super::verifier::{Demand, Trust, Verifier};
-use crate::tls::certificates;
+use crate::tls::{certificates, read_pem};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -207,14 +207,15 @@ fn read_identity(
             "`sslkey`: cannot read a PEM private key from {path}; if it needs `sslpassword`, decrypt it with `openssl pkey`"
         )
     };
-    let key = PrivateKeyDer::from_pem_file(key).map_err(|_| unreadable())?;
+    let pem = read_pem(key).map_err(|why| format!("`sslkey`: {why}"))?;
+    let key = PrivateKeyDer::from_pem_slice(&pem).map_err(|_| unreadable())?;
     let key = provider.key_provider.load_private_key(key).map_err(|_| unreadable())?;
     Ok(CertifiedKey::new(chain, key))
 }
 
 fn read_revocations(path: &Path) -> Result<Vec<CertificateRevocationListDer<'static>>, String> {
-    let lists = CertificateRevocationListDer::pem_file_iter(path);
-    match lists.and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+    let pem = read_pem(path).map_err(|why| format!("`sslcrl`: {why}"))?;
+    match CertificateRevocationListDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>() {
         Ok(lists) if !lists.is_empty() => Ok(lists),
         _ => Err(format!("`sslcrl`: cannot read a PEM revocation list from {}", path.display())),
     }

@@ -21,7 +21,7 @@ pub(super) struct Trust {
 }
 
 /// What must be true of the certificate.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Demand {
     Nothing,
     Issuer,

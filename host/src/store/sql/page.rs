@@ -72,7 +72,9 @@ impl Cursor {
     pub(crate) fn from_text(tenant: &str, text: &str) -> Option<Self> {
         let (created_at, rest) = text.split_once('-')?;
         let (opaque, mark) = rest.split_once('-').unwrap_or((rest, "0"));
-        opaque.bytes().all(|byte| byte.is_ascii_alphanumeric()).then_some(())?;
+        if !opaque.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return None;
+        }
         Some(Self {
             created_at: created_at.parse().ok()?,
             mark: mark.parse().ok()?,

@@ -72,7 +72,7 @@ impl PostgresConnection {
     }
 
     pub(crate) async fn script(&self, sql: &str) -> Result<()> {
-        self.client.batch_execute(&self.dialect.fill(sql)).await.map_err(|why| self.fault(&why))
+        self.command(&self.dialect.fill(sql)).await
     }
 
     /// Sends the text as it is.

@@ -97,6 +97,21 @@ impl Tx {
         self.query(sql, params).await?.into_iter().map(read).collect()
     }
 
+    /// Like [`Tx::query_as`], for a query that gives one row or none.
+    pub(crate) async fn query_one_as<T>(
+        &self,
+        sql: &str,
+        params: &[Param],
+        read: fn(Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.query_one(sql, params).await?.map(read).transpose()
+    }
+
+    /// Whether the query finds any row.
+    pub(crate) async fn exists(&self, sql: &str, params: &[Param]) -> Result<bool> {
+        Ok(self.execute(sql, params).await? > 0)
+    }
+
     /// The first column of every row.
     pub(crate) async fn column<T: FromCell>(&self, sql: &str, params: &[Param]) -> Result<Vec<T>> {
         self.query_as(sql, params, |mut row| row.next()).await

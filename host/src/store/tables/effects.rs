@@ -96,7 +96,7 @@ pub(crate) async fn change<T>(
 /// Whether an attempt is in flight and within its deadline.
 pub(crate) async fn is_busy(tx: &Tx, id: &str) -> Result<bool> {
     let select = "SELECT id FROM effects WHERE id = $1 AND state IN ('sending', 'awaiting_input') AND deadline >= {now}";
-    Ok(tx.query_one(select, params![id]).await?.is_some())
+    tx.exists(select, params![id]).await
 }
 
 /// Of the answers, which may be large, only an unknown write's is read.
@@ -225,10 +225,7 @@ fn other_owners(own: &str, tenants: &str) -> String {
 
 pub(crate) async fn has_other_owner(tx: &Tx, intent: &Intent) -> Result<bool> {
     let select = format!("{} LIMIT 1", other_owners("$1", "$2"));
-    Ok(tx
-        .query_one(&select, params![&intent.effect_id, intent.tenants_id.as_ref()])
-        .await?
-        .is_some())
+    tx.exists(&select, params![&intent.effect_id, intent.tenants_id.as_ref()]).await
 }
 
 /// Writes the first attempt of a key, whose times count from now. It does nothing if the key has

@@ -43,13 +43,13 @@ pub(crate) async fn finds_anything(tx: &Tx, tenant: &str) -> Result<bool> {
     let tables = ["runs", "packs"].into_iter().chain(OWNED.map(|(table, _)| table));
     let each = tables.map(|table| format!("EXISTS (SELECT 1 FROM {table} WHERE tenant = $1)"));
     let select = format!("SELECT 1 WHERE {}", Vec::from_iter(each).join(" OR "));
-    Ok(tx.execute(&select, params![tenant]).await? > 0)
+    tx.exists(&select, params![tenant]).await
 }
 
 pub(crate) async fn has_write_in_flight(tx: &Tx, tenant: &str) -> Result<bool> {
     let select = "SELECT 1 FROM effects WHERE state IN ('sending', 'awaiting_input', 'unknown')
         AND state = 'sending' AND tenant = $1 AND deadline > {now} LIMIT 1";
-    Ok(tx.execute(select, params![tenant]).await? > 0)
+    tx.exists(select, params![tenant]).await
 }
 
 /// A run that is gone can claim no more writes. Returns whether there may be more.

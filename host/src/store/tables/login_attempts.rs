@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::error::{Result, error};
 use crate::store::sql::{Row, Tx, params};
 use crate::tenants::LoginId;
+use crate::time::millis;
 
 /// A further one takes the place of the oldest.
 const MAX_FOR_LOGIN: u64 = 10;
@@ -34,7 +35,7 @@ pub(crate) async fn insert(tx: &Tx, attempt: &AttemptRow, lasts: Duration) -> Re
             "the tenant has {MAX_FOR_TENANT} logins under way; try again later"
         ));
     }
-    let expires_at = tx.now().await? + lasts.as_millis() as u64;
+    let expires_at = tx.now().await? + millis(lasts);
     let insert = "INSERT INTO packhost_login_attempts (id, tenant, end_user, server_id, login_key, expires_at, sealed)
         VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
     let user = user.as_deref().unwrap_or_default();
@@ -59,7 +60,7 @@ pub(crate) async fn find(tx: &Tx, id: &str) -> Result<Option<AttemptRow>> {
             sealed: row.next()?,
         })
     };
-    tx.query_one(select, params![id]).await?.map(read).transpose()
+    tx.query_one_as(select, params![id], read).await
 }
 
 /// False if it was used before.

@@ -102,7 +102,7 @@ fn read(mut row: Row) -> Result<LoginRow> {
 
 pub(crate) async fn find(tx: &Tx, key: &str) -> Result<Option<LoginRow>> {
     let select = format!("SELECT {COLUMNS} FROM packhost_logins WHERE id = $1");
-    tx.query_one(&select, params![key]).await?.map(read).transpose()
+    tx.query_one_as(&select, params![key], read).await
 }
 
 /// Whatever URL the server had.
@@ -116,7 +116,7 @@ pub(crate) async fn of_owner(
         "SELECT {COLUMNS} FROM packhost_logins WHERE tenant = $1 AND end_user = $2 AND server_id = $3"
     );
     let params = params![tenant, user.unwrap_or_default(), server_id];
-    tx.query_one(&select, params).await?.map(read).transpose()
+    tx.query_one_as(&select, params, read).await
 }
 
 /// Keeps a login from being saved while a run is parked for it. It may have no row to lock.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::scripts::Component;
-use crate::store::sql::{Statement, Tx, params};
+use crate::store::sql::{Row, Statement, Tx, params};
 
 /// A pack that a tenant uploaded.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
@@ -26,14 +26,13 @@ pub struct StoredPack {
 pub(crate) async fn insert_component(tx: &Tx, component: &Component) -> Result<()> {
     // Looking first saves sending megabytes.
     if let Some(engine) = &component.engine
-        && tx.execute("SELECT 1 FROM engines WHERE digest = $1", params![&engine.digest]).await?
-            == 0
+        && !tx.exists("SELECT 1 FROM engines WHERE digest = $1", params![&engine.digest]).await?
     {
         let insert = "INSERT INTO engines VALUES ($1, $2) ON CONFLICT DO NOTHING";
         tx.execute(insert, params![&engine.digest, &engine.bytes]).await?;
     }
     let digest = &component.digest;
-    if tx.execute("SELECT 1 FROM components WHERE digest = $1", params![digest]).await? == 0 {
+    if !tx.exists("SELECT 1 FROM components WHERE digest = $1", params![digest]).await? {
         let insert = "INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING";
         tx.execute(insert, params![digest, &component.stored_bytes()]).await?;
     }
@@ -65,16 +64,15 @@ pub(crate) async fn component(tx: &Tx, digest: &str) -> Result<Vec<u8>> {
 pub(crate) async fn of_tenant(tx: &Tx, tenant: &str) -> Result<Vec<StoredPack>> {
     let select =
         "SELECT name, version, digest, uploaded_at FROM packs WHERE tenant = $1 ORDER BY name";
-    let rows = tx.query(select, params![tenant]).await?.into_iter();
-    rows.map(|mut row| {
+    let read = |mut row: Row| {
         Ok(StoredPack {
             name: row.next()?,
             version: row.next()?,
             digest: row.next()?,
             uploaded_at: row.next()?,
         })
-    })
-    .collect()
+    };
+    tx.query_as(select, params![tenant], read).await
 }
 
 /// Makes uploads, and the purge of unused components, take turns.

@@ -35,7 +35,7 @@ pub(crate) async fn insert(
 /// The step that a request has made already.
 pub(crate) async fn made_by(tx: &Tx, run_id: &str, token: &str) -> Result<Option<PauseRow>> {
     let select = "SELECT mark, made_at, step FROM packhost_pauses WHERE run_id = $1 AND token = $2";
-    tx.query_one(select, params![run_id, token]).await?.map(read).transpose()
+    tx.query_one_as(select, params![run_id, token], read).await
 }
 
 pub(crate) async fn count(tx: &Tx, run_id: &str) -> Result<u64> {

@@ -8,6 +8,7 @@ use super::usage::Kept;
 use super::{login_attempts, packs, usage};
 use crate::error::Result;
 use crate::store::sql::{Row, Tx, params};
+use crate::time::millis;
 
 const ROWS_AT_ONCE: u64 = 500;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(3600);
@@ -23,7 +24,7 @@ const HAS_LIVE_RETRY: &str = "EXISTS (SELECT 1 FROM runs AS retry
 pub(crate) async fn is_due(tx: &Tx, retention: Duration) -> Result<bool> {
     let interval = (retention / 10).min(LONGEST_INTERVAL);
     let select = "SELECT purged_at FROM packhost_schema WHERE purged_at + $1 <= {now}";
-    Ok(tx.query_one(select, params![interval]).await?.is_some())
+    tx.exists(select, params![interval]).await
 }
 
 /// Does one short transaction of a purge. Returns whether there is more to do.
@@ -38,7 +39,7 @@ pub(crate) async fn purge(tx: &Tx, retention: Duration) -> Result<bool> {
     );
     // One host purges at a time.
     packs::lock_all(tx).await?;
-    let before = tx.now().await?.saturating_sub(retention.as_millis() as u64);
+    let before = tx.now().await?.saturating_sub(millis(retention));
     if usage::tally(tx, before).await? {
         return Ok(true);
     }

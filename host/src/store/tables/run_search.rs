@@ -160,5 +160,5 @@ async fn last_to_search(tx: &Tx, conditions: &Conditions) -> Result<Option<Curso
     let from = conditions.newest_first();
     let select = format!("SELECT created_at, id FROM {from} LIMIT 1 OFFSET {MOST_SEARCHED}");
     let read = |mut row: Row| Ok(Cursor::at(row.next()?, &row.next::<String>()?));
-    tx.query_one(&select, &conditions.params).await?.map(read).transpose()
+    tx.query_one_as(&select, &conditions.params, read).await
 }

@@ -83,7 +83,7 @@ pub(crate) async fn lock(tx: &Tx, id: &str) -> Result<Option<ScheduleRow>> {
 
 async fn select_one(tx: &Tx, id: &str, lock: &str) -> Result<Option<ScheduleRow>> {
     let select = format!("SELECT {COLUMNS} FROM packhost_schedules WHERE id = $1 {lock}");
-    Ok(tx.query_as(&select, params![id], read).await?.pop())
+    tx.query_one_as(&select, params![id], read).await
 }
 
 /// It does nothing if there is one with its id.

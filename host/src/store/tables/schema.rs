@@ -73,7 +73,7 @@ async fn enter_schema(tx: &Tx, schema: &str) -> Result<()> {
     // The number spells "packhost".
     tx.execute("SELECT pg_advisory_xact_lock(8097862956792247156)", &[]).await?;
     // `IF NOT EXISTS` would need the right to create one.
-    if tx.execute("SELECT 1 FROM pg_namespace WHERE nspname = $1", params![schema]).await? == 0 {
+    if !tx.exists("SELECT 1 FROM pg_namespace WHERE nspname = $1", params![schema]).await? {
         tx.script(&format!("CREATE SCHEMA {}", quoted(schema))).await?;
     }
     let set_path = "SELECT set_config('search_path', quote_ident($1), true)";

@@ -3,7 +3,7 @@
 
 use crate::error::Result;
 use crate::json::Json;
-use crate::store::sql::{Row, Tx, params};
+use crate::store::sql::{Tx, damaged, params};
 use crate::waits::{Closing, InterruptState};
 
 /// An event from outside, for one run.
@@ -24,9 +24,8 @@ pub(crate) struct SignalCounts {
 
 pub(crate) async fn count(tx: &Tx, run_id: &str) -> Result<SignalCounts> {
     let select = "SELECT count(*), count(payload) FROM packhost_signals WHERE run_id = $1";
-    let read = |mut row: Row| Ok(SignalCounts { all: row.next()?, untaken: row.next()? });
-    let mut counts = tx.query_as(select, params![run_id], read).await?;
-    Ok(counts.pop().unwrap_or(SignalCounts { all: 0, untaken: 0 }))
+    let mut row = tx.query_one(select, params![run_id]).await?.ok_or_else(damaged)?;
+    Ok(SignalCounts { all: row.next()?, untaken: row.next()? })
 }
 
 /// The digest of the payload that the same request sent before.

@@ -71,7 +71,7 @@ fn read_entry(mut row: Row) -> Result<StateEntry> {
 
 pub(crate) async fn get(tx: &Tx, owner: &StateOwner, key: &str) -> Result<Option<StateEntry>> {
     let select = format!("SELECT name, content, version FROM {ENTRIES} AND name = $2");
-    Ok(tx.query_as(&select, params![&owner.id, key.as_bytes()], read_entry).await?.pop())
+    tx.query_one_as(&select, params![&owner.id, key.as_bytes()], read_entry).await
 }
 
 /// In the order of the keys' bytes.
@@ -135,7 +135,7 @@ async fn lock(tx: &Tx, owner: &StateOwner) -> Result<Option<Totals>> {
     let read = |mut row: Row| {
         Ok(Totals { keys: row.next()?, size: row.next()?, last_version: row.next()? })
     };
-    Ok(tx.query_as(select, params![&owner.id], read).await?.pop())
+    tx.query_one_as(select, params![&owner.id], read).await
 }
 
 async fn save_totals(tx: &Tx, owner: &StateOwner, totals: &Totals) -> Result<()> {
@@ -163,7 +163,7 @@ pub(crate) async fn change(
     );
     let read = |mut row: Row| Ok((row.next::<u64>()?, row.next::<u64>()?));
     let (version, old_size) =
-        tx.query_as(&select, params![&owner.id, key], read).await?.pop().unwrap_or_default();
+        tx.query_one_as(&select, params![&owner.id, key], read).await?.unwrap_or_default();
     if version != change.version {
         return Ok(Changed::Lost);
     }

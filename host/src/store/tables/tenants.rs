@@ -57,7 +57,7 @@ fn listing(from: &str) -> Listing<'_> {
 
 pub(crate) async fn find(tx: &Tx, name: &str) -> Result<Option<TenantRow>> {
     let select = format!("SELECT {COLUMNS} FROM packhost_tenants WHERE name = $1");
-    Ok(tx.query_as(&select, params![name], read).await?.pop())
+    tx.query_one_as(&select, params![name], read).await
 }
 
 pub(crate) async fn changed_after(tx: &Tx, revision: u64) -> Result<Page<TenantRow>> {
@@ -94,8 +94,7 @@ pub(crate) async fn reseal(tx: &Tx, row: &TenantRow, sealed: &[u8]) -> Result<()
 }
 
 pub(crate) async fn have_secrets(tx: &Tx) -> Result<bool> {
-    Ok(tx.execute("SELECT 1 FROM packhost_tenants WHERE sealed IS NOT NULL LIMIT 1", &[]).await?
-        > 0)
+    tx.exists("SELECT 1 FROM packhost_tenants WHERE sealed IS NOT NULL LIMIT 1", &[]).await
 }
 
 pub(crate) async fn disable(tx: &Tx, name: &str, revision: u64, sweep_in: Duration) -> Result<()> {
@@ -107,7 +106,7 @@ pub(crate) async fn disable(tx: &Tx, name: &str, revision: u64, sweep_in: Durati
 /// Holds the row, so that the name is not used again meanwhile. False if it has been.
 pub(crate) async fn lock_deleted(tx: &Tx, name: &str, revision: u64) -> Result<bool> {
     let select = "SELECT 1 FROM packhost_tenants WHERE name = $1 AND revision = $2 {for_update}";
-    Ok(tx.execute(select, params![name, revision]).await? == 1)
+    tx.exists(select, params![name, revision]).await
 }
 
 pub(crate) async fn mark_erased(

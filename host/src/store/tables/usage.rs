@@ -88,7 +88,7 @@ async fn settled_time(tx: &Tx) -> Result<u64> {
 
 pub(crate) async fn is_tally_due(tx: &Tx) -> Result<bool> {
     let select = "SELECT 1 FROM runs WHERE finished_at >= $1 AND finished_at < $2 LIMIT 1";
-    Ok(tx.execute(select, params![tallied_until(tx).await?, settled_time(tx).await?]).await? > 0)
+    tx.exists(select, params![tallied_until(tx).await?, settled_time(tx).await?]).await
 }
 
 /// Adds some finished runs to the totals, and at least those from before `must_reach` in the end.
@@ -128,7 +128,7 @@ impl Kept {
         );
         let read =
             |mut row: Row| Ok(Self { tenant: row.next()?, day: row.next()?, bytes: row.next()? });
-        Ok(tx.query_as(&select, params![run_id], read).await?.pop())
+        tx.query_one_as(&select, params![run_id], read).await
     }
 
     /// Takes it off the totals, but for the bytes that are `left`.

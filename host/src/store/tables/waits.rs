@@ -98,8 +98,8 @@ async fn close_where(tx: &Tx, run_id: &str, condition: &str, state: InterruptSta
     let select = format!(
         "SELECT id FROM waits WHERE run_id = $1 AND state = 'pending' {condition} ORDER BY raised_mark"
     );
-    for mut row in tx.query(&select, params![run_id]).await? {
-        close(tx, run_id, &row.next::<String>()?, &state.into()).await?;
+    for id in tx.column::<String>(&select, params![run_id]).await? {
+        close(tx, run_id, &id, &state.into()).await?;
     }
     Ok(())
 }
@@ -130,7 +130,7 @@ fn read_with_run(mut row: Row) -> Result<WaitOfRun> {
 pub(crate) async fn pending_of_run(tx: &Tx, run_id: &str) -> Result<Option<PendingWaits>> {
     let select = "SELECT kind, min(expires_at) OVER () FROM waits WHERE run_id = $1 AND state = 'pending' ORDER BY raised_mark LIMIT 1";
     let read = |mut row: Row| Ok(PendingWaits { kind: row.variant()?, timeout_at: row.next()? });
-    tx.query_one(select, params![run_id]).await?.map(read).transpose()
+    tx.query_one_as(select, params![run_id], read).await
 }
 
 pub(crate) async fn find(tx: &Tx, tenant: &str, id: &str) -> Result<WaitRow> {
@@ -156,7 +156,7 @@ pub(crate) async fn open_ids(tx: &Tx, run_id: &str) -> Result<Vec<String>> {
 
 pub(crate) async fn has_any_ended(tx: &Tx, run_id: &str) -> Result<bool> {
     let select = "SELECT id FROM waits WHERE run_id = $1 AND closed_mark IS NOT NULL LIMIT 1";
-    Ok(tx.query_one(select, params![run_id]).await?.is_some())
+    tx.exists(select, params![run_id]).await
 }
 
 /// Those of a run that were raised at `mark` or later, in that order.

@@ -181,8 +181,7 @@ async fn metadata_of_stated(
     named: &[String],
 ) -> Result<IssuerMetadata, String> {
     if !named.iter().any(|issuer| same_issuer(issuer, stated)) {
-        let origin = |text: &str| Url::parse(text).ok().map(|url| url.origin());
-        let nearby = named.iter().find(|issuer| origin(issuer) == origin(stated));
+        let nearby = named.iter().find(|issuer| has_same_origin(issuer, stated));
         let nearby = nearby.ok_or("the server does not name the configured `issuer`")?;
         let found = read_metadata(fetcher, nearby).await?;
         if let Some(metadata) = found.filter(|metadata| same_issuer(&metadata.issuer, stated)) {

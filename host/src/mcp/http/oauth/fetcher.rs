@@ -4,13 +4,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use reqwest::header::{ACCEPT, LOCATION};
+use reqwest::header::ACCEPT;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::addresses::Network;
 use crate::config::{HttpEndpoint, Server, is_loopback, without_secrets};
+use crate::http::location_of;
 use crate::json::Json;
 use crate::mcp::fault::{Fault, McpError};
 use crate::mcp::http::body::ResponseBody;
@@ -36,7 +37,8 @@ pub(super) struct Fetched {
     pub status: StatusCode,
     /// `{}` if it is not JSON.
     pub body: Json,
-    location: Option<String>,
+    /// Where it redirects to, if it does.
+    redirect: Option<Url>,
 }
 
 impl Fetcher {
@@ -81,8 +83,7 @@ impl Fetcher {
     async fn get(&self, mut url: Url) -> Result<Fetched, String> {
         for _ in 0..=MAX_REDIRECTS {
             let fetched = self.fetch(Method::GET, &url, |request| request).await?;
-            let location = fetched.location.as_ref().filter(|_| fetched.status.is_redirection());
-            match location.and_then(|location| url.join(location).ok()) {
+            match &fetched.redirect {
                 Some(next) => url = self.checked(next.as_str())?,
                 None => return Ok(fetched),
             }
@@ -115,15 +116,14 @@ impl Fetcher {
             false => describe(transport_fault(why, url)),
         })?;
         let status = response.status();
-        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-        let location = location.map(str::to_owned);
+        let redirect = location_of(&response).filter(|_| status.is_redirection());
         let mut body = Vec::new();
         ResponseBody::new(response)
             .read(MAX_DOCUMENT_SIZE, None, &mut body)
             .await
             .map_err(describe)?;
         let json = text::utf8(&body).and_then(|text| Json::new(text).ok());
-        Ok(Fetched { status, body: json.unwrap_or_else(Json::empty_object), location })
+        Ok(Fetched { status, body: json.unwrap_or_else(Json::empty_object), redirect })
     }
 
     /// It connects only to these addresses, so DNS cannot change its answer after the check. With

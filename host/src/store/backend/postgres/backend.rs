@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::groups::Groups;
+use super::groups::{Groups, Joined};
 use super::pool::{Lent, Pool};
 use super::session::{LockWait, Session};
 use super::{ledger_search, risks};
@@ -54,8 +54,8 @@ impl Postgres {
 
     pub(crate) async fn run(&self, job: Job) -> Result<Output> {
         let job = match self.groups[job.lane as usize].join(job).await {
-            Ok(outcome) => return outcome,
-            Err(job) => job,
+            Joined::Done(outcome) => return outcome,
+            Joined::MustRunAlone(job) => job,
         };
         let lane = job.lane;
         let lent = self.pool.lend(lane).await?;

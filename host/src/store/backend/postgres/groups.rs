@@ -14,11 +14,15 @@ use crate::store::sql::Statement;
 
 /// Some groups do their work while another waits for the disk. More only make the groups smaller.
 const GROUPS_AT_ONCE: usize = 3;
-/// A heavier batch gains nothing from company, and would hold it up.
+/// A heavier batch gains nothing from a group, and would hold the others up.
 const HEAVIEST_MEMBER: usize = SLICE / 4;
 
-/// What came of a job, or the job again if it must run alone.
-type Joined = std::result::Result<Result<Output>, Job>;
+/// What came of offering a job to a group.
+pub(super) enum Joined {
+    Done(Result<Output>),
+    /// The job is given back, and nothing of it was committed.
+    MustRunAlone(Job),
+}
 
 struct Member {
     job: Job,
@@ -42,11 +46,13 @@ impl Groups {
             {
                 statements.clone()
             }
-            _ => return Err(job),
+            _ => return Joined::MustRunAlone(job),
         };
         let (reply, outcome) = oneshot::channel();
         let _ = self.0.send(Member { job, statements, reply });
-        outcome.await.unwrap_or_else(|_| Ok(Err(error!(Stopped, "the host has shut down"))))
+        outcome
+            .await
+            .unwrap_or_else(|_| Joined::Done(Err(error!(Stopped, "the host has shut down"))))
     }
 }
 
@@ -80,11 +86,12 @@ async fn commit_group(pool: Arc<Pool>, lane: Lane, group: Vec<Member>, turn: Own
         first = own.end;
         let _ = reply.send(match &committed {
             Ok(Applied { counts, begun }) => {
-                Ok(Ok(Box::new(Applied { counts: counts[own].to_vec(), begun: *begun }) as Output))
+                let applied = Applied { counts: counts[own].to_vec(), begun: *begun };
+                Joined::Done(Ok(Box::new(applied)))
             }
             // Each member now tries alone, and finds its own fault.
-            Err(why) if why.kind() == ErrorKind::Busy => Err(job),
-            Err(why) => Ok(Err(why.clone())),
+            Err(why) if why.kind() == ErrorKind::Busy => Joined::MustRunAlone(job),
+            Err(why) => Joined::Done(Err(why.clone())),
         });
     }
 }
