@@ -127,7 +127,7 @@ impl Database {
                 std::fs::copy(from.join("sqlite.db"), folder.path().join("store.db")).unwrap();
             }
             Self::Postgres(postgres) => {
-                postgres.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+                postgres.query("DROP SCHEMA IF EXISTS public CASCADE; CREATE SCHEMA public");
                 let dump = std::fs::File::open(from.join("postgres.sql")).unwrap();
                 Running::start(postgres.psql().args(["-v", "ON_ERROR_STOP=1"]).stdin(dump))
                     .wait()
