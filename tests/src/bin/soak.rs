@@ -1,6 +1,8 @@
-//! `make soak`: a serving host, with good and hostile packs and servers that flap. Its memory,
-//! descriptors and children must stay flat. The argument is the number of minutes.
+//! `make soak`: a serving host, with good and hostile packs and scripts, rules, traces, a schedule,
+//! tenants that come and go, and servers that flap. Its memory, descriptors and children must stay
+//! flat. The argument is the number of minutes.
 
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -20,16 +22,33 @@ const WAYS: [&str; 11] = [
     "huge_output",
     "escapes",
 ];
+const HOSTILE_SCRIPTS: [&str; 4] = [
+    "for (;;);",
+    "for (const all = []; ; ) all.push(new Array(1e6).fill(1));",
+    "const deeper = () => deeper() + 1; deeper();",
+    "await new Promise(() => {});",
+];
+const ONE_WRITE: &str = "await ctx.mcp.callTool({ serverId: 's', name: 'write' }).catch(() => {});";
+/// It makes a write that becomes a task, changes the state, parks, and waits in vain for a signal.
+const GOOD_SCRIPT: &str = "
+    await ctx.mcp.callTool({ serverId: 's', name: 'slow' }).catch(() => {});
+    await ctx.state.update('runs', (count) => (count ?? 0) + 1);
+    await ctx.sleep(30);
+    await ctx.waitFor('never', { timeoutMs: 50 }).catch(() => {});";
 const MEASURES: [&str; 4] = ["MiB resident", "descriptors", "threads", "children"];
 /// How much more each may be at the end, beside a tenth.
 const SLACK: [usize; 4] = [8, 4, 4, 1];
 
 /// It is well for 7 seconds in 10, and fails in another way in each of the rest.
 fn flapping(start: Instant) -> Scripted {
-    Scripted::start(move |_| match start.elapsed().as_secs() % 10 {
+    Scripted::start(move |request| match start.elapsed().as_secs() % 10 {
         7 => Act::Reset,
         8 => Act::status(503),
         9 => Act::Hang,
+        _ if request.tool() == "slow" => Act::task("id"),
+        _ if request.method() == "tasks/get" => {
+            Act::result(json!({ "status": "completed", "result": { "content": [] } }))
+        }
         _ => Act::Default,
     })
 }
@@ -67,19 +86,28 @@ fn main() {
     let minutes: usize = std::env::args().nth(1).map_or(20, |text| text.parse().unwrap());
     let start = Instant::now();
     let server = flapping(start);
+    // It never answers, so the spans pile up.
+    let collector = TcpListener::bind("127.0.0.1:0").unwrap();
+    let collector = format!("http://{}", collector.local_addr().unwrap());
     let packs = ["probe", "hostile", "arithmetic"].map(pack);
     let project = Project::new(format!(
         "listen = '127.0.0.1:0'\nretention = '1m'\npacks = {:?}\nlimits = {{ cpu_time = '200ms', wall_time = '3s', memory = '64MiB' }}
-         {}timeout = '500ms'\nwait_timeout = '1s'\ntools.guarded.approval = 'always'\n{}timeout = '500ms'",
+         park_after = '20ms'\nencryption_key.env = 'KEY'
+         schedules.often = {{ every = '1s', node = 'private.test.probe.steps', input = [{{ count = 'firings' }}] }}
+         {}timeout = '500ms'\nwait_timeout = '1s'\ntools.guarded.approval = 'always'
+         rules = [{{ tool = 'read', when = 'args.n == 7', then = 'deny' }}]\n{}timeout = '500ms'",
         &packs[..2],
         server.config(),
         faulty_stdio(&[]).replace("servers.s", "servers.child"),
-    ));
-    let (host, upload) = (Serving::start(&project), std::fs::read(&packs[2]).unwrap());
-    let (stop, requests) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let invoke = |node: &str, input: Value| {
-        host.send(&host.key, &format!("POST /invoke/private.test.{node}"), input.to_string())
-    };
+    ))
+    .env("KEY", "a".repeat(64))
+    .env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    let host = Serving::start(&project);
+    let upload = std::fs::read(&packs[2]).unwrap();
+    let stop = AtomicBool::new(false);
+    let requests = AtomicUsize::new(0);
+    let send = |request: &str, body: Value| host.send(&host.key, request, body.to_string());
+    let invoke = |node: &str, input| send(&format!("POST /invoke/private.test.{node}"), input);
     let good = |round| invoke("probe.steps", good_steps(round, start));
     let hostile = |round: usize| invoke("hostile.misbehave", WAYS[round % WAYS.len()].into());
     let other = |round: usize| match round % 4 {
@@ -88,17 +116,37 @@ fn main() {
         2 => host.send(&host.key, "GET /tools", ""),
         _ => host.send(&host.key, "GET /servers", ""),
     };
+    let submit = |code: &str| send("POST /scripts", json!({ "code": code }));
+    let script = |round: usize| match round % 8 {
+        0 => submit(HOSTILE_SCRIPTS[round / 8 % HOSTILE_SCRIPTS.len()]),
+        1 => {
+            let failed = submit(&format!("{ONE_WRITE} throw 1;")).json();
+            let run = failed["runId"].as_str().unwrap().replace('/', "~2F");
+            send(&format!("POST /runs/{run}/retry"), json!({ "code": ONE_WRITE }))
+        }
+        // Each differs from the last, as an agent's do.
+        _ => submit(&format!("{GOOD_SCRIPT} return {round};")),
+    };
+    let passing_tenant = |round: usize| {
+        let path = format!("/tenants/t{round}");
+        let table = json!({ "servers": { "s": { "bearer": { "value": "secret" } } } });
+        send(&format!("PUT {path}"), table).is(200);
+        let key = send(&format!("POST {path}/keys"), json!({ "name": "app", "scopes": ["runs"] }));
+        let key = key.is(201).json()["key"].take();
+        let steps = json!([call("write", json!({}))]).to_string();
+        host.send(key.as_str().unwrap(), "POST /invoke/private.test.probe.steps", steps).is(200);
+        host.send(&host.key, &format!("DELETE {path}?force=true"), "")
+    };
 
     let mut medians = Vec::new();
     std::thread::scope(|scope| {
-        for client in
-            [&good as &(dyn Fn(usize) -> Answer + Sync), &good, &good, &good, &hostile, &other]
-        {
+        let good = &good as &(dyn Fn(usize) -> Answer + Sync);
+        for client in [good, good, good, good, &hostile, &other, &script, &passing_tenant] {
             let (stop, requests) = (&stop, &requests);
             scope.spawn(move || {
                 for round in (0..).take_while(|_| !stop.load(Ordering::Relaxed)) {
                     let answer = client(round);
-                    assert!(matches!(answer.status, 200 | 202), "{answer:?}");
+                    assert!(matches!(answer.status, 200 | 202 | 204), "{answer:?}");
                     requests.fetch_add(1, Ordering::Relaxed);
                     std::thread::sleep(Duration::from_millis(50));
                 }

@@ -1,7 +1,7 @@
 //! A quiet tenant beside a noisy one, which stays within its default limits.
 
 use std::io::Write;
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,8 @@ const BASE_MIB: f64 = 256.0;
 const MOST_MORE: Duration = Duration::from_millis(500);
 const LOAD_TIME: Duration = Duration::from_secs(10);
 const LARGE: usize = 16_000_000;
+/// It is tried on every call, and stops none.
+const RULE: &str = "{ tool = '*', when = 'has(args.size) && args.size < 0', then = 'deny' }";
 
 /// What each of the noisy tenant's clients does, again and again.
 enum Act {
@@ -26,6 +28,10 @@ enum Act {
 
 fn invoke(node: &str, input: Value) -> Act {
     Act::Send(format!("POST /invoke/{node}"), input.to_string())
+}
+
+fn submit(code: &str) -> Act {
+    Act::Send("POST /scripts".into(), json!({ "code": code }).to_string())
 }
 
 /// Each with how many clients make it.
@@ -63,6 +69,13 @@ fn loads() -> Vec<(&'static str, usize, Act)> {
         ("8 uploads", 8, Act::Upload),
         ("16 stdio results of 16 MB", 16, invoke(PROBE, json!([by_stdio]))),
         ("64 `/mcp` calls of 8 MB", 64, Act::Send("POST /mcp".into(), by_mcp.to_string())),
+        ("64 scripts that spin", 64, submit("for (;;);")),
+        ("64 scripts of 1 MB", 64, submit(&"{ const n: number = 1; }\n".repeat(40_000))),
+        (
+            "64 scripts that set 1 MB states",
+            64,
+            submit("for (let n = 0; n < 8; n++) await ctx.state.set(`${n}`, 'x'.repeat(1e6));"),
+        ),
     ]
 }
 
@@ -89,6 +102,7 @@ fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: 
     let quiet_server = Bench::start();
     let config = format!(
         "max_memory = '{MAX_MEMORY_MIB}MiB'\nservers.own.url = '{}'\nservers.many.url = '{}/many'
+         servers.own.rules = [{RULE}]\nservers.s.rules = [{RULE}]
          servers.piped = {{ command = {:?}, args = ['--stdio'], tools.read.safety_tier = 'read' }}\n{}{}",
         quiet_server.url,
         bench.url,
@@ -96,9 +110,12 @@ fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: 
         tenant("quiet", &["own"]),
         tenant("noisy", &["s", "many", "piped"])
     );
-    let project = bench.project(database, &config);
-    // Compiling the packs would set the peak.
-    drop(Serving::start(&project));
+    // It never answers, so the spans pile up.
+    let collector = TcpListener::bind("127.0.0.1:0").unwrap();
+    let collector = format!("http://{}", collector.local_addr().unwrap());
+    let project = bench.project(database, &config).env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    // Compiling the packs and the script engine would set the peak.
+    Serving::start(&project).send("noisy", "POST /scripts", r#"{"code":"1"}"#).is(200);
     let host = Serving::start(&project);
     if let Act::LeaveUnread = act {
         let write = json!([call("write", json!({ "size": LARGE }))]).to_string();

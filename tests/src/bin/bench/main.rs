@@ -58,7 +58,7 @@ fn work(tool: &str, count: usize, size: usize, delay_ms: u64) -> Value {
 
 /// A tenant whose key is its name.
 fn tenant(name: &str, servers: &[&str]) -> String {
-    let key = format!("{{ {}, scopes = ['runs', 'tools', 'packs'] }}", key_line(name));
+    let key = format!("{{ {}, scopes = ['runs', 'tools', 'packs', 'scripts'] }}", key_line(name));
     let grants: String = servers.iter().map(|id| format!(", servers.{id} = {{}}")).collect();
     format!("tenants.{name} = {{ keys = [{key}]{grants} }}\n")
 }
