@@ -21,6 +21,8 @@ pub(super) const MAX_CORE_INSTANCES: u32 = 200;
 const KEEP_RESIDENT: usize = 256 << 10;
 /// All of this is cleared after each run, however small the table was.
 const TABLE_KEEP_RESIDENT: usize = 8 << 10;
+/// Likewise, for the top of a stack.
+const STACK_KEEP_RESIDENT: usize = 32 << 10;
 
 /// An engine with a pool of this many places, or with none where address space is short;
 /// and which of the two it is.
@@ -50,6 +52,8 @@ pub(super) fn config(is_pooled: bool) -> Config {
         .epoch_interruption(true)
         .max_wasm_stack(WASM_STACK_SIZE)
         .async_stack_size(WASM_STACK_SIZE + HOST_STACK_SIZE)
+        // Otherwise each stack in the pool stays as deep as it ever was, at no tenant's cost.
+        .async_stack_zeroing(is_pooled)
         .wasm_memory64(false)
         // Only native debuggers read it, and LLVM's libunwind takes quadratic time to forget it.
         .native_unwind_info(false)
@@ -73,7 +77,8 @@ fn pool(places: u32) -> InstanceAllocationStrategy {
         .max_core_instance_size(8 << 20)
         .max_component_instance_size(16 << 20)
         .linear_memory_keep_resident(KEEP_RESIDENT)
-        .table_keep_resident(TABLE_KEEP_RESIDENT);
+        .table_keep_resident(TABLE_KEEP_RESIDENT)
+        .async_stack_keep_resident(STACK_KEEP_RESIDENT);
     InstanceAllocationStrategy::Pooling(pool)
 }
 
