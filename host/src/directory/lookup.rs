@@ -217,7 +217,7 @@ impl Directory {
         {
             let mut mirror = lock(&self.mirror);
             if latest < known {
-                *mirror = Mirror::default();
+                changed = std::mem::take(&mut *mirror).unload_tenants();
             }
             for row in tenants {
                 let name = row.name.clone();

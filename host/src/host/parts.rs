@@ -105,7 +105,7 @@ impl Parts {
         let quotas = Arc::new(Quotas::new(shares.clone()));
         let live_config = LiveConfig::new(config.clone());
         let secrets = TenantSecrets { keeper: keeper.clone(), store: store.tenants.clone() };
-        let on_change = let_go_of_unused(upstreams.clone(), quotas.clone(), store.clone());
+        let on_change = let_go_of_unused(upstreams.clone(), quotas.clone());
         let directory = Arc::new(Directory::new(
             live_config.clone(),
             tenants,
@@ -236,13 +236,11 @@ fn spawn_until(stop: &CancellationToken, work: impl Future<Output = ()> + Send +
 fn let_go_of_unused(
     upstreams: Arc<Upstreams>,
     quotas: Arc<Quotas>,
-    store: Store,
 ) -> impl Fn(&str, Option<&Tenant>) {
     move |name, tenant| {
         upstreams.follow(name, tenant);
         if tenant.is_none() {
             quotas.forget(name);
-            store.forget(name);
         }
     }
 }

@@ -126,11 +126,6 @@ impl Store {
         self.database.probe().await
     }
 
-    /// Lets go of what is kept in memory for a tenant that is gone.
-    pub(crate) fn forget(&self, tenant: &str) {
-        self.database.forget(tenant);
-    }
-
     /// Tallies usage and purges what is past `retention`, if the store is in use.
     pub(crate) async fn purge(&self) -> Result<()> {
         self.database.purge().await

@@ -241,6 +241,21 @@ fn a_tenant_that_changes_keeps_its_processes_until_it_loses_their_server() {
 }
 
 #[test]
+fn a_tenant_that_a_restored_backup_lacks_loses_its_keys_and_processes() {
+    let database = Database::sqlite();
+    let project = project(&database, "", &faulty_stdio(&[]));
+    let host = Serving::start(&project);
+    let key = enrol(&host, "acme", json!({ "servers": { "s": {} } }));
+    let pid = seen(&host, &key, json!([call("pid", json!({}))]))[0].text();
+    database.execute(
+        "BEGIN IMMEDIATE; DELETE FROM packhost_tenants; DELETE FROM packhost_keys;
+        DELETE FROM packhost_tenant_changes; UPDATE packhost_tenant_head SET number = 0; COMMIT",
+    );
+    eventually("the process ends", || !is_alive(&pid));
+    host.send(&key, "GET /me", "").is(401);
+}
+
+#[test]
 fn a_host_that_has_lost_the_store_does_not_go_on_trusting_a_key() {
     let database = Database::sqlite();
     let project = project(&database, "", "");

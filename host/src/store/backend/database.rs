@@ -156,10 +156,6 @@ impl Database {
         self.scrubbing.run(self.patiently(|_| backend.compact(sqlite_space::rewrite))).await
     }
 
-    pub(crate) fn forget(&self, tenant: &str) {
-        self.turns.forget(tenant);
-    }
-
     pub(crate) fn is_open(&self) -> bool {
         self.backend.get().is_some()
     }

@@ -26,12 +26,12 @@ impl Turns {
         turn.map_err(|why| error!(Internal, "{why}"))
     }
 
-    pub(super) fn forget(&self, tenant: &str) {
-        lock(&self.0).remove(tenant);
-    }
-
     fn slice(&self, access: &Access) -> Arc<Semaphore> {
         let mut by_tenant = lock(&self.0);
+        // Idle slices are as good as new ones. Without this, each tenant that is gone would keep its own.
+        if by_tenant.len() == by_tenant.capacity() {
+            by_tenant.retain(|_, slices| slices.iter().any(|slice| Arc::strong_count(slice) > 1));
+        }
         let new = || Lane::ALL.map(|_| Arc::new(Semaphore::new(SLICE)));
         by_tenant.entry(access.tenant.clone()).or_insert_with(new)[access.lane as usize].clone()
     }
@@ -47,5 +47,22 @@ fn weight(task: &Task, access: &Access) -> usize {
             let bytes: usize = statements.iter().map(Statement::size).sum();
             (statements.len() + bytes / BYTES_PER_STATEMENT).min(SLICE)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_tenants_that_use_the_store_are_remembered() {
+        let turns = Turns::default();
+        let slice = |tenant: &str| turns.slice(&Access::new(tenant, "test"));
+        let _turn = slice("busy").try_acquire_owned().unwrap();
+        for number in 0..1000 {
+            slice(&number.to_string());
+        }
+        assert!(lock(&turns.0).len() < 20);
+        assert_eq!(slice("busy").available_permits(), SLICE - 1);
     }
 }
