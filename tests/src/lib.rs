@@ -1,6 +1,7 @@
 //! What the end-to-end tests are made of: projects to run `packhost` in, real peer servers,
 //! a scripted server for faults and for counting calls, and real databases.
 
+mod collector;
 mod database;
 mod hosted;
 mod link;
@@ -16,6 +17,7 @@ mod tls;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use collector::SilentCollector;
 pub use database::Database;
 pub use hosted::{Accounts, Hosted, code_on, query_of};
 pub use link::Link;

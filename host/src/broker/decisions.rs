@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::hash::hash_parts;
 use crate::journal::Entry;
 use crate::ledger::OpenRound;
+use crate::tenants::hashed_id;
 use crate::waits::{InterruptKind, InterruptState, Wait, WaitRow};
 
 /// The waits of one run that had ended when it was resumed.
@@ -52,14 +52,8 @@ impl Decisions {
         name: &str,
     ) -> String {
         let place = [call.step, call.slot, round].map(u64::to_be_bytes).concat();
-        let hash = hash_parts(&[
-            b"wait",
-            self.run_id.as_bytes(),
-            &place,
-            kind.as_str().as_bytes(),
-            name.as_bytes(),
-        ]);
-        format!("{}/{}", self.tenant, hex::encode(&hash[..16]))
+        let (run_id, kind) = (self.run_id.as_bytes(), kind.as_str().as_bytes());
+        hashed_id(&self.tenant, &[b"wait", run_id, &place, kind, name.as_bytes()])
     }
 
     pub(super) fn of(&self, wait: &Wait) -> Option<&WaitRow> {

@@ -3,28 +3,25 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::hash::hash_parts;
-
-fn id(tenant: &str, parts: &[&[u8]]) -> String {
-    format!("{tenant}/{}", hex::encode(&hash_parts(parts)[..16]))
-}
+use crate::tenants::hashed_id;
 
 /// The id of a write whose caller named it.
 pub(crate) fn explicit_id(tenant: &str, server_id: &str, tool: &str, key: &str) -> String {
-    id(tenant, &[b"explicit", server_id.as_bytes(), tool.as_bytes(), key.as_bytes()])
+    hashed_id(tenant, &[b"explicit", server_id.as_bytes(), tool.as_bytes(), key.as_bytes()])
 }
 
 /// The id of a write that its caller named, given whose keys they are. `user` is set on a server
 /// where each has their own.
 pub(crate) fn owned_id(tenant: &str, user: Option<&str>, tenants_id: String) -> String {
     match user {
-        Some(user) => id(tenant, &[b"user", user.as_bytes(), tenants_id.as_bytes()]),
+        Some(user) => hashed_id(tenant, &[b"user", user.as_bytes(), tenants_id.as_bytes()]),
         None => tenants_id,
     }
 }
 
 /// The id of a write that its caller named, in a run with a throwaway ledger. Its retries share it.
 pub(crate) fn throwaway_id(tenant: &str, first_run_id: &str, tenants_id: &str) -> String {
-    id(tenant, &[b"throwaway", first_run_id.as_bytes(), tenants_id.as_bytes()])
+    hashed_id(tenant, &[b"throwaway", first_run_id.as_bytes(), tenants_id.as_bytes()])
 }
 
 /// Numbers one run's identical writes that have no key.
@@ -62,7 +59,8 @@ impl DerivedKeys {
     ) -> String {
         let call =
             hash_parts(&[self.run_id.as_bytes(), server_id.as_bytes(), tool.as_bytes(), digest]);
-        let numbered = |number: u64| id(&self.tenant, &[b"derived", &call, &number.to_be_bytes()]);
+        let numbered =
+            |number: u64| hashed_id(&self.tenant, &[b"derived", &call, &number.to_be_bytes()]);
         let floor = self.floors.entry(call).or_default();
         while self.answered.contains(&numbered(*floor)) {
             *floor += 1;

@@ -6,7 +6,7 @@ use super::client::{Client, RoundResult};
 use super::context::CallContext;
 use super::fault::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND, McpError};
 use super::wire::{Continuation, Operation, TaskMethod};
-use crate::config::{Endpoint, without_secrets};
+use crate::config::without_secrets;
 use crate::hash::hash_parts;
 use crate::json::Json;
 use crate::task::Task;
@@ -54,8 +54,8 @@ pub(crate) fn announced_task(
 }
 
 fn peer_of(client: &Client) -> Option<String> {
-    let Endpoint::Http(http) = &client.server.endpoint else { return None };
-    Some(hex::encode(hash_parts(&[without_secrets(&http.url).as_bytes()])))
+    let url = without_secrets(client.server.url()?);
+    Some(hex::encode(hash_parts(&[url.as_bytes()])))
 }
 
 /// A server may change both at any poll.

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorKind, Result};
-use crate::hash::hash_parts;
 use crate::store::{RunRow, RunStore, Store};
-use crate::tenants::tenant_of_id;
+use crate::tenants::{hashed_id, tenant_of_id};
 
 /// Where a retry stands in its chain, which is a first run and its retries, one after another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,8 +47,7 @@ impl Lineage {
 
 /// It follows from the run's own id, so no two requests on any hosts can both start a retry.
 pub(super) fn retry_id(run_id: &str) -> String {
-    let tenant = tenant_of_id(run_id);
-    format!("{tenant}/{}", hex::encode(&hash_parts(&[b"retry", run_id.as_bytes()])[..16]))
+    hashed_id(tenant_of_id(run_id), &[b"retry", run_id.as_bytes()])
 }
 
 /// For an id that was derived, whose run may never have been started or may have been purged.

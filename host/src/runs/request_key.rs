@@ -6,7 +6,7 @@ use crate::error::{Result, error};
 use crate::hash::hash_parts;
 use crate::json::Json;
 use crate::store::RunRow;
-use crate::tenants::Principal;
+use crate::tenants::{Principal, hashed_id};
 
 /// A caller's name for one request to start a run.
 #[derive(Clone)]
@@ -22,11 +22,10 @@ pub(crate) struct RequestKey {
 impl RequestKey {
     /// Each end user has keys of their own.
     pub(crate) fn new(caller: &Principal, endpoint: &str, key: &str, body: &Json) -> Self {
-        let tenant = &caller.tenant.name;
         let parts = ["request", endpoint, key].into_iter().chain(caller.user.as_deref());
-        let id = hash_parts(&parts.map(str::as_bytes).collect::<Vec<_>>());
+        let parts: Vec<_> = parts.map(str::as_bytes).collect();
         Self {
-            run_id: format!("{tenant}/{}", hex::encode(&id[..16])),
+            run_id: hashed_id(&caller.tenant.name, &parts),
             digest: hex::encode(body.digest()),
             retried: None,
         }

@@ -10,7 +10,7 @@ mod tenant;
 
 pub(crate) use directory::ConfiguredTenants;
 pub use directory::Tenants;
-pub(crate) use id::tenant_of_id;
+pub(crate) use id::{hashed_id, tenant_of_id};
 pub use key::TenantKey;
 pub(crate) use key::{ApiKey, find_key, new_key};
 pub(crate) use login_id::LoginId;

@@ -146,11 +146,11 @@ fn a_command_sends_its_spans_before_it_ends_unless_a_variable_says_not_to() {
 
 #[test]
 fn a_collector_that_never_answers_holds_up_no_run_and_no_shutdown() {
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = SilentCollector::start();
     let server = Scripted::plain();
     let database = Database::sqlite();
-    let project = project(&database, "", &server.config())
-        .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", silent.local_addr().unwrap()))
+    let project = silent
+        .collect_from(project(&database, "", &server.config()))
         // Far longer than the test's patience, and with room for few spans.
         .env("OTEL_EXPORTER_OTLP_TIMEOUT", 600_000)
         .env("OTEL_BSP_MAX_QUEUE_SIZE", 4)

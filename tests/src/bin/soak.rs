@@ -2,7 +2,6 @@
 //! tenants that come and go, and servers that flap. Its memory, descriptors and children must stay
 //! flat. The argument is the number of minutes.
 
-use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -86,9 +85,7 @@ fn main() {
     let minutes: usize = std::env::args().nth(1).map_or(20, |text| text.parse().unwrap());
     let start = Instant::now();
     let server = flapping(start);
-    // It never answers, so the spans pile up.
-    let collector = TcpListener::bind("127.0.0.1:0").unwrap();
-    let collector = format!("http://{}", collector.local_addr().unwrap());
+    let collector = SilentCollector::start();
     let packs = ["probe", "hostile", "arithmetic"].map(pack);
     let project = Project::new(format!(
         "listen = '127.0.0.1:0'\nretention = '1m'\npacks = {:?}\nlimits = {{ cpu_time = '200ms', wall_time = '3s', memory = '64MiB' }}
@@ -100,8 +97,8 @@ fn main() {
         server.config(),
         faulty_stdio(&[]).replace("servers.s", "servers.child"),
     ))
-    .env("KEY", "a".repeat(64))
-    .env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    .env("KEY", "a".repeat(64));
+    let project = collector.collect_from(project);
     let host = Serving::start(&project);
     let upload = std::fs::read(&packs[2]).unwrap();
     let stop = AtomicBool::new(false);

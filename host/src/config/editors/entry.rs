@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::editor::Editor;
 use super::file::{EditorFile, not_understood};
+use super::spellings::{ARGS, COMMAND, CWD, ENV, HEADERS, TYPE, URL};
 use super::values::{at, dotted, list, members, names};
 use super::variables::Variables;
 use super::{env_file, excluded_tools, oauth};
@@ -18,15 +19,6 @@ use crate::config::server::DEFAULT_TIMEOUT;
 use crate::config::server_entry::ServerEntry;
 use crate::config::units::TimeSpan;
 use crate::text::{self, shorten};
-
-// Each editor's spelling of the same thing.
-const TYPE: &[&str] = &["type", "transportType", "transport"];
-const URL: &[&str] = &["httpUrl", "url", "serverUrl", "uri"];
-const HEADERS: &[&str] = &["headers", "http_headers", "requestOptions/headers"];
-const COMMAND: &[&str] = &["command/path", "command", "cmd"];
-const ARGS: &[&str] = &["args", "command/args"];
-const ENV: &[&str] = &["env", "environment", "envs", "command/env"];
-const CWD: &[&str] = &["cwd", "working_directory"];
 
 /// Keys that only one editor has, or that all spell alike.
 const OTHER_KEYS: &[&str] = &[

@@ -12,6 +12,7 @@ mod file;
 mod imported;
 mod oauth;
 mod places;
+mod spellings;
 mod syntax;
 mod values;
 mod variables;

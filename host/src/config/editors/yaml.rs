@@ -9,8 +9,7 @@ use serde::de::{
 };
 use serde_json::Value;
 
-/// All that is under one of these keys is text.
-const TEXT_KEYS: [&str; 6] = ["args", "env", "environment", "envs", "headers", "http_headers"];
+use super::spellings::{ARGS, ENV, HEADERS};
 
 /// The first pass finds the document's shape, which lets the second ask for text where it is due.
 pub(super) fn parse(text: &str) -> Result<Value, serde_saphyr::Error> {
@@ -18,6 +17,10 @@ pub(super) fn parse(text: &str) -> Result<Value, serde_saphyr::Error> {
     let second_pass = AsTyped { value: &mut document, is_text: false };
     serde_saphyr::with_deserializer_from_str(text, |source| second_pass.deserialize(source))?;
     Ok(document)
+}
+
+fn holds_text(key: &str) -> bool {
+    [ARGS, ENV, HEADERS].iter().any(|spellings| spellings.contains(&key))
 }
 
 /// Reads a value again, and puts its own spelling in place of each number and flag that is text.
@@ -51,7 +54,7 @@ impl<'de> Visitor<'de> for AsTyped<'_> {
 
     fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
         while let Some(key) = members.next_key::<String>()? {
-            let is_text = self.is_text || TEXT_KEYS.contains(&key.as_str());
+            let is_text = self.is_text || holds_text(&key);
             match self.value.get_mut(&key) {
                 Some(value) => members.next_value_seed(AsTyped { value, is_text })?,
                 None => drop(members.next_value::<IgnoredAny>()?),

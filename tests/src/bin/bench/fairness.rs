@@ -1,11 +1,11 @@
 //! A quiet tenant beside a noisy one, which stays within its default limits.
 
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use packhost_tests::{Answer, Database, Serving, batch, call, pack};
+use packhost_tests::{Answer, Database, Serving, SilentCollector, batch, call, pack};
 use serde_json::{Value, json};
 
 use crate::{Bench, CALLS, PROBE, STORES, tenant, work};
@@ -110,10 +110,8 @@ fn measure(bench: &Bench, database: &Database, name: &str, clients: usize, act: 
         tenant("quiet", &["own"]),
         tenant("noisy", &["s", "many", "piped"])
     );
-    // It never answers, so the spans pile up.
-    let collector = TcpListener::bind("127.0.0.1:0").unwrap();
-    let collector = format!("http://{}", collector.local_addr().unwrap());
-    let project = bench.project(database, &config).env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    let collector = SilentCollector::start();
+    let project = collector.collect_from(bench.project(database, &config));
     // Compiling the packs and the script engine would set the peak.
     Serving::start(&project).send("noisy", "POST /scripts", r#"{"code":"1"}"#).is(200);
     let host = Serving::start(&project);

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use packhost_tests::{Database, Serving};
+use packhost_tests::{Database, Serving, SilentCollector};
 use serde_json::json;
 
 use crate::api::Api;
@@ -79,14 +79,13 @@ async fn count_lookups(database: &Database, key: &Api) {
 }
 
 pub async fn rules(bench: &Bench) {
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let collector = format!("http://{}", silent.local_addr().unwrap());
+    let collector = SilentCollector::start();
     let rule = "{ when = 'args.size > 500 && args.delay_ms == 0', then = 'deny' }";
     let databases = [(); 3].map(|()| Database::sqlite());
     let projects = [
         bench.project(&databases[0], ""),
         bench.project(&databases[1], &format!("servers.s.rules = [{rule}, {rule}, {rule}]")),
-        bench.project(&databases[2], "").env("OTEL_EXPORTER_OTLP_ENDPOINT", collector),
+        collector.collect_from(bench.project(&databases[2], "")),
     ];
     let hosts = projects.each_ref().map(Serving::start);
     let mut series = <[Series; 3]>::default();
