@@ -35,8 +35,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     let mut content =
         |(media_type, schema): Content| json!({ media_type: { "schema": schema(generator) } });
     let parameter = |name: &str, place: &str| json!({ "name": name, "in": place, "required": place == "path", "schema": schema_of(route, name) });
-    let in_path =
-        route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = route.path.split('{').filter_map(|rest| Some(rest.split_once('}')?.0));
     let mut parameters: Vec<_> = in_path
         .map(|name| parameter(name, "path"))
         .chain(route.query.iter().map(|name| parameter(name, "query")))
@@ -59,7 +58,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
             json!({ "description": "The login did not succeed", "content": page });
         operation["responses"]["303"] = json!({ "description": "On to the login's `returnUrl`" });
     }
-    if route.path == "/mcp" {
+    if route.path.starts_with("/mcp") {
         operation["responses"]["202"] = json!({ "description": "A notification was taken" });
         operation["responses"]["400"] = json!({ "description": "A JSON-RPC error, or a refusal", "content": operation["responses"]["200"]["content"] });
     }

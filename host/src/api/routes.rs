@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
@@ -333,9 +333,16 @@ fn by_verb(verbs: Arc<[(&'static str, Handlers)]>) -> Handlers {
         match verbs.iter().find(|(verb, _)| path.ends_with(verb)) {
             Some((_, handler)) => handler.clone().call(request, api).await,
             None if path.contains(':') => no_such_route().into_response(),
-            None => wrong_method().into_response(),
+            None => wrong_method_for_run(request.uri()).into_response(),
         }
     })
+    .fallback(async |uri: Uri| wrong_method_for_run(&uri))
+}
+
+/// To axum a run and its verbs are one path, so its own `Allow` would name the methods of both.
+fn wrong_method_for_run(uri: &Uri) -> impl IntoResponse + use<> {
+    let allowed = if uri.path().contains(':') { "POST" } else { "GET,HEAD" };
+    ([(header::ALLOW, allowed)], wrong_method())
 }
 
 fn wrong_method() -> Refusal {

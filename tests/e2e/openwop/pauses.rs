@@ -138,7 +138,12 @@ fn a_run_in_the_wrong_state_conflicts_and_a_key_repeats() {
     assert_eq!([keyed("pause"), keyed("resume")], first);
     assert_eq!(types(&events(&host, &run))[2..], ["run.paused", "run.resumed"]);
     assert_eq!(host.send("a", &format!("POST {run}:fork"), "").refusal(), "404 not_found");
-    assert_eq!(host.send("a", &format!("POST {run}"), "").status, 405);
+    for (method, verb, allowed) in
+        [("POST", "", "GET,HEAD"), ("PUT", "", "GET,HEAD"), ("PUT", ":pause", "POST")]
+    {
+        let answer = host.send("a", &format!("{method} {run}{verb}"), "").is(405);
+        assert_eq!(answer.headers["allow"], allowed);
+    }
 }
 
 #[test]

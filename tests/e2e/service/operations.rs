@@ -183,7 +183,16 @@ fn responses_are_as_the_openapi_document_says() {
     ] {
         check("get", route, route, "").is(200);
     }
-    assert_eq!(host.send("a", "POST /mcp", "null").is(400).json()["error"]["code"], -32600);
+    for route in ["/mcp", "/mcp/agent"] {
+        assert_eq!(check("post", route, route, "null").is(400).json()["error"]["code"], -32600);
+    }
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for operation in operations.as_object().unwrap().values() {
+            let parameters = operation["parameters"].as_array().unwrap();
+            let in_path = parameters.iter().filter(|parameter| parameter["in"] == "path");
+            assert_eq!(in_path.count(), path.matches('{').count(), "{path}");
+        }
+    }
 }
 
 #[test]
