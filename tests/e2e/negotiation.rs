@@ -73,6 +73,14 @@ fn so_does_every_way_over_stdio() {
 }
 
 #[test]
+fn a_late_error_for_the_probe_is_not_taken_for_the_answer_to_initialize() {
+    let project = Project::new(faulty_stdio(&["slow-start", "probe-unparsed"]));
+    let seen = project.step(call("pid", json!({})));
+    assert_eq!(project.read("starts.log").trim(), seen.text());
+    assert_eq!(project.read("received.log").matches(r#""initialize""#).count(), 1);
+}
+
+#[test]
 fn a_passing_failure_or_a_refusal_does_not_downgrade() {
     let server = Scripted::start(|request| {
         if request.method() == "server/discover" && request.count == 1 {

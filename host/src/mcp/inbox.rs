@@ -32,6 +32,8 @@ struct State {
     waiting: BTreeMap<u64, Waiting>,
     /// Why the connection takes no more requests.
     closed: Option<Fault>,
+    /// A handshake that was given up, to which a server that is slow to start may yet reply.
+    overdue_handshake: Option<u64>,
     last_used: Instant,
 }
 
@@ -84,7 +86,11 @@ impl PendingReply<'_> {
 
 impl Drop for PendingReply<'_> {
     fn drop(&mut self) {
-        if let Some(listener) = self.leave().and_then(|left| left.context.listener) {
+        let Some(unanswered) = self.leave() else { return };
+        if unanswered.is_handshake {
+            lock(&self.inbox.state).overdue_handshake = Some(self.id);
+        }
+        if let Some(listener) = unanswered.context.listener {
             self.inbox.abandoned.note(&*listener);
         }
     }
@@ -92,8 +98,12 @@ impl Drop for PendingReply<'_> {
 
 impl Inbox {
     pub(super) fn new(server: Arc<Server>) -> Arc<Self> {
-        let state =
-            Mutex::new(State { waiting: BTreeMap::new(), closed: None, last_used: Instant::now() });
+        let state = Mutex::new(State {
+            waiting: BTreeMap::new(),
+            closed: None,
+            overdue_handshake: None,
+            last_used: Instant::now(),
+        });
         Arc::new(Self {
             server,
             state,
@@ -125,7 +135,9 @@ impl Inbox {
 
     /// Ends the wait of one request. A late or unasked-for reply is ignored.
     pub(super) fn deliver(&self, id: u64, outcome: Outcome) {
-        if let Some(waiting) = lock(&self.state).waiting.remove(&id) {
+        let mut state = lock(&self.state);
+        state.overdue_handshake.take_if(|overdue| *overdue == id);
+        if let Some(waiting) = state.waiting.remove(&id) {
             let _ = waiting.reply.send(outcome);
         }
     }
@@ -142,7 +154,7 @@ impl Inbox {
     {
         match message {
             Message::Response { id: ReplyId::Number(id), outcome } => self.deliver(id, outcome),
-            Message::Response { outcome, .. } => match (self.newest_handshake(), outcome) {
+            Message::Response { outcome, .. } => match (self.due_handshake(stream_of), outcome) {
                 (Some(id), Err(error)) => self.deliver(id, Err(error)),
                 (_, Err(error)) => self.note_stray(error.to_string()),
                 (_, Ok(_)) => self.note_stray("it sent a result".into()),
@@ -198,9 +210,13 @@ impl Inbox {
         lock(&self.state).waiting.get(&id?).map(|waiting| waiting.context.clone())
     }
 
-    fn newest_handshake(&self) -> Option<u64> {
+    /// The handshake that a reply with no id is about, if one is waiting. On a shared stream
+    /// replies come in order, so the first is about an overdue one.
+    fn due_handshake(&self, stream_of: Option<u64>) -> Option<u64> {
         let state = lock(&self.state);
-        state.waiting.iter().rev().find(|(_, waiting)| waiting.is_handshake).map(|(id, _)| *id)
+        let (newest, _) = state.waiting.iter().rfind(|(_, waiting)| waiting.is_handshake)?;
+        let overdue = state.overdue_handshake.filter(|_| stream_of.is_none());
+        Some(overdue.unwrap_or(*newest))
     }
 
     /// Off a request's own stream, nothing says which call a question is about. It can then be
