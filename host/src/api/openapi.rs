@@ -48,19 +48,12 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     if let Some(gives) = route.gives {
         operation["responses"][route.status.as_str()]["content"] = content(gives);
     }
-    if route.path.starts_with("/invoke") {
-        operation["responses"]["202"] = operation["responses"]["200"].clone();
-        operation["responses"]["202"]["description"] = "The run waits for a person".into();
-    }
-    if route.path.ends_with("/callback") {
-        let page = &operation["responses"]["200"]["content"];
-        operation["responses"]["400"] =
-            json!({ "description": "The login did not succeed", "content": page });
-        operation["responses"]["303"] = json!({ "description": "On to the login's `returnUrl`" });
-    }
-    if route.path.starts_with("/mcp") {
-        operation["responses"]["202"] = json!({ "description": "A notification was taken" });
-        operation["responses"]["400"] = json!({ "description": "A JSON-RPC error, or a refusal", "content": operation["responses"]["200"]["content"] });
+    for other in &route.other_responses {
+        let response = &mut operation["responses"][other.status.as_str()];
+        response["description"] = other.description.into();
+        if let Some(gives) = other.content {
+            response["content"] = content(gives);
+        }
     }
     if let Some(takes) = route.takes {
         operation["requestBody"] =

@@ -16,6 +16,13 @@ pub(super) type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);
 
 const JSON: &str = "application/json";
 
+/// A response other than a route's usual one and a refusal.
+pub(super) struct OtherResponse {
+    pub status: StatusCode,
+    pub description: &'static str,
+    pub content: Option<Content>,
+}
+
 /// A handler, with who may use it and what the OpenAPI document says of it.
 pub(super) struct Route {
     pub method: Method,
@@ -29,6 +36,7 @@ pub(super) struct Route {
     pub takes: Option<Content>,
     pub status: StatusCode,
     pub gives: Option<Content>,
+    pub other_responses: Vec<OtherResponse>,
 }
 
 impl Route {
@@ -81,6 +89,7 @@ impl Route {
             takes: None,
             status: StatusCode::OK,
             gives: None,
+            other_responses: Vec::new(),
         }
     }
 
@@ -114,5 +123,16 @@ impl Route {
 
     pub(super) fn gives_as<T: JsonSchema>(self, media_type: &'static str) -> Self {
         Self { gives: Some((media_type, SchemaGenerator::subschema_for::<T>)), ..self }
+    }
+
+    /// What [`Self::gives`] has named may also come under this status.
+    pub(super) fn also_gives(mut self, status: StatusCode, description: &'static str) -> Self {
+        self.other_responses.push(OtherResponse { status, description, content: self.gives });
+        self
+    }
+
+    pub(super) fn or_no_body(mut self, status: StatusCode, description: &'static str) -> Self {
+        self.other_responses.push(OtherResponse { status, description, content: None });
+        self
     }
 }

@@ -65,7 +65,8 @@ fn table() -> Vec<Route> {
             .gives::<Json>(),
         Route::get("/.well-known/openwop", Access::Public, discovery::show)
             .summary("OpenWOP discovery")
-            .gives::<Json>(),
+            .gives::<Json>()
+            .or_no_body(StatusCode::NOT_MODIFIED, "It still matches `If-None-Match`"),
         Route::get("/openapi.json", Access::Public, show_openapi)
             .summary("This document")
             .gives::<Json>(),
@@ -156,7 +157,8 @@ fn table() -> Vec<Route> {
         Route::post("/runs/{runId}/retry", ANY_RUNS, scripts::retry)
             .summary("Continues a failed or cancelled run in a new one, without writing twice")
             .takes::<scripts::Retry>()
-            .gives::<Run>(),
+            .gives::<Run>()
+            .also_gives(StatusCode::ACCEPTED, "The run waits"),
         Route::get("/runs/{runId}/retry", ANY_RUNS, scripts::retry_plan)
             .summary("What a retry would reuse")
             .gives::<RetryPlan>(),
@@ -225,11 +227,13 @@ fn table() -> Vec<Route> {
         Route::post("/invoke/{typeId}", RUNS, runs::invoke)
             .summary("Runs a node until it ends or waits")
             .takes::<Json>()
-            .gives::<Run>(),
+            .gives::<Run>()
+            .also_gives(StatusCode::ACCEPTED, "The run waits"),
         Route::post("/scripts", SCRIPTS, scripts::submit)
             .summary("Runs JavaScript or TypeScript until it ends or waits")
             .takes::<scripts::NewScript>()
-            .gives::<Run>(),
+            .gives::<Run>()
+            .also_gives(StatusCode::ACCEPTED, "The run waits"),
         Route::get("/tools", TOOLS, tools::list)
             .summary("The catalog")
             .query(&["view", "source"])
@@ -283,7 +287,9 @@ fn table() -> Vec<Route> {
         Route::get("/logins/{serverId}/callback", Access::Public, login_pages::callback)
             .summary("Where an authorization server sends the browser back to")
             .query(&["state", "code", "iss", "error"])
-            .gives_as::<String>("text/html"),
+            .gives_as::<String>("text/html")
+            .also_gives(StatusCode::BAD_REQUEST, "The login did not succeed")
+            .or_no_body(StatusCode::SEE_OTHER, "On to the login's `returnUrl`"),
         Route::get("/logins/{serverId}/client.json", Access::Public, login_pages::document)
             .summary("The host's client ID metadata document")
             .gives::<Json>(),
@@ -291,12 +297,16 @@ fn table() -> Vec<Route> {
             .alias("/mcp/")
             .summary("The tenant's nodes as MCP tools")
             .takes::<Json>()
-            .gives::<Json>(),
+            .gives::<Json>()
+            .also_gives(StatusCode::BAD_REQUEST, "A JSON-RPC error, or a refusal")
+            .or_no_body(StatusCode::ACCEPTED, "A notification was taken"),
         Route::post("/mcp/agent", ANY_RUNS, agent::handle)
             .alias("/mcp/agent/")
             .summary("Code mode for agents: search, describe, execute and get_run, as MCP tools")
             .takes::<Json>()
-            .gives::<Json>(),
+            .gives::<Json>()
+            .also_gives(StatusCode::BAD_REQUEST, "A JSON-RPC error, or a refusal")
+            .or_no_body(StatusCode::ACCEPTED, "A notification was taken"),
     ]
 }
 

@@ -186,6 +186,10 @@ fn responses_are_as_the_openapi_document_says() {
     for route in ["/mcp", "/mcp/agent"] {
         assert_eq!(check("post", route, route, "null").is(400).json()["error"]["code"], -32600);
     }
+    for route in ["/invoke/{typeId}", "/scripts", "/runs/{runId}/retry"] {
+        let waiting = &document["paths"][route]["post"]["responses"]["202"]["content"];
+        assert_eq!(waiting["application/json"]["schema"]["$ref"], "#/components/schemas/Run");
+    }
     for (path, operations) in document["paths"].as_object().unwrap() {
         for operation in operations.as_object().unwrap().values() {
             let parameters = operation["parameters"].as_array().unwrap();
